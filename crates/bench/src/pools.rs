@@ -1,0 +1,148 @@
+//! The pools under test, behind one interface.
+
+use std::sync::{Arc, Barrier};
+use std::time::Duration;
+
+use livepool::{Capacity, Pool, Rejection};
+
+use crate::workloads::Workload;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+pub enum Contender {
+    /// Fixed size and an unbounded queue, like the peers
+    Livepool,
+    /// Fixed size and the default queue of 1,024; submitters wait for room
+    LivepoolBounded,
+    /// As bounded, with a core size of half the maximum
+    LivepoolElastic,
+    Rayon,
+    /// `spawn_blocking`
+    Tokio,
+    Threadpool,
+    RustyPool,
+    /// `ThreadPoolExecutor`
+    Jdk,
+}
+
+impl Contender {
+    pub fn is_rust_peer(self) -> bool {
+        matches!(
+            self,
+            Self::Rayon | Self::Tokio | Self::Threadpool | Self::RustyPool
+        )
+    }
+
+    pub fn runs(self, workload: Workload) -> bool {
+        use Workload::{Backlog, Idle, Unused};
+        match self {
+            Self::Livepool => true,
+            Self::Jdk => !matches!(workload, Backlog | Idle | Unused),
+            Self::LivepoolBounded | Self::LivepoolElastic => !matches!(workload, Backlog | Unused),
+            _ => workload != Unused,
+        }
+    }
+
+    pub fn measure(self, workload: Workload) -> Vec<f64> {
+        let livepool = |core, max, capacity| {
+            let builder = Pool::builder("bench").core_size(core).max_size(max);
+            let builder = builder.queue_capacity(capacity).rejection(Rejection::Block);
+            builder.build().expect("valid settings")
+        };
+        let default_queue = Capacity::Bounded(1024);
+        match self {
+            Self::Livepool => workload.run(|n| started(n, livepool(n, n, Capacity::Unbounded))),
+            Self::LivepoolBounded => workload.run(|n| started(n, livepool(n, n, default_queue))),
+            Self::LivepoolElastic => {
+                workload.run(|n| started(n / 2, livepool(n / 2, n, default_queue)))
+            }
+            Self::Rayon => workload.run(|n| {
+                let pool = rayon::ThreadPoolBuilder::new().num_threads(n).build();
+                started(n, pool.expect("threads start"))
+            }),
+            Self::Tokio => workload.run(|n| {
+                let mut runtime = tokio::runtime::Builder::new_current_thread();
+                runtime
+                    .max_blocking_threads(n)
+                    .thread_keep_alive(Duration::from_secs(60));
+                started(n, runtime.build().expect("the runtime starts"))
+            }),
+            Self::Threadpool => workload.run(|n| started(n, threadpool::ThreadPool::new(n))),
+            Self::RustyPool => workload.run(|n| {
+                started(
+                    n,
+                    rusty_pool::ThreadPool::new(n, n, Duration::from_secs(60)),
+                )
+            }),
+            Self::Jdk => unreachable!("the JDK runs from Jdk.java"),
+        }
+    }
+}
+
+/// Makes sure that `threads` threads have started, with tasks that can only finish together.
+fn started<P: Executor>(threads: usize, pool: P) -> P {
+    let all_running = Arc::new(Barrier::new(threads + 1));
+    for _ in 0..threads {
+        let all_running = Arc::clone(&all_running);
+        pool.execute(move || {
+            all_running.wait();
+        });
+    }
+    all_running.wait();
+    pool
+}
+
+pub trait Executor: Sync {
+    fn execute(&self, task: impl FnOnce() + Send + 'static);
+
+    /// Submits a task and waits for its result. A pool with no handles uses a one-slot channel.
+    fn call(&self, task: impl FnOnce() -> u64 + Send + 'static) -> u64 {
+        let (sender, receiver) = crossbeam_channel::bounded(1);
+        self.execute(move || sender.send(task()).expect("the caller waits"));
+        receiver.recv().expect("the task runs")
+    }
+}
+
+impl Executor for Pool {
+    fn execute(&self, task: impl FnOnce() + Send + 'static) {
+        Pool::execute(self, task).expect("accepted");
+    }
+
+    fn call(&self, task: impl FnOnce() -> u64 + Send + 'static) -> u64 {
+        self.submit(task)
+            .expect("accepted")
+            .join()
+            .expect("the task runs")
+    }
+}
+
+impl Executor for rayon::ThreadPool {
+    fn execute(&self, task: impl FnOnce() + Send + 'static) {
+        self.spawn(task);
+    }
+}
+
+impl Executor for tokio::runtime::Runtime {
+    fn execute(&self, task: impl FnOnce() + Send + 'static) {
+        self.spawn_blocking(task);
+    }
+
+    fn call(&self, task: impl FnOnce() -> u64 + Send + 'static) -> u64 {
+        futures_lite::future::block_on(self.spawn_blocking(task)).expect("the task runs")
+    }
+}
+
+impl Executor for threadpool::ThreadPool {
+    fn execute(&self, task: impl FnOnce() + Send + 'static) {
+        threadpool::ThreadPool::execute(self, task);
+    }
+}
+
+impl Executor for rusty_pool::ThreadPool {
+    fn execute(&self, task: impl FnOnce() + Send + 'static) {
+        rusty_pool::ThreadPool::execute(self, task);
+    }
+
+    fn call(&self, task: impl FnOnce() -> u64 + Send + 'static) -> u64 {
+        self.evaluate(task).await_complete()
+    }
+}

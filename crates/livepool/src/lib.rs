@@ -1,0 +1,39 @@
+//! Thread pools that behave like the JDK's `ThreadPoolExecutor`, can be changed while they run,
+//! and show what they are doing.
+//!
+//! ```
+//! use livepool::{Pool, Rejection};
+//!
+//! let pool = Pool::builder("query")
+//!     .core_size(2)
+//!     .max_size(8)
+//!     .queue_capacity(100)
+//!     .rejection(Rejection::CallerRuns)
+//!     .build()?;
+//!
+//! assert_eq!(pool.submit(|| 6 * 7)?.join()?, 42);
+//!
+//! pool.update(|settings| settings.max_size = 32)?;
+//! assert_eq!(pool.stats().completed, 1);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Start at [`Pool`]. The `config` feature adds `Registry`, which declares pools in a file and
+//! applies each edit of it.
+
+#![warn(missing_docs, missing_debug_implementations, unreachable_pub)]
+
+mod pool;
+mod queue;
+mod settings;
+mod stats;
+mod sync;
+mod task;
+
+pub use pool::{Builder, Handle, Pool, State, TaskInfo, WorkerThread, stop_requested};
+pub use settings::{
+    Capacity, Change, ChangedSetting, Growth, InvalidSettings, Rejection, RejectionHandler,
+    Settings,
+};
+pub use stats::{Histogram, Stats};
+pub use task::{Overflow, Panic, Reason, Rejected, Task, TaskError};

@@ -1,0 +1,173 @@
+//! Describing a pool.
+
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, io};
+
+use super::hooks::Hooks;
+use super::shared::Shared;
+use super::{Pool, TaskInfo, WorkerThread};
+use crate::settings::{Capacity, Growth, InvalidSettings, Layer, Layers, Rejection, Setting};
+
+/// Describes a [`Pool`]. Made by [`Pool::builder`].
+///
+/// [`Settings`](crate::Settings) explains each setting and gives its default. If only one of the
+/// core and maximum sizes is given, the other yields to it where they would conflict.
+///
+/// Hooks run under none of the pool's locks, so they may use the pool. A panic in one never costs a
+/// thread.
+#[must_use]
+pub struct Builder {
+    pub(crate) name: String,
+    pub(crate) values: Layer,
+    /// `None` unless one was given.
+    pub(crate) hooks: Option<Hooks>,
+}
+
+impl Builder {
+    pub(super) fn new(name: String) -> Self {
+        Self {
+            name,
+            values: Layer::default(),
+            hooks: None,
+        }
+    }
+
+    /// Sets [`core_size`](crate::Settings::core_size).
+    pub fn core_size(self, size: usize) -> Self {
+        self.set(Setting::CoreSize(size))
+    }
+
+    /// Sets [`max_size`](crate::Settings::max_size).
+    pub fn max_size(self, size: usize) -> Self {
+        self.set(Setting::MaxSize(size))
+    }
+
+    /// Sets [`keep_alive`](crate::Settings::keep_alive).
+    pub fn keep_alive(self, keep_alive: Duration) -> Self {
+        self.set(Setting::KeepAlive(keep_alive))
+    }
+
+    /// Sets [`allow_core_timeout`](crate::Settings::allow_core_timeout).
+    pub fn allow_core_timeout(self, allow: bool) -> Self {
+        self.set(Setting::AllowCoreTimeout(allow))
+    }
+
+    /// Sets [`queue_capacity`](crate::Settings::queue_capacity): a `usize`, or
+    /// [`Capacity::Unbounded`].
+    pub fn queue_capacity(self, capacity: impl Into<Capacity>) -> Self {
+        self.set(Setting::QueueCapacity(capacity.into()))
+    }
+
+    /// Sets [`rejection`](crate::Settings::rejection).
+    pub fn rejection(self, policy: Rejection) -> Self {
+        self.set(Setting::Rejection(policy))
+    }
+
+    /// Sets [`growth`](crate::Settings::growth).
+    pub fn growth(self, growth: Growth) -> Self {
+        self.set(Setting::Growth(growth))
+    }
+
+    /// Calls `hook` on the worker before each task. If it panics, the task does not run and fails
+    /// with that panic. Tasks that a rejection policy runs get no hooks.
+    pub fn before_task(self, hook: impl Fn(&TaskInfo<'_>) + Send + Sync + 'static) -> Self {
+        self.hook(|hooks| hooks.before_task = Some(Box::new(hook)))
+    }
+
+    /// Calls `hook` on the worker after each task, with whether the task panicked, and before its
+    /// handle resolves.
+    pub fn after_task(self, hook: impl Fn(&TaskInfo<'_>, bool) + Send + Sync + 'static) -> Self {
+        self.hook(|hooks| hooks.after_task = Some(Box::new(hook)))
+    }
+
+    /// Calls `hook` on each worker before its first task.
+    pub fn on_thread_start(self, hook: impl Fn() + Send + Sync + 'static) -> Self {
+        self.hook(|hooks| hooks.on_thread_start = Some(Box::new(hook)))
+    }
+
+    /// Calls `hook` on each worker as it leaves the pool.
+    pub fn on_thread_stop(self, hook: impl Fn() + Send + Sync + 'static) -> Self {
+        self.hook(|hooks| hooks.on_thread_stop = Some(Box::new(hook)))
+    }
+
+    /// Calls `hook` once, in the state [`Tidying`](crate::State::Tidying): on the last worker, or
+    /// on the thread that shuts down a pool with none.
+    pub fn on_terminated(self, hook: impl Fn() + Send + Sync + 'static) -> Self {
+        self.hook(|hooks| hooks.on_terminated = Some(Box::new(hook)))
+    }
+
+    /// Names each thread from its number, which counts from 1.
+    pub fn thread_name(self, name: impl Fn(u64) -> String + Send + Sync + 'static) -> Self {
+        self.hook(|hooks| hooks.thread_name = Some(Box::new(name)))
+    }
+
+    /// Sets each thread's stack size, in bytes.
+    pub fn stack_size(self, bytes: usize) -> Self {
+        self.hook(|hooks| hooks.stack_size = Some(bytes))
+    }
+
+    /// Starts the pool's threads with `spawner`, which must have [`WorkerThread::run`] called on
+    /// another thread, or return an error.
+    ///
+    /// ```
+    /// let pool = livepool::Pool::builder("pinned")
+    ///     .spawner(|worker| {
+    ///         let thread = std::thread::Builder::new().name(worker.name().to_owned());
+    ///         thread.spawn(|| {
+    ///             // Set the thread's affinity or priority here.
+    ///             worker.run();
+    ///         })?;
+    ///         Ok(())
+    ///     })
+    ///     .build()?;
+    /// assert_eq!(pool.submit(|| 1)?.join()?, 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn spawner(
+        self,
+        spawner: impl Fn(WorkerThread) -> io::Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        self.hook(|hooks| hooks.spawner = Some(Box::new(spawner)))
+    }
+
+    /// Makes the pool. It starts no thread until it has a task.
+    ///
+    /// # Errors
+    /// If the name is empty, or the settings are invalid.
+    pub fn build(self) -> Result<Pool, InvalidSettings> {
+        self.build_under(Layers::default())
+    }
+
+    /// Builds with a document's layers around the builder's values.
+    pub(crate) fn build_under(self, mut layers: Layers) -> Result<Pool, InvalidSettings> {
+        if self.name.is_empty() {
+            let (key, problem) = ("name", "must not be empty".into());
+            return Err(InvalidSettings { key, problem });
+        }
+        layers.code = self.values;
+        let settings = layers.resolve()?;
+        let hooks = self.hooks.unwrap_or_default();
+        let shared = Arc::new(Shared::new(self.name, layers, settings, hooks));
+        Ok(Pool { shared })
+    }
+
+    fn set(mut self, setting: Setting) -> Self {
+        self.values.set(setting);
+        self
+    }
+
+    fn hook(mut self, set: impl FnOnce(&mut Hooks)) -> Self {
+        set(self.hooks.get_or_insert_default());
+        self
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder")
+            .field("name", &self.name)
+            .field("values", &self.values)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,70 @@
+//! The user's code that a pool calls around its threads and tasks.
+
+use std::io;
+use std::panic::Location;
+
+use super::WorkerThread;
+use crate::task::{Ending, Job, Site, TaskError, catch, contain};
+
+type Hook = Option<Box<dyn Fn() + Send + Sync>>;
+type BeforeTask = Box<dyn Fn(&TaskInfo<'_>) + Send + Sync>;
+type AfterTask = Box<dyn Fn(&TaskInfo<'_>, bool) + Send + Sync>;
+type Spawner = Box<dyn Fn(WorkerThread) -> io::Result<()> + Send + Sync>;
+
+#[derive(Default)]
+pub(crate) struct Hooks {
+    pub(super) before_task: Option<BeforeTask>,
+    pub(super) after_task: Option<AfterTask>,
+    pub(super) on_thread_start: Hook,
+    pub(super) on_thread_stop: Hook,
+    pub(super) on_terminated: Hook,
+    pub(super) thread_name: Option<Box<dyn Fn(u64) -> String + Send + Sync>>,
+    pub(super) stack_size: Option<usize>,
+    pub(super) spawner: Option<Spawner>,
+}
+
+pub(super) fn call(hook: &Hook) {
+    if let Some(hook) = hook {
+        contain(hook);
+    }
+}
+
+impl Hooks {
+    #[inline(never)]
+    pub(super) fn run_around(&self, job: Job, pool_name: &str, ended: &dyn Fn(Ending)) {
+        let site = job.site();
+        let task = TaskInfo { pool_name, site };
+        if let Some(Err(panic)) = self.before_task.as_ref().map(|hook| catch(|| hook(&task))) {
+            ended(Ending {
+                panicked: true,
+                awaited: true,
+            });
+            return job.abandon(TaskError::Panicked(panic));
+        }
+        job.run(&|ending| {
+            if let Some(hook) = &self.after_task {
+                contain(|| hook(&task, ending.panicked));
+            }
+            ended(ending);
+        });
+    }
+}
+
+/// What a hook is told about a task.
+#[derive(Debug)]
+pub struct TaskInfo<'a> {
+    pool_name: &'a str,
+    site: Site,
+}
+
+impl TaskInfo<'_> {
+    /// The name of the pool that runs it.
+    pub fn pool_name(&self) -> &str {
+        self.pool_name
+    }
+
+    /// The place in the source where it was submitted.
+    pub fn location(&self) -> &'static Location<'static> {
+        self.site
+    }
+}

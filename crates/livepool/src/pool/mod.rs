@@ -1,0 +1,190 @@
+//! The pool: its lifecycle, admission, workers, and the argument for why they are correct.
+//!
+//! # Lifecycle
+//!
+//! ```text
+//! Running --shutdown--> Shutdown --no worker, no task--> Tidying --hook, threads gone--> Terminated
+//!    |                     |                                ^
+//!    +----shutdown_now-----+--------> Stop ---no worker-----+
+//! ```
+//!
+//! # Two paths
+//!
+//! While the only thing to decide is whether the queue has room, a submitter pushes to the ring and
+//! a worker takes from it, each with one CAS. Every other decision is made under one lock, and
+//! whoever releases that lock first *settles* the pool (`locked.rs`): it lets waiting submitters
+//! in, sets the ring's two switches for the new situation, and wakes a worker if one is needed.
+//!
+//! | Switch | Is set while |
+//! |---|---|
+//! | The gate is shut | the pool is not running, has no live worker, is below core, has waiting submitters, or needs an exact count of idle workers (a hand-off, or `Eager` below max) |
+//! | Workers are diverted | the pool is not running, is above max, has waiting submitters or shelved tasks, or needs that exact count |
+//!
+//! The JDK rechecks the state and the worker count after it queues a task. Here the gate is a bit
+//! of the word that a push has to CAS, so the push is its own recheck and is never undone.
+//!
+//! # Rules
+//!
+//! 1. **No user code under a lock.** Tasks, hooks, spawners, wakers and destructors run after it.
+//! 2. **One owner.** A task belongs to whoever took it out of the queue: a worker, a canceller, a
+//!    policy or `shutdown_now`. The owner counts it, and then runs or abandons it, which resolves
+//!    its handle.
+//! 3. **Queued work has a worker.** A task is queued only while a worker is live. A worker that
+//!    leaves for lack of work first shuts the gate and then finds the queue empty: a push before
+//!    that is seen, and one after it comes to the lock and finds the worker gone. A worker that
+//!    leaves a backlog is above max, so another remains. If the spawner loses the last one and its
+//!    replacements, the backlog is refused.
+//! 4. **No lost wake-up.** If work is queued while a worker sleeps, then some worker is searching,
+//!    or some thread is about to call one. Three steps could break this, and each is a `SeqCst`
+//!    write followed by a `SeqCst` read of what the others write, so in any race one side sees the
+//!    other:
+//!    - a submitter pushes, then calls a sleeper if nobody is searching;
+//!    - a worker counts itself asleep, then settles, which calls a sleeper (itself, since it is on
+//!      top of the stack) if there is work and nobody is searching;
+//!    - a searcher stops searching and takes a task, then calls a sleeper if more work is queued.
+//!
+//!    A called worker counts as searching from the moment of the call, and no searcher runs user
+//!    code. Retiring and resizing happen under the lock, and so end in the same settling.
+//! 5. **An idle worker is promised once.** There is room if the queue is shorter than its capacity
+//!    plus the idle workers. A worker stops counting as idle *before* it takes a task, and
+//!    admission reads the length *before* the idle count, so room is never overstated. With workers
+//!    diverted it is exact.
+//! 6. **Everyone hears of a shrink or a shutdown.** Both divert workers, so a busy one finds out
+//!    before its next task. Settling calls a sleeper, which leaves and settles in its turn.
+//!
+//! `tests/loom.rs` checks rules 2 to 6 on this code.
+//!
+//! # Locks
+//!
+//! In the order in which they may be nested: the updaters' turn and the layers (`update.rs`), the
+//! pool's lock (`shared.rs`), the ring's spare blocks. A task needs only the last two.
+
+mod admit;
+mod builder;
+mod context;
+mod control;
+mod handle;
+mod hooks;
+mod idle;
+mod locked;
+mod shared;
+mod shutdown;
+mod snapshot;
+mod spawn;
+mod update;
+mod worker;
+
+use std::fmt;
+use std::panic::Location;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+pub use builder::Builder;
+pub use context::stop_requested;
+pub use control::State;
+pub use handle::Handle;
+pub use hooks::TaskInfo;
+use shared::Shared;
+pub use spawn::WorkerThread;
+
+use crate::task::{Awaited, Detached, Job, Rejected, promise};
+
+/// A named pool of threads with one FIFO queue.
+///
+/// A task goes to the first of these that applies:
+///
+/// 1. a new thread, if the pool is below its core size;
+/// 2. an idle thread, or the queue if it has room;
+/// 3. a new thread, if the pool is below its maximum size;
+/// 4. the [rejection policy](crate::Rejection).
+///
+/// Clones share the pool. Dropping the last one is [`shutdown`](Self::shutdown): the backlog still
+/// runs, and the drop does not wait for it.
+pub struct Pool {
+    shared: Arc<Shared>,
+}
+
+impl Pool {
+    /// Starts to describe a pool. Its threads are named `NAME-1`, `NAME-2`, and so on.
+    pub fn builder(name: impl Into<String>) -> Builder {
+        Builder::new(name.into())
+    }
+
+    /// The name given to the builder.
+    pub fn name(&self) -> &str {
+        &self.shared.name
+    }
+
+    /// Runs `task` on the pool, with no handle to it.
+    ///
+    /// A panic in the task is counted, and printed by the process's panic hook.
+    ///
+    /// # Errors
+    /// Gives the task back if the pool is shut down, can start no thread for it, or is saturated
+    /// and its policy refuses it.
+    #[inline]
+    #[track_caller]
+    pub fn execute<F>(&self, task: F) -> Result<(), Rejected<F>>
+    where
+        F: FnOnce() + Send + 'static,
+    {
+        match self
+            .shared
+            .offer(Job::new(Detached(task), Location::caller()))
+        {
+            Ok(_) => Ok(()),
+            Err((reason, job)) => Err(Rejected::new(reason, job.into_work::<Detached<F>>().0)),
+        }
+    }
+
+    /// Runs `task` on the pool, and returns a handle to join, await or cancel it.
+    ///
+    /// # Errors
+    /// As for [`execute`](Self::execute).
+    #[inline]
+    #[track_caller]
+    pub fn submit<F, T>(&self, task: F) -> Result<Handle<T>, Rejected<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        let (promise, result) = promise();
+        match self
+            .shared
+            .offer(Job::new(Awaited { task, promise }, Location::caller()))
+        {
+            Ok(ticket) => Ok(Handle::new(Arc::clone(&self.shared), ticket, result)),
+            Err((reason, job)) => Err(Rejected::new(reason, job.into_work::<Awaited<F, T>>().task)),
+        }
+    }
+}
+
+impl Clone for Pool {
+    fn clone(&self) -> Self {
+        self.shared.owners.fetch_add(1, Ordering::Relaxed);
+        let shared = Arc::clone(&self.shared);
+        Self { shared }
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        if self.shared.owners.fetch_sub(1, Ordering::AcqRel) == 1 {
+            self.shutdown();
+        }
+    }
+}
+
+impl fmt::Debug for Pool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pool")
+            .field("name", &self.name())
+            .field("state", &self.state())
+            .field("settings", &self.settings())
+            .finish_non_exhaustive()
+    }
+}
+
+// A panic in user code never leaves a pool half changed (rule 1).
+impl std::panic::UnwindSafe for Pool {}
+impl std::panic::RefUnwindSafe for Pool {}

@@ -1,0 +1,43 @@
+//! Reading a pool's statistics.
+
+use super::Pool;
+use crate::stats::Stats;
+
+impl Pool {
+    /// What the pool is doing and has done. Reading resets nothing.
+    pub fn stats(&self) -> Stats {
+        let shared = &self.shared;
+        // The order keeps a snapshot coherent. Gauges come first, so that an idle pool's counters
+        // are final, and submissions last, so that they cover every outcome.
+        let pool = shared.guarded.lock();
+        let (in_queue, idle) = (pool.backlog.len(), shared.idle.census().total());
+        let (threads, peak_threads) = (pool.threads.live, pool.threads.peak);
+        let (waiting, capacity) = (pool.waiters.len(), pool.settings.queue_capacity.limit());
+        drop(pool);
+
+        let workers = shared.roster.total();
+
+        let pool = shared.guarded.lock();
+        let (ledger, pushed_freely) = (pool.ledger, pool.backlog.pushed_freely());
+        drop(pool);
+
+        // Tasks over the capacity were let in for idle workers, who are on their way to them.
+        let handed_over = in_queue.saturating_sub(capacity).min(idle);
+        Stats {
+            threads,
+            active: threads - idle + handed_over,
+            peak_threads,
+            queued: in_queue - handed_over,
+            waiting,
+            submitted: ledger.submitted_under_lock + pushed_freely,
+            panicked: workers.panicked + ledger.panicked_on_callers,
+            refused: ledger.refused,
+            caller_ran: ledger.caller_ran,
+            discarded: ledger.discarded,
+            rejected: ledger.refused + ledger.caller_ran + ledger.discarded,
+            cancelled: ledger.cancelled,
+            thread_failures: ledger.thread_failures,
+            ..workers
+        }
+    }
+}

@@ -1,0 +1,285 @@
+//! Starting a worker, and undoing that when its thread is refused or lost.
+//!
+//! A worker is *reserved* under the lock and its thread is spawned outside it. It is *live* once
+//! the spawner returns `Ok` or the thread reports in, whichever comes first.
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::{fmt, io};
+
+use super::hooks::Hooks;
+use super::idle::Role;
+use super::locked::Locked;
+use super::shared::Shared;
+use super::shutdown::Presence;
+use super::{Pool, State, worker};
+use crate::queue::Queued;
+use crate::settings::Growth;
+use crate::sync::thread_local;
+use crate::task::{Reason, TaskError, contain};
+
+/// Past this, replacing a lost worker would be a loop.
+const MAX_LOST_IN_A_ROW: u32 = 3;
+
+thread_local! {
+    static IN_SPAWNER: Cell<bool> = const { Cell::new(false) };
+}
+
+pub(super) fn is_in_spawner() -> bool {
+    IN_SPAWNER.with(Cell::get)
+}
+
+/// A worker whose thread has yet to report in.
+pub(super) struct Launch {
+    first_task: Option<Queued>,
+    phase: Phase,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Reserved,
+    Live,
+    /// The spawner dropped the worker, and has yet to return.
+    Dropped,
+}
+
+/// A worker that needs a thread, as a [custom spawner](crate::Builder::spawner) gets it.
+///
+/// If it is dropped without being run, the pool starts another in its place.
+pub struct WorkerThread {
+    /// `None` once it has been run.
+    shared: Option<Arc<Shared>>,
+    number: u64,
+    name: String,
+    stack_size: Option<usize>,
+}
+
+impl WorkerThread {
+    /// The name that the pool would give the thread.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The stack size given to the builder.
+    pub fn stack_size(&self) -> Option<usize> {
+        self.stack_size
+    }
+
+    /// Works on this thread until the worker leaves the pool.
+    pub fn run(self) {
+        drop(self.work());
+    }
+
+    fn work(mut self) -> Option<Presence> {
+        let shared = self.shared.take()?;
+        let mut pool = shared.lock();
+        pool.make_live(self.number);
+        // No launch is left if the spawner reported a failure all the same.
+        let first_task = pool.launches.remove(&self.number)?.first_task;
+        pool.threads.lost_in_a_row = 0;
+        let presence = Presence::new(&shared, &mut pool);
+        let hooks = Arc::clone(&pool.hooks);
+        drop(pool);
+        worker::run(shared, hooks, self.number, first_task);
+        Some(presence)
+    }
+
+    fn spawn(self) -> io::Result<()> {
+        std::thread_local! {
+            // Used first and so destroyed last, after the thread-locals of the user's tasks.
+            static UNTIL_EXIT: Cell<Option<Presence>> = const { Cell::new(None) };
+        }
+        let mut thread = std::thread::Builder::new().name(self.name.clone());
+        if let Some(size) = self.stack_size {
+            thread = thread.stack_size(size);
+        }
+        let body = || UNTIL_EXIT.with(|presence| presence.set(self.work()));
+        thread.spawn(body).map(drop)
+    }
+}
+
+impl Drop for WorkerThread {
+    fn drop(&mut self) {
+        if let Some(shared) = self.shared.take() {
+            shared.replace_lost_worker(self.number);
+        }
+    }
+}
+
+impl fmt::Debug for WorkerThread {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("WorkerThread")
+            .field("name", &self.name)
+            .finish_non_exhaustive()
+    }
+}
+
+impl Pool {
+    /// Starts idle workers up to the core size, and returns how many it started.
+    pub fn prestart(&self) -> usize {
+        self.shared.start_idle_workers(usize::MAX, |pool| {
+            pool.state() == State::Running && pool.workers() < pool.settings.core_size
+        })
+    }
+}
+
+impl Shared {
+    /// Gives the first task back if no thread could be started.
+    pub(super) fn start_worker(
+        self: &Arc<Self>,
+        mut pool: Locked<'_>,
+        first_task: Option<Queued>,
+    ) -> Result<(), Option<Queued>> {
+        self.control.add_worker();
+        pool.threads.numbered += 1;
+        let (number, phase) = (pool.threads.numbered, Phase::Reserved);
+        pool.launches.insert(number, Launch { first_task, phase });
+        let hooks = Arc::clone(&pool.hooks);
+        drop(pool);
+
+        let spawned = self.spawn_thread(&hooks, number);
+
+        let mut pool = self.lock();
+        match pool.launches.get(&number).map(|launch| launch.phase) {
+            None | Some(Phase::Live) => Ok(()),
+            Some(Phase::Reserved) if spawned => {
+                pool.make_live(number);
+                Ok(())
+            }
+            Some(Phase::Reserved | Phase::Dropped) => {
+                let first_task = pool.forget_launch(number);
+                self.after_failed_launch(pool);
+                Err(first_task)
+            }
+        }
+    }
+
+    fn spawn_thread(self: &Arc<Self>, hooks: &Hooks, number: u64) -> bool {
+        let mut spawned = false;
+        let was_in_spawner = IN_SPAWNER.with(|flag| flag.replace(true));
+        contain(|| {
+            let name = match &hooks.thread_name {
+                Some(name) => name(number),
+                None => format!("{}-{number}", self.name),
+            };
+            let worker = WorkerThread {
+                shared: Some(Arc::clone(self)),
+                number,
+                // The operating system takes a C string.
+                name: name.replace('\0', " "),
+                stack_size: hooks.stack_size,
+            };
+            spawned = match &hooks.spawner {
+                Some(spawner) => spawner(worker).is_ok(),
+                None => worker.spawn().is_ok(),
+            };
+        });
+        IN_SPAWNER.with(|flag| flag.set(was_in_spawner));
+        spawned
+    }
+
+    /// Starts the workers that queued tasks and waiting submitters would get if they came now.
+    pub(super) fn start_workers_for_backlog(self: &Arc<Self>) {
+        let mut pool = self.lock();
+        pool.admit_waiters();
+        let (queued, idle) = pool.queued_and_idle();
+        let waiting = pool.waiters.len();
+        let below = |size: usize| size.saturating_sub(pool.workers());
+        let before_queueing = match pool.settings.growth {
+            Growth::QueueFirst => below(pool.settings.core_size.max(1)),
+            Growth::Eager => below(pool.settings.max_size),
+        };
+        let wanted = before_queueing
+            .min((queued + waiting).saturating_sub(idle))
+            .max(waiting);
+        drop(pool);
+        self.start_idle_workers(wanted, |pool| {
+            pool.state() <= State::Shutdown && pool.workers() < pool.settings.max_size
+        });
+    }
+
+    fn start_idle_workers(
+        self: &Arc<Self>,
+        most: usize,
+        allowed: fn(&Locked<'_>) -> bool,
+    ) -> usize {
+        let start_one = |_: &usize| {
+            let pool = self.lock();
+            allowed(&pool) && self.start_worker(pool, None).is_ok()
+        };
+        (0..most).take_while(start_one).count()
+    }
+
+    fn replace_lost_worker(self: &Arc<Self>, number: u64) {
+        let mut pool = self.lock();
+        let Some(launch) = pool.launches.get_mut(&number) else {
+            return;
+        };
+        if launch.phase != Phase::Live {
+            // `start_worker` finds this when the spawner returns.
+            launch.phase = Phase::Dropped;
+            return;
+        }
+        pool.threads.live -= 1;
+        pool.threads.lost_in_a_row += 1;
+        match pool.forget_launch(number) {
+            Some(task) => pool.backlog.push_front(task),
+            None => self.idle.shift(Role::Returning, Role::Busy),
+        }
+        let is_needed = match pool.state() {
+            State::Running => pool.workers() < pool.settings.max_size,
+            State::Shutdown => pool.workers() < pool.settings.max_size && !pool.backlog.is_empty(),
+            _ => false,
+        };
+        if is_needed && pool.threads.lost_in_a_row <= MAX_LOST_IN_A_ROW {
+            // It has no first task to give back, and deals with its own failure.
+            let _ = self.start_worker(pool, None);
+        } else {
+            self.after_failed_launch(pool);
+        }
+    }
+
+    /// Rule 3: refuses whatever no worker will get to.
+    fn after_failed_launch(self: &Arc<Self>, mut pool: Locked<'_>) {
+        let mut stranded = Vec::new();
+        if pool.workers() == 0 || pool.state() >= State::Stop {
+            stranded.extend(pool.backlog.drain());
+            pool.ledger.refused += stranded.len() as u64;
+            pool.refuse_waiters(Reason::NoThread);
+        }
+        drop(pool);
+        self.changed.notify_all();
+        for task in stranded {
+            task.job.abandon(TaskError::Rejected(Reason::NoThread));
+        }
+        self.terminate_if_done();
+    }
+}
+
+impl Locked<'_> {
+    fn make_live(&mut self, number: u64) {
+        let launch = self.launches.get_mut(&number);
+        let Some(launch) = launch.filter(|launch| launch.phase == Phase::Reserved) else {
+            return;
+        };
+        launch.phase = Phase::Live;
+        if launch.first_task.is_none() {
+            self.shared.idle.shift(Role::Busy, Role::Returning);
+        }
+        self.threads.live += 1;
+        self.threads.peak = self.threads.peak.max(self.threads.live);
+        if self.threads.live == 1 {
+            self.shared.changed.notify_all();
+        }
+        if self.threads.live == self.settings.core_size + 1 {
+            // Until now they slept with no timeout.
+            self.nudge_sleepers();
+        }
+    }
+
+    fn forget_launch(&mut self, number: u64) -> Option<Queued> {
+        self.shared.control.remove_worker();
+        self.ledger.thread_failures += 1;
+        self.launches.remove(&number)?.first_task
+    }
+}

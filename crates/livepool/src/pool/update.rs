@@ -1,0 +1,158 @@
+//! Changing a pool's settings. Code and documents both end in [`Revision::commit`].
+
+use std::cell::Cell;
+
+use super::Pool;
+use super::shared::Shared;
+use crate::settings::{Change, InvalidSettings, Layers, Settings};
+use crate::sync::{MutexGuard, thread_local};
+
+/// Hears of each change that `Pool::update` makes, in order. It is never user code.
+pub(crate) type Listener = Box<dyn Fn(&Change) + Send + Sync>;
+
+/// Where a pool's settings come from, and who is told when they change.
+pub(crate) struct Provenance {
+    layers: Layers,
+    pub(crate) listener: Option<Listener>,
+}
+
+impl Provenance {
+    pub(super) fn new(layers: Layers) -> Self {
+        Self {
+            layers,
+            listener: None,
+        }
+    }
+}
+
+impl Pool {
+    /// A copy of the settings in force.
+    pub fn settings(&self) -> Settings {
+        self.shared.guarded.lock().settings.clone()
+    }
+
+    /// Changes any number of settings at once, without waiting for any task.
+    ///
+    /// `edit` gets a copy of the settings, and the pool works on meanwhile. Concurrent updates take
+    /// turns, so each sees the one before.
+    ///
+    /// ```
+    /// # let pool = livepool::Pool::builder("query").core_size(2).max_size(4).build()?;
+    /// let change = pool.update(|settings| {
+    ///     settings.core_size = 8;
+    ///     settings.max_size = 16;
+    /// })?;
+    /// assert_eq!(change.to_string(), "core_size 2 -> 8, max_size 4 -> 16");
+    /// # Ok::<(), livepool::InvalidSettings>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the edited settings are invalid. Nothing changes then.
+    pub fn update(&self, edit: impl FnOnce(&mut Settings)) -> Result<Change, InvalidSettings> {
+        let turn = Turn::take(&self.shared);
+        let before = self.settings();
+        let mut edited = before.clone();
+        edit(&mut edited);
+
+        let edits = before.differences(&edited).map(|(_, new)| new);
+        let revision = self.revise(|layers| layers.override_with(edits))?;
+        let committed = revision.commit(|provenance, change| {
+            if let Some(listener) = &provenance.listener {
+                listener(change);
+            }
+        });
+        drop(turn);
+        Ok(committed.finish())
+    }
+
+    /// Prepares a change to the layers, and keeps other changes out until it is committed or dropped.
+    pub(crate) fn revise(
+        &self,
+        edit: impl FnOnce(&mut Layers) -> Result<(), InvalidSettings>,
+    ) -> Result<Revision<'_>, InvalidSettings> {
+        let provenance = self.shared.provenance.lock();
+        let mut layers = provenance.layers.clone();
+        edit(&mut layers)?;
+        Ok(Revision {
+            pool: self,
+            provenance,
+            settings: layers.resolve()?,
+            layers,
+        })
+    }
+}
+
+/// Valid settings that are ready to be applied.
+pub(crate) struct Revision<'a> {
+    pool: &'a Pool,
+    pub(crate) provenance: MutexGuard<'a, Provenance>,
+    layers: Layers,
+    settings: Settings,
+}
+
+impl<'a> Revision<'a> {
+    /// Applies the settings, and calls `record` before any later change, unless nothing changed.
+    pub(crate) fn commit(mut self, record: impl FnOnce(&Provenance, &Change)) -> Committed<'a> {
+        let layers = std::mem::replace(&mut self.provenance.layers, self.layers);
+        let new = &self.settings;
+        let mut pool = self.pool.shared.lock();
+        let old = std::mem::replace(&mut pool.settings, new.clone());
+        let timeouts = |it: &Settings| (it.core_size, it.keep_alive, it.allow_core_timeout);
+        if timeouts(&old) != timeouts(new) {
+            pool.nudge_sleepers();
+        }
+        drop(pool);
+
+        let change = Change::between(&old, new);
+        if !change.is_empty() {
+            record(&self.provenance, &change);
+        }
+        Committed {
+            pool: self.pool,
+            change,
+            _replaced: (layers, old),
+        }
+    }
+}
+
+/// The part of a change that runs user code, and so waits until every lock is released (rule 1).
+#[must_use]
+pub(crate) struct Committed<'a> {
+    pool: &'a Pool,
+    change: Change,
+    /// May hold the last reference to a rejection handler.
+    _replaced: (Layers, Settings),
+}
+
+impl Committed<'_> {
+    pub(crate) fn finish(self) -> Change {
+        if !self.change.is_empty() {
+            self.pool.shared.start_workers_for_backlog();
+        }
+        self.change
+    }
+}
+
+thread_local! {
+    static HAS_TURN: Cell<bool> = const { Cell::new(false) };
+}
+
+/// One updater's turn. An update inside another's closure goes without, so it cannot deadlock.
+struct Turn<'a> {
+    _guard: MutexGuard<'a, ()>,
+}
+
+impl<'a> Turn<'a> {
+    fn take(shared: &'a Shared) -> Option<Self> {
+        let is_nested = HAS_TURN.with(|has_turn| has_turn.replace(true));
+        (!is_nested).then(|| Self {
+            _guard: shared.updaters_turn.lock(),
+        })
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        HAS_TURN.with(|has_turn| has_turn.set(false));
+    }
+}

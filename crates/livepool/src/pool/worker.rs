@@ -1,0 +1,265 @@
+//! A worker's life: take a task, run it, search, sleep, leave.
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::State;
+use super::context::{self, Context};
+use super::hooks::{self, Hooks};
+use super::idle::{Role, Sleeper};
+use super::locked::Locked;
+use super::shared::Shared;
+use crate::queue::{Miss, Queued, Taker};
+use crate::sync::atomic::{AtomicBool, Ordering};
+use crate::sync::{Backoff, Nanos, Spinner, nanos, now, park_timeout, pause, thread};
+
+/// After a longer sleep than this, work is too sparse to spin for.
+const SHORT_SLEEP: Nanos = 100_000;
+/// A worker that has caught up with a flood would otherwise fight the submitter for every slot.
+const CATCH_UP_PAUSE: Nanos = 3_500;
+/// With this much queued, a worker that loses a race can yield without delaying a task.
+const DEEP_BACKLOG: usize = 256;
+
+pub(super) fn run(shared: Arc<Shared>, hooks: Arc<Hooks>, number: u64, first_task: Option<Queued>) {
+    let role = if first_task.is_some() {
+        Role::Busy
+    } else {
+        Role::Returning
+    };
+    let context = Rc::new(Context::new(shared, hooks, number, role));
+    let outer = context::replace(Some(Rc::clone(&context)));
+    let Context { shared, hooks, .. } = &*context;
+
+    hooks::call(&hooks.on_thread_start);
+    if let Some(task) = first_task {
+        context.run(task);
+    }
+    Worker::new(&context).work();
+    hooks::call(&hooks.on_thread_stop);
+
+    shared.roster.leave(number);
+    shared.guarded.lock().threads.leaving -= 1;
+    shared.terminate_if_done();
+    context::replace(outer);
+}
+
+struct Worker<'a> {
+    context: &'a Context,
+    shared: &'a Shared,
+    taker: Taker<'a>,
+    sleeper: Arc<Sleeper>,
+    spinner: Spinner,
+    last_sleep: Nanos,
+    /// Since when the keep-alive has been running for this worker.
+    expendable_since: Option<Nanos>,
+}
+
+#[must_use]
+enum Next {
+    Run(Queued),
+    Spin,
+    Sleep(Option<Nanos>),
+    Leave,
+}
+
+impl<'a> Worker<'a> {
+    fn new(context: &'a Context) -> Self {
+        Self {
+            context,
+            shared: &context.shared,
+            taker: Taker::new(&context.shared.ring),
+            sleeper: Arc::new(Sleeper {
+                thread: thread::current(),
+                called: AtomicBool::new(false),
+            }),
+            spinner: Spinner::new(),
+            last_sleep: 0,
+            expendable_since: None,
+        }
+    }
+
+    fn work(&mut self) {
+        let context = self.context;
+        loop {
+            let mut miss = Miss::Empty;
+            while context.role() == Role::Busy {
+                match self.taker.take(|| context.pause_clock()) {
+                    Ok(task) => context.run(task),
+                    Err(reason) => {
+                        miss = reason;
+                        break;
+                    }
+                }
+            }
+            let Some(task) = self.search(miss) else {
+                return;
+            };
+            context.run(task);
+        }
+    }
+
+    /// Finds the next task however long it takes; `None` if the worker has left the pool.
+    #[inline(never)]
+    fn search(&mut self, miss: Miss) -> Option<Queued> {
+        if miss == Miss::Contended {
+            self.give_way(&mut Backoff::default());
+        } else if miss == Miss::Empty && self.context.recorder.is_in_flood() && self.may_spin() {
+            self.context.pause_clock();
+            self.context.set_role(Role::Searching);
+            pause(CATCH_UP_PAUSE);
+        }
+        self.expendable_since = None;
+        let mut spun_in_vain = false;
+        loop {
+            let next = match self.take_from_ring() {
+                Ok(task) => return Some(task),
+                Err(miss) => {
+                    self.context.pause_clock();
+                    let may_spin = !spun_in_vain && self.may_spin();
+                    if miss == Miss::Empty && may_spin {
+                        self.context.set_role(Role::Searching);
+                        Next::Spin
+                    } else {
+                        self.decide(may_spin)
+                    }
+                }
+            };
+            match next {
+                Next::Run(task) => return Some(task),
+                Next::Leave => return None,
+                Next::Spin => spun_in_vain = !self.spinner.spin(|| self.shared.ring.has_work()),
+                Next::Sleep(timeout) => self.sleep(timeout),
+            }
+        }
+    }
+
+    /// One spinner is enough.
+    fn may_spin(&self) -> bool {
+        let own = usize::from(self.context.role() == Role::Searching);
+        self.last_sleep < SHORT_SLEEP
+            && self.shared.idle.census().of(Role::Searching) == own
+            && self.spinner.is_worthwhile()
+    }
+
+    /// Takes a task without the lock. Fails only with `Empty` or `Diverted`.
+    fn take_from_ring(&mut self) -> Result<Queued, Miss> {
+        let (context, ring) = (self.context, &self.shared.ring);
+        let was_searching = context.role() == Role::Searching;
+        if context.role() != Role::Busy {
+            if ring.is_diverted() {
+                return Err(Miss::Diverted);
+            } else if ring.len() == 0 {
+                return Err(Miss::Empty);
+            }
+            // Rule 5: no longer idle, before the take.
+            context.set_role(Role::Busy);
+        }
+        let mut backoff = Backoff::default();
+        let task = loop {
+            match self.taker.take(|| context.pause_clock()) {
+                Err(Miss::Contended) => self.give_way(&mut backoff),
+                taken => break taken?,
+            }
+        };
+        // Rule 4: submitters have been relying on this worker for whatever else is queued.
+        if was_searching && ring.has_work() {
+            self.shared.announce_work();
+        }
+        Ok(task)
+    }
+
+    /// Two workers on one head are slower than one, and the core may be a submitter's next.
+    fn give_way(&self, backoff: &mut Backoff) {
+        self.context.pause_clock();
+        if self.shared.ring.len() >= DEEP_BACKLOG {
+            thread::yield_now();
+        } else {
+            backoff.wait();
+        }
+    }
+
+    fn decide(&mut self, may_spin: bool) -> Next {
+        let mut pool = self.shared.lock();
+        if pool.state() >= State::Stop || pool.surplus() > 0 {
+            return self.leave(&mut pool);
+        }
+        let mut task = pool.backlog.pop();
+        let mut timeout = None;
+        if task.is_none() {
+            timeout = self.keep_alive_left(&pool);
+            if (pool.state() == State::Shutdown || timeout == Some(0)) && pool.waiters.is_empty() {
+                // Rule 3: shut the gate, then look once more.
+                pool.backlog.shut_gate();
+                task = pool.backlog.pop();
+                if task.is_none() {
+                    return self.leave(&mut pool);
+                }
+            }
+        }
+        // Rule 4: the lock settles after this change of role.
+        let (role, next) = match task {
+            Some(task) => (Role::Busy, Next::Run(task)),
+            None if may_spin => (Role::Searching, Next::Spin),
+            None => {
+                pool.sleepers.push_back(Arc::clone(&self.sleeper));
+                (Role::Sleeping, Next::Sleep(timeout))
+            }
+        };
+        self.context.set_role(role);
+        next
+    }
+
+    /// `None` if the keep-alive does not apply.
+    fn keep_alive_left(&mut self, pool: &Locked<'_>) -> Option<Nanos> {
+        if !pool.settings.allow_core_timeout && pool.threads.live <= pool.settings.core_size {
+            self.expendable_since = None;
+            return None;
+        }
+        let now = now();
+        let idle_for = now.saturating_sub(*self.expendable_since.get_or_insert(now));
+        Some(nanos(pool.settings.keep_alive).saturating_sub(idle_for))
+    }
+
+    fn leave(&self, pool: &mut Locked<'_>) -> Next {
+        self.context.set_role(Role::Busy);
+        self.shared.control.remove_worker();
+        pool.threads.live -= 1;
+        pool.threads.leaving += 1;
+        Next::Leave
+    }
+
+    /// Sleeps until called, or until the keep-alive is over. Either way it ends up searching.
+    fn sleep(&mut self, mut timeout: Option<Nanos>) {
+        self.taker.report();
+        self.shared.stamper.end_flood();
+        let fell_asleep = now();
+        loop {
+            match timeout {
+                Some(timeout) => park_timeout(Duration::from_nanos(timeout)),
+                None => thread::park(),
+            }
+            if self.sleeper.called.load(Ordering::Acquire) {
+                break;
+            }
+            let mut pool = self.shared.lock();
+            timeout = self.keep_alive_left(&pool);
+            if self.sleeper.called.load(Ordering::Relaxed) {
+                break;
+            } else if timeout == Some(0) {
+                // From the bottom, where those that time out are.
+                let own = pool
+                    .sleepers
+                    .iter()
+                    .position(|it| Arc::ptr_eq(it, &self.sleeper));
+                pool.sleepers
+                    .remove(own.expect("not called, so still on the stack"));
+                self.shared.idle.shift(Role::Sleeping, Role::Searching);
+                break;
+            }
+        }
+        self.sleeper.called.store(false, Ordering::Relaxed);
+        self.context.note_role(Role::Searching);
+        self.last_sleep = now().saturating_sub(fell_asleep);
+    }
+}

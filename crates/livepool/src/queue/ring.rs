@@ -1,0 +1,426 @@
+//! A FIFO queue of linked blocks for many submitters and many workers.
+//!
+//! Each end is a *position*, advanced by CAS. Of every `LAP` positions, all but the last name the
+//! slots of one block; the last means that the next block is being installed. A thread that is
+//! preempted while it installs a block, or between claiming a slot and filling it, holds up those
+//! behind it, so every wait here ends in a yield.
+//!
+//! The safety arguments cite these invariants.
+//!
+//! - **A. One owner.** Positions only grow, so each is won by one CAS at the tail and one at the
+//!   head. The head never passes a tail that its taker has read.
+//! - **B. Right block.** An end's `block` changes only while its position says "installing". If a
+//!   thread reads the position, then the block, and then wins the CAS, the block is the position's.
+//! - **C. Live block.** A block is touched only by a thread that has won one of its slots, and is
+//!   released only when takers have reported every slot as read. A submitter's last touch is the
+//!   store that lets its slot be read.
+//! - **D. Filled slot.** A slot's stamp is zero until its job is written. It is stored with
+//!   `Release` and loaded with `Acquire`.
+
+use std::mem::MaybeUninit;
+use std::num::NonZero;
+use std::ptr;
+
+use super::Queued;
+use crate::stats::Stamp;
+use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use crate::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
+use crate::sync::{Backoff, Mutex, Padded, UnsafeCell};
+use crate::task::Job;
+
+const LAP: u64 = if cfg!(livepool_loom) { 3 } else { 256 };
+const SLOTS: u64 = LAP - 1;
+const MAX_SPARE_BLOCKS: usize = 32;
+
+/// In an end's word, below the position: the gate is shut, or workers are diverted.
+const LOCKED: u64 = 1;
+const STEP: u64 = 2;
+
+fn offset(word: u64) -> u64 {
+    word / STEP % LAP
+}
+
+/// How many tasks have passed the end that has this word.
+fn count(word: u64) -> u64 {
+    word / STEP - word / STEP / LAP
+}
+
+#[repr(C, align(64))]
+struct Slot {
+    job: UnsafeCell<MaybeUninit<Job>>,
+    stamp: AtomicU64,
+}
+
+#[cfg(not(livepool_loom))]
+const _: () = assert!(size_of::<Slot>() == 64);
+
+struct Block {
+    slots: [Slot; SLOTS as usize],
+    next: AtomicPtr<Block>,
+    slots_read: AtomicU64,
+}
+
+// SAFETY: a block holds jobs, which are `Send`, and atomics.
+unsafe impl Send for Block {}
+
+impl Block {
+    fn new() -> Box<Self> {
+        Box::new(Self {
+            slots: std::array::from_fn(|_| Slot {
+                job: UnsafeCell::new(MaybeUninit::uninit()),
+                stamp: AtomicU64::new(0),
+            }),
+            next: AtomicPtr::default(),
+            slots_read: AtomicU64::new(0),
+        })
+    }
+
+    /// The submitter does this, and so takes the block's cache lines in one sweep.
+    fn clear(&self) {
+        self.slots
+            .iter()
+            .for_each(|slot| slot.stamp.store(0, Relaxed));
+        self.next.store(ptr::null_mut(), Relaxed);
+        self.slots_read.store(0, Relaxed);
+    }
+}
+
+#[derive(Default)]
+struct End {
+    word: AtomicU64,
+    /// Null until the first push, so that an unused pool holds no block.
+    block: AtomicPtr<Block>,
+}
+
+impl End {
+    fn set_locked(&self, locked: bool) {
+        if locked {
+            self.word.fetch_or(LOCKED, SeqCst);
+        } else {
+            self.word.fetch_and(!LOCKED, SeqCst);
+        }
+    }
+
+    /// For the winner of a block's last slot. It adds, since the lock bit may change meanwhile.
+    fn install(&self, next: *mut Block) {
+        self.block.store(next, Release);
+        self.word.fetch_add(STEP, SeqCst);
+    }
+}
+
+#[derive(Default)]
+struct Tail {
+    end: End,
+    /// A count that the head has reached. Submitters refresh it only when it says "full".
+    known_taken: AtomicU64,
+    limit: AtomicU64,
+}
+
+#[derive(Default)]
+struct Head {
+    end: End,
+    /// The backlog holds tasks outside the ring that are ready to run.
+    more_under_lock: AtomicBool,
+}
+
+#[derive(Default)]
+pub(crate) struct Ring {
+    tail: Padded<Tail>,
+    head: Padded<Head>,
+    #[allow(clippy::vec_box, reason = "blocks are linked by address")]
+    spares: Padded<Mutex<Vec<Box<Block>>>>,
+}
+
+/// Why a worker got no task.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Miss {
+    Empty,
+    Diverted,
+    /// Another worker is at the head; try again.
+    Contended,
+}
+
+/// A slot that a submitter has won. Workers wait for it, so it must be filled at once.
+#[must_use]
+pub(crate) struct Claim<'a> {
+    // Not a reference, which would have to stay valid after the block may have been freed.
+    slot: *const Slot,
+    index: u64,
+    ring: std::marker::PhantomData<&'a Ring>,
+}
+
+impl Claim<'_> {
+    /// Returns how many tasks entered the ring before this one.
+    #[inline(always)]
+    pub(crate) fn fill(self, Queued { job, stamp }: Queued) -> u64 {
+        // SAFETY: the block lives until the stamp is stored (C).
+        let slot = unsafe { &*self.slot };
+        // SAFETY: the slot is ours (A), and no taker reads it before the stamp is stored (D).
+        slot.job
+            .with_mut(|cell| unsafe { cell.write(MaybeUninit::new(job)) });
+        slot.stamp.store(stamp.0.get(), Release);
+        self.index
+    }
+}
+
+impl Ring {
+    #[inline]
+    pub(crate) fn pushed(&self) -> u64 {
+        count(self.tail.end.word.load(SeqCst))
+    }
+
+    pub(super) fn taken(&self) -> u64 {
+        count(self.head.end.word.load(SeqCst))
+    }
+
+    /// Exact if one end is still. If not, it is no more than the length at some moment in the call.
+    pub(crate) fn len(&self) -> usize {
+        let pushed = self.pushed();
+        pushed.saturating_sub(self.taken()) as usize
+    }
+
+    /// Whether the queue has a task for a worker, here or under the lock.
+    pub(crate) fn has_work(&self) -> bool {
+        self.len() > 0 || self.head.more_under_lock.load(Relaxed)
+    }
+
+    pub(crate) fn is_diverted(&self) -> bool {
+        self.head.end.word.load(SeqCst) & LOCKED != 0
+    }
+
+    pub(super) fn set_diverted(&self, diverted: bool) {
+        self.head.end.set_locked(diverted);
+    }
+
+    pub(super) fn set_gate_shut(&self, shut: bool) {
+        self.tail.end.set_locked(shut);
+    }
+
+    /// The length at which [`Ring::claim`] fails.
+    pub(super) fn set_limit(&self, limit: usize) {
+        self.tail.limit.store(limit as u64, Relaxed);
+    }
+
+    pub(super) fn set_more_under_lock(&self, more: bool) {
+        self.head.more_under_lock.store(more, Relaxed);
+    }
+
+    /// Claims a slot, unless the gate is shut or the ring is at its limit.
+    #[inline]
+    pub(crate) fn claim(&self) -> Option<Claim<'_>> {
+        self.claim_if(|word| word & LOCKED == 0 && self.is_below_limit(count(word)))
+    }
+
+    /// For the holder of the pool's lock, who has checked that there is room.
+    pub(super) fn push_past_gate(&self, task: Queued) -> u64 {
+        self.claim_if(|_| true).expect("always allowed").fill(task)
+    }
+
+    #[inline(always)]
+    fn is_below_limit(&self, pushed: u64) -> bool {
+        let limit = self.tail.limit.load(Relaxed);
+        pushed.saturating_sub(self.tail.known_taken.load(Relaxed)) < limit || {
+            let taken = self.taken();
+            self.tail.known_taken.store(taken, Relaxed);
+            pushed.saturating_sub(taken) < limit
+        }
+    }
+
+    #[inline(always)]
+    fn claim_if(&self, allowed: impl Fn(u64) -> bool) -> Option<Claim<'_>> {
+        let tail = &self.tail.end;
+        let mut backoff = Backoff::default();
+        // Allocated before the CAS, so that the others do not wait on the allocator.
+        let mut next_block = None;
+        loop {
+            let word = tail.word.load(Acquire);
+            let block = tail.block.load(Acquire);
+            let is_last = offset(word) == SLOTS - 1;
+            if !allowed(word) {
+                return None;
+            } else if block.is_null() {
+                self.install_first_block();
+            } else if is_last && next_block.is_none() {
+                next_block = Some(self.fresh_block());
+            } else if offset(word) == SLOTS
+                || (tail
+                    .word
+                    .compare_exchange(word, word + STEP, SeqCst, Relaxed))
+                .is_err()
+            {
+                backoff.wait();
+            } else {
+                // SAFETY: we won a slot of this block (B), and have not filled it yet (C).
+                let block = unsafe { &*block };
+                if let Some(next) = next_block.take_if(|_| is_last) {
+                    let next = Box::into_raw(next);
+                    tail.install(next);
+                    // Published to the taker of this slot by the slot's stamp.
+                    block.next.store(next, Relaxed);
+                }
+                return Some(Claim {
+                    slot: &raw const block.slots[offset(word) as usize],
+                    index: count(word),
+                    ring: std::marker::PhantomData,
+                });
+            }
+        }
+    }
+
+    #[cold]
+    fn install_first_block(&self) {
+        let _one_at_a_time = self.spares.lock();
+        if self.tail.end.block.load(Relaxed).is_null() {
+            let block = Box::into_raw(Block::new());
+            self.head.end.block.store(block, Release);
+            self.tail.end.block.store(block, Release);
+        }
+    }
+
+    #[cold]
+    fn fresh_block(&self) -> Box<Block> {
+        let spare = self.spares.lock().pop();
+        spare
+            .inspect(|block| block.clear())
+            .unwrap_or_else(Block::new)
+    }
+
+    fn recycle(&self, block: Box<Block>) {
+        let mut spares = self.spares.lock();
+        if spares.len() < MAX_SPARE_BLOCKS {
+            spares.push(block);
+        }
+    }
+
+    /// For the holder of the pool's lock: the oldest task, and how many entered before it.
+    pub(super) fn take_past_diversion(&self) -> Option<(u64, Queued)> {
+        let mut taker = Taker::new(self);
+        let mut backoff = Backoff::default();
+        loop {
+            match taker.take_unless(0, || {}) {
+                Ok(taken) => return Some(taken),
+                Err(Miss::Contended) => backoff.wait(),
+                Err(Miss::Empty | Miss::Diverted) => return None,
+            }
+        }
+    }
+}
+
+impl Drop for Ring {
+    fn drop(&mut self) {
+        while self.take_past_diversion().is_some() {}
+        let block = self.head.end.block.load(Acquire);
+        if !block.is_null() {
+            // SAFETY: takers borrow the ring, so all have reported, and every earlier block has
+            // been released (C). This one has unused slots, so nobody else releases it.
+            drop(unsafe { Box::from_raw(block) });
+        }
+    }
+}
+
+/// One worker's view of the head.
+pub(crate) struct Taker<'a> {
+    ring: &'a Ring,
+    /// A position that the tail has reached, so that most takes leave the tail's cache line alone.
+    known_tail: u64,
+    /// The block in which this taker has read `unreported` slots.
+    block: *mut Block,
+    unreported: u64,
+}
+
+impl<'a> Taker<'a> {
+    pub(crate) fn new(ring: &'a Ring) -> Self {
+        Self {
+            ring,
+            known_tail: 0,
+            block: ptr::null_mut(),
+            unreported: 0,
+        }
+    }
+
+    /// Takes the oldest task. Calls `before_waiting` if its submitter is still writing it.
+    #[inline(always)]
+    pub(crate) fn take(&mut self, before_waiting: impl FnOnce()) -> Result<Queued, Miss> {
+        self.take_unless(LOCKED, before_waiting)
+            .map(|(_, task)| task)
+    }
+
+    #[inline(always)]
+    fn take_unless(
+        &mut self,
+        barred: u64,
+        before_waiting: impl FnOnce(),
+    ) -> Result<(u64, Queued), Miss> {
+        let head = &self.ring.head.end;
+        let word = head.word.load(Acquire);
+        if word & barred != 0 {
+            return Err(Miss::Diverted);
+        }
+        if word / STEP >= self.known_tail {
+            self.known_tail = self.ring.tail.end.word.load(SeqCst) / STEP;
+            if word / STEP >= self.known_tail {
+                return Err(Miss::Empty);
+            }
+        }
+        let block = head.block.load(Acquire);
+        if offset(word) == SLOTS
+            || (head
+                .word
+                .compare_exchange(word, word + STEP, SeqCst, Relaxed))
+            .is_err()
+        {
+            return Err(Miss::Contended);
+        }
+
+        // SAFETY: we won a slot of this block (B), and have not reported it yet (C).
+        let (slot, next) = unsafe { (&(*block).slots[offset(word) as usize], &(*block).next) };
+        let stamp = NonZero::new(slot.stamp.load(Acquire)).unwrap_or_else(|| {
+            before_waiting();
+            await_stamp(slot)
+        });
+        if offset(word) == SLOTS - 1 {
+            head.install(next.load(Relaxed));
+        }
+        // SAFETY: the job has been written (D), and nobody else reads it (A).
+        let job = slot
+            .job
+            .with_mut(|cell| unsafe { cell.read().assume_init() });
+        if block != self.block {
+            self.report();
+            self.block = block;
+        }
+        self.unreported += 1;
+        let stamp = Stamp(stamp);
+        Ok((count(word), Queued { job, stamp }))
+    }
+
+    /// Lets go of the block last read from.
+    #[inline(never)]
+    pub(crate) fn report(&mut self) {
+        let slots = std::mem::take(&mut self.unreported);
+        // SAFETY: a block lives while any slot is unreported (C).
+        if slots > 0
+            && unsafe { &(*self.block).slots_read }.fetch_add(slots, AcqRel) + slots == SLOTS
+        {
+            // SAFETY: every slot has been reported, and `AcqRel` puts those reads before this.
+            self.ring.recycle(unsafe { Box::from_raw(self.block) });
+        }
+    }
+}
+
+impl Drop for Taker<'_> {
+    fn drop(&mut self) {
+        self.report();
+    }
+}
+
+#[cold]
+fn await_stamp(slot: &Slot) -> NonZero<u64> {
+    let mut backoff = Backoff::default();
+    loop {
+        backoff.wait();
+        if let Some(stamp) = NonZero::new(slot.stamp.load(Acquire)) {
+            return stamp;
+        }
+    }
+}

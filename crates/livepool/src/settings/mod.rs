@@ -1,0 +1,175 @@
+//! A pool's settings: their values, the layers that they come from, and changes to them.
+
+mod change;
+mod layers;
+mod rejection;
+mod setting;
+
+use std::error::Error;
+use std::fmt;
+use std::time::Duration;
+
+pub use change::{Change, ChangedSetting};
+pub(crate) use layers::{Layer, Layers};
+pub use rejection::{Rejection, RejectionHandler};
+pub(crate) use setting::Setting;
+
+pub(crate) const MAX_THREADS: usize = 65_535;
+
+/// Everything about a pool that can be changed while it runs, with
+/// [`Pool::update`](crate::Pool::update).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Settings {
+    /// Below this many threads, each new task gets a new one. Default: the CPUs available.
+    ///
+    /// Raising it starts a thread for each queued task. After lowering it, the surplus threads
+    /// leave once they have been idle for a keep-alive.
+    pub core_size: usize,
+    /// The most threads that the pool may have, from 1 to 65,535. Default: the CPUs available.
+    ///
+    /// After lowering it, surplus threads finish their current task and take no other.
+    pub max_size: usize,
+    /// How long a thread above the core size may be idle before it leaves. Default: 60 s.
+    pub keep_alive: Duration,
+    /// Whether the keep-alive applies to core threads too. Default: false.
+    pub allow_core_timeout: bool,
+    /// How many tasks may wait for a thread. Default: 1,024.
+    ///
+    /// Lowering it drops nothing. Raising it lets waiting submitters in.
+    pub queue_capacity: Capacity,
+    /// What happens to a task that does not fit. A change applies from the next such task.
+    pub rejection: Rejection,
+    /// Whether the pool queues or grows first.
+    pub growth: Growth,
+}
+
+impl Settings {
+    pub(crate) fn built_in() -> Self {
+        let cpus = crate::sync::cpus().min(MAX_THREADS);
+        Self {
+            core_size: cpus,
+            max_size: cpus,
+            keep_alive: Duration::from_secs(60),
+            allow_core_timeout: false,
+            queue_capacity: Capacity::Bounded(1024),
+            rejection: Rejection::Abort,
+            growth: Growth::QueueFirst,
+        }
+    }
+
+    /// Says, a sentence each, which of these settings are valid but cannot have any effect.
+    pub fn warnings(&self) -> Vec<String> {
+        let reachable = self.core_size.max(1);
+        let never_full = self.queue_capacity == Capacity::Unbounded;
+        let mut warnings = Vec::new();
+        if never_full && self.growth == Growth::QueueFirst && self.max_size > reachable {
+            warnings.push(format!(
+                "max_size {} is never reached: an unbounded queue never fills, so the pool stops \
+                 at {reachable}; bound queue_capacity or set growth to \"eager\"",
+                self.max_size
+            ));
+        }
+        warnings
+    }
+
+    pub(crate) fn validate(&self) -> Result<(), InvalidSettings> {
+        let Self {
+            core_size: core,
+            max_size: max,
+            ..
+        } = *self;
+        let invalid = |key, problem| Err(InvalidSettings { key, problem });
+        for (key, size) in [("core_size", core), ("max_size", max)] {
+            if size > MAX_THREADS {
+                let limit = format!("is {size}, over the limit of {MAX_THREADS} threads a pool");
+                return invalid(key, limit);
+            }
+        }
+        if max == 0 {
+            invalid("max_size", "must be at least 1".into())
+        } else if core > max {
+            invalid("core_size", format!("is {core}, above max_size {max}"))
+        } else if self.allow_core_timeout && self.keep_alive.is_zero() {
+            let problem = "must be above zero when allow_core_timeout is true";
+            invalid("keep_alive", problem.into())
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// How many tasks a pool's queue holds. A `usize` converts into it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Capacity {
+    /// At most this many. Zero is a hand-off: a task is accepted only if a thread can take it.
+    Bounded(usize),
+    /// As many as memory allows.
+    Unbounded,
+}
+
+impl Capacity {
+    pub(crate) fn limit(self) -> usize {
+        match self {
+            Self::Bounded(limit) => limit,
+            Self::Unbounded => usize::MAX,
+        }
+    }
+}
+
+impl From<usize> for Capacity {
+    fn from(limit: usize) -> Self {
+        Self::Bounded(limit)
+    }
+}
+
+impl fmt::Display for Capacity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bounded(limit) => limit.fmt(f),
+            Self::Unbounded => f.pad("unbounded"),
+        }
+    }
+}
+
+/// What a pool at or above its core size does with a task when no thread is idle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Growth {
+    /// Queue it, and grow only when the queue is full. This is the JDK's order, and the default.
+    QueueFirst,
+    /// Grow, and queue only at the maximum size.
+    Eager,
+}
+
+impl fmt::Display for Growth {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::QueueFirst => "queue_first",
+            Self::Eager => "eager",
+        })
+    }
+}
+
+/// Settings that a pool cannot have. Nothing was built or changed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InvalidSettings {
+    pub(crate) key: &'static str,
+    pub(crate) problem: String,
+}
+
+impl InvalidSettings {
+    /// The name of the setting at fault.
+    pub fn key(&self) -> &str {
+        self.key
+    }
+}
+
+impl fmt::Display for InvalidSettings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.key, self.problem)
+    }
+}
+
+impl Error for InvalidSettings {}

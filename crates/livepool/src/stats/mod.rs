@@ -1,0 +1,52 @@
+//! What a pool has done. Each worker writes its own counters, and a reader adds them up.
+
+mod histogram;
+mod recorder;
+mod roster;
+mod stamp;
+
+pub use histogram::Histogram;
+pub(crate) use recorder::Recorder;
+pub(crate) use roster::Roster;
+pub(crate) use stamp::{Stamp, Stamper};
+
+/// A snapshot of a pool, from [`Pool::stats`](crate::Pool::stats).
+///
+/// The counters are exact and only grow. When no task is queued or running, `submitted` equals
+/// `completed + rejected + cancelled`. A task is counted before its handle resolves.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Worker threads.
+    pub threads: usize,
+    /// Workers that have a task.
+    pub active: usize,
+    /// The most workers that the pool has had in its lifetime, whatever its maximum is now.
+    pub peak_threads: usize,
+    /// Tasks in the queue.
+    pub queued: usize,
+    /// Submitters that are waiting for room in the queue.
+    pub waiting: usize,
+    /// Attempts to submit a task, whatever came of them.
+    pub submitted: u64,
+    /// Tasks that ended on a worker, those that panicked included.
+    pub completed: u64,
+    /// Tasks that panicked, on a worker or on a submitter's thread.
+    pub panicked: u64,
+    /// Tasks that were returned in an error.
+    pub refused: u64,
+    /// Tasks that the rejection policy ran on a submitter's thread.
+    pub caller_ran: u64,
+    /// Tasks that the rejection policy dropped.
+    pub discarded: u64,
+    /// The sum of `refused`, `caller_ran` and `discarded`.
+    pub rejected: u64,
+    /// Tasks that were cancelled in the queue, or drained by `shutdown_now`.
+    pub cancelled: u64,
+    /// Threads that could not be started, or that the spawner dropped.
+    pub thread_failures: u64,
+    /// How long completed tasks were in the queue.
+    pub wait_time: Histogram,
+    /// How long completed tasks ran, their hooks included.
+    pub run_time: Histogram,
+}

@@ -1,0 +1,79 @@
+//! When a task arrived. Reading the clock costs as much as the rest of a trip through the queue, so
+//! in a flood of short tasks one reading serves a batch of them.
+
+use std::num::NonZero;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use crate::sync::{Nanos, now};
+
+const BATCH: u64 = 32;
+/// Arrivals are a flood when they come closer together than this.
+const FLOOD_GAP: Nanos = 1_000;
+
+/// A time of arrival. It is never zero, so that it can also mark a queue slot as written.
+#[derive(Clone, Copy)]
+pub(crate) struct Stamp(pub(crate) NonZero<u64>);
+
+impl Stamp {
+    const EXACT: u64 = 2;
+
+    pub(crate) fn now() -> Self {
+        Self::new(now(), Self::EXACT)
+    }
+
+    pub(super) fn new(time: Nanos, flags: u64) -> Self {
+        Self(NonZero::<u64>::MIN | (time << 2) | flags)
+    }
+
+    pub(super) fn time(self) -> Nanos {
+        self.0.get() >> 2
+    }
+
+    /// False if the time is that of an earlier task in the same flood.
+    pub(crate) fn is_exact(self) -> bool {
+        self.0.get() & Self::EXACT != 0
+    }
+}
+
+/// Stamps one pool's tasks. Its fields are hints: a race on them only blurs a histogram.
+#[derive(Default)]
+pub(crate) struct Stamper {
+    /// In a flood, the stamp that this batch shares; otherwise zero.
+    shared: AtomicU64,
+    batch_started: AtomicU64,
+    tasks_are_short: AtomicBool,
+}
+
+impl Stamper {
+    /// `position` counts arrivals.
+    #[inline(always)]
+    pub(crate) fn stamp(&self, position: u64) -> Stamp {
+        if position.is_multiple_of(BATCH) {
+            self.start_batch()
+        } else {
+            NonZero::new(self.shared.load(Relaxed)).map_or_else(Stamp::now, Stamp)
+        }
+    }
+
+    fn start_batch(&self) -> Stamp {
+        let now = now();
+        let batch_took = now.saturating_sub(self.batch_started.load(Relaxed));
+        let flood = batch_took < BATCH * FLOOD_GAP && self.tasks_are_short.load(Relaxed);
+        let shared = if flood { Stamp::new(now, 0).0.get() } else { 0 };
+        self.batch_started.store(now, Relaxed);
+        self.shared.store(shared, Relaxed);
+        Stamp::new(now, Stamp::EXACT)
+    }
+
+    /// Stops the shared stamp from going stale in a lull.
+    pub(crate) fn end_flood(&self) {
+        self.shared.store(0, Relaxed);
+    }
+
+    pub(super) fn note_tasks_are_short(&self, short: bool) {
+        if self.tasks_are_short.load(Relaxed) != short {
+            self.tasks_are_short.store(short, Relaxed);
+            self.end_flood();
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! The one door to locks, atomics, threads and time, so that loom can model the real code.
+
+#[cfg_attr(not(livepool_loom), path = "real.rs")]
+#[cfg_attr(livepool_loom, path = "model.rs")]
+mod backend;
+mod spin;
+
+use std::ops::Deref;
+use std::sync::PoisonError;
+use std::time::Duration;
+
+pub(crate) use backend::{
+    MutexGuard, UnsafeCell, atomic, cpus, now, park_timeout, seq_cst_order, thread, thread_local,
+};
+pub(crate) use spin::{Backoff, Spinner, pause};
+
+/// Nanoseconds, as a span or as a reading of [`now`].
+pub(crate) type Nanos = u64;
+
+pub(crate) fn nanos(duration: Duration) -> Nanos {
+    duration.as_nanos().try_into().unwrap_or(Nanos::MAX)
+}
+
+/// A mutex that ignores poison: user code never runs in the middle of a change to guarded state.
+#[derive(Default)]
+pub(crate) struct Mutex<T>(backend::Mutex<T>);
+
+impl<T> Mutex<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self(backend::Mutex::new(value))
+    }
+
+    pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Condvar(backend::Condvar);
+
+impl Condvar {
+    /// Waits until `done`, or until `timeout` has passed.
+    pub(crate) fn wait_until<'a, T>(
+        &self,
+        mut guard: MutexGuard<'a, T>,
+        timeout: Option<Duration>,
+        mut done: impl FnMut(&mut T) -> bool,
+    ) -> MutexGuard<'a, T> {
+        let deadline = timeout.map(|timeout| now().saturating_add(nanos(timeout)));
+        while !done(&mut guard) {
+            guard = match deadline.map(|deadline| deadline.saturating_sub(now())) {
+                None => self.0.wait(guard).unwrap_or_else(PoisonError::into_inner),
+                Some(0) => break,
+                Some(left) => {
+                    let woken = self.0.wait_timeout(guard, Duration::from_nanos(left));
+                    woken.unwrap_or_else(PoisonError::into_inner).0
+                }
+            };
+        }
+        guard
+    }
+
+    pub(crate) fn notify_all(&self) {
+        self.0.notify_all();
+    }
+}
+
+/// Gives a value its own pair of cache lines, which processors fetch together.
+#[derive(Default)]
+#[repr(align(128))]
+pub(crate) struct Padded<T>(pub(crate) T);
+
+impl<T> Deref for Padded<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}

@@ -1,0 +1,93 @@
+//! Ways to wait without sleeping.
+
+use std::cell::Cell;
+use std::hint::spin_loop;
+
+use super::{Nanos, cpus, now, thread};
+
+/// Waits for another thread to finish a few instructions. It ends in a yield, because that thread
+/// may have been preempted.
+#[derive(Default)]
+pub(crate) struct Backoff {
+    step: u32,
+}
+
+impl Backoff {
+    const SPIN_STEPS: u32 = if cfg!(livepool_loom) { 0 } else { 6 };
+
+    pub(crate) fn wait(&mut self) {
+        if self.step < Self::SPIN_STEPS {
+            (0..1 << self.step).for_each(|_| spin_loop());
+            self.step += 1;
+        } else {
+            thread::yield_now();
+        }
+    }
+}
+
+/// Stays off shared cache lines for a moment, so that a thread on another core can get ahead.
+pub(crate) fn pause(length: Nanos) {
+    if cpus() > 1 {
+        spin_until(length, || false);
+    }
+}
+
+/// Never yields: beside a busy process, a yield costs a whole time slice.
+fn spin_until(limit: Nanos, mut ready: impl FnMut() -> bool) -> bool {
+    const POLLS_PER_CLOCK_READ: u32 = 16;
+    if cfg!(livepool_loom) {
+        return ready();
+    }
+    let mut deadline = None;
+    loop {
+        for _ in 0..POLLS_PER_CLOCK_READ {
+            if ready() {
+                return true;
+            }
+            spin_loop();
+        }
+        let now = now();
+        if now >= *deadline.get_or_insert(now + limit) {
+            return false;
+        }
+    }
+}
+
+/// One thread's record of whether spinning pays. After each fruitless spin in a row, it passes up
+/// the next 1, 3, 7, ... chances.
+pub(crate) struct Spinner {
+    penalty: Cell<u32>,
+    chances_to_skip: Cell<u32>,
+}
+
+impl Spinner {
+    /// About half of what a sleep and a wake-up cost.
+    const LIMIT: Nanos = 20_000;
+    const MAX_PENALTY: u32 = 255;
+
+    pub(crate) const fn new() -> Self {
+        Self {
+            penalty: Cell::new(0),
+            chances_to_skip: Cell::new(0),
+        }
+    }
+
+    /// Whether to use this chance to spin.
+    pub(crate) fn is_worthwhile(&self) -> bool {
+        let to_skip = self.chances_to_skip.get();
+        self.chances_to_skip.set(to_skip.saturating_sub(1));
+        to_skip == 0 && cpus() > 1
+    }
+
+    pub(crate) fn spin(&self, ready: impl FnMut() -> bool) -> bool {
+        let found = spin_until(Self::LIMIT, ready);
+        let penalty = if found {
+            0
+        } else {
+            (self.penalty.get() * 2 + 1).min(Self::MAX_PENALTY)
+        };
+        self.penalty.set(penalty);
+        self.chances_to_skip.set(penalty);
+        found
+    }
+}

@@ -1,0 +1,117 @@
+//! Work of any type in a value of one size, with no allocation if it is small.
+
+use std::any::TypeId;
+use std::marker::PhantomData;
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::panic::Location;
+
+use super::{Ending, TaskError, Work};
+
+/// The place in the user's source where a task was submitted.
+pub(crate) type Site = &'static Location<'static>;
+
+/// With the two pointers of a job and the queue's stamp, this fills one cache line.
+type Storage = MaybeUninit<[u64; 5]>;
+
+/// Invariant: `storage` holds a live value of the type that `methods` was made for.
+#[repr(C)]
+pub(crate) struct Job {
+    methods: &'static Methods,
+    site: Site,
+    storage: Storage,
+    send_but_not_sync: PhantomData<Box<dyn Send>>,
+}
+
+/// `run` and `abandon` move the value out of the storage that they are given.
+struct Methods {
+    run: unsafe fn(*const Storage, &dyn Fn(Ending)),
+    abandon: unsafe fn(*const Storage, TaskError),
+    type_id: fn() -> TypeId,
+}
+
+const fn fits<W>() -> bool {
+    size_of::<W>() <= size_of::<Storage>() && align_of::<W>() <= align_of::<Storage>()
+}
+
+/// # Safety
+/// `storage` holds a live `W` that nothing uses afterwards.
+unsafe fn take<W>(storage: *const Storage) -> W {
+    // SAFETY: the caller's promise; `Job::store` checked size and alignment.
+    unsafe { storage.cast::<W>().read() }
+}
+
+impl Job {
+    #[inline(always)]
+    pub(crate) fn new<W: Work>(work: W, site: Site) -> Self {
+        if fits::<W>() {
+            Self::store(work, site)
+        } else {
+            Self::store(Box::new(work), site)
+        }
+    }
+
+    #[inline(always)]
+    fn store<W: Work>(work: W, site: Site) -> Self {
+        assert!(fits::<W>());
+        let mut storage = Storage::uninit();
+        // SAFETY: the storage is large and aligned enough, as just asserted.
+        unsafe { storage.as_mut_ptr().cast::<W>().write(work) };
+        let methods = &const {
+            Methods {
+                // SAFETY: only called on this job's storage, by a method that consumes the job.
+                run: |storage, ended| unsafe { take::<W>(storage) }.run(ended),
+                // SAFETY: as for `run`.
+                abandon: |storage, why| unsafe { take::<W>(storage) }.abandon(why),
+                type_id: TypeId::of::<W>,
+            }
+        };
+        Self {
+            methods,
+            site,
+            storage,
+            send_but_not_sync: PhantomData,
+        }
+    }
+
+    pub(crate) fn site(&self) -> Site {
+        self.site
+    }
+
+    /// See [`Work::run`].
+    #[inline(always)]
+    pub(crate) fn run(self, ended: &dyn Fn(Ending)) {
+        let job = ManuallyDrop::new(self);
+        // SAFETY: the invariant holds, and the job is not dropped.
+        unsafe { (job.methods.run)(&raw const job.storage, ended) }
+    }
+
+    /// See [`Work::abandon`].
+    pub(crate) fn abandon(self, why: TaskError) {
+        let job = ManuallyDrop::new(self);
+        // SAFETY: the invariant holds, and the job is not dropped.
+        unsafe { (job.methods.abandon)(&raw const job.storage, why) }
+    }
+
+    /// Undoes [`Job::new`]. Panics if the job was made from another type.
+    pub(crate) fn into_work<W: Work>(self) -> W {
+        if fits::<W>() {
+            self.into_stored()
+        } else {
+            *self.into_stored::<Box<W>>()
+        }
+    }
+
+    fn into_stored<W: Work>(self) -> W {
+        assert_eq!((self.methods.type_id)(), TypeId::of::<W>());
+        let job = ManuallyDrop::new(self);
+        // SAFETY: the storage holds a `W`, as just asserted, and the job is not dropped.
+        unsafe { take(&raw const job.storage) }
+    }
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        // SAFETY: the invariant holds, and nothing uses the storage after a drop.
+        unsafe { (self.methods.abandon)(&raw const self.storage, TaskError::Cancelled) }
+    }
+}

@@ -1,0 +1,20 @@
+//! A task, from the closure that a user gives to the result that comes back.
+
+mod error;
+#[allow(
+    unsafe_code,
+    reason = "boxing every closure makes a flood four times slower"
+)]
+mod job;
+mod owned;
+mod promise;
+#[allow(unsafe_code, reason = "lends a borrowed flag to a thread-local")]
+pub(crate) mod stop;
+mod work;
+
+pub use error::{Panic, Reason, Rejected, TaskError};
+pub(crate) use job::{Job, Site};
+pub(crate) use owned::Fate;
+pub use owned::{Overflow, Task};
+pub(crate) use promise::{Promise, Receiver, promise};
+pub(crate) use work::{Awaited, Detached, Ending, Work, catch, contain};

@@ -1,0 +1,101 @@
+//! The kinds of work that a job can hold. None of them lets a panic out.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::{Panic, Promise, TaskError, stop};
+
+/// How a task ended.
+#[derive(Clone, Copy)]
+pub(crate) struct Ending {
+    pub(crate) panicked: bool,
+    /// A result is about to be published, so someone may look at the pool straight away.
+    pub(crate) awaited: bool,
+}
+
+pub(crate) trait Work: Send + 'static {
+    /// Runs the task and calls `ended` once: after the user's code, before any result is published.
+    fn run(self, ended: &dyn Fn(Ending));
+
+    /// Drops the task, and then tells whoever waits for it why.
+    fn abandon(self, why: TaskError);
+}
+
+impl<W: Work> Work for Box<W> {
+    fn run(self, ended: &dyn Fn(Ending)) {
+        (*self).run(ended);
+    }
+
+    fn abandon(self, why: TaskError) {
+        (*self).abandon(why);
+    }
+}
+
+/// A task that nobody waits for.
+pub(crate) struct Detached<F>(pub(crate) F);
+
+impl<F: FnOnce() + Send + 'static> Work for Detached<F> {
+    #[inline]
+    fn run(self, ended: &dyn Fn(Ending)) {
+        let panicked = contain(self.0);
+        ended(Ending {
+            panicked,
+            awaited: false,
+        });
+    }
+
+    fn abandon(self, why: TaskError) {
+        contain(|| drop(self));
+        contain(|| drop(why));
+    }
+}
+
+/// A task with a handle.
+pub(crate) struct Awaited<F, T> {
+    pub(crate) task: F,
+    pub(crate) promise: Promise<Result<T, TaskError>>,
+}
+
+impl<F, T> Work for Awaited<F, T>
+where
+    F: FnOnce() -> T + Send + 'static,
+    T: Send + 'static,
+{
+    fn run(self, ended: &dyn Fn(Ending)) {
+        let Self { task, promise } = self;
+        let result = stop::lend(Some(promise.stop_flag()), || catch(task));
+        let panicked = result.is_err();
+        let awaited = promise.is_awaited();
+        let publish = || promise.resolve(result.map_err(TaskError::Panicked));
+        if awaited {
+            ended(Ending { panicked, awaited });
+            contain(publish);
+        } else {
+            // All that is left is the result's destructor, which counts as part of the task.
+            contain(publish);
+            ended(Ending { panicked, awaited });
+        }
+    }
+
+    fn abandon(self, why: TaskError) {
+        let Self { task, promise } = self;
+        contain(|| drop(task));
+        contain(|| promise.resolve(Err(why)));
+    }
+}
+
+#[inline(always)]
+pub(crate) fn catch<T>(user_code: impl FnOnce() -> T) -> Result<T, Panic> {
+    catch_unwind(AssertUnwindSafe(user_code)).map_err(Panic::new)
+}
+
+/// Runs user code whose panic has nowhere to go but the process's panic hook. True if it panicked.
+#[inline(always)]
+pub(crate) fn contain(user_code: impl FnOnce()) -> bool {
+    catch(user_code).map_err(dispose).is_err()
+}
+
+#[cold]
+fn dispose(panic: Panic) {
+    // A payload's destructor may panic too, with another such payload.
+    std::mem::forget(catch_unwind(AssertUnwindSafe(|| drop(panic))));
+}
