@@ -103,6 +103,7 @@ pub trait Executor: Sync {
 }
 
 impl Executor for Pool {
+    #[inline(always)]
     fn execute(&self, task: impl FnOnce() + Send + 'static) {
         Pool::execute(self, task).expect("accepted");
     }
@@ -116,12 +117,14 @@ impl Executor for Pool {
 }
 
 impl Executor for rayon::ThreadPool {
+    #[inline(always)]
     fn execute(&self, task: impl FnOnce() + Send + 'static) {
         self.spawn(task);
     }
 }
 
 impl Executor for tokio::runtime::Runtime {
+    #[inline(always)]
     fn execute(&self, task: impl FnOnce() + Send + 'static) {
         self.spawn_blocking(task);
     }
@@ -132,12 +135,14 @@ impl Executor for tokio::runtime::Runtime {
 }
 
 impl Executor for threadpool::ThreadPool {
+    #[inline(always)]
     fn execute(&self, task: impl FnOnce() + Send + 'static) {
         threadpool::ThreadPool::execute(self, task);
     }
 }
 
 impl Executor for rusty_pool::ThreadPool {
+    #[inline(always)]
     fn execute(&self, task: impl FnOnce() + Send + 'static) {
         rusty_pool::ThreadPool::execute(self, task);
     }

@@ -5,9 +5,15 @@ use std::sync::Arc;
 use super::locked::Locked;
 use super::shared::Shared;
 use super::{State, context, spawn};
-use crate::queue::{Queued, Ticket};
+use crate::queue::{DEEP_BACKLOG, Queued, Ticket};
 use crate::settings::{Growth, Rejection, RejectionHandler};
-use crate::task::{Fate, Job, Overflow, Promise, Reason, Task, TaskError, contain, promise};
+use crate::sync::thread;
+use crate::task::{
+    Fate, Job, Overflow, Promise, Reason, Site, Task, TaskError, Work, contain, promise,
+};
+
+/// How often a submitter yields before it joins the line for room.
+const MAX_YIELDS: u32 = 4;
 
 /// The task's ticket if it was queued, or the task back if it was refused.
 pub(super) type Admission = Result<Option<Ticket>, (Reason, Job)>;
@@ -30,26 +36,42 @@ enum Placement {
 
 impl Shared {
     #[inline(always)]
-    pub(super) fn offer(self: &Arc<Self>, job: Job) -> Admission {
+    pub(super) fn offer<W: Work>(self: &Arc<Self>, work: W, site: Site) -> Admission {
+        if Job::holds_inline::<W>() {
+            self.offer_with(|| Job::new(work, site))
+        } else {
+            let job = Job::new(work, site);
+            self.offer_with(|| job)
+        }
+    }
+
+    /// `job` is called late, so that it can write straight into the slot, and must be instant.
+    #[inline(always)]
+    fn offer_with(self: &Arc<Self>, job: impl FnOnce() -> Job) -> Admission {
         let stamp = self.stamper.stamp(self.ring.pushed());
         match self.ring.claim() {
             Some(slot) => {
-                let index = slot.fill(Queued { job, stamp });
+                let index = slot.fill(Queued { job: job(), stamp });
                 self.announce_work();
                 Ok(Some(Ticket::in_ring(index)))
             }
-            None => self.admit(Queued { job, stamp }),
+            None => self.admit(Queued { job: job(), stamp }),
         }
     }
 
     #[inline(never)]
     fn admit(self: &Arc<Self>, mut task: Queued) -> Admission {
-        let mut thread_refused = false;
+        let (mut thread_refused, mut yields) = (false, 0);
         let mut pool = self.lock();
         pool.ledger.submitted_under_lock += 1;
         loop {
             match pool.place(thread_refused) {
                 Placement::Queue => return Ok(Some(pool.backlog.push(task))),
+                Placement::Policy(_) if yields < MAX_YIELDS && pool.is_worth_a_yield() => {
+                    drop(pool);
+                    yields += 1;
+                    thread::yield_now();
+                }
                 Placement::Policy(reason) => return self.reject(pool, task, reason),
                 Placement::Refuse(reason) => return pool.refuse(reason, task.job),
                 Placement::NewWorker => match self.start_worker(pool, Some(task)) {
@@ -188,6 +210,14 @@ impl Locked<'_> {
         } else {
             Placement::Policy(Reason::Saturated)
         }
+    }
+
+    /// Submitters that sleep on a full queue are woken one for each free slot, at a context switch
+    /// a task. Letting the workers run first frees slots by the hundred. A yield can cost a time
+    /// slice, so the queue has to be long enough to keep the workers busy meanwhile.
+    fn is_worth_a_yield(&self) -> bool {
+        self.settings.rejection == Rejection::Block
+            && self.settings.queue_capacity.limit() >= DEEP_BACKLOG
     }
 
     fn refuse(mut self, reason: Reason, job: Job) -> Admission {

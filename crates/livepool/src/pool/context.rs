@@ -8,8 +8,8 @@ use super::State;
 use super::hooks::Hooks;
 use super::idle::Role;
 use super::shared::Shared;
-use crate::queue::Queued;
-use crate::stats::Recorder;
+use crate::queue::{Queued, Taken};
+use crate::stats::{Recorder, Stamp};
 use crate::sync::{now, thread_local};
 use crate::task::{Ending, Job, stop};
 
@@ -93,10 +93,23 @@ impl Context {
         self.recorder.pause(&self.shared.stamper);
     }
 
-    #[inline(always)]
     pub(super) fn run(&self, Queued { job, stamp }: Queued) {
+        self.record(stamp, |ended| self.run_job(job, ended));
+    }
+
+    #[inline(always)]
+    pub(super) fn run_in_place(&self, task: Taken<'_>) {
+        if self.has_task_hooks {
+            self.run(task.into_queued());
+        } else {
+            self.record(task.stamp, |ended| task.run(ended));
+        }
+    }
+
+    #[inline(always)]
+    fn record(&self, stamp: Stamp, run: impl FnOnce(&dyn Fn(Ending))) {
         self.recorder.task_starts(stamp, &self.shared.stamper);
-        self.run_job(job, &|ending| {
+        run(&|ending| {
             self.recorder
                 .task_ended(stamp, ending, &self.shared.stamper);
             if ending.awaited {
@@ -112,7 +125,6 @@ impl Context {
         stop::lend(None, || self.run_job(job, &ended));
     }
 
-    #[inline(always)]
     fn run_job(&self, job: Job, ended: &dyn Fn(Ending)) {
         if self.has_task_hooks {
             self.hooks.run_around(job, &self.shared.name, ended);

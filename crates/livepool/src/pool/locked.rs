@@ -10,8 +10,8 @@ use super::shared::{Guarded, Shared};
 use crate::queue::Queued;
 use crate::settings::Growth;
 use crate::stats::Stamp;
-use crate::sync::MutexGuard;
 use crate::sync::atomic::Ordering;
+use crate::sync::{MutexGuard, glance};
 use crate::task::{Promise, Reason};
 
 pub(super) struct Locked<'a> {
@@ -52,13 +52,21 @@ impl Shared {
     #[inline]
     pub(super) fn announce_work(&self) {
         if self.idle.census().needs_call() {
-            self.settle();
+            self.call_a_sleeper();
         }
     }
 
     #[cold]
-    fn settle(&self) {
-        drop(self.lock());
+    fn call_a_sleeper(&self) {
+        // A worker that has just published a result is an instant from searching, and whoever got
+        // that result often submits again in that instant.
+        let is_about_to_search = || self.idle.census().of(Role::Returning) > 0;
+        if is_about_to_search() {
+            glance(|| !is_about_to_search());
+        }
+        if self.idle.census().needs_call() {
+            drop(self.lock());
+        }
     }
 }
 

@@ -87,7 +87,7 @@ pub use hooks::TaskInfo;
 use shared::Shared;
 pub use spawn::WorkerThread;
 
-use crate::task::{Awaited, Detached, Job, Rejected, promise};
+use crate::task::{Awaited, Detached, Rejected, promise};
 
 /// A named pool of threads with one FIFO queue.
 ///
@@ -128,10 +128,7 @@ impl Pool {
     where
         F: FnOnce() + Send + 'static,
     {
-        match self
-            .shared
-            .offer(Job::new(Detached(task), Location::caller()))
-        {
+        match self.shared.offer(Detached(task), Location::caller()) {
             Ok(_) => Ok(()),
             Err((reason, job)) => Err(Rejected::new(reason, job.into_work::<Detached<F>>().0)),
         }
@@ -151,7 +148,7 @@ impl Pool {
         let (promise, result) = promise();
         match self
             .shared
-            .offer(Job::new(Awaited { task, promise }, Location::caller()))
+            .offer(Awaited { task, promise }, Location::caller())
         {
             Ok(ticket) => Ok(Handle::new(Arc::clone(&self.shared), ticket, result)),
             Err((reason, job)) => Err(Rejected::new(reason, job.into_work::<Awaited<F, T>>().task)),

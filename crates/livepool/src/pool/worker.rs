@@ -10,7 +10,7 @@ use super::hooks::{self, Hooks};
 use super::idle::{Role, Sleeper};
 use super::locked::Locked;
 use super::shared::Shared;
-use crate::queue::{Miss, Queued, Taker};
+use crate::queue::{DEEP_BACKLOG, Miss, Queued, Taker};
 use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::sync::{Backoff, Nanos, Spinner, nanos, now, park_timeout, pause, thread};
 
@@ -18,8 +18,8 @@ use crate::sync::{Backoff, Nanos, Spinner, nanos, now, park_timeout, pause, thre
 const SHORT_SLEEP: Nanos = 100_000;
 /// A worker that has caught up with a flood would otherwise fight the submitter for every slot.
 const CATCH_UP_PAUSE: Nanos = 3_500;
-/// With this much queued, a worker that loses a race can yield without delaying a task.
-const DEEP_BACKLOG: usize = 256;
+/// A flood leaves the queue empty for less than this, and would have to fault its memory in again.
+const RELEASE_DELAY: Nanos = 5_000_000;
 
 pub(super) fn run(shared: Arc<Shared>, hooks: Arc<Hooks>, number: u64, first_task: Option<Queued>) {
     let role = if first_task.is_some() {
@@ -85,7 +85,7 @@ impl<'a> Worker<'a> {
             let mut miss = Miss::Empty;
             while context.role() == Role::Busy {
                 match self.taker.take(|| context.pause_clock()) {
-                    Ok(task) => context.run(task),
+                    Ok(task) => context.run_in_place(task),
                     Err(reason) => {
                         miss = reason;
                         break;
@@ -128,10 +128,20 @@ impl<'a> Worker<'a> {
             match next {
                 Next::Run(task) => return Some(task),
                 Next::Leave => return None,
-                Next::Spin => spun_in_vain = !self.spinner.spin(|| self.shared.ring.has_work()),
+                Next::Spin => spun_in_vain = !self.spin(),
                 Next::Sleep(timeout) => self.sleep(timeout),
             }
         }
+    }
+
+    /// Reads the clock while it waits, so that the task that it finds can start without doing so.
+    fn spin(&self) -> bool {
+        self.spinner.spin(|| {
+            self.shared.ring.has_work() || {
+                self.context.recorder.resume();
+                self.shared.ring.has_work()
+            }
+        })
     }
 
     /// One spinner is enough.
@@ -159,11 +169,12 @@ impl<'a> Worker<'a> {
         let task = loop {
             match self.taker.take(|| context.pause_clock()) {
                 Err(Miss::Contended) => self.give_way(&mut backoff),
-                taken => break taken?,
+                taken => break taken?.into_queued(),
             }
         };
         // Rule 4: submitters have been relying on this worker for whatever else is queued.
         if was_searching && ring.has_work() {
+            context.pause_clock();
             self.shared.announce_work();
         }
         Ok(task)
@@ -226,6 +237,9 @@ impl<'a> Worker<'a> {
         self.shared.control.remove_worker();
         pool.threads.live -= 1;
         pool.threads.leaving += 1;
+        if pool.threads.live == 0 || self.shared.ring.has_swollen() {
+            pool.backlog.release_memory();
+        }
         Next::Leave
     }
 
@@ -234,6 +248,10 @@ impl<'a> Worker<'a> {
         self.taker.report();
         self.shared.stamper.end_flood();
         let fell_asleep = now();
+        let mut must_release = self.shared.ring.has_swollen();
+        if must_release {
+            timeout = Some(timeout.unwrap_or(Nanos::MAX).min(RELEASE_DELAY));
+        }
         loop {
             match timeout {
                 Some(timeout) => park_timeout(Duration::from_nanos(timeout)),
@@ -243,6 +261,9 @@ impl<'a> Worker<'a> {
                 break;
             }
             let mut pool = self.shared.lock();
+            if std::mem::take(&mut must_release) {
+                pool.backlog.release_memory();
+            }
             timeout = self.keep_alive_left(&pool);
             if self.sleeper.called.load(Ordering::Relaxed) {
                 break;

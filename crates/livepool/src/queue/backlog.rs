@@ -137,6 +137,12 @@ impl Backlog {
         std::iter::from_fn(|| self.pop())
     }
 
+    /// Frees an empty ring's blocks.
+    pub(crate) fn release_memory(&mut self) {
+        self.freeze();
+        self.pushed_under_lock += self.ring.release_blocks();
+    }
+
     fn freeze(&mut self) {
         self.shut_gate();
         self.divert(true);

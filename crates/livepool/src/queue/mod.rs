@@ -14,10 +14,13 @@ mod backlog;
 mod ring;
 
 pub(crate) use backlog::{Backlog, Ticket};
-pub(crate) use ring::{Miss, Ring, Taker};
+pub(crate) use ring::{Miss, Ring, Taken, Taker};
 
 use crate::stats::Stamp;
 use crate::task::Job;
+
+/// With this much queued, the other workers stay busy while one thread yields.
+pub(crate) const DEEP_BACKLOG: usize = 256;
 
 /// A task in the queue.
 pub(crate) struct Queued {

@@ -9,8 +9,8 @@
 //!
 //! - **A. One owner.** Positions only grow, so each is won by one CAS at the tail and one at the
 //!   head. The head never passes a tail that its taker has read.
-//! - **B. Right block.** An end's `block` changes only while its position says "installing". If a
-//!   thread reads the position, then the block, and then wins the CAS, the block is the position's.
+//! - **B. Right block.** An end leaves a block only together with its position. If a thread reads
+//!   the position, then the block, and then wins the CAS, the block is the position's.
 //! - **C. Live block.** A block is touched only by a thread that has won one of its slots, and is
 //!   released only when takers have reported every slot as read. A submitter's last touch is the
 //!   store that lets its slot be read.
@@ -26,7 +26,7 @@ use crate::stats::Stamp;
 use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use crate::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use crate::sync::{Backoff, Mutex, Padded, UnsafeCell};
-use crate::task::Job;
+use crate::task::{Ending, Job};
 
 const LAP: u64 = if cfg!(livepool_loom) { 3 } else { 256 };
 const SLOTS: u64 = LAP - 1;
@@ -88,7 +88,7 @@ impl Block {
 #[derive(Default)]
 struct End {
     word: AtomicU64,
-    /// Null until the first push, so that an unused pool holds no block.
+    /// Null until the first push, and after [`Ring::release_blocks`].
     block: AtomicPtr<Block>,
 }
 
@@ -128,7 +128,8 @@ pub(crate) struct Ring {
     tail: Padded<Tail>,
     head: Padded<Head>,
     #[allow(clippy::vec_box, reason = "blocks are linked by address")]
-    spares: Padded<Mutex<Vec<Box<Block>>>>,
+    spares: Mutex<Vec<Box<Block>>>,
+    swollen: AtomicBool,
 }
 
 /// Why a worker got no task.
@@ -285,11 +286,53 @@ impl Ring {
             .unwrap_or_else(Block::new)
     }
 
-    fn recycle(&self, block: Box<Block>) {
-        let mut spares = self.spares.lock();
-        if spares.len() < MAX_SPARE_BLOCKS {
-            spares.push(block);
+    /// Counts `slots` of `block` as read, and releases the block if that completes it.
+    ///
+    /// # Safety
+    /// The caller has won that many of its slots, is done with them, and has not reported them.
+    unsafe fn report(&self, block: *mut Block, slots: u64) {
+        // SAFETY: a block lives while any slot is unreported (C).
+        if unsafe { &(*block).slots_read }.fetch_add(slots, AcqRel) + slots == SLOTS {
+            // SAFETY: every slot has been reported, and `AcqRel` puts those reads before this.
+            let block = unsafe { Box::from_raw(block) };
+            let mut spares = self.spares.lock();
+            if spares.len() < MAX_SPARE_BLOCKS {
+                spares.push(block);
+            } else {
+                self.swollen.store(true, Relaxed);
+            }
         }
+    }
+
+    /// Whether the ring has freed blocks since [`Ring::release_blocks`]. Those that it still has
+    /// keep the allocator from returning that memory to the system.
+    pub(crate) fn has_swollen(&self) -> bool {
+        self.swollen.load(Relaxed)
+    }
+
+    /// If the ring is empty, locked at both ends and not installing a block, frees its blocks. To
+    /// do so it skips the rest of the current one, and it returns how many slots that was.
+    pub(super) fn release_blocks(&self) -> u64 {
+        let (head, tail) = (&self.head.end, &self.tail.end);
+        let spares = self.spares.lock();
+        let word = tail.word.load(SeqCst);
+        let block = tail.block.load(Acquire);
+        let is_still = word & LOCKED != 0 && offset(word) < SLOTS && head.word.load(SeqCst) == word;
+        if !is_still || block.is_null() {
+            return 0;
+        }
+        let skipped = SLOTS - offset(word);
+        // Moving the positions fails the CAS of anyone who read the old block (B).
+        for end in [head, tail] {
+            end.block.store(ptr::null_mut(), Release);
+            end.word.fetch_add((skipped + 1) * STEP, SeqCst);
+        }
+        drop(spares);
+        // SAFETY: only the holder of the pool's lock moves a locked end, so we won those slots (A).
+        unsafe { self.report(block, skipped) };
+        *self.spares.lock() = Vec::new();
+        self.swollen.store(false, Relaxed);
+        skipped
     }
 
     /// For the holder of the pool's lock: the oldest task, and how many entered before it.
@@ -298,7 +341,7 @@ impl Ring {
         let mut backoff = Backoff::default();
         loop {
             match taker.take_unless(0, || {}) {
-                Ok(taken) => return Some(taken),
+                Ok(taken) => return Some((taken.index, taken.into_queued())),
                 Err(Miss::Contended) => backoff.wait(),
                 Err(Miss::Empty | Miss::Diverted) => return None,
             }
@@ -340,9 +383,8 @@ impl<'a> Taker<'a> {
 
     /// Takes the oldest task. Calls `before_waiting` if its submitter is still writing it.
     #[inline(always)]
-    pub(crate) fn take(&mut self, before_waiting: impl FnOnce()) -> Result<Queued, Miss> {
+    pub(crate) fn take(&mut self, before_waiting: impl FnOnce()) -> Result<Taken<'_>, Miss> {
         self.take_unless(LOCKED, before_waiting)
-            .map(|(_, task)| task)
     }
 
     #[inline(always)]
@@ -350,7 +392,7 @@ impl<'a> Taker<'a> {
         &mut self,
         barred: u64,
         before_waiting: impl FnOnce(),
-    ) -> Result<(u64, Queued), Miss> {
+    ) -> Result<Taken<'_>, Miss> {
         let head = &self.ring.head.end;
         let word = head.word.load(Acquire);
         if word & barred != 0 {
@@ -381,30 +423,57 @@ impl<'a> Taker<'a> {
         if offset(word) == SLOTS - 1 {
             head.install(next.load(Relaxed));
         }
-        // SAFETY: the job has been written (D), and nobody else reads it (A).
-        let job = slot
-            .job
-            .with_mut(|cell| unsafe { cell.read().assume_init() });
         if block != self.block {
             self.report();
             self.block = block;
         }
         self.unreported += 1;
-        let stamp = Stamp(stamp);
-        Ok((count(word), Queued { job, stamp }))
+        Ok(Taken {
+            slot,
+            stamp: Stamp(stamp),
+            index: count(word),
+        })
     }
 
     /// Lets go of the block last read from.
     #[inline(never)]
     pub(crate) fn report(&mut self) {
         let slots = std::mem::take(&mut self.unreported);
-        // SAFETY: a block lives while any slot is unreported (C).
-        if slots > 0
-            && unsafe { &(*self.block).slots_read }.fetch_add(slots, AcqRel) + slots == SLOTS
-        {
-            // SAFETY: every slot has been reported, and `AcqRel` puts those reads before this.
-            self.ring.recycle(unsafe { Box::from_raw(self.block) });
+        if slots > 0 {
+            // SAFETY: we won these slots, and no `Taken` is left, since each borrows us.
+            unsafe { self.ring.report(self.block, slots) };
         }
+    }
+}
+
+/// A filled slot that a taker has won. It borrows the taker, which cannot report the slot meanwhile.
+#[must_use]
+pub(crate) struct Taken<'a> {
+    slot: &'a Slot,
+    pub(crate) stamp: Stamp,
+    index: u64,
+}
+
+impl Taken<'_> {
+    pub(crate) fn into_queued(self) -> Queued {
+        // SAFETY: the job has been written (D), and nobody else reads it (A).
+        let job = self
+            .slot
+            .job
+            .with_mut(|cell| unsafe { cell.read().assume_init() });
+        Queued {
+            job,
+            stamp: self.stamp,
+        }
+    }
+
+    /// [`Job::run`] without moving the job first, which took a third of a flood's time.
+    #[inline(always)]
+    pub(crate) fn run(self, ended: &dyn Fn(Ending)) {
+        // SAFETY: as for `into_queued`.
+        self.slot
+            .job
+            .with_mut(|cell| unsafe { Job::run_at(cell.cast(), ended) });
     }
 }
 

@@ -77,6 +77,11 @@ impl Recorder {
         self.began.set(None);
     }
 
+    /// Ends a pause: a task that starts straight away counts from now.
+    pub(crate) fn resume(&self) {
+        self.began.set(Some(now()));
+    }
+
     #[inline(always)]
     fn count(&self, ending: Ending) {
         self.tally.completed.add(1);

@@ -12,7 +12,7 @@ use std::time::Duration;
 pub(crate) use backend::{
     MutexGuard, UnsafeCell, atomic, cpus, now, park_timeout, seq_cst_order, thread, thread_local,
 };
-pub(crate) use spin::{Backoff, Spinner, pause};
+pub(crate) use spin::{Backoff, Spinner, glance, pause};
 
 /// Nanoseconds, as a span or as a reading of [`now`].
 pub(crate) type Nanos = u64;

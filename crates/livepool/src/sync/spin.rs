@@ -32,6 +32,13 @@ pub(crate) fn pause(length: Nanos) {
     }
 }
 
+/// Waits for `ready` about as long as a cache line takes to cross between cores a few times.
+pub(crate) fn glance(ready: impl FnMut() -> bool) {
+    if cpus() > 1 {
+        spin_until(0, ready);
+    }
+}
+
 /// Never yields: beside a busy process, a yield costs a whole time slice.
 fn spin_until(limit: Nanos, mut ready: impl FnMut() -> bool) -> bool {
     const POLLS_PER_CLOCK_READ: u32 = 16;

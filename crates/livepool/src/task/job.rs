@@ -29,10 +29,6 @@ struct Methods {
     type_id: fn() -> TypeId,
 }
 
-const fn fits<W>() -> bool {
-    size_of::<W>() <= size_of::<Storage>() && align_of::<W>() <= align_of::<Storage>()
-}
-
 /// # Safety
 /// `storage` holds a live `W` that nothing uses afterwards.
 unsafe fn take<W>(storage: *const Storage) -> W {
@@ -41,9 +37,13 @@ unsafe fn take<W>(storage: *const Storage) -> W {
 }
 
 impl Job {
+    pub(crate) const fn holds_inline<W>() -> bool {
+        size_of::<W>() <= size_of::<Storage>() && align_of::<W>() <= align_of::<Storage>()
+    }
+
     #[inline(always)]
     pub(crate) fn new<W: Work>(work: W, site: Site) -> Self {
-        if fits::<W>() {
+        if Self::holds_inline::<W>() {
             Self::store(work, site)
         } else {
             Self::store(Box::new(work), site)
@@ -52,7 +52,7 @@ impl Job {
 
     #[inline(always)]
     fn store<W: Work>(work: W, site: Site) -> Self {
-        assert!(fits::<W>());
+        assert!(Self::holds_inline::<W>());
         let mut storage = Storage::uninit();
         // SAFETY: the storage is large and aligned enough, as just asserted.
         unsafe { storage.as_mut_ptr().cast::<W>().write(work) };
@@ -78,11 +78,19 @@ impl Job {
     }
 
     /// See [`Work::run`].
-    #[inline(always)]
     pub(crate) fn run(self, ended: &dyn Fn(Ending)) {
-        let job = ManuallyDrop::new(self);
-        // SAFETY: the invariant holds, and the job is not dropped.
-        unsafe { (job.methods.run)(&raw const job.storage, ended) }
+        // SAFETY: the job is ours, and is not dropped.
+        unsafe { Self::run_at(&*ManuallyDrop::new(self), ended) }
+    }
+
+    /// Runs a job where it lies.
+    ///
+    /// # Safety
+    /// `job` points to a live job that nothing uses or drops afterwards.
+    #[inline(always)]
+    pub(crate) unsafe fn run_at(job: *const Self, ended: &dyn Fn(Ending)) {
+        // SAFETY: the invariant holds, and the caller gives the job up.
+        unsafe { ((*job).methods.run)(&raw const (*job).storage, ended) }
     }
 
     /// See [`Work::abandon`].
@@ -94,7 +102,7 @@ impl Job {
 
     /// Undoes [`Job::new`]. Panics if the job was made from another type.
     pub(crate) fn into_work<W: Work>(self) -> W {
-        if fits::<W>() {
+        if Self::holds_inline::<W>() {
             self.into_stored()
         } else {
             *self.into_stored::<Box<W>>()

@@ -7,6 +7,10 @@ mod error;
 )]
 mod job;
 mod owned;
+#[allow(
+    unsafe_code,
+    reason = "an `Arc` and a mutex make a round trip a tenth slower"
+)]
 mod promise;
 #[allow(unsafe_code, reason = "lends a borrowed flag to a thread-local")]
 pub(crate) mod stop;

@@ -1,5 +1,6 @@
 //! The kinds of work that a job can hold. None of them lets a panic out.
 
+use std::mem::needs_drop;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::{Panic, Promise, TaskError, stop};
@@ -64,7 +65,8 @@ where
         let Self { task, promise } = self;
         let result = stop::lend(Some(promise.stop_flag()), || catch(task));
         let panicked = result.is_err();
-        let awaited = promise.is_awaited();
+        // Asking costs a cache miss, and matters only if the result has a destructor.
+        let awaited = !(panicked || needs_drop::<T>()) || promise.is_awaited();
         let publish = || promise.resolve(result.map_err(TaskError::Panicked));
         if awaited {
             ended(Ending { panicked, awaited });
