@@ -23,14 +23,26 @@
 
 #![warn(missing_docs, missing_debug_implementations, unreachable_pub)]
 
+#[cfg(feature = "config")]
+mod config;
+#[cfg(feature = "config")]
+mod open;
 mod pool;
 mod queue;
+#[cfg(feature = "config")]
+mod registry;
 mod settings;
+#[cfg(feature = "config")]
+mod source;
 mod stats;
 mod sync;
 mod task;
 
+#[cfg(feature = "config")]
+pub use config::ConfigError;
 pub use pool::{Builder, Handle, Pool, State, TaskInfo, WorkerThread, stop_requested};
+#[cfg(feature = "config")]
+pub use registry::{ChangeRecord, Origin, RegisterError, Registry};
 pub use settings::{
     Capacity, Change, ChangedSetting, Growth, InvalidSettings, Rejection, RejectionHandler,
     Settings,

@@ -6,8 +6,11 @@ use std::{fmt, io};
 
 use super::hooks::Hooks;
 use super::shared::Shared;
+use super::update::{Listener, Provenance};
 use super::{Pool, TaskInfo, WorkerThread};
-use crate::settings::{Capacity, Growth, InvalidSettings, Layer, Layers, Rejection, Setting};
+use crate::settings::{
+    Capacity, Growth, InvalidSettings, Layer, Layers, Rejection, Setting, Settings,
+};
 
 /// Describes a [`Pool`]. Made by [`Pool::builder`].
 ///
@@ -21,7 +24,7 @@ pub struct Builder {
     pub(crate) name: String,
     pub(crate) values: Layer,
     /// `None` unless one was given.
-    pub(crate) hooks: Option<Hooks>,
+    hooks: Option<Hooks>,
 }
 
 impl Builder {
@@ -136,20 +139,34 @@ impl Builder {
     /// # Errors
     /// If the name is empty, or the settings are invalid.
     pub fn build(self) -> Result<Pool, InvalidSettings> {
-        self.build_under(Layers::default())
+        let (layers, settings) = self.check()?;
+        Ok(self.build_with(layers, settings, None))
     }
 
-    /// Builds with a document's layers around the builder's values.
-    pub(crate) fn build_under(self, mut layers: Layers) -> Result<Pool, InvalidSettings> {
+    /// What the builder's values come to by themselves.
+    pub(crate) fn check(&self) -> Result<(Layers, Settings), InvalidSettings> {
         if self.name.is_empty() {
             let (key, problem) = ("name", "must not be empty".into());
             return Err(InvalidSettings { key, problem });
         }
-        layers.code = self.values;
-        let settings = layers.resolve()?;
+        let layers = Layers {
+            code: self.values.clone(),
+            ..Layers::default()
+        };
+        layers.resolve().map(|settings| (layers, settings))
+    }
+
+    /// `settings` is what `layers` resolve to.
+    pub(crate) fn build_with(
+        self,
+        layers: Layers,
+        settings: Settings,
+        listener: Option<Listener>,
+    ) -> Pool {
+        let provenance = Provenance { layers, listener };
         let hooks = self.hooks.unwrap_or_default();
-        let shared = Arc::new(Shared::new(self.name, layers, settings, hooks));
-        Ok(Pool { shared })
+        let shared = Arc::new(Shared::new(self.name, provenance, settings, hooks));
+        Pool { shared }
     }
 
     fn set(mut self, setting: Setting) -> Self {
@@ -160,6 +177,19 @@ impl Builder {
     fn hook(mut self, set: impl FnOnce(&mut Hooks)) -> Self {
         set(self.hooks.get_or_insert_default());
         self
+    }
+}
+
+#[cfg(feature = "config")]
+impl Pool {
+    /// Gives a pool that has no hooks those of `builder`. False if it is too late for them.
+    pub(crate) fn take_hooks_from(&self, builder: &mut Builder) -> bool {
+        let mut pool = self.shared.guarded.lock();
+        let is_unused = pool.threads.numbered == 0 && self.state() == super::State::Running;
+        if let Some(hooks) = builder.hooks.take_if(|_| is_unused) {
+            pool.hooks = Arc::new(hooks);
+        }
+        builder.hooks.is_none()
     }
 }
 

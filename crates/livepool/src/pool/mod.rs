@@ -86,6 +86,8 @@ pub use handle::Handle;
 pub use hooks::TaskInfo;
 use shared::Shared;
 pub use spawn::WorkerThread;
+#[cfg(feature = "config")]
+pub(crate) use update::{Committed, Listener};
 
 use crate::task::{Awaited, Detached, Rejected, promise};
 

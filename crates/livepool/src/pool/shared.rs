@@ -11,7 +11,7 @@ use super::idle::{IdleCount, Sleeper};
 use super::spawn::Launch;
 use super::update::Provenance;
 use crate::queue::{Backlog, Ring};
-use crate::settings::{Layers, Settings};
+use crate::settings::Settings;
 use crate::stats::{Roster, Stamper};
 use crate::sync::{Condvar, Mutex, Padded};
 
@@ -74,7 +74,12 @@ pub(super) struct Ledger {
 }
 
 impl Shared {
-    pub(super) fn new(name: String, layers: Layers, settings: Settings, hooks: Hooks) -> Self {
+    pub(super) fn new(
+        name: String,
+        provenance: Provenance,
+        settings: Settings,
+        hooks: Hooks,
+    ) -> Self {
         let ring = Arc::<Ring>::default();
         let guarded = Guarded {
             settings,
@@ -96,7 +101,7 @@ impl Shared {
             changed: Condvar::default(),
             roster: Roster::default(),
             updaters_turn: Mutex::default(),
-            provenance: Mutex::new(Provenance::new(layers)),
+            provenance: Mutex::new(provenance),
             owners: Padded(AtomicUsize::new(1)),
         }
     }

@@ -1,6 +1,7 @@
 //! Changing a pool's settings. Code and documents both end in [`Revision::commit`].
 
 use std::cell::Cell;
+use std::sync::Arc;
 
 use super::Pool;
 use super::shared::Shared;
@@ -12,17 +13,8 @@ pub(crate) type Listener = Box<dyn Fn(&Change) + Send + Sync>;
 
 /// Where a pool's settings come from, and who is told when they change.
 pub(crate) struct Provenance {
-    layers: Layers,
+    pub(super) layers: Layers,
     pub(crate) listener: Option<Listener>,
-}
-
-impl Provenance {
-    pub(super) fn new(layers: Layers) -> Self {
-        Self {
-            layers,
-            listener: None,
-        }
-    }
 }
 
 impl Pool {
@@ -65,6 +57,12 @@ impl Pool {
         Ok(committed.finish())
     }
 
+    /// Drops the listener, as the pool leaves its registry.
+    #[cfg(feature = "config")]
+    pub(crate) fn stop_reporting(&self) {
+        self.shared.provenance.lock().listener = None;
+    }
+
     /// Prepares a change to the layers, and keeps other changes out until it is committed or dropped.
     pub(crate) fn revise(
         &self,
@@ -90,9 +88,9 @@ pub(crate) struct Revision<'a> {
     settings: Settings,
 }
 
-impl<'a> Revision<'a> {
+impl Revision<'_> {
     /// Applies the settings, and calls `record` before any later change, unless nothing changed.
-    pub(crate) fn commit(mut self, record: impl FnOnce(&Provenance, &Change)) -> Committed<'a> {
+    pub(crate) fn commit(mut self, record: impl FnOnce(&Provenance, &Change)) -> Committed {
         let layers = std::mem::replace(&mut self.provenance.layers, self.layers);
         let new = &self.settings;
         let mut pool = self.pool.shared.lock();
@@ -108,7 +106,7 @@ impl<'a> Revision<'a> {
             record(&self.provenance, &change);
         }
         Committed {
-            pool: self.pool,
+            shared: Arc::clone(&self.pool.shared),
             change,
             _replaced: (layers, old),
         }
@@ -117,17 +115,17 @@ impl<'a> Revision<'a> {
 
 /// The part of a change that runs user code, and so waits until every lock is released (rule 1).
 #[must_use]
-pub(crate) struct Committed<'a> {
-    pool: &'a Pool,
+pub(crate) struct Committed {
+    shared: Arc<Shared>,
     change: Change,
     /// May hold the last reference to a rejection handler.
     _replaced: (Layers, Settings),
 }
 
-impl Committed<'_> {
+impl Committed {
     pub(crate) fn finish(self) -> Change {
         if !self.change.is_empty() {
-            self.pool.shared.start_workers_for_backlog();
+            self.shared.start_workers_for_backlog();
         }
         self.change
     }

@@ -75,15 +75,10 @@ impl Layers {
         Ok(())
     }
 
-    /// Replaces the document's layers, and ends the override of each key that the document changed.
+    /// Takes the document's layers from `next`, and ends the override of each key that they change.
     #[cfg(feature = "config")]
-    pub(crate) fn set_document(&mut self, defaults: &Layer, entry: &Layer) {
-        let mut next = Self {
-            defaults: defaults.clone(),
-            code: self.code.clone(),
-            entry: entry.clone(),
-            overrides: Layer::default(),
-        };
+    pub(crate) fn follow_document(&mut self, mut next: Self) {
+        next.code = self.code.clone();
         for setting in &self.overrides.0 {
             if self.documented(setting.key()) == next.documented(setting.key()) {
                 next.overrides.set(setting.clone());

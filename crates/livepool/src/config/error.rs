@@ -1,0 +1,91 @@
+//! Why a document was refused.
+
+use std::error::Error;
+use std::fmt;
+
+/// Messages show this many characters of any text that a user wrote.
+const LONGEST_QUOTE: usize = 80;
+
+/// A document that could not be read, or was refused. None of it was applied.
+///
+/// It displays as `livepool.toml:7: pools.query.max_sise: unknown key; did you mean "max_size"?`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ConfigError {
+    location: String,
+    problem: Problem,
+}
+
+impl ConfigError {
+    /// The line at fault, counting from 1.
+    pub fn line(&self) -> Option<usize> {
+        self.problem.line
+    }
+
+    /// The key at fault, such as `pools.query.max_size`.
+    pub fn key(&self) -> Option<&str> {
+        self.problem.key.as_deref()
+    }
+}
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.location)?;
+        if let Some(line) = self.line() {
+            write!(f, ":{line}")?;
+        }
+        if let Some(key) = self.key() {
+            write!(f, ": {key}")?;
+        }
+        write!(f, ": {}", self.problem.cause)
+    }
+}
+
+impl Error for ConfigError {}
+
+/// A [`ConfigError`] before it is known where the document came from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Problem {
+    pub(super) line: Option<usize>,
+    pub(super) key: Option<String>,
+    pub(super) cause: String,
+}
+
+impl Problem {
+    pub(crate) fn new(cause: impl Into<String>) -> Self {
+        Self {
+            line: None,
+            key: None,
+            cause: cause.into(),
+        }
+    }
+
+    pub(super) fn on_line(mut self, line: usize) -> Self {
+        self.line = Some(line);
+        self
+    }
+
+    pub(crate) fn at(self, location: &str) -> ConfigError {
+        ConfigError {
+            location: location.to_owned(),
+            problem: self,
+        }
+    }
+}
+
+/// A user's text as a message shows it: in quotes, cut short, with control characters escaped.
+pub(crate) struct Quoted<'a>(pub(crate) &'a str);
+
+impl fmt::Display for Quoted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0.char_indices().nth(LONGEST_QUOTE) {
+            Some((end, _)) => write!(f, "\"{}\"...", self.0[..end].escape_debug()),
+            None => write!(f, "\"{}\"", self.0.escape_debug()),
+        }
+    }
+}
+
+/// Whether a key can be shown without quotes.
+pub(super) fn is_bare(key: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
+    (1..=LONGEST_QUOTE).contains(&key.len()) && key.bytes().all(is_plain)
+}

@@ -1,0 +1,74 @@
+//! The value of one setting, from its text. An error completes a sentence that starts with the text.
+
+use std::fmt::Display;
+use std::num::IntErrorKind;
+use std::time::Duration;
+
+use super::spelling::{advice, fold};
+use crate::settings::{Capacity, Growth, Rejection, Setting};
+
+const POLICIES: [Rejection; 6] = [
+    Rejection::Abort,
+    Rejection::CallerRuns,
+    Rejection::Discard,
+    Rejection::DiscardOldest,
+    Rejection::RunOldest,
+    Rejection::Block,
+];
+
+/// `key` is one of [`Setting::KEYS`].
+pub(super) fn setting(key: &str, text: &str) -> Result<Setting, String> {
+    match key {
+        "core_size" => count(text).map(Setting::CoreSize),
+        "max_size" => count(text).map(Setting::MaxSize),
+        "keep_alive" => duration(text).map(Setting::KeepAlive),
+        "allow_core_timeout" => one_of(text, &[true, false]).map(Setting::AllowCoreTimeout),
+        "queue_capacity" => capacity(text).map(Setting::QueueCapacity),
+        "rejection" if fold(text) == "custom" => Err("can only be given in code".into()),
+        "rejection" => one_of(text, &POLICIES).map(Setting::Rejection),
+        "growth" => one_of(text, &[Growth::QueueFirst, Growth::Eager]).map(Setting::Growth),
+        _ => unreachable!("{key} has no reader"),
+    }
+}
+
+/// `1.000` is refused with every other fraction: it is one to some readers, and a thousand to others.
+fn count(text: &str) -> Result<usize, String> {
+    text.parse::<usize>().map_err(|error| match error.kind() {
+        IntErrorKind::PosOverflow => "is too large".into(),
+        _ => "is not a whole number of 0 or more, written in plain digits".into(),
+    })
+}
+
+fn capacity(text: &str) -> Result<Capacity, String> {
+    if fold(text) == "unbounded" {
+        return Ok(Capacity::Unbounded);
+    }
+    let bounded = count(text).map(Capacity::Bounded);
+    bounded.map_err(|cause| format!("{cause}; for no limit, write \"unbounded\""))
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    // To humantime, `M` is a month and `m` a minute.
+    if text
+        .split(|it: char| !it.is_alphabetic())
+        .any(|unit| unit == "M")
+    {
+        return Err("is ambiguous: write \"m\" for minutes".into());
+    }
+    humantime::parse_duration(&text.to_lowercase()).map_err(|error| match error {
+        humantime::DurationError::NumberOverflow => "is too long or too precise".into(),
+        _ if text.parse::<f64>().is_ok_and(|number| number > 0.0) => {
+            "needs a unit, as in \"500ms\" or \"60s\"".into()
+        }
+        _ => "is not a duration such as \"500ms\", \"60s\" or \"1m30s\"".into(),
+    })
+}
+
+fn one_of<T: Clone + Display>(text: &str, choices: &[T]) -> Result<T, String> {
+    let names: Vec<_> = choices.iter().map(T::to_string).collect();
+    let names: Vec<_> = names.iter().map(String::as_str).collect();
+    let folded = fold(text);
+    let chosen = names.iter().position(|name| fold(name) == folded);
+    let chosen = chosen.ok_or_else(|| format!("is not valid; {}", advice(text, &names)))?;
+    Ok(choices[chosen].clone())
+}

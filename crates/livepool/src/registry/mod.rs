@@ -1,0 +1,159 @@
+//! Named pools, and the document that sets them.
+//!
+//! The registry's lock comes before every lock of a pool, and no user code runs under it: pools and
+//! builders that it lets go of are dropped after it is released.
+
+mod history;
+mod join;
+mod reload;
+mod warnings;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::mpsc::Sender;
+use std::sync::{Arc, Weak};
+
+use history::History;
+pub use history::{ChangeRecord, Origin};
+pub use join::RegisterError;
+
+use crate::config::{ConfigError, Document};
+use crate::pool::Pool;
+use crate::sync::Mutex;
+
+/// A service's pools by name, with the document that sets them and a history of their changes.
+///
+/// ```no_run
+/// use livepool::{Pool, Registry};
+///
+/// let registry = Registry::open("livepool.toml")?;
+/// let query = registry.get("query").expect("declared in the file");
+/// let mail = registry.pool(Pool::builder("mail").core_size(2))?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// Each setting comes from the last of these that has it: the built-in default, the document's
+/// `[defaults]`, the builder, the document's entry for the pool, and [`Pool::update`]. What
+/// `update` set lasts until the document changes that key.
+///
+/// Clones share the registry, and it keeps its pools alive. **Keep one**: dropping the last clone
+/// ends the watching, and pools that are held elsewhere stay as they are.
+#[derive(Clone)]
+pub struct Registry {
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    location: String,
+    contents: Mutex<Contents>,
+    history: Arc<History>,
+    /// Dropping this stops the thread that follows the source.
+    _watching: Option<Sender<()>>,
+}
+
+#[derive(Default)]
+struct Contents {
+    members: BTreeMap<String, Member>,
+    document: Document,
+    error: Option<ConfigError>,
+}
+
+struct Member {
+    pool: Pool,
+    tie: Tie,
+}
+
+/// What the program has had to do with a pool.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Tie {
+    /// Only the document knows of it.
+    None,
+    Fetched,
+    Described,
+}
+
+impl Registry {
+    /// A registry with no document.
+    pub fn new() -> Self {
+        Self::with_source(String::new(), None)
+    }
+
+    pub(crate) fn with_source(location: String, watching: Option<Sender<()>>) -> Self {
+        let shared = Arc::new(Shared {
+            location,
+            contents: Mutex::default(),
+            history: Arc::default(),
+            _watching: watching,
+        });
+        Self { shared }
+    }
+
+    /// The pool of that name.
+    pub fn get(&self, name: &str) -> Option<Pool> {
+        let mut contents = self.shared.contents.lock();
+        let member = contents.members.get_mut(name)?;
+        member.tie = member.tie.max(Tie::Fetched);
+        Some(member.pool.clone())
+    }
+
+    /// Every pool, in order of name.
+    pub fn pools(&self) -> Vec<Pool> {
+        let contents = self.shared.contents.lock();
+        let members = contents.members.values();
+        members.map(|member| member.pool.clone()).collect()
+    }
+
+    /// Takes a pool out of the registry. It keeps its settings, and runs for as long as a clone of
+    /// it is held. Its entry in the document does not bring it back.
+    pub fn remove(&self, name: &str) -> Option<Pool> {
+        let mut contents = self.shared.contents.lock();
+        let pool = contents.members.remove(name)?.pool;
+        pool.stop_reporting();
+        Some(pool)
+    }
+
+    /// The latest 1,024 changes to the registry's pools, oldest first.
+    pub fn history(&self) -> Vec<ChangeRecord> {
+        self.shared.history.records()
+    }
+
+    /// Why the document's latest version is not in force. `None` once a good one is.
+    pub fn last_error(&self) -> Option<ConfigError> {
+        self.shared.contents.lock().error.clone()
+    }
+
+    pub(crate) fn downgrade(&self) -> WeakRegistry {
+        WeakRegistry(Arc::downgrade(&self.shared))
+    }
+}
+
+impl Default for Registry {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Registry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Registry")
+            .field("pools", &self.pools())
+            .field("last_error", &self.last_error())
+            .finish_non_exhaustive()
+    }
+}
+
+impl Drop for Contents {
+    fn drop(&mut self) {
+        for member in self.members.values() {
+            member.pool.stop_reporting();
+        }
+    }
+}
+
+pub(crate) struct WeakRegistry(Weak<Shared>);
+
+impl WeakRegistry {
+    pub(crate) fn upgrade(&self) -> Option<Registry> {
+        self.0.upgrade().map(|shared| Registry { shared })
+    }
+}

@@ -1,0 +1,66 @@
+//! Applying a document, whole or not at all.
+
+use super::{Contents, Origin, Registry, Tie};
+use crate::config::{ConfigError, Document, MAX_POOLS, Problem};
+use crate::pool::{Committed, Pool};
+
+impl Registry {
+    /// Puts the source's latest version in force, or keeps the reason why it is not.
+    pub(crate) fn load(&self, document: Result<Document, Problem>) -> Result<(), ConfigError> {
+        let mut contents = self.shared.contents.lock();
+        let applied = document.and_then(|document| self.apply(&mut contents, document));
+        let applied = applied.map_err(|problem| problem.at(&self.shared.location));
+        contents.error = applied.as_ref().err().cloned();
+        drop(contents);
+        for committed in applied? {
+            committed.finish();
+        }
+        Ok(())
+    }
+
+    fn apply(
+        &self,
+        contents: &mut Contents,
+        document: Document,
+    ) -> Result<Vec<Committed>, Problem> {
+        let mut newcomers = Vec::new();
+        for name in document.entries.keys() {
+            if !contents.members.contains_key(name) && !contents.document.entries.contains_key(name)
+            {
+                let layers = document.layers(name);
+                let settings = layers.resolve().map_err(|it| document.blame(name, &it))?;
+                newcomers.push((name, layers, settings));
+            }
+        }
+        let total = contents.members.len() + newcomers.len();
+        if total > MAX_POOLS {
+            return Err(Problem::new(format!(
+                "with those that the registry already has, there would be {total} pools, over the \
+                 limit of {MAX_POOLS}"
+            )));
+        }
+
+        // Each revision keeps other changes out of its pool, so none can go stale before its commit.
+        let mut revisions = Vec::with_capacity(contents.members.len());
+        for (name, member) in &contents.members {
+            let revision = member.pool.revise(|layers| {
+                layers.follow_document(document.layers(name));
+                Ok(())
+            });
+            revisions.push((name, revision.map_err(|it| document.blame(name, &it))?));
+        }
+
+        let (history, location) = (&self.shared.history, &self.shared.location);
+        let commits = revisions.into_iter().map(|(name, revision)| {
+            let origin = || Origin::Document(location.clone());
+            revision.commit(|_, change| history.add(origin(), name, change))
+        });
+        let committed = commits.collect();
+        for (name, layers, settings) in newcomers {
+            let pool = Pool::builder(name).build_with(layers, settings, Some(self.listener(name)));
+            contents.insert(&pool, Tie::None);
+        }
+        contents.document = document;
+        Ok(committed)
+    }
+}

@@ -1,0 +1,39 @@
+//! What is valid, but is probably not what was meant.
+
+use super::{Registry, Tie};
+use crate::config::{Quoted, closest};
+
+/// Comparing every name with every other would be quadratic.
+const MAX_NAMES_CHECKED: usize = 32;
+
+impl Registry {
+    /// Says, a sentence each, which settings cannot have any effect, and which entries of the
+    /// document look like a misspelling of a pool that the program uses.
+    pub fn warnings(&self) -> Vec<String> {
+        let (mut warnings, mut unused, mut undeclared) = (Vec::new(), Vec::new(), Vec::new());
+        let contents = self.shared.contents.lock();
+        for (name, member) in &contents.members {
+            match (member.tie, contents.document.entries.contains_key(name)) {
+                (Tie::None, true) => unused.push(name.clone()),
+                (Tie::Fetched | Tie::Described, false) => undeclared.push(name.clone()),
+                _ => {}
+            }
+        }
+        drop(contents);
+
+        for pool in self.pools() {
+            let named = |warning| format!("pool {}: {warning}", Quoted(pool.name()));
+            warnings.extend(pool.settings().warnings().into_iter().map(named));
+        }
+        for used in undeclared.iter().take(MAX_NAMES_CHECKED) {
+            if let Some(entry) = closest(used, unused.iter().map(String::as_str)) {
+                warnings.push(format!(
+                    "pool {} is declared but the program has not asked for it; did you mean {}?",
+                    Quoted(entry),
+                    Quoted(used)
+                ));
+            }
+        }
+        warnings
+    }
+}

@@ -1,0 +1,5 @@
+//! Where documents come from. A source only yields their bytes.
+
+mod file;
+
+pub(crate) use file::FileSource;
