@@ -1,0 +1,13 @@
+//! The pool, through its public API.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod admission;
+mod handles;
+mod hooks;
+mod policies;
+mod shutdown;
+mod stats;
+mod threads;
+mod updates;
