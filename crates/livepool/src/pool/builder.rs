@@ -105,13 +105,14 @@ impl Builder {
         self.hook(|hooks| hooks.thread_name = Some(Box::new(name)))
     }
 
-    /// Sets each thread's stack size, in bytes.
+    /// Sets each thread's stack size, in bytes. A worker needs some itself, so it gets at least 64 KiB.
     pub fn stack_size(self, bytes: usize) -> Self {
-        self.hook(|hooks| hooks.stack_size = Some(bytes))
+        self.hook(|hooks| hooks.stack_size = Some(bytes.max(64 << 10)))
     }
 
     /// Starts the pool's threads with `spawner`, which must have [`WorkerThread::run`] called on
-    /// another thread, or return an error.
+    /// another thread, or return an error. If the spawner itself submits a task to a pool whose
+    /// first thread is still being started, it gets `NoThread` rather than wait.
     ///
     /// ```
     /// let pool = livepool::Pool::builder("pinned")

@@ -36,7 +36,7 @@ pub(super) fn is_worker_of(pool: &Arc<Shared>) -> bool {
 }
 
 /// Whether the task that calls this has been asked to stop, by its [handle](crate::Handle::cancel)
-/// or by [`shutdown_now`](crate::Pool::shutdown_now). False outside a task.
+/// or by [`shutdown_now`](crate::Pool::shutdown_now). False on a thread that is no pool's worker.
 ///
 /// A thread cannot be interrupted, so a long task should check this between steps.
 ///

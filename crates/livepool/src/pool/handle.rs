@@ -49,7 +49,7 @@ impl<T> Handle<T> {
             && let Some(ticket) = self.ticket
             && let Some(worker) = context::of(&self.shared)
         {
-            let task = self.shared.lock().backlog.remove(ticket);
+            let task = self.shared.lock_to_remove(ticket).backlog.remove(ticket);
             if let Some(task) = task {
                 worker.run_nested(task);
             }
@@ -80,7 +80,7 @@ impl<T> Handle<T> {
         let Some(ticket) = self.ticket else {
             return false;
         };
-        let mut pool = self.shared.lock();
+        let mut pool = self.shared.lock_to_remove(ticket);
         let Some(task) = pool.backlog.remove(ticket) else {
             return false;
         };

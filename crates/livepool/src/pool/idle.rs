@@ -1,7 +1,7 @@
 //! How many workers have no task, and what they are doing about it.
 
 use crate::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use crate::sync::{seq_cst_order, thread};
+use crate::sync::{Parker, seq_cst_order};
 
 const BITS: u32 = 20;
 
@@ -62,7 +62,7 @@ impl Census {
 
 /// A worker's entry on the stack of sleepers.
 pub(super) struct Sleeper {
-    pub(super) thread: thread::Thread,
+    pub(super) parker: Parker,
     /// Set, under the pool's lock, by whoever takes the worker off the stack.
     pub(super) called: AtomicBool,
 }

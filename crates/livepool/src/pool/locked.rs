@@ -7,11 +7,11 @@ use super::State;
 use super::admit::{Admission, Waiter};
 use super::idle::{Role, Sleeper};
 use super::shared::{Guarded, Shared};
-use crate::queue::Queued;
+use crate::queue::{Queued, Ticket};
 use crate::settings::Growth;
 use crate::stats::Stamp;
 use crate::sync::atomic::Ordering;
-use crate::sync::{MutexGuard, glance};
+use crate::sync::{MutexGuard, glance, thread};
 use crate::task::{Promise, Reason};
 
 pub(super) struct Locked<'a> {
@@ -31,7 +31,7 @@ struct Wakeups {
 impl Drop for Wakeups {
     fn drop(&mut self) {
         for sleeper in self.called.iter().chain(&self.nudged) {
-            sleeper.thread.unpark();
+            sleeper.parker.unpark();
         }
         for (promise, answer) in self.answers.drain(..) {
             promise.resolve(answer);
@@ -46,6 +46,17 @@ impl Shared {
             guard: self.guarded.lock(),
             wakeups: Wakeups::default(),
         }
+    }
+
+    /// Locks the pool with the task of this ticket within reach of `Backlog::remove`.
+    pub(super) fn lock_to_remove(&self, ticket: Ticket) -> Locked<'_> {
+        let mut pool = self.lock();
+        while !pool.backlog.reach(ticket) {
+            drop(pool);
+            thread::yield_now();
+            pool = self.lock();
+        }
+        pool
     }
 
     /// Rule 4, for a thread that has seen or added work without the lock.

@@ -56,8 +56,8 @@
 //!
 //! # Locks
 //!
-//! In the order in which they may be nested: the updaters' turn and the layers (`update.rs`), the
-//! pool's lock (`shared.rs`), the ring's spare blocks. A task needs only the last two.
+//! In the order in which they may be nested: the layers (`update.rs`), the pool's lock
+//! (`shared.rs`), the ring's spare blocks. A task needs only the last two.
 
 mod admit;
 mod builder;
@@ -71,6 +71,7 @@ mod shared;
 mod shutdown;
 mod snapshot;
 mod spawn;
+mod turn;
 mod update;
 mod worker;
 

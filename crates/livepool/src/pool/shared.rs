@@ -9,6 +9,7 @@ use super::control::Control;
 use super::hooks::Hooks;
 use super::idle::{IdleCount, Sleeper};
 use super::spawn::Launch;
+use super::turn::Updaters;
 use super::update::Provenance;
 use crate::queue::{Backlog, Ring};
 use crate::settings::Settings;
@@ -26,7 +27,7 @@ pub(super) struct Shared {
     /// Signalled when the first thread starts or fails to, and when the state changes.
     pub(super) changed: Condvar,
     pub(super) roster: Roster,
-    pub(super) updaters_turn: Mutex<()>,
+    pub(super) updaters: Updaters,
     pub(super) provenance: Mutex<Provenance>,
     /// Clones of the `Pool`.
     pub(super) owners: Padded<AtomicUsize>,
@@ -100,7 +101,7 @@ impl Shared {
             guarded: Padded(Mutex::new(guarded)),
             changed: Condvar::default(),
             roster: Roster::default(),
-            updaters_turn: Mutex::default(),
+            updaters: Updaters::default(),
             provenance: Mutex::new(provenance),
             owners: Padded(AtomicUsize::new(1)),
         }

@@ -45,7 +45,8 @@ enum Phase {
 
 /// A worker that needs a thread, as a [custom spawner](crate::Builder::spawner) gets it.
 ///
-/// If it is dropped without being run, the pool starts another in its place.
+/// If it is dropped without being run, the pool starts another in its place. If that keeps
+/// failing, tasks that are left with no worker resolve as `Rejected(NoThread)`.
 pub struct WorkerThread {
     /// `None` once it has been run.
     shared: Option<Arc<Shared>>,
@@ -148,7 +149,7 @@ impl Shared {
             }
             Some(Phase::Reserved | Phase::Dropped) => {
                 let first_task = pool.forget_launch(number);
-                self.after_failed_launch(pool);
+                self.after_failed_launch(pool, None);
                 Err(first_task)
             }
         }
@@ -184,17 +185,14 @@ impl Shared {
         pool.admit_waiters();
         let (queued, idle) = pool.queued_and_idle();
         let waiting = pool.waiters.len();
-        let below = |size: usize| size.saturating_sub(pool.workers());
-        let before_queueing = match pool.settings.growth {
-            Growth::QueueFirst => below(pool.settings.core_size.max(1)),
-            Growth::Eager => below(pool.settings.max_size),
-        };
-        let wanted = before_queueing
-            .min((queued + waiting).saturating_sub(idle))
-            .max(waiting);
+        let wanted = (queued + waiting).saturating_sub(idle).max(waiting);
         drop(pool);
         self.start_idle_workers(wanted, |pool| {
-            pool.state() <= State::Shutdown && pool.workers() < pool.settings.max_size
+            let limit = match pool.settings.growth {
+                Growth::QueueFirst if pool.waiters.is_empty() => pool.settings.core_size.max(1),
+                Growth::QueueFirst | Growth::Eager => pool.settings.max_size,
+            };
+            pool.state() <= State::Shutdown && pool.workers() < limit
         });
     }
 
@@ -222,31 +220,33 @@ impl Shared {
         }
         pool.threads.live -= 1;
         pool.threads.lost_in_a_row += 1;
-        match pool.forget_launch(number) {
-            Some(task) => pool.backlog.push_front(task),
-            None => self.idle.shift(Role::Returning, Role::Busy),
+        // A first task has no ticket, so in the queue nobody could cancel it or join it in place.
+        let first_task = pool.forget_launch(number);
+        if first_task.is_none() {
+            self.idle.shift(Role::Returning, Role::Busy);
         }
-        let is_needed = match pool.state() {
-            State::Running => pool.workers() < pool.settings.max_size,
-            State::Shutdown => pool.workers() < pool.settings.max_size && !pool.backlog.is_empty(),
+        let has_work = match pool.state() {
+            State::Running => true,
+            State::Shutdown => !pool.backlog.is_empty(),
             _ => false,
         };
-        if is_needed && pool.threads.lost_in_a_row <= MAX_LOST_IN_A_ROW {
-            // It has no first task to give back, and deals with its own failure.
-            let _ = self.start_worker(pool, None);
-        } else {
-            self.after_failed_launch(pool);
+        let is_needed =
+            first_task.is_some() || (has_work && pool.workers() < pool.settings.max_size);
+        if !is_needed || pool.threads.lost_in_a_row > MAX_LOST_IN_A_ROW {
+            self.after_failed_launch(pool, first_task);
+        } else if let Err(first_task @ Some(_)) = self.start_worker(pool, first_task) {
+            self.after_failed_launch(self.lock(), first_task);
         }
     }
 
     /// Rule 3: refuses whatever no worker will get to.
-    fn after_failed_launch(self: &Arc<Self>, mut pool: Locked<'_>) {
-        let mut stranded = Vec::new();
-        if pool.workers() == 0 || pool.state() >= State::Stop {
+    fn after_failed_launch(self: &Arc<Self>, mut pool: Locked<'_>, orphan: Option<Queued>) {
+        let mut stranded = Vec::from_iter(orphan);
+        if pool.workers() == 0 {
             stranded.extend(pool.backlog.drain());
-            pool.ledger.refused += stranded.len() as u64;
             pool.refuse_waiters(Reason::NoThread);
         }
+        pool.ledger.refused += stranded.len() as u64;
         drop(pool);
         self.changed.notify_all();
         for task in stranded {

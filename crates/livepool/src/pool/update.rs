@@ -1,12 +1,11 @@
 //! Changing a pool's settings. Code and documents both end in [`Revision::commit`].
 
-use std::cell::Cell;
 use std::sync::Arc;
 
 use super::Pool;
 use super::shared::Shared;
 use crate::settings::{Change, InvalidSettings, Layers, Settings};
-use crate::sync::{MutexGuard, thread_local};
+use crate::sync::MutexGuard;
 
 /// Hears of each change that `Pool::update` makes, in order. It is never user code.
 pub(crate) type Listener = Box<dyn Fn(&Change) + Send + Sync>;
@@ -25,8 +24,9 @@ impl Pool {
 
     /// Changes any number of settings at once, without waiting for any task.
     ///
-    /// `edit` gets a copy of the settings, and the pool works on meanwhile. Concurrent updates take
-    /// turns, so each sees the one before.
+    /// `edit` gets a copy of the settings, and the pool works on meanwhile. Only the fields that it
+    /// changes are applied. Concurrent calls take turns, so each sees the one before, unless a
+    /// closure takes over a second: the next call then goes ahead, so that none can deadlock.
     ///
     /// ```
     /// # let pool = livepool::Pool::builder("query").core_size(2).max_size(4).build()?;
@@ -41,7 +41,7 @@ impl Pool {
     /// # Errors
     /// If the edited settings are invalid. Nothing changes then.
     pub fn update(&self, edit: impl FnOnce(&mut Settings)) -> Result<Change, InvalidSettings> {
-        let turn = Turn::take(&self.shared);
+        let turn = self.shared.updaters.take_turn();
         let before = self.settings();
         let mut edited = before.clone();
         edit(&mut edited);
@@ -128,29 +128,5 @@ impl Committed {
             self.shared.start_workers_for_backlog();
         }
         self.change
-    }
-}
-
-thread_local! {
-    static HAS_TURN: Cell<bool> = const { Cell::new(false) };
-}
-
-/// One updater's turn. An update inside another's closure goes without, so it cannot deadlock.
-struct Turn<'a> {
-    _guard: MutexGuard<'a, ()>,
-}
-
-impl<'a> Turn<'a> {
-    fn take(shared: &'a Shared) -> Option<Self> {
-        let is_nested = HAS_TURN.with(|has_turn| has_turn.replace(true));
-        (!is_nested).then(|| Self {
-            _guard: shared.updaters_turn.lock(),
-        })
-    }
-}
-
-impl Drop for Turn<'_> {
-    fn drop(&mut self) {
-        HAS_TURN.with(|has_turn| has_turn.set(false));
     }
 }

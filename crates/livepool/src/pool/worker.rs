@@ -12,7 +12,7 @@ use super::locked::Locked;
 use super::shared::Shared;
 use crate::queue::{DEEP_BACKLOG, Miss, Queued, Taker};
 use crate::sync::atomic::{AtomicBool, Ordering};
-use crate::sync::{Backoff, Nanos, Spinner, nanos, now, park_timeout, pause, thread};
+use crate::sync::{Backoff, Nanos, Parker, Spinner, nanos, now, pause, thread};
 
 /// After a longer sleep than this, work is too sparse to spin for.
 const SHORT_SLEEP: Nanos = 100_000;
@@ -70,7 +70,7 @@ impl<'a> Worker<'a> {
             shared: &context.shared,
             taker: Taker::new(&context.shared.ring),
             sleeper: Arc::new(Sleeper {
-                thread: thread::current(),
+                parker: Parker::for_this_thread(),
                 called: AtomicBool::new(false),
             }),
             spinner: Spinner::new(),
@@ -253,10 +253,7 @@ impl<'a> Worker<'a> {
             timeout = Some(timeout.unwrap_or(Nanos::MAX).min(RELEASE_DELAY));
         }
         loop {
-            match timeout {
-                Some(timeout) => park_timeout(Duration::from_nanos(timeout)),
-                None => thread::park(),
-            }
+            self.sleeper.parker.park(timeout.map(Duration::from_nanos));
             if self.sleeper.called.load(Ordering::Acquire) {
                 break;
             }

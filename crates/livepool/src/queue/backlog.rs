@@ -9,29 +9,26 @@ use std::sync::Arc;
 
 use super::{Queued, Ring};
 
+/// Bounds how long a cancel deep in a long queue holds the pool's lock.
+const SHELVED_AT_ONCE: usize = 1024;
+
 /// A task's place in the order of arrival.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Ticket {
     /// How many tasks entered the ring before this one.
     index: u64,
-    /// Orders the tasks that bypassed the ring, ahead of the ring's own task of that index.
-    turn: u64,
 }
 
 impl Ticket {
     #[inline]
     pub(crate) fn in_ring(index: u64) -> Self {
-        Self {
-            index,
-            turn: u64::MAX,
-        }
+        Self { index }
     }
 }
 
 pub(crate) struct Backlog {
     ring: Arc<Ring>,
     shelf: BTreeMap<Ticket, Queued>,
-    turns: u64,
     pushed_under_lock: u64,
     // Copies of what the ring was last told, to keep off its cache lines.
     gate_shut: bool,
@@ -46,7 +43,6 @@ impl Backlog {
         Self {
             ring,
             shelf: BTreeMap::new(),
-            turns: 0,
             pushed_under_lock: 0,
             gate_shut: true,
             diverted: false,
@@ -106,28 +102,27 @@ impl Backlog {
         Ticket::in_ring(self.ring.push_past_gate(task))
     }
 
-    /// Puts a task that a worker was given, and never ran, ahead of all others.
-    pub(crate) fn push_front(&mut self, task: Queued) {
-        self.freeze();
-        self.turns += 1;
-        let turn = self.turns;
-        self.shelf.insert(Ticket { index: 0, turn }, task);
-    }
-
     pub(crate) fn pop(&mut self) -> Option<Queued> {
         let shelved = self.shelf.pop_first().map(|(_, task)| task);
         shelved.or_else(|| self.ring.take_past_diversion().map(|(_, task)| task))
     }
 
-    /// Takes out the task with this ticket, if it is still queued.
-    pub(crate) fn remove(&mut self, ticket: Ticket) -> Option<Queued> {
-        if self.ring.taken() <= ticket.index {
+    /// Takes a step towards the task with this ticket. True once [`Backlog::remove`] can reach it.
+    pub(crate) fn reach(&mut self, ticket: Ticket) -> bool {
+        for _ in 0..SHELVED_AT_ONCE {
+            if self.ring.taken() > ticket.index {
+                return true;
+            }
             self.freeze();
-            while self.ring.taken() <= ticket.index {
-                let (index, task) = self.ring.take_past_diversion()?;
+            if let Some((index, task)) = self.ring.take_past_diversion() {
                 self.shelf.insert(Ticket::in_ring(index), task);
             }
         }
+        false
+    }
+
+    /// Takes out the task with this ticket, if it is still queued.
+    pub(crate) fn remove(&mut self, ticket: Ticket) -> Option<Queued> {
         self.shelf.remove(&ticket)
     }
 

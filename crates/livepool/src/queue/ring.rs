@@ -64,6 +64,18 @@ struct Block {
 unsafe impl Send for Block {}
 
 impl Block {
+    /// Made in place, since a worker with a small stack may have to do this.
+    #[cfg(not(livepool_loom))]
+    fn new() -> Box<Self> {
+        let mut block = Box::<Self>::new_uninit();
+        // SAFETY: a block is atomics and uninitialised jobs, for all of which zeros are valid.
+        unsafe {
+            block.as_mut_ptr().write_bytes(0, 1);
+            block.assume_init()
+        }
+    }
+
+    #[cfg(livepool_loom)]
     fn new() -> Box<Self> {
         Box::new(Self {
             slots: std::array::from_fn(|_| Slot {
@@ -425,8 +437,9 @@ impl<'a> Taker<'a> {
         }
         if block != self.block {
             self.report();
-            self.block = block;
         }
+        // Even at the same address, it may be a new allocation since this taker last reported.
+        self.block = block;
         self.unreported += 1;
         Ok(Taken {
             slot,

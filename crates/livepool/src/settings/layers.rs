@@ -1,5 +1,7 @@
 //! Where each of a pool's settings comes from.
 
+use std::cmp::Ordering;
+
 use super::{InvalidSettings, Setting, Settings};
 
 /// Values for some of the settings.
@@ -14,18 +16,6 @@ impl Layer {
     pub(crate) fn set(&mut self, setting: Setting) {
         self.0.retain(|held| held.key() != setting.key());
         self.0.push(setting);
-    }
-
-    /// Where core and max then conflict, the one that this layer did not give yields.
-    fn apply(&self, settings: &mut Settings) {
-        for setting in &self.0 {
-            settings.set(setting.clone());
-        }
-        match (self.get("core_size"), self.get("max_size")) {
-            (Some(_), None) => settings.max_size = settings.max_size.max(settings.core_size),
-            (None, Some(_)) => settings.core_size = settings.core_size.min(settings.max_size),
-            _ => {}
-        }
     }
 }
 
@@ -51,8 +41,16 @@ impl Layers {
 
     fn merge(&self) -> Settings {
         let mut settings = Settings::built_in();
-        for layer in [&self.defaults, &self.code, &self.entry, &self.overrides] {
-            layer.apply(&mut settings);
+        let layers = [&self.defaults, &self.code, &self.entry, &self.overrides];
+        for setting in layers.iter().flat_map(|layer| &layer.0) {
+            settings.set(setting.clone());
+        }
+        // Where core and max conflict, the one from the lower layer yields.
+        let height = |key| layers.iter().rposition(|layer| layer.get(key).is_some());
+        match height("core_size").cmp(&height("max_size")) {
+            Ordering::Less => settings.core_size = settings.core_size.min(settings.max_size),
+            Ordering::Greater => settings.max_size = settings.max_size.max(settings.core_size),
+            Ordering::Equal => {}
         }
         settings
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::roster::Tally;
 use super::{Stamp, Stamper};
-use crate::sync::{Nanos, now};
+use crate::sync::{Nanos, now, tick};
 use crate::task::Ending;
 
 /// After a task longer than this, the next one is timed by itself.
@@ -24,6 +24,7 @@ pub(crate) struct Recorder {
     tasks_in_stretch: Cell<u64>,
     first_arrival: Cell<Nanos>,
     last_run_time: Cell<Nanos>,
+    tick: Cell<u32>,
 }
 
 impl Recorder {
@@ -34,6 +35,7 @@ impl Recorder {
             tasks_in_stretch: Cell::new(0),
             first_arrival: Cell::new(0),
             last_run_time: Cell::new(Nanos::MAX),
+            tick: Cell::new(0),
         }
     }
 
@@ -52,7 +54,11 @@ impl Recorder {
         if ending.awaited {
             // Publishing the result may take a system call, which is no task's run time.
             self.pause(stamper);
-        } else if stamp.is_exact() || tasks == LONGEST_STRETCH || self.last_run_time.get() > SHORT {
+        } else if stamp.is_exact()
+            || tasks == LONGEST_STRETCH
+            || self.last_run_time.get() > SHORT
+            || self.has_ticked()
+        {
             self.end_stretch(stamper);
         }
     }
@@ -80,6 +86,13 @@ impl Recorder {
     /// Ends a pause: a task that starts straight away counts from now.
     pub(crate) fn resume(&self) {
         self.began.set(Some(now()));
+    }
+
+    /// Notices slow tasks in the middle of a stretch.
+    #[inline(always)]
+    fn has_ticked(&self) -> bool {
+        let tick = tick();
+        self.tick.replace(tick) != tick
     }
 
     #[inline(always)]
@@ -149,6 +162,26 @@ mod tests {
         let run_time = stretch_of_50(50 * 104).run_time;
         assert_eq!(run_time.count(), 50);
         assert_eq!(run_time.quantile(1.0), Some(Duration::from_nanos(104)));
+    }
+
+    #[test]
+    fn slow_tasks_after_a_flood_are_timed_one_by_one() {
+        let (roster, stamper) = (Roster::default(), Stamper::default());
+        let recorder = Recorder::new(roster.join(0));
+        recorder.last_run_time.set(100);
+        recorder.has_ticked();
+        let shared = Stamp::new(now(), 0);
+        for ended in 1..=3 {
+            recorder.task_starts(shared, &stamper);
+            let began = tick();
+            while tick() == began {}
+            let ending = Ending {
+                panicked: false,
+                awaited: false,
+            };
+            recorder.task_ended(shared, ending, &stamper);
+            assert_eq!(roster.total().run_time.count(), ended);
+        }
     }
 
     #[test]

@@ -2,9 +2,9 @@
 //! in a flood of short tasks one reading serves a batch of them.
 
 use std::num::NonZero;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use crate::sync::{Nanos, now};
+use crate::sync::{Nanos, now, tick};
 
 const BATCH: u64 = 32;
 /// Arrivals are a flood when they come closer together than this.
@@ -41,6 +41,7 @@ pub(crate) struct Stamper {
     /// In a flood, the stamp that this batch shares; otherwise zero.
     shared: AtomicU64,
     batch_started: AtomicU64,
+    batch_tick: AtomicU32,
     tasks_are_short: AtomicBool,
 }
 
@@ -51,7 +52,9 @@ impl Stamper {
         if position.is_multiple_of(BATCH) {
             self.start_batch()
         } else {
-            NonZero::new(self.shared.load(Relaxed)).map_or_else(Stamp::now, Stamp)
+            let shared = NonZero::new(self.shared.load(Relaxed));
+            let fresh = shared.filter(|_| self.batch_tick.load(Relaxed) == tick());
+            fresh.map_or_else(Stamp::now, Stamp)
         }
     }
 
@@ -61,11 +64,12 @@ impl Stamper {
         let flood = batch_took < BATCH * FLOOD_GAP && self.tasks_are_short.load(Relaxed);
         let shared = if flood { Stamp::new(now, 0).0.get() } else { 0 };
         self.batch_started.store(now, Relaxed);
+        self.batch_tick.store(tick(), Relaxed);
         self.shared.store(shared, Relaxed);
         Stamp::new(now, Stamp::EXACT)
     }
 
-    /// Stops the shared stamp from going stale in a lull.
+    /// Drops the shared stamp without waiting for the tick.
     pub(crate) fn end_flood(&self) {
         self.shared.store(0, Relaxed);
     }
@@ -75,5 +79,19 @@ impl Stamper {
             self.tasks_are_short.store(short, Relaxed);
             self.end_flood();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_floods_stamp_is_not_shared_past_a_tick() {
+        let (stamper, began) = (Stamper::default(), tick());
+        stamper.shared.store(Stamp::new(now(), 0).0.get(), Relaxed);
+        stamper.batch_tick.store(began, Relaxed);
+        while tick() == began {}
+        assert!(stamper.stamp(1).is_exact());
     }
 }

@@ -10,7 +10,7 @@ use std::sync::PoisonError;
 use std::time::Duration;
 
 pub(crate) use backend::{
-    MutexGuard, UnsafeCell, atomic, cpus, now, park_timeout, seq_cst_order, thread, thread_local,
+    MutexGuard, Parker, UnsafeCell, atomic, cpus, now, seq_cst_order, thread, thread_local, tick,
 };
 pub(crate) use spin::{Backoff, Spinner, glance, pause};
 

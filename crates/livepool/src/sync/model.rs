@@ -26,6 +26,10 @@ pub(crate) fn now() -> Nanos {
     NOW.with(Cell::get)
 }
 
+pub(crate) fn tick() -> u32 {
+    0
+}
+
 /// Two, so that the models cover spinning.
 pub(crate) fn cpus() -> usize {
     2
@@ -35,11 +39,34 @@ pub(crate) fn seq_cst_order() {
     atomic::fence(atomic::Ordering::SeqCst);
 }
 
-/// loom has no timeouts, so one under a second fires at once and a longer one never does.
-pub(crate) fn park_timeout(timeout: Duration) {
-    if timeout < Duration::from_secs(1) {
-        NOW.with(|now| now.set(now.get() + nanos(timeout)));
-    } else {
-        thread::park();
+/// Not loom's `park`, which forgets an `unpark` if the thread blocks or yields first.
+pub(crate) struct Parker {
+    unparked: super::Mutex<bool>,
+    changed: super::Condvar,
+}
+
+impl Parker {
+    pub(crate) fn for_this_thread() -> Self {
+        Self {
+            unparked: super::Mutex::default(),
+            changed: super::Condvar::default(),
+        }
+    }
+
+    /// loom has no timeouts, so one under a second fires at once and a longer one never does.
+    pub(crate) fn park(&self, timeout: Option<Duration>) {
+        match timeout.filter(|timeout| timeout.as_secs() == 0) {
+            Some(timeout) => NOW.with(|now| now.set(now.get() + nanos(timeout))),
+            None => {
+                *self
+                    .changed
+                    .wait_until(self.unparked.lock(), None, |it| *it) = false
+            }
+        }
+    }
+
+    pub(crate) fn unpark(&self) {
+        *self.unparked.lock() = true;
+        self.changed.notify_all();
     }
 }

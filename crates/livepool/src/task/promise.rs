@@ -178,3 +178,14 @@ impl<T> Receiver<T> {
         value.expect("the task's result was already taken")
     }
 }
+
+impl<T> Drop for Receiver<T> {
+    /// Lets go of a waker, which would keep its future's task allocated.
+    #[inline]
+    fn drop(&mut self) {
+        let cell = self.0.cell();
+        if cell.state.load(Relaxed) & (WATCHED | RESOLVED) == WATCHED {
+            let _waker = cell.waker.lock().take();
+        }
+    }
+}

@@ -149,10 +149,10 @@ impl Scenario {
             return "rejected".into();
         };
         self.handles.insert(id, handle);
-        let finished = self
-            .handles
-            .extract_if(.., |_, handle| handle.is_finished());
-        let outcomes = finished.map(|(id, handle)| (id, handle.join()));
+        let handles = std::mem::take(&mut self.handles).into_iter();
+        let finished: BTreeMap<_, _>;
+        (finished, self.handles) = handles.partition(|(_, handle)| handle.is_finished());
+        let outcomes = finished.into_iter().map(|(id, handle)| (id, handle.join()));
         let discarded = outcomes.filter(|(_, it)| matches!(it, Err(TaskError::Discarded)));
         let discarded: Vec<_> = discarded.map(|(id, _)| id).collect();
         if self.take_ran_here() == [id] {

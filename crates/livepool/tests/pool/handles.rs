@@ -1,5 +1,5 @@
 use std::error::Error;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Wake, Waker};
 use std::thread;
@@ -31,16 +31,16 @@ fn a_handle_can_be_waited_for_joined_or_awaited() {
     first.join().unwrap();
 }
 
+struct Counting(Counter);
+
+impl Wake for Counting {
+    fn wake(self: Arc<Self>) {
+        self.0.add();
+    }
+}
+
 #[test]
 fn only_the_latest_waker_is_woken() {
-    struct Counting(Counter);
-
-    impl Wake for Counting {
-        fn wake(self: Arc<Self>) {
-            self.0.add();
-        }
-    }
-
     let (pool, gate) = (sized(1, 1, 4).build().unwrap(), Gate::default());
     let mut handle = pin!(pool.submit(gate.task()).unwrap());
     let wakes = [Counter::default(), Counter::default()];
@@ -56,6 +56,20 @@ fn only_the_latest_waker_is_woken() {
     gate.open();
     finish(&pool);
     assert_eq!(wakes.map(|it| it.get()), [0, 1]);
+}
+
+#[test]
+fn a_dropped_handle_lets_go_of_its_waker() {
+    let (pool, gate) = (sized(1, 1, 4).build().unwrap(), Gate::default());
+    let (mut handle, waker) = (
+        pool.submit(gate.task()).unwrap(),
+        Arc::new(Counting(Counter::default())),
+    );
+    let polled = Pin::new(&mut handle).poll(&mut Context::from_waker(&Arc::clone(&waker).into()));
+    assert!(polled.is_pending());
+    drop(handle);
+    assert_eq!(Arc::strong_count(&waker), 1);
+    gate.open();
 }
 
 #[test]

@@ -114,6 +114,30 @@ fn when_every_replacement_is_lost_the_handles_resolve() {
 }
 
 #[test]
+fn joining_the_task_of_a_lost_worker_does_not_hang() {
+    let (pool, workers) = with_workers_sent(sized(2, 2, 4));
+    let inner = pool.clone();
+    let parent = pool.submit(move || inner.submit(|| {}).unwrap().join());
+    let first = workers.recv().unwrap();
+    thread::spawn(|| first.run());
+    let childs = workers.recv().unwrap();
+    becomes(2, || pool.stats().threads);
+    drop(workers);
+    drop(childs);
+    let child = parent.unwrap().join().unwrap();
+    assert!(matches!(child, Err(TaskError::Rejected(Reason::NoThread))));
+    finish(&pool);
+}
+
+#[test]
+fn a_worker_with_a_small_stack_can_grow_the_queue() {
+    let pool = sized(1, 1, 2000).stack_size(1).build().unwrap();
+    let inner = pool.clone();
+    let fill = move || (0..1000).all(|_| inner.execute(|| {}).is_ok());
+    assert!(pool.submit(fill).unwrap().join().unwrap());
+}
+
+#[test]
 fn surplus_threads_retire_with_no_submit_to_prompt_them() {
     let pool = sized(2, 64, 0).keep_alive(BRIEF).build().unwrap();
     occupy(&pool, 64).open();

@@ -1,4 +1,5 @@
 use std::panic::catch_unwind;
+use std::sync::{Arc, OnceLock};
 use std::thread;
 
 use livepool::{Capacity, Growth, Pool, Rejection};
@@ -159,4 +160,35 @@ fn turning_eager_starts_threads_for_the_backlog() {
     gate.await_arrivals(4);
     gate.open();
     assert_eq!(finish(&pool).peak_threads, 4);
+}
+
+#[test]
+fn a_closure_that_waits_for_another_update_does_not_deadlock() {
+    let pool = sized(1, 1, 1).build().unwrap();
+    let inner = pool.clone();
+    let edit = |settings: &mut livepool::Settings| {
+        let other = pool.submit(move || set_capacity(&inner, 5));
+        other.unwrap().join().unwrap();
+        settings.max_size = 9;
+    };
+    assert_eq!(pool.update(edit).unwrap().to_string(), "max_size 1 -> 9");
+    assert_eq!(pool.settings().queue_capacity, Capacity::Bounded(5));
+}
+
+#[test]
+fn raising_core_beside_a_submitter_does_not_pass_core() {
+    let (own, starts) = (Arc::new(OnceLock::<Pool>::new()), Counter::default());
+    let submitter = own.clone();
+    let pool = sized(1, 64, 100).spawner(move |worker| {
+        if starts.add() == 1 {
+            submitter.get().unwrap().execute(|| {}).unwrap();
+        }
+        thread::Builder::new().spawn(|| worker.run()).map(drop)
+    });
+    let pool = own.get_or_init(|| pool.build().unwrap());
+    let gate = occupy(pool, 1);
+    (0..50).for_each(|_| pool.execute(gate.task()).unwrap());
+    resize(pool, 4, 64);
+    gate.open();
+    assert_eq!(finish(pool).peak_threads, 4);
 }

@@ -1,0 +1,372 @@
+//! Every interleaving of a few races, on the real queue and wake-up code. The rules are those of
+//! `src/pool/mod.rs`. A lost wake-up shows as a deadlock.
+//!
+//! `RUSTFLAGS="--cfg livepool_loom" cargo test -p livepool --release --test loom`
+
+#![cfg(livepool_loom)]
+
+use std::ops::Deref;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::Duration;
+
+use livepool::{Builder, Growth, Handle, Pool, Rejection, State, TaskError};
+use loom::thread;
+
+/// In a model, a timeout under a second fires at once.
+const BRIEF: Duration = Duration::from_millis(1);
+
+/// Explores with up to `preemptions` forced switches, or as many as `LOOM_MAX_PREEMPTIONS` says.
+fn model(preemptions: usize, race: impl Fn() + Send + Sync + 'static) {
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound.get_or_insert(preemptions);
+    model.max_branches = 20_000;
+    model.check(race);
+}
+
+fn sized(core: usize, max: usize, capacity: usize) -> Builder {
+    Pool::builder("model")
+        .core_size(core)
+        .max_size(max)
+        .queue_capacity(capacity)
+}
+
+/// A pool on loom's threads. loom cannot see the pool's `Arc`, so they are joined before it drops.
+struct Modelled {
+    pool: Pool,
+    threads: mpsc::Receiver<thread::JoinHandle<()>>,
+    runs: Arc<AtomicUsize>,
+}
+
+impl Modelled {
+    fn new(builder: Builder) -> Self {
+        Self::refusing(builder, 0)
+    }
+
+    /// The first `refusals` threads are refused.
+    fn refusing(builder: Builder, refusals: usize) -> Self {
+        let (started, threads) = mpsc::channel();
+        let attempts = AtomicUsize::new(0);
+        let pool = builder.spawner(move |worker| {
+            if attempts.fetch_add(1, Relaxed) < refusals {
+                return Err(std::io::ErrorKind::WouldBlock.into());
+            }
+            let thread = thread::Builder::new();
+            started.send(thread.spawn(|| worker.run())?).unwrap();
+            Ok(())
+        });
+        Self {
+            pool: pool.build().unwrap(),
+            threads,
+            runs: Arc::default(),
+        }
+    }
+
+    fn task(&self) -> impl FnOnce() + Send + 'static + use<> {
+        let runs = Arc::clone(&self.runs);
+        move || {
+            runs.fetch_add(1, Relaxed);
+        }
+    }
+
+    fn counted(&self) -> Handle<()> {
+        self.submit(self.task()).unwrap()
+    }
+
+    /// Returns once a worker is inside a task, which the returned function ends.
+    fn hold_a_worker(&self) -> impl FnOnce() + use<> {
+        let ((await_start, start), (wait, release)) = (latch(), latch());
+        let task = || {
+            start();
+            wait();
+        };
+        self.execute(task).unwrap();
+        await_start();
+        release
+    }
+
+    fn beside<T: 'static>(&self, act: impl FnOnce(Pool) -> T + 'static) -> thread::JoinHandle<T> {
+        let pool = self.pool.clone();
+        thread::spawn(|| act(pool))
+    }
+
+    /// For a race that is over. Only one order of the shutdown is tried.
+    fn tidy_up(self) -> usize {
+        loom::skip_branch();
+        self.finish()
+    }
+
+    /// Shuts down, checks the books, and returns how many counted tasks ran.
+    fn finish(self) -> usize {
+        self.shutdown();
+        self.threads.try_iter().for_each(|it| it.join().unwrap());
+        loom::skip_branch();
+        assert_eq!(self.state(), State::Terminated);
+        let stats = self.stats();
+        assert_eq!((stats.threads, stats.active, stats.queued), (0, 0, 0));
+        let outcomes = stats.completed + stats.rejected + stats.cancelled;
+        assert_eq!(stats.submitted, outcomes);
+        self.runs.load(Relaxed)
+    }
+}
+
+impl Deref for Modelled {
+    type Target = Pool;
+
+    fn deref(&self) -> &Pool {
+        &self.pool
+    }
+}
+
+fn shrink_to_one(pool: &Pool) {
+    pool.update(|it| (it.core_size, it.max_size) = (1, 1))
+        .unwrap();
+}
+
+/// A task that waits, and the function that lets it go.
+fn latch() -> (impl FnOnce() + Send, impl FnOnce() + Send) {
+    let (release, released) = loom::sync::mpsc::channel();
+    (
+        move || released.recv().unwrap(),
+        move || release.send(()).unwrap(),
+    )
+}
+
+#[test]
+fn submit_against_park_wakes_the_worker() {
+    model(3, || {
+        let pool = Modelled::new(sized(1, 1, 4));
+        pool.prestart();
+        pool.counted().join().unwrap();
+        pool.counted().join().unwrap();
+        assert_eq!(pool.tidy_up(), 2);
+    });
+}
+
+#[test]
+fn two_tasks_that_need_each_other_wake_two_workers() {
+    model(2, || {
+        let pool = Modelled::new(sized(2, 2, 4));
+        pool.prestart();
+        let (wait, release) = latch();
+        let first = pool.submit(wait).unwrap();
+        pool.execute(release).unwrap();
+        first.join().unwrap();
+        pool.tidy_up();
+    });
+}
+
+#[test]
+fn submit_against_the_last_worker_retiring_strands_nothing() {
+    model(3, || {
+        let pool = Modelled::new(sized(0, 1, 4).keep_alive(BRIEF));
+        pool.execute(pool.task()).unwrap();
+        pool.counted().join().unwrap();
+        assert_eq!(pool.tidy_up(), 2);
+    });
+}
+
+#[test]
+fn submit_against_shrink_loses_nothing() {
+    model(1, || {
+        let pool = Modelled::new(sized(2, 2, 4));
+        pool.prestart();
+        let shrink = pool.beside(|pool| shrink_to_one(&pool));
+        pool.counted().join().unwrap();
+        shrink.join().unwrap();
+        assert_eq!(pool.tidy_up(), 1);
+    });
+}
+
+#[test]
+fn submit_against_a_surplus_worker_leaving_loses_nothing() {
+    model(2, || {
+        let pool = Modelled::new(sized(2, 2, 4));
+        pool.prestart();
+        shrink_to_one(&pool);
+        pool.counted().join().unwrap();
+        assert_eq!(pool.tidy_up(), 1);
+    });
+}
+
+#[test]
+fn a_shrink_reaches_a_sleeping_worker() {
+    model(2, || {
+        let (wait, release) = latch();
+        let release = Mutex::new(Some(release));
+        let on_stop = move || {
+            let first = release.lock().unwrap().take();
+            first.into_iter().for_each(|release| release());
+        };
+        let pool = Modelled::new(sized(2, 2, 4).on_thread_stop(on_stop));
+        pool.prestart();
+        shrink_to_one(&pool);
+        wait();
+        assert_eq!(pool.stats().threads, 1);
+        pool.tidy_up();
+    });
+}
+
+#[test]
+fn submit_against_shutdown_is_run_or_refused() {
+    model(3, || {
+        let pool = Modelled::new(sized(1, 1, 4));
+        pool.prestart();
+        let shutdown = pool.beside(|pool| pool.shutdown());
+        let accepted = pool.execute(pool.task()).is_ok();
+        shutdown.join().unwrap();
+        assert_eq!(pool.finish(), usize::from(accepted));
+    });
+}
+
+#[test]
+fn submit_against_shutdown_now_is_run_drained_or_refused() {
+    model(3, || {
+        let pool = Modelled::new(sized(1, 1, 4));
+        pool.prestart();
+        let shutdown = pool.beside(|pool| pool.shutdown_now().len());
+        let accepted = pool.execute(pool.task()).is_ok();
+        let drained = shutdown.join().unwrap();
+        assert_eq!(pool.finish() + drained, usize::from(accepted));
+    });
+}
+
+#[test]
+fn cancel_against_take_has_one_winner() {
+    model(3, || {
+        let pool = Modelled::new(sized(1, 1, 4));
+        pool.prestart();
+        let (ahead, target) = (pool.counted(), pool.counted());
+        let cancelled = target.cancel();
+        assert_eq!(
+            matches!(target.join(), Err(TaskError::Cancelled)),
+            cancelled
+        );
+        ahead.join().unwrap();
+        assert_eq!(pool.tidy_up(), 2 - usize::from(cancelled));
+    });
+}
+
+#[test]
+fn two_submitters_never_share_the_last_slot() {
+    model(2, || {
+        let pool = Modelled::new(sized(1, 1, 1));
+        let (wait, release) = latch();
+        pool.execute(wait).unwrap();
+        let task = pool.task();
+        let rival = pool.beside(|pool| pool.execute(task).is_ok());
+        assert_ne!(pool.execute(pool.task()).is_ok(), rival.join().unwrap());
+        release();
+        assert_eq!(pool.finish(), 1);
+    });
+}
+
+#[test]
+fn an_idle_worker_is_promised_to_one_task() {
+    for (capacity, growth) in [(0, Growth::QueueFirst), (4, Growth::Eager)] {
+        model(2, move || {
+            let pool = Modelled::new(sized(1, 2, capacity).growth(growth));
+            pool.prestart();
+            let (wait, release) = latch();
+            let first = pool.submit(wait).unwrap();
+            pool.execute(release).unwrap();
+            first.join().unwrap();
+            pool.tidy_up();
+        });
+    }
+}
+
+#[test]
+fn a_submitter_that_waits_for_room_hears_of_it() {
+    for capacity in [0, 1] {
+        model(3, move || {
+            let pool = Modelled::new(sized(1, 1, capacity).rejection(Rejection::Block));
+            (0..3).for_each(|_| pool.execute(pool.task()).unwrap());
+            assert_eq!(pool.tidy_up(), 3);
+        });
+    }
+}
+
+#[test]
+fn submit_against_a_refused_first_thread_strands_nothing() {
+    model(2, || {
+        let pool = Modelled::refusing(sized(1, 1, 4), 1);
+        let task = pool.task();
+        let rival = pool.beside(|pool| pool.submit(task).map(Handle::join).is_ok());
+        let accepted = pool.submit(pool.task()).map(Handle::join).is_ok();
+        let accepted = usize::from(accepted) + usize::from(rival.join().unwrap());
+        assert_eq!(pool.tidy_up(), accepted);
+    });
+}
+
+// A block has two slots in a model, so these cross, release and reuse blocks.
+
+#[test]
+fn two_submitters_cross_blocks() {
+    model(3, || {
+        loom::stop_exploring();
+        let pool = Modelled::new(sized(1, 1, 8));
+        let release = pool.hold_a_worker();
+        loom::explore();
+        let tasks = [pool.task(), pool.task()];
+        let rival = pool.beside(|pool| tasks.map(|task| pool.execute(task).unwrap()));
+        pool.execute(pool.task()).unwrap();
+        rival.join().unwrap();
+        loom::skip_branch();
+        release();
+        assert_eq!(pool.finish(), 3);
+    });
+}
+
+#[test]
+fn two_workers_cross_blocks() {
+    model(2, || {
+        loom::stop_exploring();
+        let pool = Modelled::new(sized(2, 2, 8));
+        let releases = [pool.hold_a_worker(), pool.hold_a_worker()];
+        let handles = [(); 3].map(|()| pool.counted());
+        loom::explore();
+        releases.into_iter().for_each(|release| release());
+        handles.into_iter().rev().for_each(|it| it.join().unwrap());
+        assert_eq!(pool.tidy_up(), 3);
+    });
+}
+
+#[test]
+fn a_submitter_reuses_the_block_that_a_worker_has_left() {
+    model(2, || {
+        let pool = Modelled::new(sized(1, 1, 8));
+        pool.prestart();
+        (0..6).for_each(|_| pool.execute(pool.task()).unwrap());
+        pool.counted().join().unwrap();
+        assert_eq!(pool.tidy_up(), 7);
+    });
+}
+
+#[test]
+fn submit_against_releasing_the_queues_memory() {
+    model(2, || {
+        let pool = Modelled::new(sized(1, 1, 4).allow_core_timeout(true).keep_alive(BRIEF));
+        (0..2).for_each(|_| pool.execute(pool.task()).unwrap());
+        pool.counted().join().unwrap();
+        assert_eq!(pool.finish(), 3);
+    });
+}
+
+#[test]
+fn a_result_is_awaited_or_dropped_exactly_once() {
+    for awaits in [false, true] {
+        model(3, move || {
+            let pool = Modelled::new(sized(1, 1, 4));
+            let value = loom::sync::Arc::new(());
+            let handle = pool.submit(|| value).unwrap();
+            if awaits {
+                loom::future::block_on(handle).unwrap();
+            } else {
+                drop(handle);
+            }
+            // loom fails the model if the value leaks or is dropped twice.
+            pool.finish();
+        });
+    }
+}

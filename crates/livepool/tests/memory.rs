@@ -1,0 +1,74 @@
+//! Tasks leave nothing behind. This is one test, since it counts the whole process's allocations.
+
+mod support;
+
+use std::alloc::System;
+
+use livepool::{Capacity, Pool, Rejection};
+use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
+use support::*;
+
+#[global_allocator]
+static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
+
+const TASKS: usize = 200_000;
+/// A busy queue keeps up to 32 spare blocks of 16 KiB. This is under four bytes for each task.
+const ALLOWANCE: usize = 40 * (16 << 10);
+
+fn bytes_held() -> usize {
+    let stats = ALLOCATOR.stats();
+    stats
+        .bytes_allocated
+        .saturating_sub(stats.bytes_deallocated)
+}
+
+#[track_caller]
+fn leaves_no_residue(work: impl FnOnce()) {
+    let before = bytes_held();
+    work();
+    eventually(|| bytes_held() < before + ALLOWANCE);
+}
+
+fn repeat(pool: &Pool, step: impl Fn(&Pool)) {
+    (0..TASKS).for_each(|_| step(pool));
+}
+
+#[test]
+fn memory_stays_flat_on_every_path() {
+    let pool = sized(1, 1, 4).build().unwrap();
+    let gate = occupy(&pool, 1);
+    // No worker is taking any, and a task that stays is ahead of them all.
+    pool.execute(|| {}).unwrap();
+    leaves_no_residue(|| repeat(&pool, |pool| assert!(pool.submit(|| {}).unwrap().cancel())));
+
+    for policy in [
+        Rejection::Abort,
+        Rejection::CallerRuns,
+        Rejection::Discard,
+        Rejection::DiscardOldest,
+        Rejection::RunOldest,
+    ] {
+        pool.update(|it| it.rejection = policy).unwrap();
+        leaves_no_residue(|| repeat(&pool, |pool| drop(pool.submit(|| vec![0_u8; 8]))));
+    }
+
+    pool.update(|it| it.queue_capacity = Capacity::Unbounded)
+        .unwrap();
+    leaves_no_residue(|| {
+        let handles: Vec<_> = (0..TASKS).map(|_| pool.submit(|| {}).unwrap()).collect();
+        assert!(handles.iter().rev().all(|handle| handle.cancel()));
+    });
+    leaves_no_residue(|| {
+        repeat(&pool, |pool| pool.execute(|| {}).unwrap());
+        gate.open();
+    });
+    leaves_no_residue(|| repeat(&pool, |pool| drop(pool.submit(|| panic_quietly()))));
+    finish(&pool);
+
+    leaves_no_residue(|| {
+        for _ in 0..500 {
+            let pool = sized(2, 2, 4).build().unwrap();
+            (0..4).for_each(|_| drop(pool.submit(|| {})));
+        }
+    });
+}
