@@ -49,3 +49,8 @@ pub use settings::{
 };
 pub use stats::{Histogram, Stats};
 pub use task::{Overflow, Panic, Reason, Rejected, Task, TaskError};
+
+#[cfg(all(doctest, feature = "config"))]
+#[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/configuration.md")]
+mod manual {}
