@@ -288,6 +288,20 @@ fn a_submitter_that_waits_for_room_hears_of_it() {
 }
 
 #[test]
+fn a_waiting_submitter_gets_the_slot_of_a_task_that_is_still_running() {
+    model(2, || {
+        let pool = Modelled::new(sized(1, 1, 1).rejection(Rejection::Block));
+        let (release_first, (wait, release_second)) = (pool.hold_a_worker(), latch());
+        pool.execute(wait).unwrap();
+        let releaser = thread::spawn(release_first);
+        pool.execute(pool.task()).unwrap();
+        release_second();
+        releaser.join().unwrap();
+        assert_eq!(pool.tidy_up(), 1);
+    });
+}
+
+#[test]
 fn submit_against_a_refused_first_thread_strands_nothing() {
     model(2, || {
         let pool = Modelled::refusing(sized(1, 1, 4), 1);

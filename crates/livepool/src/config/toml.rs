@@ -67,6 +67,13 @@ fn explain(error: &Error, text: &str, lines: &Lines) -> Problem {
         let is_plain = |key: &&str| key.len() < 200 && key.split('.').all(is_bare);
         problem.key = key.filter(is_plain).map(str::to_owned);
         problem.line = Some(line);
+        // Pasted from a web page or a word processor, these pass for a space or a quote.
+        if let Some(odd) = written
+            .chars()
+            .find(|it| "\u{a0}\u{200b}\u{3000}“”‘’".contains(*it))
+        {
+            problem.cause += &format!(" (the line has U+{:04X}; retype it)", u32::from(odd));
+        }
     }
     problem
 }

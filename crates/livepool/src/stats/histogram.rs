@@ -22,7 +22,7 @@ fn start_of(bucket: usize) -> Nanos {
 /// A distribution of durations over a pool's lifetime.
 ///
 /// Every task is timed up to about a million tasks a second. Above that, short tasks are timed in
-/// batches: the count stays exact, and a time may be off by a tick of the kernel's clock (1 to 10 ms).
+/// batches: the count stays exact, and the distribution is an estimate.
 #[derive(Clone)]
 pub struct Histogram {
     counts: Box<[u64; BUCKETS]>,

@@ -7,6 +7,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use super::roster::Tally;
+use super::stamp::TICK_EVERY;
 use super::{Stamp, Stamper};
 use crate::sync::{Nanos, now, tick};
 use crate::task::Ending;
@@ -57,7 +58,7 @@ impl Recorder {
         } else if stamp.is_exact()
             || tasks == LONGEST_STRETCH
             || self.last_run_time.get() > SHORT
-            || self.has_ticked()
+            || (tasks.is_multiple_of(TICK_EVERY) && self.has_ticked())
         {
             self.end_stretch(stamper);
         }
@@ -165,13 +166,13 @@ mod tests {
     }
 
     #[test]
-    fn slow_tasks_after_a_flood_are_timed_one_by_one() {
+    fn slow_tasks_after_a_flood_are_soon_timed_one_by_one() {
         let (roster, stamper) = (Roster::default(), Stamper::default());
         let recorder = Recorder::new(roster.join(0));
         recorder.last_run_time.set(100);
         recorder.has_ticked();
         let shared = Stamp::new(now(), 0);
-        for ended in 1..=3 {
+        for ended in 1..=TICK_EVERY + 2 {
             recorder.task_starts(shared, &stamper);
             let began = tick();
             while tick() == began {}
@@ -180,7 +181,8 @@ mod tests {
                 awaited: false,
             };
             recorder.task_ended(shared, ending, &stamper);
-            assert_eq!(roster.total().run_time.count(), ended);
+            let timed = if ended < TICK_EVERY { 0 } else { ended };
+            assert_eq!(roster.total().run_time.count(), timed);
         }
     }
 

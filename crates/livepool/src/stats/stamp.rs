@@ -7,6 +7,9 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use crate::sync::{Nanos, now, tick};
 
 const BATCH: u64 = 32;
+/// A coarse clock shows when a flood has ended. Reading it for every task would cost half as much
+/// again, so this many tasks may be mistimed at that moment.
+pub(super) const TICK_EVERY: u64 = 4;
 /// Arrivals are a flood when they come closer together than this.
 const FLOOD_GAP: Nanos = 1_000;
 
@@ -52,9 +55,17 @@ impl Stamper {
         if position.is_multiple_of(BATCH) {
             self.start_batch()
         } else {
-            let shared = NonZero::new(self.shared.load(Relaxed));
-            let fresh = shared.filter(|_| self.batch_tick.load(Relaxed) == tick());
-            fresh.map_or_else(Stamp::now, Stamp)
+            if position.is_multiple_of(TICK_EVERY) {
+                self.end_flood_if_stale();
+            }
+            NonZero::new(self.shared.load(Relaxed)).map_or_else(Stamp::now, Stamp)
+        }
+    }
+
+    #[inline(never)]
+    fn end_flood_if_stale(&self) {
+        if self.shared.load(Relaxed) != 0 && self.batch_tick.load(Relaxed) != tick() {
+            self.end_flood();
         }
     }
 
@@ -92,6 +103,6 @@ mod tests {
         stamper.shared.store(Stamp::new(now(), 0).0.get(), Relaxed);
         stamper.batch_tick.store(began, Relaxed);
         while tick() == began {}
-        assert!(stamper.stamp(1).is_exact());
+        assert!(stamper.stamp(TICK_EVERY).is_exact());
     }
 }

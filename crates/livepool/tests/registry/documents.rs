@@ -132,6 +132,12 @@ fn a_wrong_value_is_refused_with_its_cause() {
 }
 
 #[test]
+fn a_character_that_only_looks_right_is_named() {
+    assert!(refusal("[pools.a]\nmax_size\u{a0}= 1").contains("U+00A0"));
+    assert!(refusal("[pools.a]\ngrowth = “eager”").contains("U+201C"));
+}
+
+#[test]
 fn a_conflict_with_the_defaults_points_at_the_right_line() {
     #[rustfmt::skip]
     assert_refusals("[defaults]\n", &[
