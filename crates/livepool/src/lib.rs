@@ -25,6 +25,7 @@
 
 #[cfg(feature = "config")]
 mod config;
+mod events;
 #[cfg(feature = "config")]
 mod open;
 mod pool;
@@ -35,19 +36,22 @@ mod settings;
 #[cfg(feature = "config")]
 mod source;
 mod stats;
+mod submit;
 mod sync;
 mod task;
+mod timer;
 
 #[cfg(feature = "config")]
 pub use config::ConfigError;
 pub use pool::{Builder, Handle, Pool, State, TaskInfo, WorkerThread, stop_requested};
 #[cfg(feature = "config")]
-pub use registry::{ChangeRecord, Origin, RegisterError, Registry};
+pub use registry::{ChangeRecord, Leftovers, Origin, RegisterError, Registry};
 pub use settings::{
     Capacity, Change, ChangedSetting, Growth, InvalidSettings, Rejection, RejectionHandler,
     Settings,
 };
-pub use stats::{Histogram, Stats};
+pub use stats::{Histogram, RunningTask, Stats, WorkerInfo};
+pub use submit::{Map, Periodic, Scope, TaskBuilder};
 pub use task::{Overflow, Panic, Reason, Rejected, Task, TaskError};
 
 #[cfg(all(doctest, feature = "config"))]

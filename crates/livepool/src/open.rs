@@ -5,6 +5,7 @@ use std::sync::mpsc;
 use std::thread;
 
 use crate::config::{ConfigError, Document, MAX_BYTES, Problem};
+use crate::events;
 use crate::registry::Registry;
 use crate::source::FileSource;
 
@@ -35,8 +36,7 @@ impl Registry {
             while source.await_change(&stop) {
                 let document = document(&source);
                 if let Some(registry) = weak.upgrade() {
-                    // The registry keeps the error.
-                    let _ = registry.load(document);
+                    (registry.load(document)).unwrap_or_else(|it| events::document_refused(&it));
                 }
             }
         };

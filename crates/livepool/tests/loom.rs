@@ -62,7 +62,7 @@ impl Modelled {
         }
     }
 
-    fn task(&self) -> impl FnOnce() + Send + 'static + use<> {
+    fn counter(&self) -> impl FnOnce() + Send + 'static + use<> {
         let runs = Arc::clone(&self.runs);
         move || {
             runs.fetch_add(1, Relaxed);
@@ -70,7 +70,7 @@ impl Modelled {
     }
 
     fn counted(&self) -> Handle<()> {
-        self.submit(self.task()).unwrap()
+        self.submit(self.counter()).unwrap()
     }
 
     /// Returns once a worker is inside a task, which the returned function ends.
@@ -104,7 +104,7 @@ impl Modelled {
         assert_eq!(self.state(), State::Terminated);
         let stats = self.stats();
         assert_eq!((stats.threads, stats.active, stats.queued), (0, 0, 0));
-        let outcomes = stats.completed + stats.rejected + stats.cancelled;
+        let outcomes = stats.completed + stats.rejected + stats.cancelled + stats.expired;
         assert_eq!(stats.submitted, outcomes);
         self.runs.load(Relaxed)
     }
@@ -160,7 +160,7 @@ fn two_tasks_that_need_each_other_wake_two_workers() {
 fn submit_against_the_last_worker_retiring_strands_nothing() {
     model(3, || {
         let pool = Modelled::new(sized(0, 1, 4).keep_alive(BRIEF));
-        pool.execute(pool.task()).unwrap();
+        pool.execute(pool.counter()).unwrap();
         pool.counted().join().unwrap();
         assert_eq!(pool.tidy_up(), 2);
     });
@@ -213,7 +213,7 @@ fn submit_against_shutdown_is_run_or_refused() {
         let pool = Modelled::new(sized(1, 1, 4));
         pool.prestart();
         let shutdown = pool.beside(|pool| pool.shutdown());
-        let accepted = pool.execute(pool.task()).is_ok();
+        let accepted = pool.execute(pool.counter()).is_ok();
         shutdown.join().unwrap();
         assert_eq!(pool.finish(), usize::from(accepted));
     });
@@ -225,7 +225,7 @@ fn submit_against_shutdown_now_is_run_drained_or_refused() {
         let pool = Modelled::new(sized(1, 1, 4));
         pool.prestart();
         let shutdown = pool.beside(|pool| pool.shutdown_now().len());
-        let accepted = pool.execute(pool.task()).is_ok();
+        let accepted = pool.execute(pool.counter()).is_ok();
         let drained = shutdown.join().unwrap();
         assert_eq!(pool.finish() + drained, usize::from(accepted));
     });
@@ -253,9 +253,9 @@ fn two_submitters_never_share_the_last_slot() {
         let pool = Modelled::new(sized(1, 1, 1));
         let (wait, release) = latch();
         pool.execute(wait).unwrap();
-        let task = pool.task();
+        let task = pool.counter();
         let rival = pool.beside(|pool| pool.execute(task).is_ok());
-        assert_ne!(pool.execute(pool.task()).is_ok(), rival.join().unwrap());
+        assert_ne!(pool.execute(pool.counter()).is_ok(), rival.join().unwrap());
         release();
         assert_eq!(pool.finish(), 1);
     });
@@ -281,7 +281,7 @@ fn a_submitter_that_waits_for_room_hears_of_it() {
     for capacity in [0, 1] {
         model(3, move || {
             let pool = Modelled::new(sized(1, 1, capacity).rejection(Rejection::Block));
-            (0..3).for_each(|_| pool.execute(pool.task()).unwrap());
+            (0..3).for_each(|_| pool.execute(pool.counter()).unwrap());
             assert_eq!(pool.tidy_up(), 3);
         });
     }
@@ -294,7 +294,7 @@ fn a_waiting_submitter_gets_the_slot_of_a_task_that_is_still_running() {
         let (release_first, (wait, release_second)) = (pool.hold_a_worker(), latch());
         pool.execute(wait).unwrap();
         let releaser = thread::spawn(release_first);
-        pool.execute(pool.task()).unwrap();
+        pool.execute(pool.counter()).unwrap();
         release_second();
         releaser.join().unwrap();
         assert_eq!(pool.tidy_up(), 1);
@@ -305,9 +305,9 @@ fn a_waiting_submitter_gets_the_slot_of_a_task_that_is_still_running() {
 fn submit_against_a_refused_first_thread_strands_nothing() {
     model(2, || {
         let pool = Modelled::refusing(sized(1, 1, 4), 1);
-        let task = pool.task();
+        let task = pool.counter();
         let rival = pool.beside(|pool| pool.submit(task).map(Handle::join).is_ok());
-        let accepted = pool.submit(pool.task()).map(Handle::join).is_ok();
+        let accepted = pool.submit(pool.counter()).map(Handle::join).is_ok();
         let accepted = usize::from(accepted) + usize::from(rival.join().unwrap());
         assert_eq!(pool.tidy_up(), accepted);
     });
@@ -322,9 +322,9 @@ fn two_submitters_cross_blocks() {
         let pool = Modelled::new(sized(1, 1, 8));
         let release = pool.hold_a_worker();
         loom::explore();
-        let tasks = [pool.task(), pool.task()];
+        let tasks = [pool.counter(), pool.counter()];
         let rival = pool.beside(|pool| tasks.map(|task| pool.execute(task).unwrap()));
-        pool.execute(pool.task()).unwrap();
+        pool.execute(pool.counter()).unwrap();
         rival.join().unwrap();
         loom::skip_branch();
         release();
@@ -351,7 +351,7 @@ fn a_submitter_reuses_the_block_that_a_worker_has_left() {
     model(2, || {
         let pool = Modelled::new(sized(1, 1, 8));
         pool.prestart();
-        (0..6).for_each(|_| pool.execute(pool.task()).unwrap());
+        (0..6).for_each(|_| pool.execute(pool.counter()).unwrap());
         pool.counted().join().unwrap();
         assert_eq!(pool.tidy_up(), 7);
     });
@@ -361,7 +361,7 @@ fn a_submitter_reuses_the_block_that_a_worker_has_left() {
 fn submit_against_releasing_the_queues_memory() {
     model(2, || {
         let pool = Modelled::new(sized(1, 1, 4).allow_core_timeout(true).keep_alive(BRIEF));
-        (0..2).for_each(|_| pool.execute(pool.task()).unwrap());
+        (0..2).for_each(|_| pool.execute(pool.counter()).unwrap());
         pool.counted().join().unwrap();
         assert_eq!(pool.finish(), 3);
     });
@@ -383,4 +383,101 @@ fn a_result_is_awaited_or_dropped_exactly_once() {
             pool.finish();
         });
     }
+}
+
+#[test]
+fn a_key_is_passed_from_one_task_to_the_next() {
+    model(2, || {
+        let pool = Modelled::new(sized(2, 2, 4));
+        // Relaxed, so the second task sees the first's store only if the key orders them.
+        let turn = Arc::new(loom::sync::atomic::AtomicU8::new(0));
+        let task = |n| {
+            let turn = Arc::clone(&turn);
+            move || {
+                assert_eq!(turn.load(Relaxed), n);
+                turn.store(n + 1, Relaxed);
+            }
+        };
+        let handles = [0, 1].map(|n| pool.task().key(1).submit(task(n)).unwrap());
+        handles.into_iter().rev().for_each(|it| it.join().unwrap());
+        pool.tidy_up();
+    });
+}
+
+#[test]
+fn cancelling_the_first_of_a_key_against_its_take_lets_the_second_run() {
+    model(3, || {
+        let pool = Modelled::new(sized(1, 1, 4));
+        pool.prestart();
+        let [first, second] = [(); 2].map(|()| pool.task().key(1).submit(pool.counter()).unwrap());
+        let cancelled = first.cancel();
+        second.join().unwrap();
+        assert_eq!(pool.tidy_up(), 2 - usize::from(cancelled));
+    });
+}
+
+#[test]
+fn a_prioritised_task_against_park_wakes_the_worker() {
+    model(2, || {
+        let pool = Modelled::new(sized(1, 1, 4));
+        pool.prestart();
+        pool.execute(pool.counter()).unwrap();
+        let last = pool.task().priority(-1).submit(pool.counter()).unwrap();
+        last.join().unwrap();
+        assert_eq!(pool.runs.load(Relaxed), 2);
+        pool.tidy_up();
+    });
+}
+
+#[test]
+fn dropping_an_awaiting_submitter_against_its_admission_loses_no_slot() {
+    model(3, || {
+        let pool = Modelled::new(sized(1, 1, 0).rejection(Rejection::Block));
+        pool.execute(|| {}).unwrap();
+        let (gone, stays) = (pool.run(|| {}), pool.run(pool.counter()));
+        drop(gone);
+        loom::future::block_on(stays).unwrap();
+        assert_eq!(pool.tidy_up(), 1);
+    });
+}
+
+#[test]
+fn a_delay_that_ends_against_retirement_and_shutdown_strands_nothing() {
+    for keep_alive in [Duration::from_nanos(1), Duration::from_secs(60)] {
+        model(2, move || {
+            let pool = Modelled::new(sized(0, 1, 4).keep_alive(keep_alive));
+            let delayed = pool.task().after(BRIEF).submit(pool.counter()).unwrap();
+            pool.shutdown();
+            delayed.join().unwrap();
+            // The timer's thread may be the last to let go of the pool, which loom cannot see.
+            std::mem::forget(pool.clone());
+            assert_eq!(pool.finish(), 1);
+        });
+    }
+}
+
+#[test]
+fn a_scope_ends_after_its_task_whether_that_runs_or_is_drained() {
+    model(2, || {
+        let pool = Modelled::new(sized(1, 1, 4));
+        pool.prestart();
+        let shutdown = pool.beside(|pool| assert!(pool.shutdown_now().is_empty()));
+        // Relaxed, so the load sees the store only if the scope orders them.
+        let borrowed = loom::sync::atomic::AtomicU8::new(0);
+        let ran = pool.try_scope(|scope| scope.execute(|| borrowed.store(1, Relaxed)));
+        assert_eq!(borrowed.load(Relaxed), u8::from(ran.is_ok()));
+        shutdown.join().unwrap();
+        pool.tidy_up();
+    });
+}
+
+#[test]
+fn awaiting_termination_against_the_last_worker_leaving_wakes() {
+    model(3, || {
+        let pool = Modelled::new(sized(1, 1, 4));
+        pool.prestart();
+        pool.shutdown();
+        assert!(loom::future::block_on(pool.terminated()));
+        pool.tidy_up();
+    });
 }

@@ -4,6 +4,7 @@ mod support;
 
 use std::alloc::System;
 
+use futures_lite::future::{block_on, poll_once};
 use livepool::{Capacity, Pool, Rejection};
 use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 use support::*;
@@ -35,6 +36,11 @@ fn repeat(pool: &Pool, step: impl Fn(&Pool)) {
 
 #[test]
 fn memory_stays_flat_on_every_path() {
+    plain();
+    with_options();
+}
+
+fn plain() {
     let pool = sized(1, 1, 4).build().unwrap();
     let gate = occupy(&pool, 1);
     // No worker is taking any, and a task that stays is ahead of them all.
@@ -69,6 +75,60 @@ fn memory_stays_flat_on_every_path() {
         for _ in 0..500 {
             let pool = sized(2, 2, 4).build().unwrap();
             (0..4).for_each(|_| drop(pool.submit(|| {})));
+        }
+    });
+}
+
+fn with_options() {
+    let pool = sized(2, 2, Capacity::Unbounded)
+        .queue_timeout(HOUR)
+        .run_timeout(HOUR);
+    let pool = pool.build().unwrap();
+    let stays = pool.task().after(HOUR).submit(|| {}).unwrap();
+    let comes_to_rest = || becomes(1, || pool.stats().queued);
+    leaves_no_residue(|| {
+        let gate = occupy(&pool, 2);
+        (0..5 * TASKS).for_each(|key| pool.task().key(key).execute(|| {}).unwrap());
+        gate.open();
+        comes_to_rest();
+    });
+    leaves_no_residue(|| {
+        let task = |n: usize| {
+            pool.task()
+                .name("task")
+                .priority(n as i32)
+                .key(n % 7)
+                .after(BRIEF)
+        };
+        (0..TASKS).for_each(|n| task(n).execute(|| {}).unwrap());
+        comes_to_rest();
+    });
+    leaves_no_residue(|| repeat(&pool, |pool| drop(pool.task().after(HOUR).run(|| {}))));
+    leaves_no_residue(|| {
+        repeat(&pool, |pool| {
+            assert!(pool.every(HOUR, || {}).unwrap().cancel())
+        })
+    });
+    leaves_no_residue(|| {
+        repeat(&pool, |pool| {
+            assert!(block_on(poll_once(pool.terminated())).is_none())
+        })
+    });
+
+    let gate = occupy(&pool, 2);
+    pool.update(|it| it.queue_timeout = Some(BRIEF)).unwrap();
+    leaves_no_residue(|| repeat(&pool, |pool| drop(pool.submit(|| {}))));
+    pool.update(|it| (it.queue_capacity, it.rejection) = (0.into(), Rejection::Block))
+        .unwrap();
+    leaves_no_residue(|| repeat(&pool, |pool| drop(pool.run(|| {}))));
+    gate.open();
+    stays.cancel();
+    finish(&pool);
+
+    leaves_no_residue(|| {
+        for _ in 0..2000 {
+            let pool = sized(1, 1, 4).build().unwrap();
+            pool.every(HOUR, || {}).unwrap();
         }
     });
 }

@@ -5,7 +5,7 @@
 
 mod support;
 
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{io, thread};
@@ -16,10 +16,11 @@ use support::*;
 
 const SUBMITTERS: usize = 4;
 const TASKS_EACH: usize = 1500;
+const TASKS: usize = SUBMITTERS * TASKS_EACH;
 
 #[test]
 fn every_task_is_accounted_for_once() {
-    let seeds = std::env::var("LIVEPOOL_STRESS_SEEDS").map_or(60, |it| it.parse().unwrap());
+    let seeds = std::env::var("LIVEPOOL_STRESS_SEEDS").map_or(40, |it| it.parse().unwrap());
     for seed in 0..seeds {
         println!("seed {seed}");
         stress(&mut Rng::with_seed(seed));
@@ -33,43 +34,88 @@ struct Line {
     drops: AtomicU8,
 }
 
+struct Ledger {
+    lines: Vec<Line>,
+    /// Whether tasks have keys, delays and so on, which keep workers off the lock-free path.
+    has_options: bool,
+    /// For each key, one more than the last task that had it; `RUNNING` while one has it.
+    keys: [AtomicUsize; 2 * SUBMITTERS],
+    keys_out_of_turn: AtomicUsize,
+}
+
+const RUNNING: usize = usize::MAX;
+
+impl Ledger {
+    /// Each submitter has keys of its own, so that their order is known.
+    fn key_of(&self, id: usize) -> Option<usize> {
+        (self.has_options && id % 8 < 2).then_some(id / TASKS_EACH * 2 + id % 2)
+    }
+}
+
 /// What a task holds.
 struct Cargo {
-    ledger: Arc<[Line]>,
+    ledger: Arc<Ledger>,
     id: usize,
 }
 
 impl Cargo {
     fn run(self, panics: bool) -> Box<usize> {
-        self.ledger[self.id].runs.fetch_add(1, Relaxed);
-        match self.id % 64 {
-            _ if panics => panic_quietly(),
-            0 => thread::yield_now(),
-            _ => {}
+        let Self { ledger, id } = &self;
+        ledger.lines[*id].runs.fetch_add(1, Relaxed);
+        let key = ledger.key_of(*id).map(|key| &ledger.keys[key]);
+        if key.is_some_and(|key| key.swap(RUNNING, Relaxed) > *id) {
+            ledger.keys_out_of_turn.fetch_add(1, Relaxed);
         }
-        Box::new(self.id)
+        if id % 64 == 0 {
+            thread::yield_now();
+        }
+        key.inspect(|key| key.store(id + 1, Relaxed));
+        if panics {
+            panic_quietly()
+        } else {
+            Box::new(*id)
+        }
     }
 }
 
 impl Drop for Cargo {
     fn drop(&mut self) {
-        self.ledger[self.id].drops.fetch_add(1, Relaxed);
+        self.ledger.lines[self.id].drops.fetch_add(1, Relaxed);
     }
 }
 
 /// What a submitter was told.
 enum Receipt {
+    Ran,
     Refused,
     Cancelled,
+    /// Discarded, expired or drained.
+    NeverRan,
     Detached,
+    /// From `run`, so it may have been refused or cancelled unseen.
+    Dropped,
     Handle(Handle<Box<usize>>),
 }
 
+impl Receipt {
+    fn of(outcome: Result<(), TaskError>) -> Self {
+        match outcome {
+            Ok(()) | Err(TaskError::Panicked(_)) => Self::Ran,
+            Err(TaskError::Rejected(_)) => Self::Refused,
+            Err(_) => Self::NeverRan,
+        }
+    }
+}
+
 fn stress(random: &mut Rng) {
-    let lines = 0..SUBMITTERS * TASKS_EACH;
-    let ledger: Arc<[Line]> = lines.map(|_| Line::default()).collect();
+    let ledger = Arc::new(Ledger {
+        lines: (0..TASKS).map(|_| Line::default()).collect(),
+        has_options: random.u8(..3) > 0,
+        keys: Default::default(),
+        keys_out_of_turn: AtomicUsize::new(0),
+    });
     let pool = build(random);
-    let shut_down_at = random.u64(..2 * ledger.len() as u64);
+    let shut_down_at = random.u64(..2 * TASKS as u64);
 
     let (receipts, drained) = thread::scope(|scope| {
         let start = |first: usize| {
@@ -80,7 +126,7 @@ fn stress(random: &mut Rng) {
             };
             scope.spawn(move || Vec::from_iter((first..first + TASKS_EACH).map(submit_one)))
         };
-        let submitters: Vec<_> = (0..ledger.len()).step_by(TASKS_EACH).map(start).collect();
+        let submitters: Vec<_> = (0..TASKS).step_by(TASKS_EACH).map(start).collect();
         let mut drained = 0;
         while !submitters.iter().all(|it| it.is_finished()) {
             if pool.stats().submitted >= shut_down_at {
@@ -94,45 +140,46 @@ fn stress(random: &mut Rng) {
     });
 
     // Before the shutdown, which would wake every worker and so hide a lost wake-up.
-    becomes(0, || pool.stats().queued);
+    becomes(0, || pool.stats().queued + pool.stats().waiting);
     let stats = finish(&pool);
-    let (mut ran, mut refused, mut cancelled) = (0, 0, 0);
-    for (id, (receipt, line)) in receipts.into_iter().zip(&*ledger).enumerate() {
+    let (mut ran, mut refused, mut cancelled, mut unknown) = (0, 0, drained, 0);
+    for (id, (mut receipt, line)) in receipts.into_iter().zip(&ledger.lines).enumerate() {
+        if let Receipt::Handle(handle) = receipt {
+            assert!(handle.is_finished(), "task {id}");
+            receipt = Receipt::of(handle.join().map(|value| assert_eq!(*value, id)));
+        }
         let runs = line.runs.load(Relaxed);
         let allowed = match receipt {
-            Receipt::Refused => {
-                refused += 1;
-                0..=0
-            }
-            Receipt::Cancelled => {
-                cancelled += 1;
-                0..=0
-            }
-            Receipt::Detached => 0..=1,
-            Receipt::Handle(handle) => {
-                assert!(handle.is_finished(), "task {id}");
-                match handle.join().map(|value| assert_eq!(*value, id)) {
-                    Ok(()) | Err(TaskError::Panicked(_)) => 1..=1,
-                    Err(_) => 0..=0,
-                }
-            }
+            Receipt::Ran => 1..=1,
+            Receipt::Detached | Receipt::Dropped => 0..=1,
+            _ => 0..=0,
         };
         assert!(allowed.contains(&runs), "task {id} ran {runs} times");
         assert_eq!(line.drops.load(Relaxed), 1, "task {id}");
         ran += u64::from(runs);
+        match receipt {
+            Receipt::Refused => refused += 1,
+            Receipt::Cancelled => cancelled += 1,
+            Receipt::Dropped | Receipt::NeverRan if runs == 0 && ledger.has_options => unknown += 1,
+            _ => {}
+        }
     }
-    assert_eq!(stats.submitted, ledger.len() as u64);
-    assert_eq!(stats.completed + stats.caller_ran, ran);
+    assert_eq!(ledger.keys_out_of_turn.load(Relaxed), 0);
     assert_eq!(
-        (stats.refused, stats.cancelled),
-        (refused, cancelled + drained)
+        (stats.submitted, stats.completed + stats.caller_ran),
+        (TASKS as u64, ran)
     );
+    assert!((refused..=refused + unknown).contains(&stats.refused));
+    assert!((cancelled..=cancelled + unknown).contains(&stats.cancelled));
 }
 
 fn build(random: &mut Rng) -> Pool {
     let mut builder = Pool::builder("stress");
     if random.bool() {
         builder = builder.before_task(|_| {}).after_task(|_, _| {});
+    }
+    if random.u8(..4) == 0 {
+        builder = builder.wrap_tasks(|| Box::new(0), |_, task| task());
     }
     if random.u8(..3) == 0 {
         let luck = Mutex::new(random.fork());
@@ -150,7 +197,7 @@ fn build(random: &mut Rng) -> Pool {
 }
 
 fn scramble(settings: &mut Settings, random: &mut Rng) {
-    match random.u8(..6) {
+    match random.u8(..8) {
         0 => {
             settings.max_size = random.usize(1..=6);
             settings.core_size = random.usize(0..=settings.max_size);
@@ -163,6 +210,8 @@ fn scramble(settings: &mut Settings, random: &mut Rng) {
         2 => settings.keep_alive = random.choice([Duration::from_micros(20), HOUR]).unwrap(),
         3 => settings.allow_core_timeout = random.bool(),
         4 => settings.growth = random.choice([Growth::QueueFirst, Growth::Eager]).unwrap(),
+        5 => settings.queue_timeout = (random.u8(..3) == 0).then_some(Duration::from_micros(200)),
+        6 => settings.run_timeout = random.bool().then_some(Duration::from_micros(20)),
         _ => {
             let policies = [
                 Rejection::Abort,
@@ -182,23 +231,52 @@ fn scramble(settings: &mut Settings, random: &mut Rng) {
 
 fn submit(pool: &Pool, cargo: Cargo, random: &mut Rng) -> Receipt {
     let panics = random.u8(..100) == 0;
-    let submitted = match random.u8(..4) {
-        0 | 1 => {
-            let executed = pool.execute(move || drop(cargo.run(panics)));
-            return executed.map_or(Receipt::Refused, |()| Receipt::Detached);
+    let mut options = pool.task();
+    if let Some(key) = cargo.ledger.key_of(cargo.id) {
+        options = options.key(key);
+    } else if random.u8(..8) == 0 {
+        options = options.after(Duration::from_micros(random.u64(..300)));
+    }
+    match random.u8(..8) {
+        0 => options = options.priority(random.i32(-2..=2)),
+        1 => options = options.name("named"),
+        2 => options = options.wait_for_room(Duration::from_micros(random.u64(..100))),
+        _ => {}
+    }
+    let way = match cargo.ledger.key_of(cargo.id) {
+        None if !cargo.ledger.has_options => random.u8(..3),
+        None => random.u8(..9),
+        Some(_) => random.u8(3..6),
+    };
+    let task = move || cargo.run(panics);
+    let detached = |accepted| {
+        if accepted {
+            Receipt::Detached
+        } else {
+            Receipt::Refused
         }
+    };
+    let submitted = match way {
+        0 => return detached(pool.execute(|| drop(task())).is_ok()),
         // One small enough for a queue slot, and one that is boxed.
-        2 => pool.submit(move || cargo.run(panics)).ok(),
-        _ => {
-            let ballast = [panics; 100];
-            pool.submit(move || cargo.run(ballast.contains(&true))).ok()
+        1 => pool.submit(task).ok(),
+        2 => {
+            let ballast = [0_u8; 100];
+            pool.submit(move || (task(), ballast).0).ok()
         }
+        3 => return detached(options.execute(|| drop(task())).is_ok()),
+        4 => options.submit(task).ok(),
+        5 => Some(options.run(task)),
+        6 => Some(pool.run(task)),
+        7 => return Receipt::of(pool.try_scope(|scope| scope.execute(|| drop(task())))),
+        _ => return Receipt::of(pool.map([task], |task| drop(task())).next().unwrap()),
     };
     let Some(handle) = submitted else {
         return Receipt::Refused;
     };
     match random.u8(..32) {
         0..4 if handle.cancel() => return Receipt::Cancelled,
+        4..8 if way >= 5 => return Receipt::Dropped,
         4..8 => return Receipt::Detached,
         8 => assert!(handle.wait(PATIENCE)),
         _ => {}

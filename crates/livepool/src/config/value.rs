@@ -27,6 +27,9 @@ pub(super) fn setting(key: &str, text: &str) -> Result<Setting, String> {
         "rejection" if fold(text) == "custom" => Err("can only be given in code".into()),
         "rejection" => one_of(text, &POLICIES).map(Setting::Rejection),
         "growth" => one_of(text, &[Growth::QueueFirst, Growth::Eager]).map(Setting::Growth),
+        "queue_timeout" => timeout(text).map(Setting::QueueTimeout),
+        "run_timeout" => timeout(text).map(Setting::RunTimeout),
+        "stop_on_run_timeout" => one_of(text, &[true, false]).map(Setting::StopOnRunTimeout),
         _ => unreachable!("{key} has no reader"),
     }
 }
@@ -45,6 +48,14 @@ fn capacity(text: &str) -> Result<Capacity, String> {
     }
     let bounded = count(text).map(Capacity::Bounded);
     bounded.map_err(|cause| format!("{cause}; for no limit, write \"unbounded\""))
+}
+
+fn timeout(text: &str) -> Result<Option<Duration>, String> {
+    if ["none", "off"].contains(&fold(text).as_str()) {
+        return Ok(None);
+    }
+    let timeout = duration(text).map(Some);
+    timeout.map_err(|cause| format!("{cause}; for no timeout, write \"none\""))
 }
 
 fn duration(text: &str) -> Result<Duration, String> {

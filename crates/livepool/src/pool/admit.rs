@@ -1,32 +1,43 @@
-//! Admission, and the rejection policies.
+//! Admission: a new worker, the queue, or else the rejection policy.
 
 use std::sync::Arc;
 
+use super::annotated::Annotated;
 use super::locked::Locked;
 use super::shared::Shared;
-use super::{State, context, spawn};
-use crate::queue::{DEEP_BACKLOG, Queued, Ticket};
-use crate::settings::{Growth, Rejection, RejectionHandler};
-use crate::sync::thread;
-use crate::task::{
-    Fate, Job, Overflow, Promise, Reason, Site, Task, TaskError, Work, contain, promise,
-};
+use super::{State, spawn};
+use crate::queue::{DEEP_BACKLOG, Queued, Terms, Ticket};
+use crate::settings::{Growth, Rejection};
+use crate::stats::Stamp;
+use crate::sync::{Nanos, thread};
+use crate::task::{Job, Reason, Site, Work};
+use crate::timer;
 
 /// How often a submitter yields before it joins the line for room.
 const MAX_YIELDS: u32 = 4;
 
 /// The task's ticket if it was queued, or the task back if it was refused.
-pub(super) type Admission = Result<Option<Ticket>, (Reason, Job)>;
+pub(crate) type Admission = Result<Option<Ticket>, (Reason, Job)>;
 
-/// A submitter that waits for room. Whoever makes room queues the task for it.
-pub(super) struct Waiter {
-    pub(super) job: Job,
-    pub(super) answer: Promise<Admission>,
+/// What the submitter wants done if the task does not fit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum WhenFull {
+    Policy,
+    /// The policy, but with the task left in line where the submitter would be kept.
+    Await,
+    /// As `Await`, for the timer's thread, which a custom handler must not keep either.
+    Tick,
+    /// Block until this time, whatever the policy.
+    WaitUntil(Nanos),
+    /// Block whatever the policy; on one of the pool's own workers, run the task in place.
+    WaitOrHelp,
 }
 
 #[must_use]
 enum Placement {
     NewWorker,
+    /// The task is held, so a new worker cannot begin with it.
+    IdleWorker,
     Queue,
     /// The only worker is being started. If that fails, a queued task would be stranded (rule 3).
     AfterFirstThread,
@@ -34,53 +45,105 @@ enum Placement {
     Refuse(Reason),
 }
 
+/// What has come of starting a thread for this task.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Spawned {
+    NotTried,
+    Started,
+    Refused,
+}
+
 impl Shared {
+    /// Offers a task that has no options.
     #[inline(always)]
-    pub(super) fn offer<W: Work>(self: &Arc<Self>, work: W, site: Site) -> Admission {
-        if Job::holds_inline::<W>() {
-            self.offer_with(|| Job::new(work, site))
+    pub(crate) fn offer<W: Work>(
+        self: &Arc<Self>,
+        work: W,
+        site: Site,
+        when_full: WhenFull,
+    ) -> Admission {
+        if Job::holds_inline::<W>() && !self.may_need_context() {
+            self.offer_plain(|| Job::new(work, site), when_full)
         } else {
-            let job = Job::new(work, site);
-            self.offer_with(|| job)
+            self.offer_job(Job::new(work, site), None, Terms::PLAIN, when_full)
         }
+    }
+
+    #[inline(never)]
+    pub(crate) fn offer_job(
+        self: &Arc<Self>,
+        job: Job,
+        name: Option<Arc<str>>,
+        terms: Terms,
+        when_full: WhenFull,
+    ) -> Admission {
+        let job = Annotated::wrap(self, job, name);
+        let admission = if terms == Terms::PLAIN {
+            self.offer_plain(|| job, when_full)
+        } else if terms.due.is_some() && !timer::start() {
+            self.count_refusal();
+            Err((Reason::NoThread, job))
+        } else {
+            let stamp = Stamp::now();
+            self.admit(Queued { job, stamp }, terms, when_full)
+        };
+        admission.map_err(|(reason, job)| (reason, Annotated::unwrap(job)))
+    }
+
+    /// For an attempt that did not get as far as the lock.
+    pub(crate) fn count_refusal(&self) {
+        let ledger = &mut self.guarded.lock().ledger;
+        ledger.submitted_under_lock += 1;
+        ledger.refused += 1;
     }
 
     /// `job` is called late, so that it can write straight into the slot, and must be instant.
     #[inline(always)]
-    fn offer_with(self: &Arc<Self>, job: impl FnOnce() -> Job) -> Admission {
+    fn offer_plain(self: &Arc<Self>, job: impl FnOnce() -> Job, when_full: WhenFull) -> Admission {
         let stamp = self.stamper.stamp(self.ring.pushed());
         match self.ring.claim() {
             Some(slot) => {
                 let index = slot.fill(Queued { job: job(), stamp });
                 self.announce_work();
-                Ok(Some(Ticket::in_ring(index)))
+                Ok(Some(Ticket::Ring(index)))
             }
-            None => self.admit(Queued { job: job(), stamp }),
+            None => self.admit(Queued { job: job(), stamp }, Terms::PLAIN, when_full),
         }
     }
 
     #[inline(never)]
-    fn admit(self: &Arc<Self>, mut task: Queued) -> Admission {
-        let (mut thread_refused, mut yields) = (false, 0);
+    fn admit(self: &Arc<Self>, mut task: Queued, terms: Terms, when_full: WhenFull) -> Admission {
+        let (mut spawned, mut yields) = (Spawned::NotTried, 0);
         let mut pool = self.lock();
         pool.ledger.submitted_under_lock += 1;
         loop {
-            match pool.place(thread_refused) {
-                Placement::Queue => return Ok(Some(pool.backlog.push(task))),
-                Placement::Policy(_) if yields < MAX_YIELDS && pool.is_worth_a_yield() => {
+            let is_ready = pool.backlog.would_be_ready(&task, &terms);
+            match pool.place(is_ready, spawned) {
+                Placement::Queue => return Ok(Some(pool.backlog.push(task, terms))),
+                Placement::Policy(_) if yields < MAX_YIELDS && pool.is_worth_a_yield(when_full) => {
                     drop(pool);
                     yields += 1;
                     thread::yield_now();
                 }
-                Placement::Policy(reason) => return self.reject(pool, task, reason),
+                Placement::Policy(reason) => {
+                    return self.reject(pool, task, terms, when_full, reason);
+                }
                 Placement::Refuse(reason) => return pool.refuse(reason, task.job),
-                Placement::NewWorker => match self.start_worker(pool, Some(task)) {
-                    Ok(()) => return Ok(None),
-                    Err(returned) => {
-                        task = returned.expect("the worker had a first task");
-                        thread_refused = true;
-                    }
-                },
+                Placement::NewWorker => {
+                    let first_task = pool.backlog.bypass(task, terms.key);
+                    let Err(returned) = self.start_worker(pool, Some(first_task)) else {
+                        return Ok(None);
+                    };
+                    task = returned.expect("the worker had a first task").task;
+                    spawned = Spawned::Refused;
+                    pool = self.lock();
+                    terms.key.inspect(|&key| pool.backlog.release(key));
+                    continue;
+                }
+                Placement::IdleWorker => {
+                    let started = self.start_worker(pool, None);
+                    spawned = started.map_or(Spawned::Refused, |()| Spawned::Started);
+                }
                 Placement::AfterFirstThread => {
                     drop(pool);
                     self.await_first_thread();
@@ -97,94 +160,27 @@ impl Shared {
                 || self.control.state() != State::Running
         }));
     }
-
-    fn reject(self: &Arc<Self>, mut pool: Locked<'_>, task: Queued, reason: Reason) -> Admission {
-        let is_hand_off = pool.settings.queue_capacity.limit() == 0;
-        match pool.settings.rejection.clone() {
-            Rejection::Abort => pool.refuse(reason, task.job),
-            Rejection::Block if !context::is_worker_of(self) => wait_for_room(pool, task.job),
-            Rejection::RunOldest if !is_hand_off => {
-                let oldest = pool.backlog.pop();
-                let ticket = pool.backlog.push(task);
-                drop(pool);
-                if let Some(oldest) = oldest {
-                    self.give_up(oldest.job).run();
-                }
-                Ok(Some(ticket))
-            }
-            Rejection::DiscardOldest if !is_hand_off => {
-                let mut evicted = Vec::new();
-                while !pool.has_room() {
-                    evicted.extend(pool.backlog.pop());
-                }
-                pool.ledger.discarded += evicted.len() as u64;
-                let ticket = pool.backlog.push(task);
-                drop(pool);
-                for task in evicted {
-                    task.job.abandon(TaskError::Discarded);
-                }
-                Ok(Some(ticket))
-            }
-            Rejection::CallerRuns | Rejection::RunOldest | Rejection::Block => {
-                drop(pool);
-                self.give_up(task.job).run();
-                Ok(None)
-            }
-            Rejection::Discard | Rejection::DiscardOldest => {
-                pool.ledger.discarded += 1;
-                drop(pool);
-                task.job.abandon(TaskError::Discarded);
-                Ok(None)
-            }
-            Rejection::Custom(handler) => {
-                drop(pool);
-                self.ask(&handler, task.job, reason)
-            }
-        }
-    }
-
-    fn ask(self: &Arc<Self>, handler: &RejectionHandler, job: Job, reason: Reason) -> Admission {
-        let mut job = Some(job);
-        let overflow = Overflow {
-            pool_name: &self.name,
-            reason,
-            take: Box::new(|| self.give_up(job.take().expect("taken once"))),
-        };
-        contain(|| (handler.0)(overflow));
-        job.map_or(Ok(None), |job| self.lock().refuse(reason, job))
-    }
-
-    /// Lets a task out of the pool, to be counted when it is run or dropped.
-    fn give_up(self: &Arc<Self>, job: Job) -> Task {
-        let shared = Arc::clone(self);
-        let account = move |fate| {
-            let ledger = &mut shared.guarded.lock().ledger;
-            match fate {
-                Fate::Started => ledger.caller_ran += 1,
-                Fate::Panicked => ledger.panicked_on_callers += 1,
-                Fate::Dropped => ledger.discarded += 1,
-            }
-        };
-        Task::rejected(job, Box::new(account))
-    }
-}
-
-fn wait_for_room(mut pool: Locked<'_>, job: Job) -> Admission {
-    let (answer, mut admission) = promise();
-    pool.waiters.push_back(Waiter { job, answer });
-    drop(pool);
-    admission.receive()
 }
 
 impl Locked<'_> {
     /// The JDK's three steps: a core worker, the queue, an extra worker.
-    fn place(&mut self, thread_refused: bool) -> Placement {
+    fn place(&mut self, is_ready: bool, spawned: Spawned) -> Placement {
         if self.state() != State::Running {
             return Placement::Refuse(Reason::ShutDown);
         }
         let workers = self.workers();
-        if workers < self.settings.core_size.max(1) && !thread_refused {
-            return Placement::NewWorker;
+        let grow = if is_ready {
+            Placement::NewWorker
+        } else {
+            Placement::IdleWorker
+        };
+        let needed = match spawned {
+            Spawned::NotTried => self.settings.core_size.max(1),
+            Spawned::Started => 1,
+            Spawned::Refused => 0,
+        };
+        if workers < needed {
+            return grow;
         }
         if self.threads.live == 0 {
             // A spawner that submits would be waiting for itself.
@@ -196,16 +192,18 @@ impl Locked<'_> {
         }
 
         self.admit_waiters();
-        let may_grow = workers < self.settings.max_size && !thread_refused;
-        let grows_first = self.settings.growth == Growth::Eager && may_grow && {
-            let (queued, idle) = self.queued_and_idle();
-            queued >= idle
-        };
-        if !grows_first && self.waiters.is_empty() && self.has_room() {
+        let may_grow = workers < self.settings.max_size && spawned != Spawned::Refused;
+        let is_eager = self.settings.growth == Growth::Eager;
+        let room = self.room();
+        if is_ready && room.has_idle_worker {
             Placement::Queue
-        } else if may_grow {
-            Placement::NewWorker
-        } else if thread_refused {
+        } else if is_ready && is_eager && may_grow {
+            grow
+        } else if room.has_slot && self.backlog.in_line() == 0 {
+            Placement::Queue
+        } else if may_grow && (is_ready || room.lacks_workers) {
+            grow
+        } else if spawned == Spawned::Refused {
             Placement::Policy(Reason::NoThread)
         } else {
             Placement::Policy(Reason::Saturated)
@@ -215,12 +213,15 @@ impl Locked<'_> {
     /// Submitters that sleep on a full queue are woken one for each free slot, at a context switch
     /// a task. Letting the workers run first frees slots by the hundred. A yield can cost a time
     /// slice, so the queue has to be long enough to keep the workers busy meanwhile.
-    fn is_worth_a_yield(&self) -> bool {
-        self.settings.rejection == Rejection::Block
-            && self.settings.queue_capacity.limit() >= DEEP_BACKLOG
+    fn is_worth_a_yield(&self, when_full: WhenFull) -> bool {
+        let will_block = match when_full {
+            WhenFull::Policy => self.settings.rejection == Rejection::Block,
+            other => other == WhenFull::WaitOrHelp,
+        };
+        will_block && self.settings.queue_capacity.limit() >= DEEP_BACKLOG
     }
 
-    fn refuse(mut self, reason: Reason, job: Job) -> Admission {
+    pub(super) fn refuse(mut self, reason: Reason, job: Job) -> Admission {
         self.ledger.refused += 1;
         Err((reason, job))
     }

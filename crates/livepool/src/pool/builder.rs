@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
+use super::annotated::Around;
 use super::hooks::Hooks;
 use super::shared::Shared;
 use super::update::{Listener, Provenance};
@@ -70,6 +71,59 @@ impl Builder {
     /// Sets [`growth`](crate::Settings::growth).
     pub fn growth(self, growth: Growth) -> Self {
         self.set(Setting::Growth(growth))
+    }
+
+    /// Sets [`queue_timeout`](crate::Settings::queue_timeout).
+    pub fn queue_timeout(self, timeout: Duration) -> Self {
+        self.set(Setting::QueueTimeout(Some(timeout)))
+    }
+
+    /// Sets [`run_timeout`](crate::Settings::run_timeout).
+    pub fn run_timeout(self, timeout: Duration) -> Self {
+        self.set(Setting::RunTimeout(Some(timeout)))
+    }
+
+    /// Sets [`stop_on_run_timeout`](crate::Settings::stop_on_run_timeout).
+    pub fn stop_on_run_timeout(self, stop: bool) -> Self {
+        self.set(Setting::StopOnRunTimeout(stop))
+    }
+
+    /// Carries a context from each task's submitter to the thread that runs it.
+    ///
+    /// `capture` runs on the submitter. `around` gets its result and the task, which it must call;
+    /// if it does not, the task fails as if it had panicked. The task's handle resolves inside that
+    /// call.
+    ///
+    /// ```
+    /// use std::cell::Cell;
+    ///
+    /// thread_local!(static TENANT: Cell<u32> = const { Cell::new(0) });
+    ///
+    /// let pool = livepool::Pool::builder("billing")
+    ///     .wrap_tasks(
+    ///         || TENANT.get(),
+    ///         |tenant, task| {
+    ///             let outer = TENANT.replace(tenant);
+    ///             task();
+    ///             TENANT.set(outer);
+    ///         },
+    ///     )
+    ///     .build()?;
+    /// TENANT.set(7);
+    /// assert_eq!(pool.submit(|| TENANT.get())?.join()?, 7);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn wrap_tasks<C: Send + 'static>(
+        self,
+        capture: impl Fn() -> C + Send + Sync + 'static,
+        around: impl Fn(C, &mut dyn FnMut()) + Send + Sync + 'static,
+    ) -> Self {
+        let around = Arc::new(around);
+        let capture = move || -> Around {
+            let (context, around) = (capture(), Arc::clone(&around));
+            Box::new(move |task| around(context, task))
+        };
+        self.hook(|hooks| hooks.capture = Some(Box::new(capture)))
     }
 
     /// Calls `hook` on the worker before each task. If it panics, the task does not run and fails
@@ -166,7 +220,7 @@ impl Builder {
     ) -> Pool {
         let provenance = Provenance { layers, listener };
         let hooks = self.hooks.unwrap_or_default();
-        let shared = Arc::new(Shared::new(self.name, provenance, settings, hooks));
+        let shared = Shared::new(self.name, provenance, settings, hooks);
         Pool { shared }
     }
 
@@ -187,7 +241,10 @@ impl Pool {
     pub(crate) fn take_hooks_from(&self, builder: &mut Builder) -> bool {
         let mut pool = self.shared.guarded.lock();
         let is_unused = pool.threads.numbered == 0 && self.state() == super::State::Running;
-        if let Some(hooks) = builder.hooks.take_if(|_| is_unused) {
+        if let Some(mut hooks) = builder.hooks.take_if(|_| is_unused) {
+            if let Some(capture) = hooks.capture.take() {
+                self.shared.capture.get_or_init(|| capture);
+            }
             pool.hooks = Arc::new(hooks);
         }
         builder.hooks.is_none()

@@ -8,10 +8,11 @@ use super::State;
 use super::hooks::Hooks;
 use super::idle::Role;
 use super::shared::Shared;
-use crate::queue::{Queued, Taken};
-use crate::stats::{Recorder, Stamp};
+use crate::events;
+use crate::queue::{Assigned, Joinable, Key, Queued, Taken, Ticket};
+use crate::stats::{Label, Recorder, Stamp};
 use crate::sync::{now, thread_local};
-use crate::task::{Ending, Job, stop};
+use crate::task::{Ending, Job, Site, TaskError, stop};
 
 thread_local! {
     static CURRENT: RefCell<Option<Rc<Context>>> = const { RefCell::new(None) };
@@ -27,7 +28,7 @@ fn current() -> Option<Rc<Context>> {
 }
 
 /// This thread's context, if it is one of `pool`'s workers.
-pub(super) fn of(pool: &Arc<Shared>) -> Option<Rc<Context>> {
+pub(crate) fn of(pool: &Arc<Shared>) -> Option<Rc<Context>> {
     current().filter(|context| Arc::ptr_eq(&context.shared, pool))
 }
 
@@ -35,8 +36,20 @@ pub(super) fn is_worker_of(pool: &Arc<Shared>) -> bool {
     of(pool).is_some()
 }
 
-/// Whether the task that calls this has been asked to stop, by its [handle](crate::Handle::cancel)
-/// or by [`shutdown_now`](crate::Pool::shutdown_now). False on a thread that is no pool's worker.
+/// Shows `label` as what this worker is running, while `task` does. It must not panic.
+pub(super) fn with_label<T>(label: Label, task: impl FnOnce() -> T) -> T {
+    let Some(worker) = current().filter(|_| label.is_some()) else {
+        return task();
+    };
+    let outer = worker.recorder.activity().replace_label(label);
+    let result = task();
+    worker.recorder.activity().replace_label(outer);
+    result
+}
+
+/// Whether the task that calls this has been asked to stop: by its [handle](crate::Handle::cancel),
+/// by [`shutdown_now`](crate::Pool::shutdown_now), or by a
+/// [run timeout](crate::Settings::stop_on_run_timeout). False on a thread that is no pool's worker.
 ///
 /// A thread cannot be interrupted, so a long task should check this between steps.
 ///
@@ -53,26 +66,54 @@ pub(super) fn is_worker_of(pool: &Arc<Shared>) -> bool {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn stop_requested() -> bool {
-    stop::is_raised() || current().is_some_and(|it| it.shared.control.state() == State::Stop)
+    let is_stopping = |it: Rc<Context>| {
+        it.shared.state() == State::Stop || it.recorder.activity().is_told_to_stop()
+    };
+    stop::is_raised() || current().is_some_and(is_stopping)
 }
 
-pub(super) struct Context {
+pub(crate) struct Context {
     pub(super) shared: Arc<Shared>,
     pub(super) hooks: Arc<Hooks>,
     pub(super) recorder: Recorder,
+    /// The key of the current or last task, until it is released.
+    pub(super) key: Cell<Option<Key>>,
+    /// The keys of tasks that run inside that one.
+    nested_keys: RefCell<Vec<Key>>,
     has_task_hooks: bool,
     role: Cell<Role>,
 }
 
+/// What has come of a worker's attempt to run a task that it waits for.
+#[derive(PartialEq, Eq)]
+pub(crate) enum Help {
+    /// The task has left the queue.
+    NotNeeded,
+    /// It ran that task or one ahead of it.
+    Given,
+    NotYet,
+}
+
 impl Context {
-    pub(super) fn new(shared: Arc<Shared>, hooks: Arc<Hooks>, number: u64, role: Role) -> Self {
+    pub(super) fn new(
+        shared: Arc<Shared>,
+        hooks: Arc<Hooks>,
+        recorder: Recorder,
+        role: Role,
+    ) -> Self {
         Self {
-            recorder: Recorder::new(shared.roster.join(number)),
             has_task_hooks: hooks.before_task.is_some() || hooks.after_task.is_some(),
+            key: Cell::new(None),
+            nested_keys: RefCell::default(),
             role: Cell::new(role),
+            recorder,
             shared,
             hooks,
         }
+    }
+
+    pub(super) fn has_any_key(&self) -> bool {
+        self.key.get().is_some() || !self.nested_keys.borrow().is_empty()
     }
 
     pub(super) fn role(&self) -> Role {
@@ -93,39 +134,64 @@ impl Context {
         self.recorder.pause(&self.shared.stamper);
     }
 
-    pub(super) fn run(&self, Queued { job, stamp }: Queued) {
-        self.record(stamp, |ended| self.run_job(job, ended));
-    }
-
-    #[inline(always)]
-    pub(super) fn run_in_place(&self, task: Taken<'_>) {
-        if self.has_task_hooks {
-            self.run(task.into_queued());
+    pub(super) fn run(&self, Assigned { task, key }: Assigned) {
+        let Queued { job, stamp } = task;
+        let site = job.site();
+        self.key.set(key);
+        if self.start(stamp, site) {
+            self.run_job(job, &|ending| self.end(stamp, site, ending));
         } else {
-            self.record(task.stamp, |ended| task.run(ended));
+            self.expire(job);
         }
     }
 
     #[inline(always)]
-    fn record(&self, stamp: Stamp, run: impl FnOnce(&dyn Fn(Ending))) {
-        self.recorder.task_starts(stamp, &self.shared.stamper);
-        run(&|ending| {
-            self.recorder
-                .task_ended(stamp, ending, &self.shared.stamper);
-            if ending.awaited {
-                self.return_early();
-            }
-        });
+    pub(super) fn run_in_place(&self, task: Taken<'_>) {
+        let (stamp, site) = (task.stamp, task.site());
+        if self.has_task_hooks {
+            self.run(task.into_queued().into());
+        } else if self.start(stamp, site) {
+            task.run(&|ending| self.end(stamp, site, ending));
+        } else {
+            self.expire(task.into_queued().job);
+        }
     }
 
-    /// Runs a task inside the one that joins it.
-    pub(super) fn run_nested(&self, Queued { job, stamp }: Queued) {
-        let began = now();
-        let ended = |ending| self.recorder.nested_task_ended(stamp, began, ending);
-        stop::lend(None, || self.run_job(job, &ended));
+    /// False if the task has expired.
+    #[inline(always)]
+    fn start(&self, stamp: Stamp, site: Site) -> bool {
+        self.recorder.task_starts(stamp, site, &self.shared.stamper);
+        !self
+            .shared
+            .timeouts
+            .has_expired(stamp, || self.recorder.time())
     }
 
-    fn run_job(&self, job: Job, ended: &dyn Fn(Ending)) {
+    #[inline(always)]
+    fn end(&self, stamp: Stamp, site: Site, ending: Ending<'_>) {
+        let (shared, vigilant) = (&*self.shared, self.shared.timeouts.are_set());
+        let timed = self
+            .recorder
+            .task_ended(stamp, ending, vigilant, &shared.stamper);
+        if vigilant && let Some((began, ended)) = timed {
+            shared.check_run_time(self.recorder.activity(), began, ended);
+        }
+        if let Some(panic) = ending.panic {
+            events::panicked(&shared.name, site, panic);
+            self.pause_clock();
+        }
+        if ending.awaited {
+            self.return_early();
+        }
+    }
+
+    #[cold]
+    fn expire(&self, job: Job) {
+        self.pause_clock();
+        self.shared.expire(job);
+    }
+
+    fn run_job(&self, job: Job, ended: &dyn Fn(Ending<'_>)) {
         if self.has_task_hooks {
             self.hooks.run_around(job, &self.shared.name, ended);
         } else {
@@ -135,9 +201,57 @@ impl Context {
 
     /// Counts as idle before a result is out, so that its receiver can hand off the next task.
     fn return_early(&self) {
+        if let Some(key) = self.key.get() {
+            let mut pool = self.shared.lock();
+            // Then this worker is not idle: it has that task to go to.
+            if pool.backlog.is_awaited(key) {
+                return;
+            }
+            pool.backlog.release(key);
+            self.key.set(None);
+        }
         let ring = &self.shared.ring;
         if ring.is_diverted() || ring.len() == 0 {
             self.set_role(Role::Returning);
+        }
+    }
+
+    /// Runs the task of this ticket inside the current one, or takes a step towards that.
+    pub(crate) fn help_with(&self, ticket: Ticket) -> Help {
+        let mut pool = self.shared.lock_to_reach(ticket);
+        let is_own = |key| self.key.get() == Some(key) || self.nested_keys.borrow().contains(&key);
+        match pool.backlog.join(ticket) {
+            Joinable::NotQueued => Help::NotNeeded,
+            Joinable::Held(Some(key)) if is_own(key) => {
+                pool.cancel(ticket, TaskError::WouldDeadlock);
+                Help::NotNeeded
+            }
+            Joinable::Held(_) => Help::NotYet,
+            Joinable::Run(task) => {
+                drop(pool);
+                self.run_nested(task);
+                Help::Given
+            }
+        }
+    }
+
+    pub(super) fn run_nested(&self, Assigned { task, key }: Assigned) {
+        let (began, stamp, site) = (now(), task.stamp, task.job.site());
+        let ended = |ending: Ending<'_>| {
+            self.recorder.nested_task_ended(stamp, began, ending);
+            if let Some(panic) = ending.panic {
+                events::panicked(&self.shared.name, site, panic);
+            }
+        };
+        self.nested_keys.borrow_mut().extend(key);
+        if self.shared.timeouts.has_expired(stamp, || began) {
+            self.shared.expire(task.job);
+        } else {
+            stop::lend(None, || self.run_job(task.job, &ended));
+        }
+        if let Some(key) = key {
+            self.nested_keys.borrow_mut().pop();
+            self.shared.lock().backlog.release(key);
         }
     }
 }

@@ -6,15 +6,20 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use super::context;
+use super::context::{self, Help};
+use super::locked::Locked;
 use super::shared::Shared;
 use crate::queue::Ticket;
 use crate::task::{Receiver, TaskError};
 
+const SHORTEST_PAUSE: Duration = Duration::from_micros(50);
+const LONGEST_PAUSE: Duration = Duration::from_millis(5);
+
 /// The result of a task, to [`join`](Self::join) or to `.await` on any runtime.
 ///
 /// It always resolves: with the task's value, or with the reason why there is none. Dropping it
-/// lets the task run on.
+/// lets the task run on, unless it is from [`Pool::run`](crate::Pool::run) or
+/// [`cancel_on_drop`](Self::cancel_on_drop).
 pub struct Handle<T> {
     shared: Arc<Shared>,
     /// `None` if the task was never queued.
@@ -24,7 +29,7 @@ pub struct Handle<T> {
 }
 
 impl<T> Handle<T> {
-    pub(super) fn new(
+    pub(crate) fn new(
         shared: Arc<Shared>,
         ticket: Option<Ticket>,
         result: Receiver<Result<T, TaskError>>,
@@ -40,7 +45,7 @@ impl<T> Handle<T> {
     /// Waits for the task's result.
     ///
     /// On one of the same pool's workers, a task that is still queued runs here and now, so tasks
-    /// that join their own pool's tasks do not deadlock.
+    /// that join their own pool's tasks do not deadlock. A keyed or delayed task still keeps its turn.
     ///
     /// # Panics
     /// If the result has already been taken by awaiting the handle.
@@ -49,9 +54,17 @@ impl<T> Handle<T> {
             && let Some(ticket) = self.ticket
             && let Some(worker) = context::of(&self.shared)
         {
-            let task = self.shared.lock_to_remove(ticket).backlog.remove(ticket);
-            if let Some(task) = task {
-                worker.run_nested(task);
+            // This may be the only worker, so nobody else would take a held task when it is ready.
+            let mut pause = SHORTEST_PAUSE;
+            while !self.is_finished() {
+                match worker.help_with(ticket) {
+                    Help::NotNeeded => break,
+                    Help::Given => {}
+                    Help::NotYet => {
+                        self.wait(pause);
+                        pause = LONGEST_PAUSE.min(2 * pause);
+                    }
+                }
             }
         }
         self.result.receive()
@@ -77,17 +90,7 @@ impl<T> Handle<T> {
             return false;
         }
         self.result.raise_stop_flag();
-        let Some(ticket) = self.ticket else {
-            return false;
-        };
-        let mut pool = self.shared.lock_to_remove(ticket);
-        let Some(task) = pool.backlog.remove(ticket) else {
-            return false;
-        };
-        pool.ledger.cancelled += 1;
-        drop(pool);
-        task.job.abandon(TaskError::Cancelled);
-        true
+        self.ticket.is_some_and(|ticket| self.shared.cancel(ticket))
     }
 
     /// Makes dropping the handle [`cancel`](Self::cancel) the task.
@@ -95,6 +98,25 @@ impl<T> Handle<T> {
     pub fn cancel_on_drop(mut self) -> Self {
         self.cancel_on_drop = true;
         self
+    }
+}
+
+impl Shared {
+    /// True if the task was still queued or in line.
+    pub(crate) fn cancel(&self, ticket: Ticket) -> bool {
+        self.lock_to_reach(ticket)
+            .cancel(ticket, TaskError::Cancelled)
+    }
+}
+
+impl Locked<'_> {
+    pub(super) fn cancel(&mut self, ticket: Ticket, why: TaskError) -> bool {
+        let Some(task) = self.backlog.remove(ticket) else {
+            return false;
+        };
+        self.ledger.cancelled += 1;
+        self.abandon_later(task.job, why);
+        true
     }
 }
 
@@ -108,7 +130,8 @@ impl<T> Future for Handle<T> {
 
 impl<T> Drop for Handle<T> {
     fn drop(&mut self) {
-        if self.cancel_on_drop {
+        if self.cancel_on_drop && !self.is_finished() {
+            self.result.withdraw();
             self.cancel();
         }
     }

@@ -4,7 +4,8 @@ use std::io;
 use std::panic::Location;
 
 use super::WorkerThread;
-use crate::task::{Ending, Job, Site, TaskError, catch, contain};
+use super::annotated::{Annotated, Capture};
+use crate::task::{Ending, Job, Site, catch, contain};
 
 type Hook = Option<Box<dyn Fn() + Send + Sync>>;
 type BeforeTask = Box<dyn Fn(&TaskInfo<'_>) + Send + Sync>;
@@ -13,6 +14,8 @@ type Spawner = Box<dyn Fn(WorkerThread) -> io::Result<()> + Send + Sync>;
 
 #[derive(Default)]
 pub(crate) struct Hooks {
+    /// Moves to the pool itself when that is built.
+    pub(super) capture: Option<Capture>,
     pub(super) before_task: Option<BeforeTask>,
     pub(super) after_task: Option<AfterTask>,
     pub(super) on_thread_start: Hook,
@@ -31,19 +34,19 @@ pub(super) fn call(hook: &Hook) {
 
 impl Hooks {
     #[inline(never)]
-    pub(super) fn run_around(&self, job: Job, pool_name: &str, ended: &dyn Fn(Ending)) {
-        let site = job.site();
-        let task = TaskInfo { pool_name, site };
+    pub(super) fn run_around(&self, job: Job, pool_name: &str, ended: &dyn Fn(Ending<'_>)) {
+        let (site, name) = (job.site(), Annotated::name_of(&job));
+        let task = TaskInfo {
+            pool_name,
+            name: name.as_deref(),
+            site,
+        };
         if let Some(Err(panic)) = self.before_task.as_ref().map(|hook| catch(|| hook(&task))) {
-            ended(Ending {
-                panicked: true,
-                awaited: true,
-            });
-            return job.abandon(TaskError::Panicked(panic));
+            return job.fail(panic, ended);
         }
         job.run(&|ending| {
             if let Some(hook) = &self.after_task {
-                contain(|| hook(&task, ending.panicked));
+                contain(|| hook(&task, ending.panic.is_some()));
             }
             ended(ending);
         });
@@ -54,6 +57,7 @@ impl Hooks {
 #[derive(Debug)]
 pub struct TaskInfo<'a> {
     pool_name: &'a str,
+    name: Option<&'a str>,
     site: Site,
 }
 
@@ -61,6 +65,11 @@ impl TaskInfo<'_> {
     /// The name of the pool that runs it.
     pub fn pool_name(&self) -> &str {
         self.pool_name
+    }
+
+    /// The name given with [`TaskBuilder::name`](crate::TaskBuilder::name).
+    pub fn name(&self) -> Option<&str> {
+        self.name
     }
 
     /// The place in the source where it was submitted.

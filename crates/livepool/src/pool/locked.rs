@@ -1,42 +1,68 @@
 //! The pool's lock, and the settling that ends every hold of it.
 
 use std::ops::{Deref, DerefMut};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::State;
-use super::admit::{Admission, Waiter};
 use super::idle::{Role, Sleeper};
 use super::shared::{Guarded, Shared};
-use crate::queue::{Queued, Ticket};
+use crate::queue::{Answer, Ticket};
 use crate::settings::Growth;
-use crate::stats::Stamp;
 use crate::sync::atomic::Ordering;
-use crate::sync::{MutexGuard, glance, thread};
-use crate::task::{Promise, Reason};
+use crate::sync::{MutexGuard, Nanos, glance, thread};
+use crate::task::{Job, Reason, TaskError};
+use crate::timer;
 
 pub(super) struct Locked<'a> {
     pub(super) shared: &'a Shared,
     guard: MutexGuard<'a, Guarded>,
     // Declared after the guard, so that it is dropped after the lock is released.
-    wakeups: Wakeups,
+    sequel: Sequel,
 }
 
+/// What has been decided under the lock, and is done after it.
 #[derive(Default)]
-struct Wakeups {
+struct Sequel {
     called: Option<Arc<Sleeper>>,
-    nudged: Vec<Arc<Sleeper>>,
-    answers: Vec<(Promise<Admission>, Admission)>,
+    steps: Vec<Step>,
 }
 
-impl Drop for Wakeups {
+enum Step {
+    Nudge(Arc<Sleeper>),
+    Answer(Answer, Result<(), (Reason, Job)>),
+    Abandon(Job, TaskError),
+    RequestTimer(Weak<Shared>, Nanos),
+}
+
+impl Drop for Sequel {
     fn drop(&mut self) {
-        for sleeper in self.called.iter().chain(&self.nudged) {
+        if let Some(sleeper) = &self.called {
             sleeper.parker.unpark();
         }
-        for (promise, answer) in self.answers.drain(..) {
-            promise.resolve(answer);
+        // User code comes last, since it may wait for what the other steps bring about.
+        let mut abandoned = Vec::new();
+        for step in self.steps.drain(..) {
+            match step {
+                Step::Nudge(sleeper) => sleeper.parker.unpark(),
+                Step::Answer(promise, answer) => promise.resolve(answer),
+                Step::RequestTimer(pool, time) => timer::request(pool, time),
+                Step::Abandon(job, why) => abandoned.push((job, why)),
+            }
+        }
+        for (job, why) in abandoned {
+            job.abandon(why);
         }
     }
+}
+
+/// Where one more task could go (rule 5).
+pub(super) struct Room {
+    /// An idle worker would start it at once, if it is ready.
+    pub(super) has_idle_worker: bool,
+    /// The queue is below its capacity.
+    pub(super) has_slot: bool,
+    /// One more worker would free a slot.
+    pub(super) lacks_workers: bool,
 }
 
 impl Shared {
@@ -44,12 +70,12 @@ impl Shared {
         Locked {
             shared: self,
             guard: self.guarded.lock(),
-            wakeups: Wakeups::default(),
+            sequel: Sequel::default(),
         }
     }
 
-    /// Locks the pool with the task of this ticket within reach of `Backlog::remove`.
-    pub(super) fn lock_to_remove(&self, ticket: Ticket) -> Locked<'_> {
+    /// Locks the pool with the task of this ticket within the backlog's reach.
+    pub(super) fn lock_to_reach(&self, ticket: Ticket) -> Locked<'_> {
         let mut pool = self.lock();
         while !pool.backlog.reach(ticket) {
             drop(pool);
@@ -95,47 +121,87 @@ impl Locked<'_> {
         self.threads.live.saturating_sub(self.settings.max_size)
     }
 
-    /// The length of the queue, and the idle workers that will take from it (rule 5).
-    pub(super) fn queued_and_idle(&self) -> (usize, usize) {
-        let queued = self.backlog.len();
+    /// Rule 3: the last worker stays for tasks that are held or in line.
+    pub(super) fn keeps_last_worker(&self) -> bool {
+        self.threads.live == 1 && self.backlog.held() + self.backlog.in_line() > 0
+    }
+
+    /// The tasks that are ready, and the idle workers that will take them (rule 5).
+    pub(super) fn ready_and_idle(&self) -> (usize, usize) {
+        let ready = self.backlog.ready();
         let idle = self.shared.idle.census().total();
-        (queued, idle.saturating_sub(self.surplus()))
+        (ready, idle.saturating_sub(self.surplus()))
     }
 
-    /// Whether one more task may be queued. It stays true, as this shuts the gate.
-    pub(super) fn has_room(&mut self) -> bool {
+    /// The room that it finds stays there, as this shuts the gate.
+    pub(super) fn room(&mut self) -> Room {
         self.backlog.shut_gate();
-        let (queued, idle) = self.queued_and_idle();
-        // Rule 3: queued work has a worker.
-        self.threads.live > 0 && queued < self.settings.queue_capacity.limit().saturating_add(idle)
+        let (ready, idle) = self.ready_and_idle();
+        let queued = self.backlog.held() + ready.saturating_sub(idle);
+        Room {
+            has_idle_worker: ready < idle,
+            // Rule 3: queued work has a worker.
+            has_slot: self.threads.live > 0 && queued < self.settings.queue_capacity.limit(),
+            lacks_workers: ready > idle,
+        }
     }
 
+    /// Lets tasks in from the line, in order. A held one there does not keep the others from an
+    /// idle worker.
     pub(super) fn admit_waiters(&mut self) {
-        while !self.waiters.is_empty() && self.has_room() {
-            let Waiter { job, answer } = self.waiters.pop_front().expect("not empty");
-            let stamp = Stamp::now();
-            let ticket = self.backlog.push(Queued { job, stamp });
-            self.wakeups.answers.push((answer, Ok(Some(ticket))));
+        while self.backlog.in_line() > 0 {
+            let room = self.room();
+            if !(room.has_slot || room.has_idle_worker && self.backlog.ready_in_line() > 0) {
+                return;
+            }
+            if let Some(answer) = self.backlog.admit(!room.has_slot) {
+                self.sequel.steps.push(Step::Answer(answer, Ok(())));
+            }
         }
+    }
+
+    /// Refuses the task with this ticket, or else the first in line. False if it is not in line.
+    pub(super) fn turn_away(&mut self, ticket: Option<Ticket>, reason: Reason) -> bool {
+        let Some((task, answer)) = self.backlog.leave_line(ticket) else {
+            return false;
+        };
+        self.ledger.refused += 1;
+        self.sequel.steps.push(match answer {
+            Some(answer) => Step::Answer(answer, Err((reason, task.job))),
+            None => Step::Abandon(task.job, TaskError::Rejected(reason)),
+        });
+        true
     }
 
     pub(super) fn refuse_waiters(&mut self, reason: Reason) {
-        while let Some(Waiter { job, answer }) = self.waiters.pop_front() {
-            self.ledger.refused += 1;
-            self.wakeups.answers.push((answer, Err((reason, job))));
-        }
+        while self.turn_away(None, reason) {}
+    }
+
+    /// Drops a task once the lock is released (rule 1). The caller counts it.
+    pub(super) fn abandon_later(&mut self, job: Job, why: TaskError) {
+        self.sequel.steps.push(Step::Abandon(job, why));
     }
 
     /// Has every sleeper work out again how long it may sleep, without leaving the stack.
     pub(super) fn nudge_sleepers(&mut self) {
-        self.wakeups.nudged = self.sleepers.iter().cloned().collect();
+        let sleepers = self.guard.sleepers.iter().cloned();
+        self.sequel.steps.extend(sleepers.map(Step::Nudge));
     }
 
     fn settle(&mut self) {
-        if !self.waiters.is_empty() {
+        if self.backlog.in_line() > 0 {
             // Diverted first, so that no room appears unseen after this look.
             self.backlog.divert(true);
             self.admit_waiters();
+        }
+        if !self.workers_in_line.is_empty() {
+            self.keep_a_worker_out_of_line();
+        }
+        let keeps_last_worker = self.keeps_last_worker();
+        if std::mem::replace(&mut self.threads.last_is_kept, keeps_last_worker)
+            && !keeps_last_worker
+        {
+            self.nudge_sleepers();
         }
 
         let (workers, settings) = (self.workers(), &self.settings);
@@ -144,8 +210,8 @@ impl Locked<'_> {
         let needs_threads = self.threads.live == 0 || workers < settings.core_size;
         let stopping = self.state() != State::Running;
         let all_come_here =
-            stopping || capacity == 0 || may_grow_eagerly || !self.waiters.is_empty();
-        let someone_must_leave = stopping || self.surplus() > 0;
+            stopping || capacity == 0 || may_grow_eagerly || self.backlog.in_line() > 0;
+        let someone_must_leave = (stopping && !keeps_last_worker) || self.surplus() > 0;
 
         self.backlog.divert(all_come_here || someone_must_leave);
         if all_come_here || needs_threads {
@@ -157,12 +223,33 @@ impl Locked<'_> {
         // Rules 4 and 6.
         if !self.sleepers.is_empty()
             && self.shared.idle.census().needs_call()
-            && (someone_must_leave || !self.backlog.is_empty())
+            && (someone_must_leave || self.backlog.ready() > 0)
         {
             let sleeper = self.sleepers.pop_back().expect("not empty");
             self.shared.idle.shift(Role::Sleeping, Role::Searching);
             sleeper.called.store(true, Ordering::Release);
-            self.wakeups.called = Some(sleeper);
+            self.sequel.called = Some(sleeper);
+        }
+
+        if let Some(time) = self.earlier_appointment() {
+            let pool = Weak::clone(&self.shared.this);
+            self.sequel.steps.push(Step::RequestTimer(pool, time));
+        }
+    }
+
+    /// If every worker waited for room, none would make any.
+    fn keep_a_worker_out_of_line(&mut self) {
+        let Guarded {
+            workers_in_line,
+            backlog,
+            threads,
+            ..
+        } = &mut *self.guard;
+        workers_in_line.retain(|&ticket| backlog.is_in_line(ticket));
+        if workers_in_line.len() >= threads.live
+            && let Some(latest) = workers_in_line.pop()
+        {
+            self.turn_away(Some(latest), Reason::Saturated);
         }
     }
 }

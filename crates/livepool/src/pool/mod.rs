@@ -18,7 +18,7 @@
 //! | Switch | Is set while |
 //! |---|---|
 //! | The gate is shut | the pool is not running, has no live worker, is below core, has waiting submitters, or needs an exact count of idle workers (a hand-off, or `Eager` below max) |
-//! | Workers are diverted | the pool is not running, is above max, has waiting submitters or shelved tasks, or needs that exact count |
+//! | Workers are diverted | the pool is not running, is above max, has waiting submitters or ready tasks outside the ring, or needs that exact count |
 //!
 //! The JDK rechecks the state and the worker count after it queues a task. Here the gate is a bit
 //! of the word that a push has to CAS, so the push is its own recheck and is never undone.
@@ -32,8 +32,8 @@
 //! 3. **Queued work has a worker.** A task is queued only while a worker is live. A worker that
 //!    leaves for lack of work first shuts the gate and then finds the queue empty: a push before
 //!    that is seen, and one after it comes to the lock and finds the worker gone. A worker that
-//!    leaves a backlog is above max, so another remains. If the spawner loses the last one and its
-//!    replacements, the backlog is refused.
+//!    leaves a backlog is above max, so another remains. The last worker stays for tasks that are
+//!    held by a delay or a key. If the spawner loses it and its replacements, the backlog is refused.
 //! 4. **No lost wake-up.** If work is queued while a worker sleeps, then some worker is searching,
 //!    or some thread is about to call one. Three steps could break this, and each is a `SeqCst`
 //!    write followed by a `SeqCst` read of what the others write, so in any race one side sees the
@@ -44,15 +44,18 @@
 //!    - a searcher stops searching and takes a task, then calls a sleeper if more work is queued.
 //!
 //!    A called worker counts as searching from the moment of the call, and no searcher runs user
-//!    code. Retiring and resizing happen under the lock, and so end in the same settling.
-//! 5. **An idle worker is promised once.** There is room if the queue is shorter than its capacity
-//!    plus the idle workers. A worker stops counting as idle *before* it takes a task, and
+//!    code. Retiring, resizing, passing on a key and ending a delay happen under the lock, and so
+//!    end in the same settling.
+//! 5. **An idle worker is promised once.** A ready task that an idle worker will take does not
+//!    count against the capacity. A worker stops counting as idle *before* it takes a task, and
 //!    admission reads the length *before* the idle count, so room is never overstated. With workers
 //!    diverted it is exact.
 //! 6. **Everyone hears of a shrink or a shutdown.** Both divert workers, so a busy one finds out
 //!    before its next task. Settling calls a sleeper, which leaves and settles in its turn.
+//! 7. **One holder of a key.** From when a task takes its key until its worker releases it, which it
+//!    does before it takes another task or leaves, later tasks with that key are held.
 //!
-//! `tests/loom.rs` checks rules 2 to 6 on this code.
+//! `tests/loom.rs` checks rules 2 to 7 on this code.
 //!
 //! # Locks
 //!
@@ -60,13 +63,16 @@
 //! (`shared.rs`), the ring's spare blocks. A task needs only the last two.
 
 mod admit;
+mod annotated;
 mod builder;
-mod context;
+pub(crate) mod context;
 mod control;
+mod deadlines;
 mod handle;
 mod hooks;
 mod idle;
 mod locked;
+mod reject;
 mod shared;
 mod shutdown;
 mod snapshot;
@@ -80,19 +86,20 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+pub(crate) use admit::{Admission, WhenFull};
 pub use builder::Builder;
 pub use context::stop_requested;
 pub use control::State;
 pub use handle::Handle;
 pub use hooks::TaskInfo;
-use shared::Shared;
+pub(crate) use shared::Shared;
 pub use spawn::WorkerThread;
 #[cfg(feature = "config")]
 pub(crate) use update::{Committed, Listener};
 
-use crate::task::{Awaited, Detached, Rejected, promise};
+use crate::task::{Awaited, Detached, Job, Rejected, promise};
 
-/// A named pool of threads with one FIFO queue.
+/// A named pool of threads with one queue.
 ///
 /// A task goes to the first of these that applies:
 ///
@@ -104,7 +111,7 @@ use crate::task::{Awaited, Detached, Rejected, promise};
 /// Clones share the pool. Dropping the last one is [`shutdown`](Self::shutdown): the backlog still
 /// runs, and the drop does not wait for it.
 pub struct Pool {
-    shared: Arc<Shared>,
+    pub(crate) shared: Arc<Shared>,
 }
 
 impl Pool {
@@ -131,10 +138,8 @@ impl Pool {
     where
         F: FnOnce() + Send + 'static,
     {
-        match self.shared.offer(Detached(task), Location::caller()) {
-            Ok(_) => Ok(()),
-            Err((reason, job)) => Err(Rejected::new(reason, job.into_work::<Detached<F>>().0)),
-        }
+        let admission = (self.shared).offer(Detached(task), Location::caller(), WhenFull::Policy);
+        executed(admission)
     }
 
     /// Runs `task` on the pool, and returns a handle to join, await or cancel it.
@@ -148,15 +153,38 @@ impl Pool {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
+        let site = Location::caller();
+        self.submit_with(task, |work| self.shared.offer(work, site, WhenFull::Policy))
+    }
+
+    /// Gives `task` a handle, and has `offer` submit it.
+    #[inline(always)]
+    pub(crate) fn submit_with<F, T>(
+        &self,
+        task: F,
+        offer: impl FnOnce(Awaited<F, T>) -> Admission,
+    ) -> Result<Handle<T>, Rejected<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
         let (promise, result) = promise();
-        match self
-            .shared
-            .offer(Awaited { task, promise }, Location::caller())
-        {
+        match offer(Awaited { task, promise }) {
             Ok(ticket) => Ok(Handle::new(Arc::clone(&self.shared), ticket, result)),
             Err((reason, job)) => Err(Rejected::new(reason, job.into_work::<Awaited<F, T>>().task)),
         }
     }
+}
+
+/// What the submitter of a `Detached<F>` is told.
+#[inline(always)]
+pub(crate) fn executed<F>(admission: Admission) -> Result<(), Rejected<F>>
+where
+    F: FnOnce() + Send + 'static,
+{
+    let rejected =
+        |(reason, job): (_, Job)| Rejected::new(reason, job.into_work::<Detached<F>>().0);
+    admission.map(drop).map_err(rejected)
 }
 
 impl Clone for Pool {

@@ -1,27 +1,33 @@
 //! The state that a pool's owners, workers and handles share.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, OnceLock, Weak};
 
-use super::admit::Waiter;
-use super::control::Control;
+use super::annotated::Capture;
+use super::control::{Control, State};
+use super::deadlines::{Agenda, Timeouts};
 use super::hooks::Hooks;
 use super::idle::{IdleCount, Sleeper};
 use super::spawn::Launch;
 use super::turn::Updaters;
 use super::update::Provenance;
-use crate::queue::{Backlog, Ring};
+use crate::queue::{Backlog, Ring, Ticket};
 use crate::settings::Settings;
 use crate::stats::{Roster, Stamper};
 use crate::sync::{Condvar, Mutex, Padded};
+use crate::task::Promise;
 
-pub(super) struct Shared {
+pub(crate) struct Shared {
+    pub(super) this: Weak<Shared>,
     pub(super) name: String,
+    /// The one hook that submitters call, and so need without the lock.
+    pub(super) capture: OnceLock<Capture>,
     pub(super) ring: Arc<Ring>,
     pub(super) control: Control,
     pub(super) idle: Padded<IdleCount>,
     pub(super) stamper: Padded<Stamper>,
+    pub(super) timeouts: Padded<Timeouts>,
     /// The pool's lock. Take it with [`Shared::lock`] to change anything that settling reads.
     pub(super) guarded: Padded<Mutex<Guarded>>,
     /// Signalled when the first thread starts or fails to, and when the state changes.
@@ -37,8 +43,11 @@ pub(super) struct Guarded {
     pub(super) settings: Settings,
     pub(super) hooks: Arc<Hooks>,
     pub(super) backlog: Backlog,
-    /// Submitters that wait for room, oldest first.
-    pub(super) waiters: VecDeque<Waiter>,
+    /// The tickets of the pool's own workers that wait for room, with no deadline.
+    pub(super) workers_in_line: Vec<Ticket>,
+    pub(super) agenda: Agenda,
+    /// Futures that wait for `Terminated`.
+    pub(super) awaiting_termination: Vec<Promise<()>>,
     /// The newest is at the back and is called first, so that the oldest reach their keep-alive.
     pub(super) sleepers: VecDeque<Arc<Sleeper>>,
     /// Workers whose thread has yet to report in, by number.
@@ -54,6 +63,8 @@ pub(super) struct Threads {
     /// Workers whose thread is known to have been started, and that have not left.
     pub(super) live: usize,
     pub(super) peak: usize,
+    /// When the pool last settled, its only worker had to stay.
+    pub(super) last_is_kept: bool,
     /// Former workers that are in their stop hook.
     pub(super) leaving: usize,
     /// Threads that the pool waits for between `Tidying` and `Terminated`.
@@ -71,6 +82,7 @@ pub(super) struct Ledger {
     pub(super) panicked_on_callers: u64,
     pub(super) discarded: u64,
     pub(super) cancelled: u64,
+    pub(super) expired: u64,
     pub(super) thread_failures: u64,
 }
 
@@ -79,31 +91,46 @@ impl Shared {
         name: String,
         provenance: Provenance,
         settings: Settings,
-        hooks: Hooks,
-    ) -> Self {
+        mut hooks: Hooks,
+    ) -> Arc<Self> {
         let ring = Arc::<Ring>::default();
+        let capture = hooks
+            .capture
+            .take()
+            .map_or_else(OnceLock::new, OnceLock::from);
         let guarded = Guarded {
-            settings,
+            settings: settings.clone(),
             hooks: Arc::new(hooks),
             backlog: Backlog::new(Arc::clone(&ring)),
-            waiters: VecDeque::new(),
+            workers_in_line: Vec::new(),
+            agenda: Agenda::default(),
+            awaiting_termination: Vec::new(),
             sleepers: VecDeque::new(),
             launches: BTreeMap::new(),
             threads: Threads::default(),
             ledger: Ledger::default(),
         };
-        Self {
+        let shared = Arc::new_cyclic(|this| Self {
+            this: Weak::clone(this),
             name,
+            capture,
             ring,
             control: Control::default(),
             idle: Padded::default(),
             stamper: Padded::default(),
+            timeouts: Padded::default(),
             guarded: Padded(Mutex::new(guarded)),
             changed: Condvar::default(),
             roster: Roster::default(),
             updaters: Updaters::default(),
             provenance: Mutex::new(provenance),
             owners: Padded(AtomicUsize::new(1)),
-        }
+        });
+        shared.publish_timeouts(&settings);
+        shared
+    }
+
+    pub(crate) fn state(&self) -> State {
+        self.control.state()
     }
 }

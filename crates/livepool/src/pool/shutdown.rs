@@ -3,10 +3,10 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use super::locked::Locked;
 use super::shared::{Guarded, Shared};
 use super::{Pool, State, context, hooks};
-use crate::task::{Reason, Task, contain};
+use crate::task::{Promise, Reason, Task, TaskError, contain, promise};
+use crate::timer;
 
 impl Pool {
     /// Where the pool is in its life.
@@ -14,27 +14,20 @@ impl Pool {
         self.shared.control.state()
     }
 
-    /// Stops accepting tasks. Those already accepted still run; this does not wait for them.
+    /// Stops accepting tasks. Those already accepted still run, delayed ones at their time; this
+    /// does not wait for them.
     ///
-    /// Submitters that are waiting for room get an error.
+    /// Periodic jobs end, and submitters that are waiting for room get an error.
     pub fn shutdown(&self) {
-        drop(self.close(State::Shutdown));
-        self.shared.terminate_if_done();
+        self.close(State::Shutdown);
     }
 
     /// Stops accepting tasks, asks those that are running to [stop](crate::stop_requested), and
     /// returns those that were queued, oldest first. They count as cancelled.
+    ///
+    /// The tasks of a [`scope`](Self::scope) and ticks of periodic jobs are dropped, not returned.
     pub fn shutdown_now(&self) -> Vec<Task> {
-        let mut pool = self.close(State::Stop);
-        let drained: Vec<_> = pool
-            .backlog
-            .drain()
-            .map(|it| Task::drained(it.job))
-            .collect();
-        pool.ledger.cancelled += drained.len() as u64;
-        drop(pool);
-        self.shared.terminate_if_done();
-        drained
+        self.close(State::Stop)
     }
 
     /// Waits at most `timeout` for the pool to terminate, and returns whether it has: every worker
@@ -54,7 +47,31 @@ impl Pool {
         terminated()
     }
 
-    fn close(&self, state: State) -> Locked<'_> {
+    /// [`await_termination`](Self::await_termination) with no timeout, for any async runtime. The
+    /// future does not keep the pool from shutting down when its last clone is dropped.
+    pub fn terminated(&self) -> impl Future<Output = bool> + Send + use<> {
+        let shared = Arc::clone(&self.shared);
+        async move {
+            if context::is_worker_of(&shared) {
+                return false;
+            }
+            let (promise, mut terminated) = promise();
+            {
+                let waiting = &mut shared.guarded.lock().awaiting_termination;
+                if shared.state() == State::Terminated {
+                    return true;
+                }
+                if waiting.len() == waiting.capacity() {
+                    waiting.retain(Promise::is_awaited);
+                }
+                waiting.push(promise);
+            }
+            std::future::poll_fn(|context| terminated.poll(context.waker())).await;
+            true
+        }
+    }
+
+    fn close(&self, state: State) -> Vec<Task> {
         let mut pool = self.shared.lock();
         // Before the state shows, so that nothing is accepted once it does.
         pool.backlog.shut_gate();
@@ -62,7 +79,28 @@ impl Pool {
         self.shared.control.advance_to(state);
         pool.refuse_waiters(Reason::ShutDown);
         self.shared.changed.notify_all();
-        pool
+        let alarms = std::mem::take(&mut pool.agenda.alarms);
+        let drained = if state == State::Stop {
+            pool.backlog.drain()
+        } else {
+            Vec::new()
+        };
+        pool.ledger.cancelled += drained.len() as u64;
+        drop(pool);
+
+        for alarm in alarms {
+            contain(|| drop(alarm));
+        }
+        let mut tasks = Vec::with_capacity(drained.len());
+        for job in drained.into_iter().map(|task| task.job) {
+            if job.must_stay_in_pool() {
+                job.abandon(TaskError::Cancelled);
+            } else {
+                tasks.push(Task::drained(job));
+            }
+        }
+        self.shared.terminate_if_done();
+        tasks
     }
 }
 
@@ -76,7 +114,11 @@ impl Shared {
             self.control.advance_to(State::Tidying);
             let _presence = Presence::new(self, &mut pool);
             let hooks = Arc::clone(&pool.hooks);
+            let has_appointment = pool.agenda.appointment.is_some();
             drop(pool);
+            if has_appointment {
+                timer::cancel(&(Weak::clone(&self.this) as _));
+            }
             hooks::call(&hooks.on_terminated);
         }
     }
@@ -99,13 +141,18 @@ impl Drop for Presence {
             return;
         };
         let mut pool = shared.guarded.lock();
+        let mut waiting = Vec::new();
         pool.threads.present -= 1;
         if pool.threads.present == 0 && shared.control.state() == State::Tidying {
             shared.control.advance_to(State::Terminated);
             shared.changed.notify_all();
+            waiting = std::mem::take(&mut pool.awaiting_termination);
         }
         drop(pool);
-        // This may drop the hooks, in a thread-local's destructor, where a panic would abort.
+        // Wakers and the hooks' destructors run in a thread-local's, where a panic would abort.
+        for promise in waiting {
+            contain(|| promise.resolve(()));
+        }
         contain(|| drop(shared));
     }
 }

@@ -1,18 +1,34 @@
-//! Reading a pool's statistics.
+//! Reading a pool's statistics, and what its workers are doing.
 
 use super::Pool;
-use crate::stats::Stats;
+use crate::stats::{Stats, WorkerInfo};
 
 impl Pool {
+    /// What each worker is running, and for how long it has. This is how to find a stuck task.
+    ///
+    /// ```
+    /// # let pool = livepool::Pool::builder("query").build()?;
+    /// for worker in pool.workers() {
+    ///     if let Some(task) = worker.task {
+    ///         println!("{}: {:?} from {}", worker.thread_name, task.running_for, task.location);
+    ///     }
+    /// }
+    /// # Ok::<(), livepool::InvalidSettings>(())
+    /// ```
+    pub fn workers(&self) -> Vec<WorkerInfo> {
+        self.shared.roster.workers()
+    }
+
     /// What the pool is doing and has done. Reading resets nothing.
     pub fn stats(&self) -> Stats {
         let shared = &self.shared;
         // The order keeps a snapshot coherent. Gauges come first, so that an idle pool's counters
         // are final, and submissions last, so that they cover every outcome.
         let pool = shared.guarded.lock();
-        let (in_queue, idle) = (pool.backlog.len(), shared.idle.census().total());
+        let (ready, idle) = (pool.backlog.ready(), shared.idle.census().total());
+        let in_queue = ready + pool.backlog.held();
         let (threads, peak_threads) = (pool.threads.live, pool.threads.peak);
-        let (waiting, capacity) = (pool.waiters.len(), pool.settings.queue_capacity.limit());
+        let (waiting, capacity) = (pool.backlog.in_line(), pool.settings.queue_capacity.limit());
         drop(pool);
 
         let workers = shared.roster.total();
@@ -22,7 +38,7 @@ impl Pool {
         drop(pool);
 
         // Tasks over the capacity were let in for idle workers, who are on their way to them.
-        let handed_over = in_queue.saturating_sub(capacity).min(idle);
+        let handed_over = in_queue.saturating_sub(capacity).min(idle).min(ready);
         Stats {
             threads,
             active: threads - idle + handed_over,
@@ -36,6 +52,7 @@ impl Pool {
             discarded: ledger.discarded,
             rejected: ledger.refused + ledger.caller_ran + ledger.discarded,
             cancelled: ledger.cancelled,
+            expired: ledger.expired,
             thread_failures: ledger.thread_failures,
             ..workers
         }

@@ -13,7 +13,8 @@ use super::locked::Locked;
 use super::shared::Shared;
 use super::shutdown::Presence;
 use super::{Pool, State, worker};
-use crate::queue::Queued;
+use crate::events;
+use crate::queue::Assigned;
 use crate::settings::Growth;
 use crate::sync::thread_local;
 use crate::task::{Reason, TaskError, contain};
@@ -31,7 +32,7 @@ pub(super) fn is_in_spawner() -> bool {
 
 /// A worker whose thread has yet to report in.
 pub(super) struct Launch {
-    first_task: Option<Queued>,
+    first_task: Option<Assigned>,
     phase: Phase,
 }
 
@@ -81,7 +82,11 @@ impl WorkerThread {
         let presence = Presence::new(&shared, &mut pool);
         let hooks = Arc::clone(&pool.hooks);
         drop(pool);
-        worker::run(shared, hooks, self.number, first_task);
+        let name = std::thread::current()
+            .name()
+            .unwrap_or(&self.name)
+            .to_owned();
+        worker::run(shared, hooks, self.number, name, first_task);
         Some(presence)
     }
 
@@ -129,8 +134,8 @@ impl Shared {
     pub(super) fn start_worker(
         self: &Arc<Self>,
         mut pool: Locked<'_>,
-        first_task: Option<Queued>,
-    ) -> Result<(), Option<Queued>> {
+        first_task: Option<Assigned>,
+    ) -> Result<(), Option<Assigned>> {
         self.control.add_worker();
         pool.threads.numbered += 1;
         let (number, phase) = (pool.threads.numbered, Phase::Reserved);
@@ -143,20 +148,22 @@ impl Shared {
         let mut pool = self.lock();
         match pool.launches.get(&number).map(|launch| launch.phase) {
             None | Some(Phase::Live) => Ok(()),
-            Some(Phase::Reserved) if spawned => {
+            Some(Phase::Reserved) if spawned.is_ok() => {
                 pool.make_live(number);
                 Ok(())
             }
             Some(Phase::Reserved | Phase::Dropped) => {
                 let first_task = pool.forget_launch(number);
                 self.after_failed_launch(pool, None);
+                let dropped = || io::Error::other("the spawner dropped the worker");
+                events::thread_refused(&self.name, &spawned.err().unwrap_or_else(dropped));
                 Err(first_task)
             }
         }
     }
 
-    fn spawn_thread(self: &Arc<Self>, hooks: &Hooks, number: u64) -> bool {
-        let mut spawned = false;
+    fn spawn_thread(self: &Arc<Self>, hooks: &Hooks, number: u64) -> io::Result<()> {
+        let mut spawned = None;
         let was_in_spawner = IN_SPAWNER.with(|flag| flag.replace(true));
         contain(|| {
             let name = match &hooks.thread_name {
@@ -170,26 +177,27 @@ impl Shared {
                 name: name.replace('\0', " "),
                 stack_size: hooks.stack_size,
             };
-            spawned = match &hooks.spawner {
-                Some(spawner) => spawner(worker).is_ok(),
-                None => worker.spawn().is_ok(),
-            };
+            spawned = Some(match &hooks.spawner {
+                Some(spawner) => spawner(worker),
+                None => worker.spawn(),
+            });
         });
         IN_SPAWNER.with(|flag| flag.set(was_in_spawner));
-        spawned
+        spawned.unwrap_or_else(|| Err(io::Error::other("the spawner panicked")))
     }
 
     /// Starts the workers that queued tasks and waiting submitters would get if they came now.
     pub(super) fn start_workers_for_backlog(self: &Arc<Self>) {
         let mut pool = self.lock();
         pool.admit_waiters();
-        let (queued, idle) = pool.queued_and_idle();
-        let waiting = pool.waiters.len();
-        let wanted = (queued + waiting).saturating_sub(idle).max(waiting);
+        let (ready, idle) = pool.ready_and_idle();
+        let wanted = ready.saturating_sub(idle) + pool.backlog.ready_in_line();
         drop(pool);
         self.start_idle_workers(wanted, |pool| {
             let limit = match pool.settings.growth {
-                Growth::QueueFirst if pool.waiters.is_empty() => pool.settings.core_size.max(1),
+                Growth::QueueFirst if pool.backlog.ready_in_line() == 0 => {
+                    pool.settings.core_size.max(1)
+                }
                 Growth::QueueFirst | Growth::Eager => pool.settings.max_size,
             };
             pool.state() <= State::Shutdown && pool.workers() < limit
@@ -227,7 +235,7 @@ impl Shared {
         }
         let has_work = match pool.state() {
             State::Running => true,
-            State::Shutdown => !pool.backlog.is_empty(),
+            State::Shutdown => pool.backlog.len() > 0,
             _ => false,
         };
         let is_needed =
@@ -240,18 +248,22 @@ impl Shared {
     }
 
     /// Rule 3: refuses whatever no worker will get to.
-    fn after_failed_launch(self: &Arc<Self>, mut pool: Locked<'_>, orphan: Option<Queued>) {
-        let mut stranded = Vec::from_iter(orphan);
+    fn after_failed_launch(self: &Arc<Self>, mut pool: Locked<'_>, orphan: Option<Assigned>) {
+        let mut stranded = Vec::new();
+        if let Some(Assigned { task, key }) = orphan {
+            key.inspect(|&key| pool.backlog.release(key));
+            stranded.push(task);
+        }
         if pool.workers() == 0 {
-            stranded.extend(pool.backlog.drain());
             pool.refuse_waiters(Reason::NoThread);
+            stranded.extend(pool.backlog.drain());
         }
         pool.ledger.refused += stranded.len() as u64;
-        drop(pool);
-        self.changed.notify_all();
         for task in stranded {
-            task.job.abandon(TaskError::Rejected(Reason::NoThread));
+            pool.abandon_later(task.job, TaskError::Rejected(Reason::NoThread));
         }
+        self.changed.notify_all();
+        drop(pool);
         self.terminate_if_done();
     }
 }
@@ -277,7 +289,7 @@ impl Locked<'_> {
         }
     }
 
-    fn forget_launch(&mut self, number: u64) -> Option<Queued> {
+    fn forget_launch(&mut self, number: u64) -> Option<Assigned> {
         self.shared.control.remove_worker();
         self.ledger.thread_failures += 1;
         self.launches.remove(&number)?.first_task

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Pool;
 use super::shared::Shared;
+use crate::events;
 use crate::settings::{Change, InvalidSettings, Layers, Settings};
 use crate::sync::MutexGuard;
 
@@ -95,9 +96,16 @@ impl Revision<'_> {
         let new = &self.settings;
         let mut pool = self.pool.shared.lock();
         let old = std::mem::replace(&mut pool.settings, new.clone());
-        let timeouts = |it: &Settings| (it.core_size, it.keep_alive, it.allow_core_timeout);
-        if timeouts(&old) != timeouts(new) {
+        let retirement = |it: &Settings| (it.core_size, it.keep_alive, it.allow_core_timeout);
+        if retirement(&old) != retirement(new) {
             pool.nudge_sleepers();
+        }
+        let timeouts = |it: &Settings| (it.queue_timeout, it.run_timeout, it.stop_on_run_timeout);
+        if timeouts(&old) != timeouts(new) {
+            self.pool.shared.publish_timeouts(new);
+            if pool.workers() > 0 {
+                pool.patrol_by(0);
+            }
         }
         drop(pool);
 
@@ -125,6 +133,7 @@ pub(crate) struct Committed {
 impl Committed {
     pub(crate) fn finish(self) -> Change {
         if !self.change.is_empty() {
+            events::changed(&self.shared.name, &self.change);
             self.shared.start_workers_for_backlog();
         }
         self.change

@@ -10,9 +10,11 @@ use super::hooks::{self, Hooks};
 use super::idle::{Role, Sleeper};
 use super::locked::Locked;
 use super::shared::Shared;
-use crate::queue::{DEEP_BACKLOG, Miss, Queued, Taker};
+use crate::queue::{Assigned, DEEP_BACKLOG, Miss, Queued, Taker};
+use crate::stats::Recorder;
 use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::sync::{Backoff, Nanos, Parker, Spinner, nanos, now, pause, thread};
+use crate::task::TaskError;
 
 /// After a longer sleep than this, work is too sparse to spin for.
 const SHORT_SLEEP: Nanos = 100_000;
@@ -21,19 +23,33 @@ const CATCH_UP_PAUSE: Nanos = 3_500;
 /// A flood leaves the queue empty for less than this, and would have to fault its memory in again.
 const RELEASE_DELAY: Nanos = 5_000_000;
 
-pub(super) fn run(shared: Arc<Shared>, hooks: Arc<Hooks>, number: u64, first_task: Option<Queued>) {
+pub(super) fn run(
+    shared: Arc<Shared>,
+    hooks: Arc<Hooks>,
+    number: u64,
+    thread_name: String,
+    first_task: Option<Assigned>,
+) {
     let role = if first_task.is_some() {
         Role::Busy
     } else {
         Role::Returning
     };
-    let context = Rc::new(Context::new(shared, hooks, number, role));
+    let recorder = Recorder::new(shared.roster.join(number, thread_name));
+    let context = Rc::new(Context::new(shared, hooks, recorder, role));
     let outer = context::replace(Some(Rc::clone(&context)));
     let Context { shared, hooks, .. } = &*context;
 
     hooks::call(&hooks.on_thread_start);
-    if let Some(task) = first_task {
-        context.run(task);
+    match first_task {
+        // It had no ticket to be cancelled by while this thread was starting.
+        Some(Assigned { task, key }) if task.job.is_withdrawn() => {
+            context.key.set(key);
+            shared.guarded.lock().ledger.cancelled += 1;
+            task.job.abandon(TaskError::Cancelled);
+        }
+        Some(task) => context.run(task),
+        None => {}
     }
     Worker::new(&context).work();
     hooks::call(&hooks.on_thread_stop);
@@ -57,7 +73,7 @@ struct Worker<'a> {
 
 #[must_use]
 enum Next {
-    Run(Queued),
+    Run(Assigned),
     Spin,
     Sleep(Option<Nanos>),
     Leave,
@@ -83,7 +99,9 @@ impl<'a> Worker<'a> {
         let context = self.context;
         loop {
             let mut miss = Miss::Empty;
-            while context.role() == Role::Busy {
+            // A key is passed on under the lock, in the same hold that takes the next task.
+            let has_key = context.key.get().is_some();
+            while !has_key && context.role() == Role::Busy {
                 match self.taker.take(|| context.pause_clock()) {
                     Ok(task) => context.run_in_place(task),
                     Err(reason) => {
@@ -101,7 +119,7 @@ impl<'a> Worker<'a> {
 
     /// Finds the next task however long it takes; `None` if the worker has left the pool.
     #[inline(never)]
-    fn search(&mut self, miss: Miss) -> Option<Queued> {
+    fn search(&mut self, miss: Miss) -> Option<Assigned> {
         if miss == Miss::Contended {
             self.give_way(&mut Backoff::default());
         } else if miss == Miss::Empty && self.context.recorder.is_in_flood() && self.may_spin() {
@@ -113,7 +131,7 @@ impl<'a> Worker<'a> {
         let mut spun_in_vain = false;
         loop {
             let next = match self.take_from_ring() {
-                Ok(task) => return Some(task),
+                Ok(task) => return Some(task.into()),
                 Err(miss) => {
                     self.context.pause_clock();
                     let may_spin = !spun_in_vain && self.may_spin();
@@ -156,7 +174,9 @@ impl<'a> Worker<'a> {
     fn take_from_ring(&mut self) -> Result<Queued, Miss> {
         let (context, ring) = (self.context, &self.shared.ring);
         let was_searching = context.role() == Role::Searching;
-        if context.role() != Role::Busy {
+        if context.key.get().is_some() {
+            return Err(Miss::Diverted);
+        } else if context.role() != Role::Busy {
             if ring.is_diverted() {
                 return Err(Miss::Diverted);
             } else if ring.len() == 0 {
@@ -192,6 +212,9 @@ impl<'a> Worker<'a> {
 
     fn decide(&mut self, may_spin: bool) -> Next {
         let mut pool = self.shared.lock();
+        if let Some(key) = self.context.key.take() {
+            pool.backlog.release(key);
+        }
         if pool.state() >= State::Stop || pool.surplus() > 0 {
             return self.leave(&mut pool);
         }
@@ -199,7 +222,8 @@ impl<'a> Worker<'a> {
         let mut timeout = None;
         if task.is_none() {
             timeout = self.keep_alive_left(&pool);
-            if (pool.state() == State::Shutdown || timeout == Some(0)) && pool.waiters.is_empty() {
+            let is_needed = pool.keeps_last_worker() || pool.backlog.ready_in_line() > 0;
+            if (pool.state() == State::Shutdown || timeout == Some(0)) && !is_needed {
                 // Rule 3: shut the gate, then look once more.
                 pool.backlog.shut_gate();
                 task = pool.backlog.pop();
@@ -223,7 +247,8 @@ impl<'a> Worker<'a> {
 
     /// `None` if the keep-alive does not apply.
     fn keep_alive_left(&mut self, pool: &Locked<'_>) -> Option<Nanos> {
-        if !pool.settings.allow_core_timeout && pool.threads.live <= pool.settings.core_size {
+        let is_core = pool.threads.live <= pool.settings.core_size;
+        if (is_core && !pool.settings.allow_core_timeout) || pool.keeps_last_worker() {
             self.expendable_since = None;
             return None;
         }

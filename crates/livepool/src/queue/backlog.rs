@@ -1,34 +1,23 @@
-//! The queue as the holder of the pool's lock sees it.
+//! The queue as the holder of the pool's lock sees it: the ring and the shelf, in one order.
 //!
-//! To take a task out of the middle, the backlog moves those ahead of it from the ring to a
-//! *shelf*, an ordered map. A task moves at most once, and a cancelled one leaves nothing behind.
-//! Workers stay diverted until the shelf is empty, which keeps the order.
+//! Plain tasks go to the ring, and all others to the shelf. To take a task out of the middle of the
+//! ring, the backlog moves those ahead of it to the shelf. A task moves at most once, and a
+//! cancelled one leaves nothing behind. Workers stay diverted while the shelf has a ready task,
+//! which keeps the order.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::{Queued, Ring};
+use super::shelf::{Hold, Order, Shelf};
+use super::{Answer, Assigned, Key, Queued, Ring, Terms, Ticket};
+use crate::sync::Nanos;
 
-/// Bounds how long a cancel deep in a long queue holds the pool's lock.
-const SHELVED_AT_ONCE: usize = 1024;
-
-/// A task's place in the order of arrival.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Ticket {
-    /// How many tasks entered the ring before this one.
-    index: u64,
-}
-
-impl Ticket {
-    #[inline]
-    pub(crate) fn in_ring(index: u64) -> Self {
-        Self { index }
-    }
-}
+/// Bounds how long one step through a long queue holds the pool's lock.
+const TASKS_A_STEP: usize = 1024;
 
 pub(crate) struct Backlog {
     ring: Arc<Ring>,
-    shelf: BTreeMap<Ticket, Queued>,
+    shelf: Shelf,
     pushed_under_lock: u64,
     // Copies of what the ring was last told, to keep off its cache lines.
     gate_shut: bool,
@@ -37,31 +26,28 @@ pub(crate) struct Backlog {
     more_under_lock: bool,
 }
 
+/// What a worker that waits for a task can do about it.
+pub(crate) enum Joinable {
+    NotQueued,
+    /// Run this: the task itself, or the first of those ahead of it with its key.
+    Run(Assigned),
+    /// Nothing until its delay is over, or until the task that has this key ends.
+    Held(Option<Key>),
+}
+
+/// The two switches.
 impl Backlog {
     pub(crate) fn new(ring: Arc<Ring>) -> Self {
         ring.set_gate_shut(true);
         Self {
             ring,
-            shelf: BTreeMap::new(),
+            shelf: Shelf::default(),
             pushed_under_lock: 0,
             gate_shut: true,
             diverted: false,
             limit: 0,
             more_under_lock: false,
         }
-    }
-
-    pub(crate) fn len(&self) -> usize {
-        self.ring.len() + self.shelf.len()
-    }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
-    /// How many tasks went in without the lock.
-    pub(crate) fn pushed_freely(&self) -> u64 {
-        self.ring.pushed() - self.pushed_under_lock
     }
 
     /// From now until [`Backlog::reopen`], the queue grows only under the lock.
@@ -87,7 +73,7 @@ impl Backlog {
 
     /// While workers are diverted, the queue shrinks only under the lock.
     pub(crate) fn divert(&mut self, wanted: bool) {
-        let shelved = !self.shelf.is_empty();
+        let shelved = self.shelf.ready() > 0;
         if std::mem::replace(&mut self.more_under_lock, shelved) != shelved {
             self.ring.set_more_under_lock(shelved);
         }
@@ -95,41 +81,6 @@ impl Backlog {
         if std::mem::replace(&mut self.diverted, diverted) != diverted {
             self.ring.set_diverted(diverted);
         }
-    }
-
-    pub(crate) fn push(&mut self, task: Queued) -> Ticket {
-        self.pushed_under_lock += 1;
-        Ticket::in_ring(self.ring.push_past_gate(task))
-    }
-
-    pub(crate) fn pop(&mut self) -> Option<Queued> {
-        let shelved = self.shelf.pop_first().map(|(_, task)| task);
-        shelved.or_else(|| self.ring.take_past_diversion().map(|(_, task)| task))
-    }
-
-    /// Takes a step towards the task with this ticket. True once [`Backlog::remove`] can reach it.
-    pub(crate) fn reach(&mut self, ticket: Ticket) -> bool {
-        for _ in 0..SHELVED_AT_ONCE {
-            if self.ring.taken() > ticket.index {
-                return true;
-            }
-            self.freeze();
-            if let Some((index, task)) = self.ring.take_past_diversion() {
-                self.shelf.insert(Ticket::in_ring(index), task);
-            }
-        }
-        false
-    }
-
-    /// Takes out the task with this ticket, if it is still queued.
-    pub(crate) fn remove(&mut self, ticket: Ticket) -> Option<Queued> {
-        self.shelf.remove(&ticket)
-    }
-
-    /// Empties the queue, oldest first.
-    pub(crate) fn drain(&mut self) -> impl Iterator<Item = Queued> {
-        self.freeze();
-        std::iter::from_fn(|| self.pop())
     }
 
     /// Frees an empty ring's blocks.
@@ -141,5 +92,222 @@ impl Backlog {
     fn freeze(&mut self) {
         self.shut_gate();
         self.divert(true);
+    }
+}
+
+/// Counts, and the way in.
+impl Backlog {
+    /// The tasks that take capacity: the ready and the held.
+    pub(crate) fn len(&self) -> usize {
+        self.ring.len() + self.shelf.len()
+    }
+
+    /// The tasks that a worker could start now.
+    pub(crate) fn ready(&self) -> usize {
+        self.ring.len() + self.shelf.ready()
+    }
+
+    /// The tasks that wait for their time or their key.
+    pub(crate) fn held(&self) -> usize {
+        self.shelf.len() - self.shelf.ready()
+    }
+
+    /// The tasks that wait for room.
+    pub(crate) fn in_line(&self) -> usize {
+        self.shelf.in_line().0
+    }
+
+    /// Those of them that a worker could start now.
+    pub(crate) fn ready_in_line(&self) -> usize {
+        self.shelf.in_line().1
+    }
+
+    /// How many tasks went in without the lock.
+    pub(crate) fn pushed_freely(&self) -> u64 {
+        self.ring.pushed() - self.pushed_under_lock
+    }
+
+    /// Whether a worker could start this task now.
+    pub(crate) fn would_be_ready(&self, task: &Queued, terms: &Terms) -> bool {
+        terms.due.is_none_or(|due| due <= task.stamp.time())
+            && terms.key.is_none_or(|key| self.shelf.lane(key).is_none())
+    }
+
+    pub(crate) fn push(&mut self, task: Queued, terms: Terms) -> Ticket {
+        if terms == Terms::PLAIN {
+            self.pushed_under_lock += 1;
+            return Ticket::Ring(self.ring.push_past_gate(task));
+        }
+        let order = self.next_order();
+        self.shelf.add(task, terms, order, None)
+    }
+
+    /// Gives a task that [would be ready](Self::would_be_ready) straight to a worker.
+    pub(crate) fn bypass(&mut self, task: Queued, key: Option<Key>) -> Assigned {
+        self.shelf.ask_for_key(key, None);
+        Assigned { task, key }
+    }
+
+    fn next_order(&mut self) -> Order {
+        self.shelf.order_at(self.ring.pushed())
+    }
+}
+
+/// The line of tasks that wait for room.
+impl Backlog {
+    pub(crate) fn join_line(
+        &mut self,
+        task: Queued,
+        terms: Terms,
+        answer: Option<Answer>,
+    ) -> Ticket {
+        let order = self.next_order();
+        self.shelf.add(task, terms, order, Some(answer))
+    }
+
+    pub(crate) fn is_in_line(&self, ticket: Ticket) -> bool {
+        (self.shelf.find(ticket)).is_some_and(|slot| self.shelf.entry(slot).in_line)
+    }
+
+    /// Queues the first in line, or the first there that is ready. There must be one.
+    pub(crate) fn admit(&mut self, ready_only: bool) -> Option<Answer> {
+        let slot = self.shelf.next_in_line(ready_only).expect("one is in line");
+        let order = self.next_order();
+        self.shelf.admit(slot, order)
+    }
+
+    /// Takes out the task with this ticket, or else the first, if it is in line.
+    pub(crate) fn leave_line(
+        &mut self,
+        ticket: Option<Ticket>,
+    ) -> Option<(Queued, Option<Answer>)> {
+        let slot = match ticket {
+            Some(ticket) => self.shelf.find(ticket).filter(|_| self.is_in_line(ticket)),
+            None => self.shelf.next_in_line(false),
+        };
+        let entry = self.shelf.remove(slot?);
+        Some((entry.task, entry.answer))
+    }
+}
+
+/// The ways out.
+impl Backlog {
+    /// The next task to run.
+    pub(crate) fn pop(&mut self) -> Option<Assigned> {
+        self.pop_if(|_| true)
+    }
+
+    /// The next task to run, unless it is on the shelf with terms that `allowed` refuses.
+    pub(crate) fn pop_if(&mut self, allowed: fn(&Terms) -> bool) -> Option<Assigned> {
+        let shelved = self.shelf.next_ready();
+        let ring_rank = || (Reverse(0), Order::in_ring(self.ring.taken()));
+        if shelved.is_none_or(|(rank, _)| rank > ring_rank())
+            && let Some((_, task)) = self.ring.take_past_diversion()
+        {
+            return Some(task.into());
+        }
+        let (_, slot) = shelved?;
+        allowed(&self.shelf.entry(slot).terms).then(|| self.shelf.assign(slot))
+    }
+
+    /// Passes on the key of a task that has ended.
+    pub(crate) fn release(&mut self, key: Key) {
+        self.shelf.release(key);
+    }
+
+    pub(crate) fn is_awaited(&self, key: Key) -> bool {
+        (self.shelf.lane(key)).is_some_and(|lane| !lane.behind.is_empty())
+    }
+
+    /// Takes a step towards the task with this ticket. True once [`Backlog::remove`] and
+    /// [`Backlog::join`] can reach it.
+    pub(crate) fn reach(&mut self, ticket: Ticket) -> bool {
+        let Ticket::Ring(index) = ticket else {
+            return true;
+        };
+        (0..TASKS_A_STEP).any(|_| self.ring.taken() > index || self.shelve_one().is_none())
+    }
+
+    /// Takes out the task with this ticket, if it is still queued or in line.
+    pub(crate) fn remove(&mut self, ticket: Ticket) -> Option<Queued> {
+        let slot = self.shelf.find(ticket)?;
+        Some(self.shelf.remove(slot).task)
+    }
+
+    pub(crate) fn join(&mut self, ticket: Ticket) -> Joinable {
+        let Some(slot) = self.shelf.find(ticket) else {
+            return Joinable::NotQueued;
+        };
+        let (first, key) = match self.shelf.entry(slot).hold {
+            Hold::None => (Some(slot), None),
+            Hold::Until(_) => (None, None),
+            Hold::Behind(key, _) => (self.shelf.lane(key).and_then(|lane| lane.head), Some(key)),
+        };
+        match first.filter(|&slot| self.shelf.entry(slot).answer.is_none()) {
+            Some(slot) => Joinable::Run(self.shelf.assign(slot)),
+            None => Joinable::Held(key),
+        }
+    }
+
+    /// Takes out the oldest task of the lowest priority, unless that is above `priority`.
+    pub(crate) fn evict(&mut self, priority: i32) -> Option<Queued> {
+        if self.shelf.len() == 0 && priority >= 0 {
+            return self.ring.take_past_diversion().map(|(_, task)| task);
+        }
+        self.shelve_one();
+        let slot = self.shelf.least_urgent()?;
+        (self.shelf.entry(slot).terms.priority <= priority).then(|| self.shelf.remove(slot).task)
+    }
+
+    /// Empties the queue, oldest first. Nobody may be in line.
+    pub(crate) fn drain(&mut self) -> Vec<Queued> {
+        self.freeze();
+        let shelved = self.shelf.clear().map(|entry| (entry.order, entry.task));
+        let in_ring = std::iter::from_fn(|| self.ring.take_past_diversion());
+        let in_ring = in_ring.map(|(index, task)| (Order::in_ring(index), task));
+        let mut tasks: Vec<_> = shelved.chain(in_ring).collect();
+        tasks.sort_unstable_by_key(|(order, _)| *order);
+        tasks.into_iter().map(|(_, task)| task).collect()
+    }
+
+    /// Moves the ring's oldest task to the shelf, and returns the latest that it can have arrived.
+    fn shelve_one(&mut self) -> Option<Nanos> {
+        self.freeze();
+        let (index, task) = self.ring.take_past_diversion()?;
+        let arrived = task.stamp.latest();
+        (self.shelf).add(task, Terms::PLAIN, Order::in_ring(index), None);
+        Some(arrived)
+    }
+}
+
+/// Time. Each of these takes one step, and what it leaves shows as due already.
+impl Backlog {
+    pub(crate) fn next_due(&self) -> Option<Nanos> {
+        self.shelf.next_due().map(|(due, _)| due)
+    }
+
+    pub(crate) fn end_delays(&mut self, now: Nanos) {
+        for _ in 0..TASKS_A_STEP {
+            let Some((due, slot)) = self.shelf.next_due().filter(|(due, _)| *due <= now) else {
+                return;
+            };
+            let order = self.next_order();
+            self.shelf.end_delay(slot, due, order);
+        }
+    }
+
+    /// Takes out tasks that arrived before `cutoff`. Also returns when the oldest that is left did.
+    pub(crate) fn expire(&mut self, cutoff: Nanos) -> (Vec<Queued>, Option<Nanos>) {
+        // The ring cannot be looked into, so it gives up one task more than has expired.
+        let _ = (0..=TASKS_A_STEP).all(|_| self.shelve_one().is_some_and(|it| it < cutoff));
+        let mut expired = Vec::new();
+        loop {
+            match self.shelf.oldest() {
+                Some((arrived, slot)) if arrived < cutoff && expired.len() < TASKS_A_STEP => {
+                    expired.push(self.shelf.remove(slot).task);
+                }
+                oldest => return (expired, oldest.map(|(arrived, _)| arrived)),
+            }
+        }
     }
 }

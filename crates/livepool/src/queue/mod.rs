@@ -1,8 +1,9 @@
-//! A pool's one FIFO queue, in two parts.
+//! A pool's one queue, in two parts.
 //!
 //! The [`Ring`] is what submitters and workers use without a lock. The [`Backlog`] lives under the
-//! pool's lock and does all that the ring cannot, such as taking a task out of the middle. It has
-//! two switches on the ring, each a bit in a word that the lock-free side has to CAS anyway:
+//! pool's lock and does all that the ring cannot: priorities, keys, delays, and taking a task out
+//! of the middle. It has two switches on the ring, each a bit in a word that the lock-free side has
+//! to CAS anyway:
 //!
 //! - it can **shut the gate**, and submitters have to come to the lock;
 //! - it can **divert** workers, and they have to come to the lock.
@@ -10,14 +11,19 @@
 //! With both set, the ring is an ordinary data structure behind a mutex.
 
 mod backlog;
+mod lanes;
 #[allow(unsafe_code, reason = "the fastest safe queue is half as fast")]
 mod ring;
+mod shelf;
+mod slots;
 
-pub(crate) use backlog::{Backlog, Ticket};
+pub(crate) use backlog::{Backlog, Joinable};
+pub(crate) use lanes::Key;
 pub(crate) use ring::{Miss, Ring, Taken, Taker};
 
 use crate::stats::Stamp;
-use crate::task::Job;
+use crate::sync::Nanos;
+use crate::task::{Job, Promise, Reason};
 
 /// With this much queued, the other workers stay busy while one thread yields.
 pub(crate) const DEEP_BACKLOG: usize = 256;
@@ -27,3 +33,49 @@ pub(crate) struct Queued {
     pub(crate) job: Job,
     pub(crate) stamp: Stamp,
 }
+
+/// A task on its way to a worker, who has its key until it calls [`Backlog::release`].
+pub(crate) struct Assigned {
+    pub(crate) task: Queued,
+    pub(crate) key: Option<Key>,
+}
+
+impl From<Queued> for Assigned {
+    fn from(task: Queued) -> Self {
+        Self { task, key: None }
+    }
+}
+
+/// What decides a task's turn, besides its arrival.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Terms {
+    pub(crate) priority: i32,
+    pub(crate) key: Option<Key>,
+    pub(crate) due: Option<Nanos>,
+}
+
+impl Terms {
+    pub(crate) const PLAIN: Self = Self {
+        priority: 0,
+        key: None,
+        due: None,
+    };
+
+    pub(crate) fn may_run_on_caller(&self) -> bool {
+        self.key.is_none() && self.due.is_none()
+    }
+}
+
+/// Finds a task for as long as it is queued, and nothing afterwards.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Ticket {
+    /// How many tasks entered the ring before it.
+    Ring(u64),
+    Shelf {
+        slot: usize,
+        id: u64,
+    },
+}
+
+/// Tells a submitter that is blocked that its task is in, or gives the task back.
+pub(crate) type Answer = Promise<Result<(), (Reason, Job)>>;

@@ -26,7 +26,7 @@ use crate::stats::Stamp;
 use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use crate::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use crate::sync::{Backoff, Mutex, Padded, UnsafeCell};
-use crate::task::{Ending, Job};
+use crate::task::{Ending, Job, Site};
 
 const LAP: u64 = if cfg!(livepool_loom) { 3 } else { 256 };
 const SLOTS: u64 = LAP - 1;
@@ -468,6 +468,12 @@ pub(crate) struct Taken<'a> {
 }
 
 impl Taken<'_> {
+    #[inline(always)]
+    pub(crate) fn site(&self) -> Site {
+        // SAFETY: as for `into_queued`.
+        (self.slot.job).with_mut(|cell| unsafe { (*cell).assume_init_ref() }.site())
+    }
+
     pub(crate) fn into_queued(self) -> Queued {
         // SAFETY: the job has been written (D), and nobody else reads it (A).
         let job = self
@@ -482,7 +488,7 @@ impl Taken<'_> {
 
     /// [`Job::run`] without moving the job first, which took a third of a flood's time.
     #[inline(always)]
-    pub(crate) fn run(self, ended: &dyn Fn(Ending)) {
+    pub(crate) fn run(self, ended: &dyn Fn(Ending<'_>)) {
         // SAFETY: as for `into_queued`.
         self.slot
             .job

@@ -6,6 +6,7 @@
 mod history;
 mod join;
 mod reload;
+mod shutdown;
 mod warnings;
 
 use std::collections::BTreeMap;
@@ -16,6 +17,7 @@ use std::sync::{Arc, Weak};
 use history::History;
 pub use history::{ChangeRecord, Origin};
 pub use join::RegisterError;
+pub use shutdown::Leftovers;
 
 use crate::config::{ConfigError, Document};
 use crate::pool::Pool;
@@ -56,6 +58,7 @@ struct Contents {
     members: BTreeMap<String, Member>,
     document: Document,
     error: Option<ConfigError>,
+    is_shut_down: bool,
 }
 
 struct Member {

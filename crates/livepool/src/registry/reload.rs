@@ -25,8 +25,9 @@ impl Registry {
     ) -> Result<Vec<Committed>, Problem> {
         let mut newcomers = Vec::new();
         for name in document.entries.keys() {
-            if !contents.members.contains_key(name) && !contents.document.entries.contains_key(name)
-            {
+            let is_known =
+                contents.members.contains_key(name) || contents.document.entries.contains_key(name);
+            if !is_known && !contents.is_shut_down {
                 let layers = document.layers(name);
                 let settings = layers.resolve().map_err(|it| document.blame(name, &it))?;
                 newcomers.push((name, layers, settings));

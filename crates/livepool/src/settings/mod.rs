@@ -42,6 +42,14 @@ pub struct Settings {
     pub rejection: Rejection,
     /// Whether the pool queues or grows first.
     pub growth: Growth,
+    /// A task that has been in the queue for longer than this expires and never runs. A delay, and
+    /// the wait for room, do not count. A change applies to tasks that are queued. Default: none.
+    pub queue_timeout: Option<Duration>,
+    /// A task that runs for longer than this is counted and reported, once. A change applies to
+    /// tasks that are running. Default: none.
+    pub run_timeout: Option<Duration>,
+    /// Whether such a task is also [asked to stop](crate::stop_requested). Default: false.
+    pub stop_on_run_timeout: bool,
 }
 
 impl Settings {
@@ -55,6 +63,9 @@ impl Settings {
             queue_capacity: Capacity::Bounded(1024),
             rejection: Rejection::Abort,
             growth: Growth::QueueFirst,
+            queue_timeout: None,
+            run_timeout: None,
+            stop_on_run_timeout: false,
         }
     }
 
@@ -70,6 +81,9 @@ impl Settings {
                 self.max_size
             ));
         }
+        if self.stop_on_run_timeout && self.run_timeout.is_none() {
+            warnings.push("stop_on_run_timeout has no effect without a run_timeout".into());
+        }
         warnings
     }
 
@@ -84,6 +98,14 @@ impl Settings {
             if size > MAX_THREADS {
                 let limit = format!("is {size}, over the limit of {MAX_THREADS} threads a pool");
                 return invalid(key, limit);
+            }
+        }
+        for (key, timeout) in [
+            ("queue_timeout", self.queue_timeout),
+            ("run_timeout", self.run_timeout),
+        ] {
+            if timeout == Some(Duration::ZERO) {
+                return invalid(key, "must be above zero, or \"none\"".into());
             }
         }
         if max == 0 {

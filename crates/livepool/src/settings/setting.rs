@@ -51,6 +51,9 @@ settings! {
     QueueCapacity(Capacity) = queue_capacity, shown by ToString::to_string;
     Rejection(Rejection) = rejection, shown by ToString::to_string;
     Growth(Growth) = growth, shown by ToString::to_string;
+    QueueTimeout(Option<Duration>) = queue_timeout, shown by timeout_text;
+    RunTimeout(Option<Duration>) = run_timeout, shown by timeout_text;
+    StopOnRunTimeout(bool) = stop_on_run_timeout, shown by ToString::to_string;
 }
 
 impl Settings {
@@ -72,4 +75,8 @@ fn duration_text(duration: &Duration) -> String {
         .find(|&(size, _)| nanos.is_multiple_of(size))
         .unwrap_or((1, "ns"));
     format!("{}{unit}", nanos / size)
+}
+
+fn timeout_text(timeout: &Option<Duration>) -> String {
+    timeout.as_ref().map_or("none".into(), duration_text)
 }

@@ -1,10 +1,13 @@
 //! What a pool has done. Each worker writes its own counters, and a reader adds them up.
 
+mod activity;
 mod histogram;
 mod recorder;
 mod roster;
 mod stamp;
 
+pub(crate) use activity::{Activity, Label};
+pub use activity::{RunningTask, WorkerInfo};
 pub use histogram::Histogram;
 pub(crate) use recorder::Recorder;
 pub(crate) use roster::Roster;
@@ -13,7 +16,7 @@ pub(crate) use stamp::{Stamp, Stamper};
 /// A snapshot of a pool, from [`Pool::stats`](crate::Pool::stats).
 ///
 /// The counters are exact and only grow. When no task is queued or running, `submitted` equals
-/// `completed + rejected + cancelled`. A task is counted before its handle resolves.
+/// `completed + rejected + cancelled + expired`. A task is counted before its handle resolves.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Stats {
@@ -23,11 +26,11 @@ pub struct Stats {
     pub active: usize,
     /// The most workers that the pool has had in its lifetime, whatever its maximum is now.
     pub peak_threads: usize,
-    /// Tasks in the queue.
+    /// Tasks in the queue, those that wait for their time or their key included.
     pub queued: usize,
-    /// Submitters that are waiting for room in the queue.
+    /// Submitters that are waiting for room in the queue, blocked or awaiting.
     pub waiting: usize,
-    /// Attempts to submit a task, whatever came of them.
+    /// Attempts to submit a task, whatever came of them, and ticks of periodic jobs.
     pub submitted: u64,
     /// Tasks that ended on a worker, those that panicked included.
     pub completed: u64,
@@ -43,9 +46,13 @@ pub struct Stats {
     pub rejected: u64,
     /// Tasks that were cancelled in the queue, or drained by `shutdown_now`.
     pub cancelled: u64,
+    /// Tasks that waited past the queue timeout, and never ran.
+    pub expired: u64,
+    /// Tasks that passed the run timeout. They also count as completed, once they end.
+    pub run_timeouts: u64,
     /// Threads that could not be started, or that the spawner dropped.
     pub thread_failures: u64,
-    /// How long completed tasks were in the queue.
+    /// How long completed tasks were in the queue, not counting a delay.
     pub wait_time: Histogram,
     /// How long completed tasks ran, their hooks included.
     pub run_time: Histogram,

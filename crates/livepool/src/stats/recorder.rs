@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use super::roster::Tally;
 use super::stamp::TICK_EVERY;
-use super::{Stamp, Stamper};
+use super::{Activity, Stamp, Stamper};
 use crate::sync::{Nanos, now, tick};
-use crate::task::Ending;
+use crate::task::{Ending, Site};
 
 /// After a task longer than this, the next one is timed by itself.
 const SHORT: Nanos = 1_500;
@@ -40,32 +40,57 @@ impl Recorder {
         }
     }
 
+    pub(crate) fn activity(&self) -> &Activity {
+        &self.tally.activity
+    }
+
     #[inline(always)]
-    pub(crate) fn task_starts(&self, stamp: Stamp, stamper: &Stamper) {
+    pub(crate) fn task_starts(&self, stamp: Stamp, site: Site, stamper: &Stamper) {
+        self.activity().set_site(site);
         if self.tasks_in_stretch.get() == 0 || stamp.is_exact() {
             self.start_stretch(stamp, stamper);
         }
     }
 
+    /// The last reading of the clock.
     #[inline(always)]
-    pub(crate) fn task_ended(&self, stamp: Stamp, ending: Ending, stamper: &Stamper) {
+    pub(crate) fn time(&self) -> Nanos {
+        self.began.get().unwrap_or_else(now)
+    }
+
+    /// If that ends a stretch, returns when it began and ended. With `vigilant`, every task that
+    /// takes longer than a tick does.
+    #[inline(always)]
+    pub(crate) fn task_ended(
+        &self,
+        stamp: Stamp,
+        ending: Ending<'_>,
+        vigilant: bool,
+        stamper: &Stamper,
+    ) -> Option<(Stamp, Nanos)> {
         self.count(ending);
         let tasks = self.tasks_in_stretch.get() + 1;
         self.tasks_in_stretch.set(tasks);
-        if ending.awaited {
-            // Publishing the result may take a system call, which is no task's run time.
-            self.pause(stamper);
-        } else if stamp.is_exact()
+        let ends_stretch = ending.awaited
+            || stamp.is_exact()
             || tasks == LONGEST_STRETCH
             || self.last_run_time.get() > SHORT
-            || (tasks.is_multiple_of(TICK_EVERY) && self.has_ticked())
-        {
-            self.end_stretch(stamper);
+            || ((vigilant || tasks.is_multiple_of(TICK_EVERY)) && self.has_ticked());
+        if !ends_stretch {
+            return None;
         }
+        let began = self.activity().began();
+        self.end_stretch(stamper);
+        let ended = self.time();
+        if ending.awaited {
+            // Publishing the result may take a system call, which is no task's run time.
+            self.began.set(None);
+        }
+        Some((began?, ended))
     }
 
     /// Records a task that began at `began`, inside another task on this worker.
-    pub(crate) fn nested_task_ended(&self, stamp: Stamp, began: Nanos, ending: Ending) {
+    pub(crate) fn nested_task_ended(&self, stamp: Stamp, began: Nanos, ending: Ending<'_>) {
         self.count(ending);
         self.tally
             .wait_time
@@ -97,9 +122,9 @@ impl Recorder {
     }
 
     #[inline(always)]
-    fn count(&self, ending: Ending) {
+    fn count(&self, ending: Ending<'_>) {
         self.tally.completed.add(1);
-        if ending.panicked {
+        if ending.panic.is_some() {
             self.tally.panicked.add(1);
         }
     }
@@ -107,12 +132,15 @@ impl Recorder {
     #[inline(never)]
     fn start_stretch(&self, stamp: Stamp, stamper: &Stamper) {
         self.end_stretch(stamper);
-        self.began.set(Some(self.began.get().unwrap_or_else(now)));
+        let began = self.time();
+        self.began.set(Some(began));
+        self.activity().set_began(Some(stamp.moved_to(began)));
         self.first_arrival.set(stamp.time());
     }
 
     #[inline(never)]
     fn end_stretch(&self, stamper: &Stamper) {
+        self.activity().set_began(None);
         if self.tasks_in_stretch.get() > 0 {
             self.book_stretch(now());
             stamper.note_tasks_are_short(self.last_run_time.get() <= SHORT);
@@ -150,7 +178,7 @@ mod tests {
     /// Books 50 tasks that follow one of 100 ns and together take `took`.
     fn stretch_of_50(took: Nanos) -> Stats {
         let roster = Roster::default();
-        let recorder = Recorder::new(roster.join(0));
+        let recorder = Recorder::new(roster.join(0, String::new()));
         recorder.last_run_time.set(100);
         recorder.began.set(Some(0));
         recorder.tasks_in_stretch.set(50);
@@ -168,19 +196,19 @@ mod tests {
     #[test]
     fn slow_tasks_after_a_flood_are_soon_timed_one_by_one() {
         let (roster, stamper) = (Roster::default(), Stamper::default());
-        let recorder = Recorder::new(roster.join(0));
+        let recorder = Recorder::new(roster.join(0, String::new()));
         recorder.last_run_time.set(100);
         recorder.has_ticked();
         let shared = Stamp::new(now(), 0);
         for ended in 1..=TICK_EVERY + 2 {
-            recorder.task_starts(shared, &stamper);
+            recorder.task_starts(shared, std::panic::Location::caller(), &stamper);
             let began = tick();
             while tick() == began {}
             let ending = Ending {
-                panicked: false,
+                panic: None,
                 awaited: false,
             };
-            recorder.task_ended(shared, ending, &stamper);
+            recorder.task_ended(shared, ending, false, &stamper);
             let timed = if ended < TICK_EVERY { 0 } else { ended };
             assert_eq!(roster.total().run_time.count(), timed);
         }

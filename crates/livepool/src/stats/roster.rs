@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::Stats;
 use super::histogram::{Counter, LiveHistogram};
+use super::{Activity, Stats, WorkerInfo};
 use crate::sync::Mutex;
 
 #[derive(Default)]
 #[repr(align(128))]
 pub(crate) struct Tally {
+    thread_name: String,
+    pub(crate) activity: Activity,
     pub(super) completed: Counter,
     pub(super) panicked: Counter,
     pub(super) wait_time: LiveHistogram,
@@ -21,6 +23,7 @@ impl Tally {
         // In the reverse of the order written, so that neither gets ahead of `completed`.
         self.wait_time.add_to(&mut stats.wait_time);
         self.run_time.add_to(&mut stats.run_time);
+        stats.run_timeouts += self.activity.overruns();
         stats.panicked += self.panicked.get();
         stats.completed += self.completed.get();
     }
@@ -37,8 +40,9 @@ struct Members {
 }
 
 impl Roster {
-    pub(crate) fn join(&self, worker: u64) -> Arc<Tally> {
-        let tally = Arc::<Tally>::default();
+    pub(crate) fn join(&self, worker: u64, thread_name: String) -> Arc<Tally> {
+        let mut tally = Arc::<Tally>::default();
+        Arc::get_mut(&mut tally).expect("just made").thread_name = thread_name;
         self.0.lock().present.insert(worker, Arc::clone(&tally));
         tally
     }
@@ -48,6 +52,18 @@ impl Roster {
         if let Some(tally) = members.present.remove(&worker) {
             tally.add_to(&mut members.past);
         }
+    }
+
+    pub(crate) fn present(&self) -> Vec<Arc<Tally>> {
+        self.0.lock().present.values().cloned().collect()
+    }
+
+    pub(crate) fn workers(&self) -> Vec<WorkerInfo> {
+        let describe = |tally: Arc<Tally>| WorkerInfo {
+            thread_name: tally.thread_name.clone(),
+            task: tally.activity.task(),
+        };
+        self.present().into_iter().map(describe).collect()
     }
 
     /// Statistics with only the workers' part filled in.

@@ -13,22 +13,40 @@ pub(super) const TICK_EVERY: u64 = 4;
 /// Arrivals are a flood when they come closer together than this.
 const FLOOD_GAP: Nanos = 1_000;
 
-/// A time of arrival. It is never zero, so that it can also mark a queue slot as written.
-#[derive(Clone, Copy)]
+/// The longest that the coarse clock stands still.
+const LONGEST_TICK: Nanos = 10_000_000;
+
+/// A time of arrival, or of a start. It is never zero, so that it can also mark a queue slot as written.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Stamp(pub(crate) NonZero<u64>);
 
 impl Stamp {
     const EXACT: u64 = 2;
 
     pub(crate) fn now() -> Self {
-        Self::new(now(), Self::EXACT)
+        Self::at(now())
+    }
+
+    pub(crate) fn at(time: Nanos) -> Self {
+        Self::new(time, Self::EXACT)
+    }
+
+    /// Another time, as exact as this one.
+    pub(super) fn moved_to(self, time: Nanos) -> Self {
+        Self::new(time, self.0.get() & Self::EXACT)
+    }
+
+    /// The latest that the true time can be, in a pool with a timeout. So none comes early.
+    #[inline]
+    pub(crate) fn latest(self) -> Nanos {
+        self.time() + if self.is_exact() { 0 } else { LONGEST_TICK }
     }
 
     pub(super) fn new(time: Nanos, flags: u64) -> Self {
         Self(NonZero::<u64>::MIN | (time << 2) | flags)
     }
 
-    pub(super) fn time(self) -> Nanos {
+    pub(crate) fn time(self) -> Nanos {
         self.0.get() >> 2
     }
 
@@ -46,6 +64,8 @@ pub(crate) struct Stamper {
     batch_started: AtomicU64,
     batch_tick: AtomicU32,
     tasks_are_short: AtomicBool,
+    /// Tasks can expire, so every one is checked against the coarse clock.
+    vigilant: AtomicBool,
 }
 
 impl Stamper {
@@ -55,7 +75,7 @@ impl Stamper {
         if position.is_multiple_of(BATCH) {
             self.start_batch()
         } else {
-            if position.is_multiple_of(TICK_EVERY) {
+            if position.is_multiple_of(TICK_EVERY) || self.vigilant.load(Relaxed) {
                 self.end_flood_if_stale();
             }
             NonZero::new(self.shared.load(Relaxed)).map_or_else(Stamp::now, Stamp)
@@ -78,6 +98,10 @@ impl Stamper {
         self.batch_tick.store(tick(), Relaxed);
         self.shared.store(shared, Relaxed);
         Stamp::new(now, Stamp::EXACT)
+    }
+
+    pub(crate) fn set_vigilant(&self, vigilant: bool) {
+        self.vigilant.store(vigilant, Relaxed);
     }
 
     /// Drops the shared stamp without waiting for the tick.

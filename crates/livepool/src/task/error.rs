@@ -79,8 +79,13 @@ pub enum TaskError {
     Cancelled,
     /// The task never ran: the rejection policy dropped it.
     Discarded,
+    /// The task never ran: it was in the queue for longer than the pool's `queue_timeout`.
+    Expired,
     /// The task never ran: the pool refused it.
     Rejected(Reason),
+    /// The task never ran: it was joined by an earlier task with the same key, which had to end
+    /// first. It counts as cancelled.
+    WouldDeadlock,
 }
 
 impl fmt::Display for TaskError {
@@ -89,6 +94,8 @@ impl fmt::Display for TaskError {
             Self::Panicked(panic) => write!(f, "the task panicked: {}", panic.message()),
             Self::Cancelled => f.write_str("the task was cancelled"),
             Self::Discarded => f.write_str("the task was discarded by the rejection policy"),
+            Self::Expired => f.write_str("the task waited past the queue timeout"),
+            Self::WouldDeadlock => f.write_str("the task was joined by the task that has its key"),
             Self::Rejected(reason) => write!(f, "the task was rejected: {reason}"),
         }
     }

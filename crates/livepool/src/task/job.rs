@@ -4,11 +4,29 @@ use std::any::TypeId;
 use std::marker::PhantomData;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::panic::Location;
+use std::ptr;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-use super::{Ending, TaskError, Work};
+use super::{Ending, Panic, TaskError, Work};
 
 /// The place in the user's source where a task was submitted.
 pub(crate) type Site = &'static Location<'static>;
+
+/// A site that one thread writes for each task, and any may read.
+#[derive(Default)]
+pub(crate) struct SiteCell(AtomicPtr<Location<'static>>);
+
+impl SiteCell {
+    #[inline(always)]
+    pub(crate) fn set(&self, site: Site) {
+        self.0.store(ptr::from_ref(site).cast_mut(), Relaxed);
+    }
+
+    pub(crate) fn get(&self) -> Option<Site> {
+        // SAFETY: it is null, or points to one of the program's constants.
+        unsafe { self.0.load(Relaxed).as_ref() }
+    }
+}
 
 /// With the two pointers of a job and the queue's stamp, this fills one cache line.
 type Storage = MaybeUninit<[u64; 5]>;
@@ -22,10 +40,14 @@ pub(crate) struct Job {
     send_but_not_sync: PhantomData<Box<dyn Send>>,
 }
 
+type Run = unsafe fn(*const Storage, &dyn Fn(Ending<'_>));
+
 /// `run` and `abandon` move the value out of the storage that they are given.
 struct Methods {
-    run: unsafe fn(*const Storage, &dyn Fn(Ending)),
+    run: Run,
     abandon: unsafe fn(*const Storage, TaskError),
+    is_withdrawn: unsafe fn(*const Storage) -> bool,
+    must_stay_in_pool: unsafe fn(*const Storage) -> bool,
     type_id: fn() -> TypeId,
 }
 
@@ -62,6 +84,10 @@ impl Job {
                 run: |storage, ended| unsafe { take::<W>(storage) }.run(ended),
                 // SAFETY: as for `run`.
                 abandon: |storage, why| unsafe { take::<W>(storage) }.abandon(why),
+                // SAFETY: only called on this job's storage, by a method that borrows the job.
+                is_withdrawn: |storage| unsafe { &*storage.cast::<W>() }.is_withdrawn(),
+                // SAFETY: as for `is_withdrawn`.
+                must_stay_in_pool: |storage| unsafe { &*storage.cast::<W>() }.must_stay_in_pool(),
                 type_id: TypeId::of::<W>,
             }
         };
@@ -78,7 +104,7 @@ impl Job {
     }
 
     /// See [`Work::run`].
-    pub(crate) fn run(self, ended: &dyn Fn(Ending)) {
+    pub(crate) fn run(self, ended: &dyn Fn(Ending<'_>)) {
         // SAFETY: the job is ours, and is not dropped.
         unsafe { Self::run_at(&*ManuallyDrop::new(self), ended) }
     }
@@ -88,7 +114,7 @@ impl Job {
     /// # Safety
     /// `job` points to a live job that nothing uses or drops afterwards.
     #[inline(always)]
-    pub(crate) unsafe fn run_at(job: *const Self, ended: &dyn Fn(Ending)) {
+    pub(crate) unsafe fn run_at(job: *const Self, ended: &dyn Fn(Ending<'_>)) {
         // SAFETY: the invariant holds, and the caller gives the job up.
         unsafe { ((*job).methods.run)(&raw const (*job).storage, ended) }
     }
@@ -98,6 +124,34 @@ impl Job {
         let job = ManuallyDrop::new(self);
         // SAFETY: the invariant holds, and the job is not dropped.
         unsafe { (job.methods.abandon)(&raw const job.storage, why) }
+    }
+
+    /// Ends a task that never began, because of this panic in code that should have led to it.
+    pub(crate) fn fail(self, panic: Panic, ended: &dyn Fn(Ending<'_>)) {
+        ended(Ending {
+            panic: Some(&panic),
+            awaited: true,
+        });
+        self.abandon(TaskError::Panicked(panic));
+    }
+
+    /// See [`Work::is_withdrawn`].
+    pub(crate) fn is_withdrawn(&self) -> bool {
+        // SAFETY: the invariant holds.
+        unsafe { (self.methods.is_withdrawn)(&raw const self.storage) }
+    }
+
+    /// See [`Work::must_stay_in_pool`].
+    pub(crate) fn must_stay_in_pool(&self) -> bool {
+        // SAFETY: the invariant holds.
+        unsafe { (self.methods.must_stay_in_pool)(&raw const self.storage) }
+    }
+
+    /// The work, if it is a `W` that was too large to be held inline.
+    pub(crate) fn peek<W: Work>(&self) -> Option<&W> {
+        let is_boxed_w = (self.methods.type_id)() == TypeId::of::<Box<W>>();
+        // SAFETY: the storage holds a `Box<W>`, as just checked, and we borrow the job.
+        is_boxed_w.then(|| &**unsafe { &*self.storage.as_ptr().cast::<Box<W>>() })
     }
 
     /// Undoes [`Job::new`]. Panics if the job was made from another type.

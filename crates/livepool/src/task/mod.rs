@@ -17,8 +17,8 @@ pub(crate) mod stop;
 mod work;
 
 pub use error::{Panic, Reason, Rejected, TaskError};
-pub(crate) use job::{Job, Site};
+pub(crate) use job::{Job, Site, SiteCell};
 pub(crate) use owned::Fate;
 pub use owned::{Overflow, Task};
 pub(crate) use promise::{Promise, Receiver, promise};
-pub(crate) use work::{Awaited, Detached, Ending, Work, catch, contain};
+pub(crate) use work::{Awaited, Detached, Ending, Work, catch, contain, run_unawaited};

@@ -2,17 +2,17 @@
 
 use std::fmt;
 
-use super::{Job, Reason, TaskError, stop};
+use super::{Job, Panic, Reason, TaskError, stop};
 
 /// What became of a task that left its pool before it was accounted for.
 #[derive(Clone, Copy)]
-pub(crate) enum Fate {
+pub(crate) enum Fate<'a> {
     Started,
-    Panicked,
+    Panicked(&'a Panic),
     Dropped,
 }
 
-type Account = Box<dyn Fn(Fate) + Send>;
+type Account = Box<dyn Fn(Fate<'_>) + Send>;
 
 /// A task that a pool has given up: drained by [`shutdown_now`](crate::Pool::shutdown_now), or
 /// taken by a [custom rejection handler](crate::Rejection::custom).
@@ -48,14 +48,14 @@ impl Task {
         // The caller may be a task too, whose stop flag is not this task's.
         stop::lend(None, || {
             job.run(&|ending| {
-                if ending.panicked {
-                    self.report(Fate::Panicked);
+                if let Some(panic) = ending.panic {
+                    self.report(Fate::Panicked(panic));
                 }
             });
         });
     }
 
-    fn report(&self, fate: Fate) {
+    fn report(&self, fate: Fate<'_>) {
         if let Some(account) = &self.account {
             account(fate);
         }

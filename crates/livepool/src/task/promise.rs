@@ -23,6 +23,7 @@ const WATCHED: u8 = 2;
 const HAS_SLEEPERS: u8 = 4;
 const PROMISE_GONE: u8 = 8;
 const RECEIVER_GONE: u8 = 16;
+const WITHDRAWN: u8 = 32;
 
 thread_local! {
     static SPINNER: Spinner = const { Spinner::new() };
@@ -88,6 +89,10 @@ impl<T> Promise<T> {
         self.0.cell().state.load(Relaxed) & RECEIVER_GONE == 0
     }
 
+    pub(crate) fn is_withdrawn(&self) -> bool {
+        self.0.cell().state.load(Relaxed) & WITHDRAWN != 0
+    }
+
     /// May run user code: a waker, or the value's destructor.
     #[inline]
     pub(crate) fn resolve(self, value: T) {
@@ -129,12 +134,19 @@ impl<T> Receiver<T> {
         self.0.cell().stop.store(true, Release);
     }
 
+    /// Says that the value is no longer wanted.
+    pub(crate) fn withdraw(&self) {
+        self.0.cell().state.fetch_or(WITHDRAWN, Relaxed);
+    }
+
     /// True if the promise was resolved in time.
     pub(crate) fn wait(&self, timeout: Option<Duration>) -> bool {
         if self.is_resolved() || timeout == Some(Duration::ZERO) {
             return self.is_resolved();
         }
-        if SPINNER.with(|spinner| spinner.is_worthwhile() && spinner.spin(|| self.is_resolved())) {
+        let spin =
+            |spinner: &Spinner| spinner.is_worthwhile() && spinner.spin(|| self.is_resolved());
+        if SPINNER.with(spin) {
             return true;
         }
         let cell = self.0.cell();

@@ -7,27 +7,45 @@ use super::{Panic, Promise, TaskError, stop};
 
 /// How a task ended.
 #[derive(Clone, Copy)]
-pub(crate) struct Ending {
-    pub(crate) panicked: bool,
+pub(crate) struct Ending<'a> {
+    pub(crate) panic: Option<&'a Panic>,
     /// A result is about to be published, so someone may look at the pool straight away.
     pub(crate) awaited: bool,
 }
 
 pub(crate) trait Work: Send + 'static {
     /// Runs the task and calls `ended` once: after the user's code, before any result is published.
-    fn run(self, ended: &dyn Fn(Ending));
+    fn run(self, ended: &dyn Fn(Ending<'_>));
 
     /// Drops the task, and then tells whoever waits for it why.
     fn abandon(self, why: TaskError);
+
+    /// Whether whoever wanted the task has gone, and asked that it not be started.
+    fn is_withdrawn(&self) -> bool {
+        false
+    }
+
+    /// Whether the pool must run or abandon it, and never hand it to a user, who could keep it.
+    fn must_stay_in_pool(&self) -> bool {
+        false
+    }
 }
 
 impl<W: Work> Work for Box<W> {
-    fn run(self, ended: &dyn Fn(Ending)) {
+    fn run(self, ended: &dyn Fn(Ending<'_>)) {
         (*self).run(ended);
     }
 
     fn abandon(self, why: TaskError) {
         (*self).abandon(why);
+    }
+
+    fn is_withdrawn(&self) -> bool {
+        (**self).is_withdrawn()
+    }
+
+    fn must_stay_in_pool(&self) -> bool {
+        (**self).must_stay_in_pool()
     }
 }
 
@@ -36,18 +54,24 @@ pub(crate) struct Detached<F>(pub(crate) F);
 
 impl<F: FnOnce() + Send + 'static> Work for Detached<F> {
     #[inline]
-    fn run(self, ended: &dyn Fn(Ending)) {
-        let panicked = contain(self.0);
-        ended(Ending {
-            panicked,
-            awaited: false,
-        });
+    fn run(self, ended: &dyn Fn(Ending<'_>)) {
+        run_unawaited(self.0, ended);
     }
 
     fn abandon(self, why: TaskError) {
         contain(|| drop(self));
         contain(|| drop(why));
     }
+}
+
+#[inline(always)]
+pub(crate) fn run_unawaited(task: impl FnOnce(), ended: &dyn Fn(Ending<'_>)) {
+    let outcome = catch(task);
+    ended(Ending {
+        panic: outcome.as_ref().err(),
+        awaited: false,
+    });
+    outcome.unwrap_or_else(dispose);
 }
 
 /// A task with a handle.
@@ -61,21 +85,27 @@ where
     F: FnOnce() -> T + Send + 'static,
     T: Send + 'static,
 {
-    fn run(self, ended: &dyn Fn(Ending)) {
+    fn run(self, ended: &dyn Fn(Ending<'_>)) {
         let Self { task, promise } = self;
         let result = stop::lend(Some(promise.stop_flag()), || catch(task));
-        let panicked = result.is_err();
         // Asking costs a cache miss, and matters only if the result has a destructor.
-        let awaited = !(panicked || needs_drop::<T>()) || promise.is_awaited();
-        let publish = || promise.resolve(result.map_err(TaskError::Panicked));
-        if awaited {
-            ended(Ending { panicked, awaited });
-            contain(publish);
+        let awaited = (result.is_ok() && !needs_drop::<T>()) || promise.is_awaited();
+        let panic = result.as_ref().err();
+        if awaited || panic.is_some() {
+            ended(Ending { panic, awaited });
+            contain(|| promise.resolve(result.map_err(TaskError::Panicked)));
         } else {
             // All that is left is the result's destructor, which counts as part of the task.
-            contain(publish);
-            ended(Ending { panicked, awaited });
+            contain(|| drop((result, promise)));
+            ended(Ending {
+                panic: None,
+                awaited,
+            });
         }
+    }
+
+    fn is_withdrawn(&self) -> bool {
+        self.promise.is_withdrawn()
     }
 
     fn abandon(self, why: TaskError) {

@@ -14,10 +14,6 @@ fn saturated(policy: Rejection, capacity: usize) -> (Pool, Gate, Vec<Handle<thre
     (pool, gate, queued)
 }
 
-fn here() -> thread::ThreadId {
-    thread::current().id()
-}
-
 #[test]
 fn abort_gives_the_task_back() {
     let (pool, gate, _) = saturated(Rejection::Abort, 1);
@@ -160,15 +156,8 @@ fn a_custom_handler_may_run_drop_or_leave_the_task() {
 
 #[test]
 fn after_a_shutdown_every_policy_gives_an_error() {
-    for policy in [
-        Rejection::Abort,
-        Rejection::CallerRuns,
-        Rejection::Discard,
-        Rejection::DiscardOldest,
-        Rejection::RunOldest,
-        Rejection::Block,
-        Rejection::custom(|overflow| overflow.into_task().run()),
-    ] {
+    let custom = Rejection::custom(|overflow| overflow.into_task().run());
+    for policy in POLICIES.into_iter().chain([custom]) {
         let (pool, gate, _) = saturated(policy, 1);
         pool.shutdown();
         assert_eq!(pool.submit(here).unwrap_err().reason(), Reason::ShutDown);

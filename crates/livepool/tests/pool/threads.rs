@@ -7,8 +7,6 @@ use livepool::{Builder, Pool, Reason, Rejection, TaskError, WorkerThread};
 
 use crate::support::*;
 
-const BRIEF: Duration = Duration::from_millis(5);
-
 /// A pool whose threads are refused while the flag is set.
 fn with_refusals(builder: Builder) -> (Pool, Arc<AtomicBool>) {
     let refusing = Arc::new(AtomicBool::new(false));

@@ -95,7 +95,7 @@ fn a_wrong_key_is_refused_with_advice() {
         ("[pool.a]", ":1: pool: unknown key; did you mean \"pools\"?"),
         ("[default]", ":1: default: unknown key; did you mean \"defaults\"?"),
         ("[pools.a]\ncoreSize = 1", ":2: pools.a.coreSize: unknown key; did you mean \"core_size\"?"),
-        ("[pools.a]\nqueue = 1", ":2: pools.a.queue: unknown key; did you mean \"queue_capacity\"?"),
+        ("[pools.a]\ncapacity = 1", ":2: pools.a.capacity: unknown key; did you mean \"queue_capacity\"?"),
         ("[pools.a]\ncolour = 1", ":2: pools.a.colour: unknown key; expected one of core_size, "),
         ("max_size = 1", ":1: max_size: unknown key; a setting belongs under"),
         ("[query]\nmax_size = 1", ":1: query: unknown key; a pool is declared as [pools.NAME]"),
@@ -223,4 +223,21 @@ fn a_damaged_document_is_read_or_refused_with_a_printable_message() {
         }
     }
     assert!(refused > 1000);
+}
+
+#[test]
+fn timeouts_from_a_file_equal_those_from_code_and_can_be_switched_off() {
+    let registry = File::new(
+        "[defaults]\nqueue_timeout = '250ms'\nrun_timeout = '10s'\nstop_on_run_timeout = true\n\
+         [pools.a]\n[pools.b]\nqueue_timeout = 'none'\nrun_timeout = 'Off'",
+    )
+    .open();
+    let in_code = livepool::Pool::builder("a")
+        .queue_timeout(Duration::from_millis(250))
+        .run_timeout(Duration::from_secs(10))
+        .stop_on_run_timeout(true);
+    let [a, b] = ["a", "b"].map(|name| registry.get(name).unwrap().settings());
+    assert_eq!(a, in_code.build().unwrap().settings());
+    assert_eq!((b.queue_timeout, b.run_timeout), (None, None));
+    assert!(refusal("[defaults]\nrun_timeout = 0").ends_with("must be above zero, or \"none\""));
 }

@@ -9,6 +9,7 @@ mod documents;
 mod following;
 mod layers;
 mod members;
+mod shutdown;
 
 use std::fs;
 use std::path::PathBuf;

@@ -8,10 +8,11 @@ use std::sync::{Arc, Condvar, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use livepool::{Builder, Capacity, Pool, Stats};
+use livepool::{Builder, Capacity, Handle, Pool, Rejection, Stats, TaskError};
 
 /// Only a hang takes this long.
 pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const BRIEF: Duration = Duration::from_millis(5);
 pub const HOUR: Duration = Duration::from_secs(3600);
 
 /// Polls until `read` gives `expected`.
@@ -151,9 +152,40 @@ pub fn finish(pool: &Pool) -> Stats {
     let stats = pool.stats();
     let gauges = (stats.threads, stats.active, stats.queued, stats.waiting);
     assert_eq!(gauges, (0, 0, 0, 0));
-    let outcomes = stats.completed + stats.rejected + stats.cancelled;
+    let outcomes = stats.completed + stats.rejected + stats.cancelled + stats.expired;
     assert_eq!(stats.submitted, outcomes, "{stats:?}");
     assert_eq!(stats.wait_time.count(), stats.completed);
     assert_eq!(stats.run_time.count(), stats.completed);
     stats
+}
+
+/// Every policy that a file can name.
+pub const POLICIES: [Rejection; 6] = [
+    Rejection::Abort,
+    Rejection::CallerRuns,
+    Rejection::Discard,
+    Rejection::DiscardOldest,
+    Rejection::RunOldest,
+    Rejection::Block,
+];
+
+pub fn here() -> thread::ThreadId {
+    thread::current().id()
+}
+
+/// Joins, but fails where a plain join would hang.
+#[track_caller]
+pub fn outcome<T>(handle: Handle<T>) -> Result<T, TaskError> {
+    assert!(handle.wait(PATIENCE), "the handle never resolved");
+    handle.join()
+}
+
+/// Runs `task` on one of the pool's workers, with the pool.
+#[track_caller]
+pub fn on_worker<T: Send + 'static>(
+    pool: &Pool,
+    task: impl FnOnce(Pool) -> T + Send + 'static,
+) -> T {
+    let inner = pool.clone();
+    outcome(pool.submit(|| task(inner)).unwrap()).unwrap()
 }

@@ -1,0 +1,64 @@
+//! What livepool tells `tracing`. A subscriber is user code, so none of these is called under a lock.
+
+use std::io;
+
+use crate::settings::Change;
+use crate::stats::RunningTask;
+use crate::task::{Panic, Site};
+
+/// Text fields go as strings, which a subscriber escapes.
+macro_rules! event {
+    ($level:ident, $message:literal, $($field:ident = $value:expr),*) => {
+        #[cfg(feature = "tracing")]
+        crate::task::contain(|| {
+            tracing::event!(target: "livepool", tracing::Level::$level, $($field = $value,)* $message);
+        });
+        #[cfg(not(feature = "tracing"))]
+        let _ = || ($($value,)*);
+    };
+}
+
+pub(crate) fn changed(pool: &str, change: &Change) {
+    event!(
+        INFO,
+        "settings changed",
+        pool = pool,
+        change = change.to_string()
+    );
+}
+
+#[cold]
+pub(crate) fn panicked(pool: &str, site: Site, panic: &Panic) {
+    event!(
+        ERROR,
+        "task panicked",
+        pool = pool,
+        location = site.to_string(),
+        panic = panic.message()
+    );
+}
+
+pub(crate) fn thread_refused(pool: &str, error: &io::Error) {
+    event!(
+        WARN,
+        "could not start a thread",
+        pool = pool,
+        error = error.to_string()
+    );
+}
+
+pub(crate) fn overran(pool: &str, task: &RunningTask) {
+    event!(
+        WARN,
+        "task passed the run timeout",
+        pool = pool,
+        task = task.name.as_deref(),
+        location = task.location.to_string(),
+        running_for_ms = task.running_for.as_millis()
+    );
+}
+
+#[cfg(feature = "config")]
+pub(crate) fn document_refused(error: &dyn std::error::Error) {
+    event!(WARN, "document refused", error = error.to_string());
+}

@@ -1,0 +1,202 @@
+//! What a pool needs the timer for: delays, periodic jobs, and the two timeouts.
+//!
+//! No task sets a timer for a timeout. While any worker is awake, the timer *patrols* the pool at
+//! the earliest moment at which a task could time out. A worker also checks each task as it starts
+//! and as it ends, so a late patrol misses nothing.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::State;
+use super::locked::Locked;
+use super::shared::Shared;
+use crate::settings::Settings;
+use crate::stats::{Activity, Stamp};
+use crate::sync::{Nanos, nanos, now};
+use crate::task::{Job, TaskError, contain};
+use crate::{events, timer};
+
+/// So that a tiny timeout cannot make the timer spin.
+const SHORTEST_PATROL_GAP: Nanos = 1_000_000;
+
+/// A copy of the two timeouts, for workers to read without the lock. Zero is none.
+#[derive(Default)]
+pub(super) struct Timeouts {
+    queue: AtomicU64,
+    run: AtomicU64,
+}
+
+impl Timeouts {
+    #[inline(always)]
+    pub(super) fn are_set(&self) -> bool {
+        self.queue.load(Relaxed) | self.run.load(Relaxed) != 0
+    }
+
+    #[inline(always)]
+    pub(super) fn has_expired(&self, arrived: Stamp, now: impl FnOnce() -> Nanos) -> bool {
+        let timeout = self.queue.load(Relaxed);
+        timeout != 0 && now() > arrived.latest().saturating_add(timeout)
+    }
+
+    fn overruns_at(&self, began: Stamp) -> Nanos {
+        match self.run.load(Relaxed) {
+            0 => Nanos::MAX,
+            timeout => began.latest().saturating_add(timeout),
+        }
+    }
+}
+
+/// When an alarm rings, and a number that tells it from others.
+pub(crate) type AlarmId = (Nanos, usize);
+pub(crate) type Alarm = Box<dyn FnOnce() + Send>;
+
+#[derive(Default)]
+pub(super) struct Agenda {
+    pub(super) alarms: BTreeMap<AlarmId, Alarm>,
+    patrol_at: Option<Nanos>,
+    /// What the timer has been asked for.
+    pub(super) appointment: Option<Nanos>,
+}
+
+impl Shared {
+    /// For the holder of the lock, or a pool that is being built.
+    pub(super) fn publish_timeouts(&self, settings: &Settings) {
+        let Timeouts { queue, run } = &*self.timeouts;
+        queue.store(settings.queue_timeout.map_or(0, nanos), Relaxed);
+        run.store(settings.run_timeout.map_or(0, nanos), Relaxed);
+        self.stamper.set_vigilant(settings.queue_timeout.is_some());
+    }
+
+    /// Has the timer's thread call `alarm`. A shutdown drops it.
+    pub(crate) fn set_alarm(&self, id: AlarmId, alarm: Alarm) {
+        let mut pool = self.lock();
+        if pool.state() == State::Running {
+            pool.agenda.alarms.insert(id, alarm);
+        } else {
+            drop(pool);
+            contain(|| drop(alarm));
+        }
+    }
+
+    pub(crate) fn clear_alarm(&self, id: AlarmId) {
+        let alarm = self.guarded.lock().agenda.alarms.remove(&id);
+        contain(|| drop(alarm));
+    }
+
+    #[cold]
+    pub(super) fn expire(&self, job: Job) {
+        self.guarded.lock().ledger.expired += 1;
+        job.abandon(TaskError::Expired);
+    }
+
+    /// Counts and reports the task that began at `began`, if it has passed the run timeout by `now`.
+    pub(super) fn check_run_time(&self, worker: &Activity, began: Stamp, now: Nanos) -> bool {
+        let has_overrun = now > self.timeouts.overruns_at(began);
+        if has_overrun && let Some(task) = worker.note_overrun(began) {
+            events::overran(&self.name, &task);
+        }
+        has_overrun
+    }
+
+    /// Returns when the next of the running tasks will pass the run timeout.
+    fn patrol_workers(&self, now: Nanos, tell_to_stop: bool) -> Nanos {
+        let mut next = Nanos::MAX;
+        for tally in self.roster.present() {
+            let Some(began) = tally.activity.began() else {
+                continue;
+            };
+            if !self.check_run_time(&tally.activity, began, now) {
+                next = next.min(self.timeouts.overruns_at(began));
+            } else if tell_to_stop {
+                tally.activity.tell_to_stop(began);
+            }
+        }
+        next
+    }
+
+    fn patrol(&self, now: Nanos, mut pool: Locked<'_>) {
+        let Settings {
+            queue_timeout,
+            run_timeout,
+            stop_on_run_timeout,
+            ..
+        } = pool.settings;
+        let (mut next, soonest) = (Nanos::MAX, now + SHORTEST_PATROL_GAP);
+        // Settling books the patrol for tasks that are yet to come.
+        pool.agenda.patrol_at = None;
+        if let Some(timeout) = queue_timeout.map(nanos) {
+            let (expired, oldest) = pool.backlog.expire(now.saturating_sub(timeout));
+            pool.ledger.expired += expired.len() as u64;
+            for task in expired {
+                pool.abandon_later(task.job, TaskError::Expired);
+            }
+            next = oldest.map_or(next, |arrived| arrived.saturating_add(timeout));
+        }
+        drop(pool);
+        if run_timeout.is_some() {
+            next = next.min(self.patrol_workers(now, stop_on_run_timeout));
+        }
+        if next != Nanos::MAX {
+            self.lock()
+                .patrol_by(if next < now { now } else { next.max(soonest) });
+        }
+    }
+}
+
+impl timer::Client for Shared {
+    fn on_time(self: Arc<Self>) {
+        let (now, mut pool) = (now(), self.lock());
+        pool.agenda.appointment = None;
+        let has_ended_delays = pool.backlog.next_due().is_some_and(|due| due <= now);
+        pool.backlog.end_delays(now);
+        let mut ringing = Vec::new();
+        while let Some(alarm) = pool
+            .agenda
+            .alarms
+            .first_entry()
+            .filter(|it| it.key().0 <= now)
+        {
+            ringing.push(alarm.remove());
+        }
+        if pool.agenda.patrol_at.is_some_and(|time| time <= now) {
+            self.patrol(now, pool);
+        } else {
+            drop(pool);
+        }
+        if has_ended_delays {
+            self.start_workers_for_backlog();
+        }
+        for alarm in ringing {
+            contain(alarm);
+        }
+    }
+}
+
+impl Locked<'_> {
+    pub(super) fn patrol_by(&mut self, time: Nanos) {
+        self.agenda.patrol_at = Some(self.agenda.patrol_at.map_or(time, |it| it.min(time)));
+    }
+
+    /// For settling: the time to ask the timer for, unless it is coming by then.
+    pub(super) fn earlier_appointment(&mut self) -> Option<Nanos> {
+        // A sleeper wakes only under the lock, so an idle pool can do without patrols.
+        if self.agenda.patrol_at.is_none()
+            && self.shared.timeouts.are_set()
+            && self.sleepers.len() < self.workers()
+        {
+            let timeouts = [self.settings.queue_timeout, self.settings.run_timeout];
+            let shortest = timeouts.into_iter().flatten().min().map_or(0, nanos);
+            self.patrol_by(now().saturating_add(shortest.max(SHORTEST_PATROL_GAP)));
+        }
+        let alarm = self.agenda.alarms.keys().next().map(|(time, _)| *time);
+        let times = [self.agenda.patrol_at, self.backlog.next_due(), alarm];
+        let time = times.into_iter().flatten().min()?;
+        let is_booked = self.agenda.appointment.is_some_and(|booked| booked <= time);
+        if (is_booked && timer::is_running()) || self.state() >= State::Tidying {
+            return None;
+        }
+        self.agenda.appointment = Some(time);
+        Some(time)
+    }
+}

@@ -1,0 +1,308 @@
+//! The tasks that are not in the ring, and the indexes that find them.
+//!
+//! Two things are true or false of each, independently. It may be **held**, by its delay or by an
+//! earlier task with its key. And it may be **in line**: submitted, and waiting for room in the
+//! queue. One that is neither is ready. [`Shelf::file`] derives every index from those two facts,
+//! so a change is: unfile, edit, file.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::collections::hash_map::Entry::{Occupied, Vacant};
+
+use super::lanes::{self, Key, Lane, Lanes};
+use super::slots::Slots;
+use super::{Answer, Assigned, Queued, Terms, Ticket};
+use crate::stats::Stamp;
+use crate::sync::Nanos;
+
+/// A place in the order of arrival, comparable with the ring's.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Order {
+    /// How many tasks had entered the ring.
+    index: u64,
+    /// Orders those that bypassed the ring, ahead of the ring's own task of that index.
+    turn: u64,
+}
+
+impl Order {
+    pub(super) fn in_ring(index: u64) -> Self {
+        let turn = u64::MAX;
+        Self { index, turn }
+    }
+}
+
+/// The lowest runs first.
+pub(super) type Rank = (Reverse<i32>, Order);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Hold {
+    None,
+    Until(Nanos),
+    /// In its key's lane, with this turn.
+    Behind(Key, u64),
+}
+
+pub(super) struct Entry {
+    pub(super) task: Queued,
+    pub(super) terms: Terms,
+    pub(super) hold: Hold,
+    pub(super) in_line: bool,
+    /// Only while it is in line, and its submitter is blocked.
+    pub(super) answer: Option<Answer>,
+    pub(super) order: Order,
+    id: u64,
+}
+
+type Index<K> = BTreeMap<K, usize>;
+
+#[derive(Default)]
+pub(super) struct Shelf {
+    entries: Slots<Entry>,
+    turns: u64,
+    lanes: Lanes,
+    ready: Index<Rank>,
+    delayed: Index<(Nanos, u64)>,
+    line: Index<u64>,
+    ready_in_line: Index<u64>,
+    // These two are built when first needed, and dropped when the shelf is empty.
+    by_age: Option<Index<(Nanos, u64)>>,
+    by_priority: Option<Index<(i32, Order)>>,
+}
+
+impl Shelf {
+    /// Those in line are not counted.
+    pub(super) fn len(&self) -> usize {
+        self.entries.len() - self.line.len()
+    }
+
+    pub(super) fn ready(&self) -> usize {
+        self.ready.len()
+    }
+
+    /// How many are in line, and how many of those are not held.
+    pub(super) fn in_line(&self) -> (usize, usize) {
+        (self.line.len(), self.ready_in_line.len())
+    }
+
+    pub(super) fn entry(&self, slot: usize) -> &Entry {
+        &self.entries[slot]
+    }
+
+    pub(super) fn find(&self, ticket: Ticket) -> Option<usize> {
+        match ticket {
+            Ticket::Ring(index) => (self.ready.get(&(Reverse(0), Order::in_ring(index)))).copied(),
+            Ticket::Shelf { slot, id } => (self.entries.get(slot)?.id == id).then_some(slot),
+        }
+    }
+
+    pub(super) fn lane(&self, key: Key) -> Option<&Lane> {
+        self.lanes.get(&key)
+    }
+
+    pub(super) fn next_ready(&self) -> Option<(Rank, usize)> {
+        first(&self.ready)
+    }
+
+    pub(super) fn next_due(&self) -> Option<(Nanos, usize)> {
+        first(&self.delayed).map(|((due, _), slot)| (due, slot))
+    }
+
+    pub(super) fn next_in_line(&self, ready_only: bool) -> Option<usize> {
+        let line = if ready_only {
+            &self.ready_in_line
+        } else {
+            &self.line
+        };
+        first(line).map(|(_, slot)| slot)
+    }
+
+    /// The task that has been waiting for a worker the longest, and since when.
+    pub(super) fn oldest(&mut self) -> Option<(Nanos, usize)> {
+        let index = || index_of(&self.entries, Entry::age);
+        first(self.by_age.get_or_insert_with(index)).map(|((since, _), slot)| (since, slot))
+    }
+
+    /// The oldest task of the lowest priority.
+    pub(super) fn least_urgent(&mut self) -> Option<usize> {
+        let index = || index_of(&self.entries, Entry::urgency);
+        first(self.by_priority.get_or_insert_with(index)).map(|(_, slot)| slot)
+    }
+
+    /// The order of a task that arrives when `pushed` have entered the ring.
+    pub(super) fn order_at(&mut self, pushed: u64) -> Order {
+        let turn = self.next_turn();
+        Order {
+            index: pushed,
+            turn,
+        }
+    }
+
+    pub(super) fn add(
+        &mut self,
+        task: Queued,
+        terms: Terms,
+        order: Order,
+        line: Option<Option<Answer>>,
+    ) -> Ticket {
+        let (slot, id) = (self.entries.vacancy(), self.next_turn());
+        let hold = match terms.due {
+            Some(due) if due > task.stamp.time() => Hold::Until(due),
+            _ => self.ask_for_key(terms.key, Some(slot)),
+        };
+        self.entries.insert(Entry {
+            task,
+            terms,
+            hold,
+            in_line: line.is_some(),
+            answer: line.flatten(),
+            order,
+            id,
+        });
+        self.file(slot, true);
+        Ticket::Shelf { slot, id }
+    }
+
+    /// Lets a task in from the line. Its wait for a worker starts now.
+    pub(super) fn admit(&mut self, slot: usize, order: Order) -> Option<Answer> {
+        self.edit(slot, |entry| {
+            (entry.in_line, entry.order, entry.task.stamp) = (false, order, Stamp::now());
+            entry.answer.take()
+        })
+    }
+
+    /// Ends a delay. The task goes on as if it had been submitted when it was due.
+    pub(super) fn end_delay(&mut self, slot: usize, due: Nanos, order: Order) {
+        let hold = self.ask_for_key(self.entries[slot].terms.key, Some(slot));
+        self.edit(slot, |entry| {
+            (entry.hold, entry.order, entry.task.stamp) = (hold, order, Stamp::at(due));
+        });
+    }
+
+    /// Takes a task that is not held, to be run. Its key stays in use.
+    pub(super) fn assign(&mut self, slot: usize) -> Assigned {
+        let Entry { task, terms, .. } = self.take(slot);
+        if let Some(lane) = terms.key.and_then(|key| self.lanes.get_mut(&key)) {
+            lane.head = None;
+        }
+        let key = terms.key;
+        Assigned { task, key }
+    }
+
+    /// Takes a task that will not run.
+    pub(super) fn remove(&mut self, slot: usize) -> Entry {
+        let entry = self.take(slot);
+        if let (Hold::None, Some(key)) = (entry.hold, entry.terms.key) {
+            self.release(key);
+        }
+        entry
+    }
+
+    /// Takes every task, and forgets every key.
+    pub(super) fn clear(&mut self) -> impl Iterator<Item = Entry> + use<> {
+        let old = std::mem::take(self);
+        self.turns = old.turns;
+        old.entries.into_values()
+    }
+
+    /// Takes the key if it is free, for the task in `slot` or for one that a worker has.
+    pub(super) fn ask_for_key(&mut self, key: Option<Key>, slot: Option<usize>) -> Hold {
+        let Some(key) = key else { return Hold::None };
+        match self.lanes.entry(key) {
+            Occupied(_) => Hold::Behind(key, self.next_turn()),
+            Vacant(free) => {
+                free.insert(Lane::default()).head = slot;
+                Hold::None
+            }
+        }
+    }
+
+    /// Passes the key to the next task that has it.
+    pub(super) fn release(&mut self, key: Key) {
+        let Some(lane) = self.lanes.get_mut(&key) else {
+            return;
+        };
+        lane.head = first(&lane.behind).map(|(_, slot)| slot);
+        match lane.head {
+            Some(next) => self.edit(next, |entry| entry.hold = Hold::None),
+            None => lanes::close(&mut self.lanes, key),
+        }
+    }
+
+    fn next_turn(&mut self) -> u64 {
+        self.turns += 1;
+        self.turns
+    }
+
+    fn take(&mut self, slot: usize) -> Entry {
+        self.file(slot, false);
+        let entry = self.entries.remove(slot);
+        if self.entries.len() == 0 {
+            (self.by_age, self.by_priority) = (None, None);
+        }
+        entry
+    }
+
+    fn edit<T>(&mut self, slot: usize, edit: impl FnOnce(&mut Entry) -> T) -> T {
+        self.file(slot, false);
+        let result = edit(&mut self.entries[slot]);
+        self.file(slot, true);
+        result
+    }
+
+    /// Puts the entry into each index that it belongs in, or takes it out of them.
+    fn file(&mut self, slot: usize, filed: bool) {
+        let entry = &self.entries[slot];
+        let slot = filed.then_some(slot);
+        match entry.hold {
+            Hold::None if entry.in_line => set(&mut self.ready_in_line, entry.id, slot),
+            Hold::None => set(
+                &mut self.ready,
+                (Reverse(entry.terms.priority), entry.order),
+                slot,
+            ),
+            Hold::Until(due) => set(&mut self.delayed, (due, entry.id), slot),
+            Hold::Behind(key, turn) => {
+                let lane = self.lanes.get_mut(&key).expect("a task is behind another");
+                set(&mut lane.behind, turn, slot);
+            }
+        }
+        if entry.in_line {
+            set(&mut self.line, entry.id, slot);
+        }
+        if let (Some(index), Some(age)) = (&mut self.by_age, entry.age()) {
+            set(index, age, slot);
+        }
+        if let (Some(index), Some(urgency)) = (&mut self.by_priority, entry.urgency()) {
+            set(index, urgency, slot);
+        }
+    }
+}
+
+impl Entry {
+    fn age(&self) -> Option<(Nanos, u64)> {
+        let is_waiting = !self.in_line && !matches!(self.hold, Hold::Until(_));
+        is_waiting.then(|| (self.task.stamp.latest(), self.id))
+    }
+
+    fn urgency(&self) -> Option<(i32, Order)> {
+        (!self.in_line).then_some((self.terms.priority, self.order))
+    }
+}
+
+fn index_of<K: Ord>(entries: &Slots<Entry>, key: fn(&Entry) -> Option<K>) -> Index<K> {
+    let keyed = entries
+        .iter()
+        .filter_map(|(slot, entry)| Some((key(entry)?, slot)));
+    keyed.collect()
+}
+
+fn first<K: Ord + Copy>(index: &Index<K>) -> Option<(K, usize)> {
+    index.first_key_value().map(|(&key, &slot)| (key, slot))
+}
+
+fn set<K: Ord>(index: &mut Index<K>, key: K, slot: Option<usize>) {
+    match slot {
+        Some(slot) => index.insert(key, slot),
+        None => index.remove(&key),
+    };
+}

@@ -1,0 +1,111 @@
+//! Shutting down all of a service's pools.
+
+use std::fmt;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::Registry;
+use crate::config::Quoted;
+use crate::pool::Pool;
+use crate::stats::RunningTask;
+use crate::task::{Task, promise};
+
+/// What one pool had not finished when a [shutdown](Registry::shutdown)'s time ran out.
+///
+/// It displays as `pool "mail": 3 queued, 1 running (src/mail.rs:40:10 for 12.0s)`.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Leftovers {
+    /// The pool's name.
+    pub pool: String,
+    /// The tasks that never started. Run them here, or drop them to cancel them.
+    pub queued: Vec<Task>,
+    /// The tasks that were running. They have been asked to stop, and may not have yet.
+    pub running: Vec<RunningTask>,
+}
+
+impl fmt::Display for Leftovers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (pool, queued) = (Quoted(&self.pool), self.queued.len());
+        write!(
+            f,
+            "pool {pool}: {queued} queued, {} running",
+            self.running.len()
+        )?;
+        for task in &self.running {
+            let name = task
+                .name
+                .as_ref()
+                .map(|name| format!("{} from ", Quoted(name)));
+            let name = name.unwrap_or_default();
+            write!(f, " ({name}{} for {:.1?})", task.location, task.running_for)?;
+        }
+        Ok(())
+    }
+}
+
+impl Registry {
+    /// Shuts every pool down, and gives them `timeout` in all to finish their tasks. Those that
+    /// have not are then [stopped](Pool::shutdown_now), and returned with what they had left.
+    ///
+    /// All pools stop accepting tasks at once, so first drain any that submits to another. From
+    /// then on the document creates no pool.
+    #[must_use = "dropping the leftovers cancels their queued tasks"]
+    pub fn shutdown(&self, timeout: Duration) -> Vec<Leftovers> {
+        let began = Instant::now();
+        drain(&self.close(), began, timeout)
+    }
+
+    /// [`shutdown`](Self::shutdown) for any async runtime. It starts at this call, and goes on even
+    /// if the future is dropped.
+    pub fn shutdown_async(
+        &self,
+        timeout: Duration,
+    ) -> impl Future<Output = Vec<Leftovers>> + Send + use<> {
+        let (began, pools) = (Instant::now(), self.close());
+        let (promise, mut leftovers) = promise();
+        let promise = Arc::new(Mutex::new(Some(promise)));
+        let finish = move || {
+            let promise = promise
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .take();
+            promise
+                .into_iter()
+                .for_each(|it| it.resolve(drain(&pools, began, timeout)));
+        };
+        let thread = thread::Builder::new().name("livepool-drain".into());
+        if thread.spawn(finish.clone()).is_err() {
+            // Holding up the runtime is better than cutting the tasks short.
+            finish();
+        }
+        std::future::poll_fn(move |context| leftovers.poll(context.waker()))
+    }
+
+    fn close(&self) -> Vec<Pool> {
+        self.shared.contents.lock().is_shut_down = true;
+        let pools = self.pools();
+        pools.iter().for_each(Pool::shutdown);
+        pools
+    }
+}
+
+fn drain(pools: &[Pool], began: Instant, timeout: Duration) -> Vec<Leftovers> {
+    for pool in pools {
+        pool.await_termination(timeout.saturating_sub(began.elapsed()));
+    }
+    let unfinished = pools
+        .iter()
+        .filter(|pool| !pool.await_termination(Duration::ZERO));
+    let stop = |pool: &Pool| Leftovers {
+        pool: pool.name().to_owned(),
+        running: pool
+            .workers()
+            .into_iter()
+            .filter_map(|it| it.task)
+            .collect(),
+        queued: pool.shutdown_now(),
+    };
+    unfinished.map(stop).collect()
+}

@@ -1,0 +1,118 @@
+//! What each worker is doing, for other threads to see.
+
+use std::panic::Location;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::Duration;
+
+use super::Stamp;
+use crate::sync::{Mutex, Nanos, now};
+use crate::task::{Site, SiteCell};
+
+/// One worker of a pool, from [`Pool::workers`](crate::Pool::workers).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct WorkerInfo {
+    /// The name of its thread.
+    pub thread_name: String,
+    /// `None` if it is idle.
+    pub task: Option<RunningTask>,
+}
+
+/// The task that a worker is running.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct RunningTask {
+    /// The name given with [`TaskBuilder::name`](crate::TaskBuilder::name).
+    pub name: Option<String>,
+    /// The place in the source where it was submitted.
+    pub location: &'static Location<'static>,
+    /// How long it has been running.
+    pub running_for: Duration,
+}
+
+/// A task's name, with its site in case it runs inside another task.
+pub(crate) type Label = Option<(Arc<str>, Site)>;
+
+/// A task is known here by the stamp of its start.
+#[derive(Default)]
+pub(crate) struct Activity {
+    /// Zero between tasks.
+    began: AtomicU64,
+    site: SiteCell,
+    told_to_stop: AtomicU64,
+    notes: Mutex<Notes>,
+}
+
+#[derive(Default)]
+struct Notes {
+    label: Label,
+    last_overrun: Nanos,
+    overruns: u64,
+}
+
+impl Activity {
+    #[inline(always)]
+    pub(super) fn set_site(&self, site: Site) {
+        self.site.set(site);
+    }
+
+    pub(super) fn set_began(&self, began: Option<Stamp>) {
+        self.began.store(began.map_or(0, |it| it.0.get()), Release);
+    }
+
+    pub(crate) fn began(&self) -> Option<Stamp> {
+        self.began.load(Acquire).try_into().ok().map(Stamp)
+    }
+
+    pub(crate) fn replace_label(&self, label: Label) -> Label {
+        std::mem::replace(&mut self.notes.lock().label, label)
+    }
+
+    pub(super) fn task(&self) -> Option<RunningTask> {
+        // A worker that keeps starting tasks is not stuck, and may show a mix of two.
+        let mut task = None;
+        for _ in 0..3 {
+            let began = self.began()?;
+            task = self.describe(began);
+            if self.began() == Some(began) {
+                break;
+            }
+        }
+        task
+    }
+
+    fn describe(&self, began: Stamp) -> Option<RunningTask> {
+        let label = self.notes.lock().label.clone();
+        Some(RunningTask {
+            name: label.as_ref().map(|(name, _)| name.to_string()),
+            location: label.map(|(_, site)| site).or(self.site.get())?,
+            running_for: Duration::from_nanos(now().saturating_sub(began.time())),
+        })
+    }
+
+    /// Counts a task that has passed the run timeout, and describes it, unless that has been done.
+    pub(crate) fn note_overrun(&self, began: Stamp) -> Option<RunningTask> {
+        let mut notes = self.notes.lock();
+        if notes.overruns > 0 && notes.last_overrun >= began.time() {
+            return None;
+        }
+        notes.last_overrun = began.time();
+        notes.overruns += 1;
+        drop(notes);
+        self.describe(began)
+    }
+
+    pub(super) fn overruns(&self) -> u64 {
+        self.notes.lock().overruns
+    }
+
+    pub(crate) fn tell_to_stop(&self, began: Stamp) {
+        self.told_to_stop.store(began.0.get(), Relaxed);
+    }
+
+    pub(crate) fn is_told_to_stop(&self) -> bool {
+        (self.began()).is_some_and(|it| it.0.get() == self.told_to_stop.load(Relaxed))
+    }
+}

@@ -1,0 +1,66 @@
+//! The ways to submit work beyond `execute` and `submit`.
+
+mod map;
+mod options;
+mod periodic;
+#[allow(unsafe_code, reason = "tasks borrow from the stack")]
+mod scope;
+
+use std::panic::Location;
+
+pub use map::Map;
+pub use options::TaskBuilder;
+pub use periodic::Periodic;
+pub use scope::Scope;
+
+use crate::pool::{Admission, Handle, Pool, WhenFull};
+use crate::task::{Awaited, TaskError};
+
+impl Pool {
+    /// Runs `task` on the pool, for async code to await on any runtime. Like `spawn_blocking`, it
+    /// submits the task at once.
+    ///
+    /// It never blocks or runs the task on the caller: under `CallerRuns`, `RunOldest` and `Block`
+    /// the task waits for room, in order of arrival. A refusal resolves the handle as
+    /// [`Rejected`](TaskError::Rejected). **Dropping the handle cancels the task.**
+    ///
+    /// ```
+    /// # futures_lite::future::block_on(async {
+    /// let pool = livepool::Pool::builder("files").build()?;
+    /// let exists = pool.run(|| std::fs::exists("Cargo.toml")).await??;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// # }).unwrap();
+    /// ```
+    #[inline]
+    #[track_caller]
+    #[must_use = "dropping the handle cancels the task; use `execute` to leave a task to itself"]
+    pub fn run<F, T>(&self, task: F) -> Handle<T>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        let site = Location::caller();
+        self.run_with(task, |work| self.shared.offer(work, site, WhenFull::Await))
+    }
+
+    /// A handle that cancels when dropped, and that a refusal resolves.
+    #[inline(always)]
+    fn run_with<F, T>(&self, task: F, offer: impl FnOnce(Awaited<F, T>) -> Admission) -> Handle<T>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        let handle = self.submit_with(task, |work| Ok(ticket_or_abandon(offer(work))));
+        let handle = handle.unwrap_or_else(|_| unreachable!("a refused task has been abandoned"));
+        handle.cancel_on_drop()
+    }
+}
+
+/// For a submitter that learns of a refusal from the task, as of any other end.
+#[inline]
+fn ticket_or_abandon(admission: Admission) -> Option<crate::queue::Ticket> {
+    admission.unwrap_or_else(|(reason, job)| {
+        job.abandon(TaskError::Rejected(reason));
+        None
+    })
+}

@@ -1,0 +1,137 @@
+//! The options of one task.
+
+use std::hash::Hash;
+use std::panic::Location;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::pool::{Admission, Handle, Pool, WhenFull, executed};
+use crate::queue::{Key, Terms};
+use crate::sync::{Nanos, nanos, now};
+use crate::task::{Detached, Job, Rejected, Site, Work};
+
+impl Pool {
+    /// Starts to describe a task that has a name, a key, a priority or a delay.
+    ///
+    /// ```
+    /// # let pool = livepool::Pool::builder("billing").build()?;
+    /// # let customer_id = 7;
+    /// let invoice = pool.task().name("invoice").key(customer_id).submit(|| "sent")?;
+    /// assert_eq!(invoice.join()?, "sent");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn task(&self) -> TaskBuilder<'_> {
+        TaskBuilder {
+            pool: self,
+            name: None,
+            terms: Terms::PLAIN,
+            delay: None,
+            patience: None,
+        }
+    }
+}
+
+/// Describes one task. Made by [`Pool::task`].
+///
+/// Whatever its options, a task is under the pool's one capacity, rejection policy and statistics.
+/// A keyed or delayed task never runs on its submitter: under `CallerRuns` and `RunOldest` it waits
+/// for room, and under a custom policy it is refused.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct TaskBuilder<'a> {
+    pub(super) pool: &'a Pool,
+    pub(super) name: Option<Arc<str>>,
+    pub(super) terms: Terms,
+    pub(super) delay: Option<Duration>,
+    patience: Option<Duration>,
+}
+
+impl TaskBuilder<'_> {
+    /// Names the task, for [`Pool::workers`], hooks and reports.
+    pub fn name(mut self, name: impl AsRef<str>) -> Self {
+        self.name = Some(name.as_ref().into());
+        self
+    }
+
+    /// Tasks with the same key run one at a time, in the order submitted, whatever their
+    /// priorities. Other keys are not held up, and a key that has no task takes no memory.
+    ///
+    /// Keys are told apart by their hash, so use one type for them: `7_u32` is not `7_u64`.
+    pub fn key(mut self, key: impl Hash) -> Self {
+        self.terms.key = Some(Key::of(key));
+        self
+    }
+
+    /// Queued tasks of a higher priority run first, and equals in order. The default is 0.
+    pub fn priority(mut self, priority: i32) -> Self {
+        self.terms.priority = priority;
+        self
+    }
+
+    /// Holds the task in the queue for `delay`. It then takes its turn, and its key, as if it had
+    /// just been submitted.
+    pub fn after(mut self, delay: Duration) -> Self {
+        self.delay = Some(delay);
+        self
+    }
+
+    /// Makes [`execute`](Self::execute) and [`submit`](Self::submit) wait up to `timeout` for room,
+    /// in place of the rejection policy, and then give the task back as
+    /// [`Saturated`](crate::Reason::Saturated).
+    pub fn wait_for_room(mut self, timeout: Duration) -> Self {
+        self.patience = Some(timeout);
+        self
+    }
+
+    /// [`Pool::execute`] with these options.
+    ///
+    /// # Errors
+    /// As for [`Pool::execute`].
+    #[track_caller]
+    pub fn execute<F>(self, task: F) -> Result<(), Rejected<F>>
+    where
+        F: FnOnce() + Send + 'static,
+    {
+        let when_full = self.blocking();
+        executed(self.offer(Detached(task), Location::caller(), when_full))
+    }
+
+    /// [`Pool::submit`] with these options.
+    ///
+    /// # Errors
+    /// As for [`Pool::execute`].
+    #[track_caller]
+    pub fn submit<F, T>(self, task: F) -> Result<Handle<T>, Rejected<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        let (pool, site, when_full) = (self.pool, Location::caller(), self.blocking());
+        pool.submit_with(task, |work| self.offer(work, site, when_full))
+    }
+
+    /// [`Pool::run`] with these options.
+    #[track_caller]
+    #[must_use = "dropping the handle cancels the task; use `execute` to leave a task to itself"]
+    pub fn run<F, T>(self, task: F) -> Handle<T>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        let (pool, site) = (self.pool, Location::caller());
+        pool.run_with(task, |work| self.offer(work, site, WhenFull::Await))
+    }
+
+    fn blocking(&self) -> WhenFull {
+        (self.patience).map_or(WhenFull::Policy, |it| WhenFull::WaitUntil(from_now(it)))
+    }
+
+    fn offer(mut self, work: impl Work, site: Site, when_full: WhenFull) -> Admission {
+        self.terms.due = self.delay.map(from_now);
+        (self.pool.shared).offer_job(Job::new(work, site), self.name, self.terms, when_full)
+    }
+}
+
+pub(super) fn from_now(span: Duration) -> Nanos {
+    now().saturating_add(nanos(span))
+}

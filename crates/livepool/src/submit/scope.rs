@@ -1,0 +1,236 @@
+//! Tasks that borrow.
+//!
+//! A task's lifetime is erased, which is sound because of these.
+//!
+//! - **A.** `try_scope` neither returns nor unwinds until its count of pending tasks is zero. Nothing
+//!   that a user could leak takes part in that.
+//! - **B.** A task is counted before it is submitted, and only once its closure is gone is it counted
+//!   out. Only the scope's body and its pending tasks can add one.
+//!
+//! That it does return rests on the pool running or abandoning each task, and giving none away.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::marker::PhantomData;
+use std::panic::{Location, resume_unwind};
+use std::sync::Arc;
+
+use super::ticket_or_abandon;
+use crate::pool::context::{self, Context};
+use crate::pool::{Pool, WhenFull};
+use crate::queue::Ticket;
+use crate::sync::{Condvar, Mutex};
+use crate::task::{Ending, TaskError, Work, catch, contain};
+
+impl Pool {
+    /// Calls `body` with a [`Scope`], whose tasks may borrow from outside it, and waits for them all,
+    /// even through a panic.
+    ///
+    /// It waits for room, whatever the policy, and may be called from the pool's only worker.
+    ///
+    /// ```
+    /// let pool = livepool::Pool::builder("sums").build()?;
+    /// let mut rows = [[1, 2], [3, 4]];
+    /// pool.scope(|scope| {
+    ///     for row in &mut rows {
+    ///         scope.execute(|| row.reverse());
+    ///     }
+    /// });
+    /// assert_eq!(rows, [[2, 1], [4, 3]]);
+    /// # Ok::<(), livepool::InvalidSettings>(())
+    /// ```
+    ///
+    /// # Panics
+    /// If `body` or a task panicked, with that panic. Also if a task never ran, because the pool was
+    /// shut down or it was evicted or expired; [`try_scope`](Self::try_scope) returns that instead.
+    #[track_caller]
+    pub fn scope<'env, T>(
+        &self,
+        body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> T,
+    ) -> T {
+        match self.try_scope(body) {
+            Ok(value) => value,
+            Err(TaskError::Panicked(panic)) => resume_unwind(panic.into_payload()),
+            Err(why) => panic!(
+                "a task of a scope on pool {:?} never ran: {why}",
+                self.name()
+            ),
+        }
+    }
+
+    /// As [`scope`](Self::scope), but a task's failure is an error.
+    ///
+    /// # Errors
+    /// With the first task that panicked or never ran, once all have ended.
+    pub fn try_scope<'env, T>(
+        &self,
+        body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> T,
+    ) -> Result<T, TaskError> {
+        let worker = context::of(&self.shared);
+        let scope = Scope {
+            pool: self.clone(),
+            progress: Arc::default(),
+            keeps_tickets: worker.is_some(),
+            invariant: PhantomData,
+        };
+        let outcome = catch(|| body(&scope));
+        let failure = scope.progress.await_all(worker.as_deref());
+        match (outcome, failure) {
+            (Ok(value), None) => Ok(value),
+            (Ok(_), Some(failure)) => Err(failure),
+            (Err(panic), failure) => {
+                contain(|| drop(failure));
+                resume_unwind(panic.into_payload())
+            }
+        }
+    }
+}
+
+/// Runs tasks that borrow. Made by [`Pool::scope`].
+///
+/// A task cannot borrow what the scope's body owns:
+///
+/// ```compile_fail,E0373
+/// # let pool = livepool::Pool::builder("sums").build().unwrap();
+/// pool.scope(|scope| {
+///     let local = 1;
+///     scope.execute(|| println!("{local}"));
+/// });
+/// ```
+pub struct Scope<'scope, 'env: 'scope> {
+    pool: Pool,
+    progress: Arc<Progress>,
+    /// The scope's caller is one of the pool's workers, and will run what is left in the queue.
+    keeps_tickets: bool,
+    invariant: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
+}
+
+impl<'scope> Scope<'scope, '_> {
+    /// Runs `task` on the pool. It may add more tasks to the scope.
+    #[track_caller]
+    pub fn execute(&'scope self, task: impl FnOnce() + Send + 'scope) {
+        let task: Box<dyn FnOnce() + Send + 'scope> = Box::new(task);
+        // SAFETY: only the lifetime changes, and the closure is gone before it ends (A and B).
+        let task: Box<dyn FnOnce() + Send> = unsafe { std::mem::transmute(task) };
+        let number = self.progress.count_in(self.keeps_tickets);
+        let work = Borrowing {
+            task,
+            number,
+            progress: Arc::clone(&self.progress),
+        };
+        let admission = (self.pool.shared).offer(work, Location::caller(), WhenFull::WaitOrHelp);
+        if let Some(ticket) = ticket_or_abandon(admission).filter(|_| self.keeps_tickets) {
+            self.progress.note(number, ticket);
+        }
+    }
+}
+
+impl fmt::Debug for Scope<'_, '_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scope")
+            .field("pool", &self.pool.name())
+            .finish_non_exhaustive()
+    }
+}
+
+#[derive(Default)]
+struct Progress {
+    tasks: Mutex<Tasks>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct Tasks {
+    numbered: u64,
+    pending: usize,
+    /// Pending tasks that are being submitted, if tickets are kept.
+    unticketed: Vec<u64>,
+    tickets: BTreeMap<u64, Ticket>,
+    failure: Option<TaskError>,
+    is_awaited: bool,
+}
+
+impl Progress {
+    fn count_in(&self, keeps_ticket: bool) -> u64 {
+        let mut tasks = self.tasks.lock();
+        tasks.pending += 1;
+        tasks.numbered += 1;
+        let number = tasks.numbered;
+        tasks.unticketed.extend(keeps_ticket.then_some(number));
+        number
+    }
+
+    fn note(&self, number: u64, ticket: Ticket) {
+        let mut tasks = self.tasks.lock();
+        if tasks.unticketed.contains(&number) {
+            tasks.unticketed.retain(|&it| it != number);
+            tasks.tickets.insert(number, ticket);
+            if tasks.is_awaited {
+                self.changed.notify_all();
+            }
+        }
+    }
+
+    fn count_out(&self, number: u64, mut failure: Option<TaskError>) {
+        if failure.is_some() {
+            let mut tasks = self.tasks.lock();
+            if tasks.failure.is_none() {
+                tasks.failure = failure.take();
+            }
+            drop(tasks);
+            contain(|| drop(failure));
+        }
+        let mut tasks = self.tasks.lock();
+        tasks.unticketed.retain(|&it| it != number);
+        tasks.tickets.remove(&number);
+        tasks.pending -= 1;
+        if tasks.pending == 0 && tasks.is_awaited {
+            self.changed.notify_all();
+        }
+    }
+
+    /// Returns the first failure. It never unwinds, as the pool contains every panic of user code.
+    fn await_all(&self, worker: Option<&Context>) -> Option<TaskError> {
+        loop {
+            let mut tasks = self.tasks.lock();
+            tasks.is_awaited = true;
+            let can_go_on = |it: &mut Tasks| it.pending == 0 || !it.tickets.is_empty();
+            let mut tasks = self.changed.wait_until(tasks, None, can_go_on);
+            tasks.is_awaited = false;
+            if tasks.pending == 0 {
+                return tasks.failure.take();
+            }
+            let oldest = tasks.tickets.pop_first();
+            drop(tasks);
+            if let (Some(worker), Some((_, ticket))) = (worker, oldest) {
+                worker.help_with(ticket);
+            }
+        }
+    }
+}
+
+struct Borrowing {
+    task: Box<dyn FnOnce() + Send>,
+    number: u64,
+    progress: Arc<Progress>,
+}
+
+impl Work for Borrowing {
+    fn run(self, ended: &dyn Fn(Ending<'_>)) {
+        let panic = catch(self.task).err();
+        ended(Ending {
+            panic: panic.as_ref(),
+            awaited: true,
+        });
+        (self.progress).count_out(self.number, panic.map(TaskError::Panicked));
+    }
+
+    fn abandon(self, why: TaskError) {
+        contain(|| drop(self.task));
+        self.progress.count_out(self.number, Some(why));
+    }
+
+    fn must_stay_in_pool(&self) -> bool {
+        true
+    }
+}
