@@ -1,5 +1,6 @@
 //! Runs livepool beside its peers. `docs/benchmark.md` gives the method and the results.
 
+mod features;
 mod pools;
 mod process;
 mod proof;

@@ -3,9 +3,10 @@
 use std::sync::{Arc, Barrier};
 use std::time::Duration;
 
-use livepool::{Capacity, Pool, Rejection};
+use livepool::{Capacity, Pool, Registry, Rejection, TaskBuilder};
 
 use crate::workloads::Workload;
+use crate::{features, proof};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Contender {
@@ -15,6 +16,8 @@ pub enum Contender {
     LivepoolBounded,
     /// As bounded, with a core size of half the maximum
     LivepoolElastic,
+    /// As elastic, in a registry and with a run timeout
+    LivepoolWatched,
     Rayon,
     /// `spawn_blocking`
     Tokio,
@@ -33,12 +36,14 @@ impl Contender {
     }
 
     pub fn runs(self, workload: Workload) -> bool {
-        use Workload::{Backlog, Idle, Unused};
-        match self {
-            Self::Livepool => true,
-            Self::Jdk => !matches!(workload, Backlog | Idle | Unused),
-            Self::LivepoolBounded | Self::LivepoolElastic => !matches!(workload, Backlog | Unused),
-            _ => workload != Unused,
+        match workload {
+            Workload::Unused => self == Self::Livepool,
+            Workload::Async | Workload::Keyed | Workload::Prioritised | Workload::Delayed => {
+                matches!(self, Self::Livepool | Self::Tokio)
+            }
+            Workload::Backlog => self == Self::Livepool || self.is_rust_peer(),
+            Workload::Idle => self != Self::Jdk,
+            _ => true,
         }
     }
 
@@ -55,12 +60,25 @@ impl Contender {
             Self::LivepoolElastic => {
                 workload.run(|n| started(n / 2, livepool(n / 2, n, default_queue)))
             }
+            Self::LivepoolWatched => {
+                let registry = Registry::new();
+                workload.run(|n| {
+                    let pool = livepool(n / 2, n, default_queue);
+                    registry.register(pool.clone()).expect("the only pool");
+                    let watched = pool.update(|it| it.run_timeout = Some(Duration::from_secs(10)));
+                    watched.expect("valid settings");
+                    started(n / 2, pool)
+                })
+            }
             Self::Rayon => workload.run(|n| {
                 let pool = rayon::ThreadPoolBuilder::new().num_threads(n).build();
                 started(n, pool.expect("threads start"))
             }),
             Self::Tokio => workload.run(|n| {
-                let mut runtime = tokio::runtime::Builder::new_current_thread();
+                let mut runtime = match workload {
+                    Workload::Async => tokio::runtime::Builder::new_multi_thread(),
+                    _ => tokio::runtime::Builder::new_current_thread(),
+                };
                 runtime
                     .max_blocking_threads(n)
                     .thread_keep_alive(Duration::from_secs(60));
@@ -91,7 +109,9 @@ fn started<P: Executor>(threads: usize, pool: P) -> P {
     pool
 }
 
-pub trait Executor: Sync {
+type Options = fn(&Pool, u64) -> TaskBuilder<'_>;
+
+pub trait Executor: Sync + Sized {
     fn execute(&self, task: impl FnOnce() + Send + 'static);
 
     /// Submits a task and waits for its result. A pool with no handles uses a one-slot channel.
@@ -99,6 +119,15 @@ pub trait Executor: Sync {
         let (sender, receiver) = crossbeam_channel::bounded(1);
         self.execute(move || sender.send(task()).expect("the caller waits"));
         receiver.recv().expect("the task runs")
+    }
+
+    /// A peer has no options, and runs plain tasks.
+    fn backlogs(&self, _: Options) -> Vec<f64> {
+        features::backlogs(self, |id| self.execute(proof::task(id, || {})))
+    }
+
+    fn awaited(&self) -> Vec<f64> {
+        panic!("only livepool and tokio run the async workload")
     }
 }
 
@@ -113,6 +142,20 @@ impl Executor for Pool {
             .expect("accepted")
             .join()
             .expect("the task runs")
+    }
+
+    fn backlogs(&self, options: Options) -> Vec<f64> {
+        let submit = |id| options(self, id).execute(proof::task(id, || {}));
+        features::backlogs(self, |id| submit(id).expect("accepted"))
+    }
+
+    fn awaited(&self) -> Vec<f64> {
+        let runtime = tokio::runtime::Builder::new_multi_thread().build();
+        let pool = self.clone();
+        features::awaited(&runtime.expect("the runtime starts"), move |id| {
+            let task = pool.run(proof::task(id, || {}));
+            async { task.await.expect("the task runs") }
+        })
     }
 }
 
@@ -131,6 +174,13 @@ impl Executor for tokio::runtime::Runtime {
 
     fn call(&self, task: impl FnOnce() -> u64 + Send + 'static) -> u64 {
         futures_lite::future::block_on(self.spawn_blocking(task)).expect("the task runs")
+    }
+
+    fn awaited(&self) -> Vec<f64> {
+        features::awaited(self, |id| {
+            let task = tokio::task::spawn_blocking(proof::task(id, || {}));
+            async { task.await.expect("the task runs") }
+        })
     }
 }
 

@@ -22,7 +22,7 @@ thread_local! {
     };
 }
 
-fn hash(id: u64) -> u64 {
+pub fn hash(id: u64) -> u64 {
     (id ^ (id >> 7) ^ 0x5555)
         .wrapping_mul(0x9e37_79b9_7f4a_7c15)
         .rotate_left(23)

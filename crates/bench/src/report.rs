@@ -21,6 +21,8 @@ fn target(workload: Workload) -> Target {
         Workload::Flood | Workload::FanIn | Workload::Wide | Workload::Crowd => Target::Ratio(3.0),
         Workload::RoundTrip => Target::Ratio(2.5),
         Workload::Work | Workload::Wake | Workload::Blocking => LEVEL,
+        Workload::Async => Target::Ratio(2.0),
+        Workload::Keyed | Workload::Prioritised | Workload::Delayed => Target::Ratio(1.0),
         Workload::Backlog => Target::AtMost(72.0),
         Workload::Idle => Target::AtMost(0.0),
         Workload::Unused => Target::AtMost(32.0 * 1024.0),

@@ -5,7 +5,7 @@ use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
 use crate::pools::Executor;
-use crate::{process, proof};
+use crate::{features, process, proof};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Workload {
@@ -21,6 +21,10 @@ pub enum Workload {
     Backlog,
     Idle,
     Unused,
+    Async,
+    Keyed,
+    Prioritised,
+    Delayed,
 }
 
 impl Workload {
@@ -34,6 +38,10 @@ impl Workload {
             Self::Backlog => &["bytes a task", "bytes a task, drained"],
             Self::Idle => &["CPU us"],
             Self::Unused => &["bytes a pool", "threads"],
+            Self::Async => &["ns a task"],
+            Self::Keyed | Self::Prioritised | Self::Delayed => {
+                &["ns a task of 50,000", "of 500,000"]
+            }
         }
     }
 
@@ -54,6 +62,10 @@ impl Workload {
             Self::Backlog => backlog(&pool_of(1)),
             Self::Idle => idle(&pool_of(8)),
             Self::Unused => unused(),
+            Self::Async => pool_of(4).awaited(),
+            Self::Keyed => pool_of(features::WORKERS).backlogs(features::keyed),
+            Self::Prioritised => pool_of(features::WORKERS).backlogs(features::prioritised),
+            Self::Delayed => pool_of(features::WORKERS).backlogs(features::delayed),
         }
     }
 }

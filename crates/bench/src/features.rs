@@ -1,0 +1,79 @@
+//! Workloads for what most peers cannot do. Their yardstick is a plain `spawn_blocking` task.
+
+use std::sync::{Arc, Barrier};
+use std::time::{Duration, Instant};
+
+use livepool::{Pool, TaskBuilder};
+
+use crate::pools::Executor;
+use crate::proof;
+
+pub const WORKERS: usize = 2;
+
+/// 64 async tasks on tokio, each of which awaits one blocking task after another.
+pub fn awaited<F>(
+    runtime: &tokio::runtime::Runtime,
+    run: impl Fn(u64) -> F + Clone + Send + 'static,
+) -> Vec<f64>
+where
+    F: Future<Output = ()> + Send,
+{
+    const CALLERS: u64 = 64;
+    let mut next_id = 0;
+    let mut nanos_each = |calls_each: u64| {
+        let start = Instant::now();
+        let callers = (0..CALLERS).map(|caller| {
+            let (first, run) = (next_id + caller * calls_each, run.clone());
+            runtime.spawn(async move {
+                for id in first..first + calls_each {
+                    run(id).await;
+                }
+            })
+        });
+        for caller in Vec::from_iter(callers) {
+            runtime.block_on(caller).expect("no task panics");
+        }
+        next_id += CALLERS * calls_each;
+        let took = start.elapsed();
+        proof::await_all(0..next_id);
+        took.as_nanos() as f64 / (CALLERS * calls_each) as f64
+    };
+    nanos_each(100);
+    vec![nanos_each(2000)]
+}
+
+/// The time a task to fill a queue behind blocked workers and then empty it, at two lengths.
+pub fn backlogs(pool: &impl Executor, submit: impl Fn(u64)) -> Vec<f64> {
+    let mut next_id = 0;
+    let mut nanos_each = |tasks: u64| {
+        let meeting = Arc::new(Barrier::new(WORKERS + 1));
+        for meeting in vec![Arc::clone(&meeting); WORKERS] {
+            pool.execute(move || {
+                meeting.wait();
+                meeting.wait();
+            });
+        }
+        meeting.wait();
+        let start = Instant::now();
+        (next_id..next_id + tasks).for_each(&submit);
+        next_id += tasks;
+        meeting.wait();
+        (proof::await_all(0..next_id) - start).as_nanos() as f64 / tasks as f64
+    };
+    nanos_each(5_000);
+    vec![nanos_each(50_000), nanos_each(500_000)]
+}
+
+pub fn keyed(pool: &Pool, id: u64) -> TaskBuilder<'_> {
+    pool.task().key(proof::hash(id) % 1000)
+}
+
+pub fn prioritised(pool: &Pool, id: u64) -> TaskBuilder<'_> {
+    pool.task().priority((proof::hash(id) % 100) as i32 + 1)
+}
+
+/// Short, so that waiting for the last task adds little to the time.
+pub fn delayed(pool: &Pool, id: u64) -> TaskBuilder<'_> {
+    pool.task()
+        .after(Duration::from_micros(proof::hash(id) % 1000 + 1))
+}
