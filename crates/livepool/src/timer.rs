@@ -5,6 +5,17 @@ use std::sync::{Arc, Weak};
 
 use crate::sync::Nanos;
 
+/// What a client waits at least before it looks again, so that a tiny setting cannot make it spin.
+pub(crate) const SHORTEST_RETRY: Nanos = 1_000_000;
+
+std::thread_local! {
+    static IS_THIS_THREAD: std::cell::Cell<bool> = const { std::cell::Cell::new(false) };
+}
+
+pub(crate) fn is_this_thread() -> bool {
+    IS_THIS_THREAD.get()
+}
+
 pub(crate) trait Client: Send + Sync {
     /// Called on the timer's thread, at or after the time asked for.
     fn on_time(self: Arc<Self>);
@@ -88,6 +99,7 @@ mod real {
     }
 
     fn keep_time() {
+        super::IS_THIS_THREAD.set(true);
         let mut diary = TIMER.diary.lock();
         loop {
             let (next, now) = (diary.next(), now());

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::annotated::Annotated;
+use super::annotated::{Annotated, Carried};
 use super::locked::Locked;
 use super::shared::Shared;
 use super::{State, spawn};
@@ -25,8 +25,8 @@ pub(crate) enum WhenFull {
     Policy,
     /// The policy, but with the task left in line where the submitter would be kept.
     Await,
-    /// As `Await`, for the timer's thread, which a custom handler must not keep either.
-    Tick,
+    /// Leave it in line, whatever the policy.
+    Line,
     /// Block until this time, whatever the policy.
     WaitUntil(Nanos),
     /// Block whatever the policy; on one of the pool's own workers, run the task in place.
@@ -65,7 +65,8 @@ impl Shared {
         if Job::holds_inline::<W>() && !self.may_need_context() {
             self.offer_plain(|| Job::new(work, site), when_full)
         } else {
-            self.offer_job(Job::new(work, site), None, Terms::PLAIN, when_full)
+            let job = Job::new(work, site);
+            self.offer_job(job, None, Carried::capture(self), Terms::PLAIN, when_full)
         }
     }
 
@@ -74,13 +75,14 @@ impl Shared {
         self: &Arc<Self>,
         job: Job,
         name: Option<Arc<str>>,
+        carried: Carried,
         terms: Terms,
         when_full: WhenFull,
     ) -> Admission {
-        let job = Annotated::wrap(self, job, name);
+        let job = Annotated::wrap(job, name, carried);
         let admission = if terms == Terms::PLAIN {
             self.offer_plain(|| job, when_full)
-        } else if terms.due.is_some() && !timer::start() {
+        } else if terms.delay.is_some() && !timer::start() {
             self.count_refusal();
             Err((Reason::NoThread, job))
         } else {
@@ -117,7 +119,7 @@ impl Shared {
         let mut pool = self.lock();
         pool.ledger.submitted_under_lock += 1;
         loop {
-            let is_ready = pool.backlog.would_be_ready(&task, &terms);
+            let is_ready = pool.backlog.would_be_ready(&terms);
             match pool.place(is_ready, spawned) {
                 Placement::Queue => return Ok(Some(pool.backlog.push(task, terms))),
                 Placement::Policy(_) if yields < MAX_YIELDS && pool.is_worth_a_yield(when_full) => {
@@ -134,15 +136,16 @@ impl Shared {
                     let Err(returned) = self.start_worker(pool, Some(first_task)) else {
                         return Ok(None);
                     };
-                    task = returned.expect("the worker had a first task").task;
+                    task = returned.expect("the worker had a first task");
                     spawned = Spawned::Refused;
-                    pool = self.lock();
-                    terms.key.inspect(|&key| pool.backlog.release(key));
-                    continue;
                 }
                 Placement::IdleWorker => {
+                    pool.threads.started_for_held += 1;
                     let started = self.start_worker(pool, None);
                     spawned = started.map_or(Spawned::Refused, |()| Spawned::Started);
+                    pool = self.lock();
+                    pool.threads.started_for_held -= 1;
+                    continue;
                 }
                 Placement::AfterFirstThread => {
                     drop(pool);

@@ -6,15 +6,38 @@ use super::context;
 use super::shared::Shared;
 use crate::task::{Ending, Job, Panic, TaskError, Work, catch, contain};
 
-/// Calls the task inside a context that was captured on the submitter.
-pub(super) type Around = Box<dyn FnOnce(&mut dyn FnMut()) + Send>;
+/// Calls a task inside a context that was captured on its submitter.
+pub(super) type Around = Box<dyn FnMut(&mut dyn FnMut()) + Send>;
 pub(super) type Capture = Box<dyn Fn() -> Around + Send + Sync>;
+
+#[derive(Default)]
+pub(crate) struct Carried {
+    around: Option<Around>,
+    span: Option<span::Captured>,
+}
+
+impl Carried {
+    /// What this thread has for the tasks of `pool`.
+    pub(crate) fn capture(pool: &Shared) -> Self {
+        Self {
+            around: pool.capture.get().map(|capture| capture()),
+            span: span::capture(),
+        }
+    }
+
+    /// The user's wrapper may call `task` any number of times.
+    pub(crate) fn surround(&mut self, task: &mut dyn FnMut()) {
+        span::within(self.span.as_ref(), || match &mut self.around {
+            Some(around) => around(task),
+            None => task(),
+        });
+    }
+}
 
 pub(super) struct Annotated {
     job: Job,
     name: Option<Arc<str>>,
-    around: Option<Around>,
-    span: Option<span::Captured>,
+    carried: Carried,
 }
 
 impl Shared {
@@ -27,21 +50,12 @@ impl Shared {
 
 impl Annotated {
     /// Leaves a job as it is if there is nothing to add.
-    pub(super) fn wrap(pool: &Shared, job: Job, name: Option<Arc<str>>) -> Job {
-        let (around, span) = (pool.capture.get().map(|capture| capture()), span::capture());
-        if name.is_none() && around.is_none() && span.is_none() {
+    pub(super) fn wrap(job: Job, name: Option<Arc<str>>, carried: Carried) -> Job {
+        if name.is_none() && carried.around.is_none() && carried.span.is_none() {
             return job;
         }
         let site = job.site();
-        Job::new(
-            Self {
-                job,
-                name,
-                around,
-                span,
-            },
-            site,
-        )
+        Job::new(Self { job, name, carried }, site)
     }
 
     pub(super) fn unwrap(job: Job) -> Job {
@@ -61,20 +75,12 @@ impl Work for Annotated {
         let Self {
             job,
             name,
-            around,
-            span,
+            mut carried,
         } = self;
         let label = name.map(|name| (name, job.site()));
         let mut job = Some(job);
-        let outcome = context::with_label(label, || {
-            catch(|| {
-                let mut run = || job.take().into_iter().for_each(|job| job.run(ended));
-                span::within(span, || match around {
-                    Some(around) => around(&mut run),
-                    None => run(),
-                });
-            })
-        });
+        let mut run = || job.take().into_iter().for_each(|job| job.run(ended));
+        let outcome = context::with_label(label, || catch(move || carried.surround(&mut run)));
         let never_called = || Panic::new(Box::new("the pool's wrapper did not call the task"));
         match job {
             Some(job) => job.fail(outcome.err().unwrap_or_else(never_called), ended),
@@ -83,8 +89,7 @@ impl Work for Annotated {
     }
 
     fn abandon(self, why: TaskError) {
-        contain(|| drop(self.around));
-        contain(|| drop(self.span));
+        contain(|| drop(self.carried));
         self.job.abandon(why);
     }
 
@@ -119,10 +124,10 @@ mod span {
     }
 
     /// The span's subscriber comes too, as it may be the submitter's own and not the process's.
-    pub(super) fn within(span: Option<Span>, task: impl FnOnce()) {
+    pub(super) fn within(span: Option<&Span>, task: impl FnOnce()) {
         let Some(span) = span else { return task() };
         let _subscriber = span.with_subscriber(|(_, it)| dispatcher::set_default(it));
-        let _entered = span.entered();
+        let _entered = span.enter();
         task();
     }
 }
@@ -139,7 +144,7 @@ mod span {
         None
     }
 
-    pub(super) fn within(_: Option<Captured>, task: impl FnOnce()) {
+    pub(super) fn within(_: Option<&Captured>, task: impl FnOnce()) {
         task();
     }
 }

@@ -92,7 +92,7 @@ impl Builder {
     ///
     /// `capture` runs on the submitter. `around` gets its result and the task, which it must call;
     /// if it does not, the task fails as if it had panicked. The task's handle resolves inside that
-    /// call.
+    /// call. A periodic job's context is captured once, for all its runs.
     ///
     /// ```
     /// use std::cell::Cell;
@@ -103,7 +103,7 @@ impl Builder {
     ///     .wrap_tasks(
     ///         || TENANT.get(),
     ///         |tenant, task| {
-    ///             let outer = TENANT.replace(tenant);
+    ///             let outer = TENANT.replace(*tenant);
     ///             task();
     ///             TENANT.set(outer);
     ///         },
@@ -116,12 +116,12 @@ impl Builder {
     pub fn wrap_tasks<C: Send + 'static>(
         self,
         capture: impl Fn() -> C + Send + Sync + 'static,
-        around: impl Fn(C, &mut dyn FnMut()) + Send + Sync + 'static,
+        around: impl Fn(&C, &mut dyn FnMut()) + Send + Sync + 'static,
     ) -> Self {
         let around = Arc::new(around);
         let capture = move || -> Around {
             let (context, around) = (capture(), Arc::clone(&around));
-            Box::new(move |task| around(context, task))
+            Box::new(move |task| around(&context, task))
         };
         self.hook(|hooks| hooks.capture = Some(Box::new(capture)))
     }

@@ -9,10 +9,10 @@ use super::hooks::Hooks;
 use super::idle::Role;
 use super::shared::Shared;
 use crate::events;
-use crate::queue::{Assigned, Joinable, Key, Queued, Taken, Ticket};
+use crate::queue::{Assigned, Key, Queued, Taken};
 use crate::stats::{Label, Recorder, Stamp};
-use crate::sync::{now, thread_local};
-use crate::task::{Ending, Job, Site, TaskError, stop};
+use crate::sync::thread_local;
+use crate::task::{Ending, Job, Site, stop};
 
 thread_local! {
     static CURRENT: RefCell<Option<Rc<Context>>> = const { RefCell::new(None) };
@@ -67,7 +67,9 @@ pub(super) fn with_label<T>(label: Label, task: impl FnOnce() -> T) -> T {
 /// ```
 pub fn stop_requested() -> bool {
     let is_stopping = |it: Rc<Context>| {
-        it.shared.state() == State::Stop || it.recorder.activity().is_told_to_stop()
+        let has_timed_out =
+            it.nested.borrow().is_empty() && it.recorder.activity().is_told_to_stop();
+        has_timed_out || it.shared.state() == State::Stop
     };
     stop::is_raised() || current().is_some_and(is_stopping)
 }
@@ -78,20 +80,11 @@ pub(crate) struct Context {
     pub(super) recorder: Recorder,
     /// The key of the current or last task, until it is released.
     pub(super) key: Cell<Option<Key>>,
-    /// The keys of tasks that run inside that one.
-    nested_keys: RefCell<Vec<Key>>,
+    /// The tasks that run inside that one, as their keys.
+    pub(super) nested: RefCell<Vec<Option<Key>>>,
     has_task_hooks: bool,
+    has_wrapper: bool,
     role: Cell<Role>,
-}
-
-/// What has come of a worker's attempt to run a task that it waits for.
-#[derive(PartialEq, Eq)]
-pub(crate) enum Help {
-    /// The task has left the queue.
-    NotNeeded,
-    /// It ran that task or one ahead of it.
-    Given,
-    NotYet,
 }
 
 impl Context {
@@ -103,17 +96,14 @@ impl Context {
     ) -> Self {
         Self {
             has_task_hooks: hooks.before_task.is_some() || hooks.after_task.is_some(),
+            has_wrapper: shared.capture.get().is_some(),
             key: Cell::new(None),
-            nested_keys: RefCell::default(),
+            nested: RefCell::default(),
             role: Cell::new(role),
             recorder,
             shared,
             hooks,
         }
-    }
-
-    pub(super) fn has_any_key(&self) -> bool {
-        self.key.get().is_some() || !self.nested_keys.borrow().is_empty()
     }
 
     pub(super) fn role(&self) -> Role {
@@ -178,6 +168,9 @@ impl Context {
         }
         if let Some(panic) = ending.panic {
             events::panicked(&shared.name, site, panic);
+        }
+        // User code follows, and must not count as part of the next task.
+        if ending.panic.is_some() || self.has_wrapper {
             self.pause_clock();
         }
         if ending.awaited {
@@ -191,7 +184,7 @@ impl Context {
         self.shared.expire(job);
     }
 
-    fn run_job(&self, job: Job, ended: &dyn Fn(Ending<'_>)) {
+    pub(super) fn run_job(&self, job: Job, ended: &dyn Fn(Ending<'_>)) {
         if self.has_task_hooks {
             self.hooks.run_around(job, &self.shared.name, ended);
         } else {
@@ -213,45 +206,6 @@ impl Context {
         let ring = &self.shared.ring;
         if ring.is_diverted() || ring.len() == 0 {
             self.set_role(Role::Returning);
-        }
-    }
-
-    /// Runs the task of this ticket inside the current one, or takes a step towards that.
-    pub(crate) fn help_with(&self, ticket: Ticket) -> Help {
-        let mut pool = self.shared.lock_to_reach(ticket);
-        let is_own = |key| self.key.get() == Some(key) || self.nested_keys.borrow().contains(&key);
-        match pool.backlog.join(ticket) {
-            Joinable::NotQueued => Help::NotNeeded,
-            Joinable::Held(Some(key)) if is_own(key) => {
-                pool.cancel(ticket, TaskError::WouldDeadlock);
-                Help::NotNeeded
-            }
-            Joinable::Held(_) => Help::NotYet,
-            Joinable::Run(task) => {
-                drop(pool);
-                self.run_nested(task);
-                Help::Given
-            }
-        }
-    }
-
-    pub(super) fn run_nested(&self, Assigned { task, key }: Assigned) {
-        let (began, stamp, site) = (now(), task.stamp, task.job.site());
-        let ended = |ending: Ending<'_>| {
-            self.recorder.nested_task_ended(stamp, began, ending);
-            if let Some(panic) = ending.panic {
-                events::panicked(&self.shared.name, site, panic);
-            }
-        };
-        self.nested_keys.borrow_mut().extend(key);
-        if self.shared.timeouts.has_expired(stamp, || began) {
-            self.shared.expire(task.job);
-        } else {
-            stop::lend(None, || self.run_job(task.job, &ended));
-        }
-        if let Some(key) = key {
-            self.nested_keys.borrow_mut().pop();
-            self.shared.lock().backlog.release(key);
         }
     }
 }

@@ -17,9 +17,6 @@ use crate::sync::{Nanos, nanos, now};
 use crate::task::{Job, TaskError, contain};
 use crate::{events, timer};
 
-/// So that a tiny timeout cannot make the timer spin.
-const SHORTEST_PATROL_GAP: Nanos = 1_000_000;
-
 /// A copy of the two timeouts, for workers to read without the lock. Zero is none.
 #[derive(Default)]
 pub(super) struct Timeouts {
@@ -122,7 +119,7 @@ impl Shared {
             stop_on_run_timeout,
             ..
         } = pool.settings;
-        let (mut next, soonest) = (Nanos::MAX, now + SHORTEST_PATROL_GAP);
+        let (mut next, soonest) = (Nanos::MAX, now + timer::SHORTEST_RETRY);
         // Settling books the patrol for tasks that are yet to come.
         pool.agenda.patrol_at = None;
         if let Some(timeout) = queue_timeout.map(nanos) {
@@ -179,6 +176,7 @@ impl Locked<'_> {
     }
 
     /// For settling: the time to ask the timer for, unless it is coming by then.
+    #[inline]
     pub(super) fn earlier_appointment(&mut self) -> Option<Nanos> {
         // A sleeper wakes only under the lock, so an idle pool can do without patrols.
         if self.agenda.patrol_at.is_none()
@@ -187,7 +185,7 @@ impl Locked<'_> {
         {
             let timeouts = [self.settings.queue_timeout, self.settings.run_timeout];
             let shortest = timeouts.into_iter().flatten().min().map_or(0, nanos);
-            self.patrol_by(now().saturating_add(shortest.max(SHORTEST_PATROL_GAP)));
+            self.patrol_by(now().saturating_add(shortest.max(timer::SHORTEST_RETRY)));
         }
         let alarm = self.agenda.alarms.keys().next().map(|(time, _)| *time);
         let times = [self.agenda.patrol_at, self.backlog.next_due(), alarm];

@@ -6,14 +6,11 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use super::context::{self, Help};
+use super::context;
 use super::locked::Locked;
 use super::shared::Shared;
 use crate::queue::Ticket;
 use crate::task::{Receiver, TaskError};
-
-const SHORTEST_PAUSE: Duration = Duration::from_micros(50);
-const LONGEST_PAUSE: Duration = Duration::from_millis(5);
 
 /// The result of a task, to [`join`](Self::join) or to `.await` on any runtime.
 ///
@@ -51,21 +48,9 @@ impl<T> Handle<T> {
     /// If the result has already been taken by awaiting the handle.
     pub fn join(mut self) -> Result<T, TaskError> {
         if !self.is_finished()
-            && let Some(ticket) = self.ticket
             && let Some(worker) = context::of(&self.shared)
         {
-            // This may be the only worker, so nobody else would take a held task when it is ready.
-            let mut pause = SHORTEST_PAUSE;
-            while !self.is_finished() {
-                match worker.help_with(ticket) {
-                    Help::NotNeeded => break,
-                    Help::Given => {}
-                    Help::NotYet => {
-                        self.wait(pause);
-                        pause = LONGEST_PAUSE.min(2 * pause);
-                    }
-                }
-            }
+            worker.join(self.ticket, &self.result);
         }
         self.result.receive()
     }

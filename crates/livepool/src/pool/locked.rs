@@ -35,10 +35,20 @@ enum Step {
 }
 
 impl Drop for Sequel {
+    #[inline]
     fn drop(&mut self) {
         if let Some(sleeper) = &self.called {
             sleeper.parker.unpark();
         }
+        if !self.steps.is_empty() {
+            self.take_steps();
+        }
+    }
+}
+
+impl Sequel {
+    #[inline(never)]
+    fn take_steps(&mut self) {
         // User code comes last, since it may wait for what the other steps bring about.
         let mut abandoned = Vec::new();
         for step in self.steps.drain(..) {
@@ -67,9 +77,17 @@ pub(super) struct Room {
 
 impl Shared {
     pub(super) fn lock(&self) -> Locked<'_> {
+        self.locked_by(self.guarded.lock())
+    }
+
+    pub(super) fn try_lock(&self) -> Option<Locked<'_>> {
+        self.guarded.try_lock().map(|guard| self.locked_by(guard))
+    }
+
+    fn locked_by<'a>(&'a self, guard: MutexGuard<'a, Guarded>) -> Locked<'a> {
         Locked {
             shared: self,
-            guard: self.guarded.lock(),
+            guard,
             sequel: Sequel::default(),
         }
     }
@@ -123,7 +141,8 @@ impl Locked<'_> {
 
     /// Rule 3: the last worker stays for tasks that are held or in line.
     pub(super) fn keeps_last_worker(&self) -> bool {
-        self.threads.live == 1 && self.backlog.held() + self.backlog.in_line() > 0
+        let held = self.backlog.held() + self.threads.started_for_held;
+        self.threads.live == 1 && held + self.backlog.in_line() > 0
     }
 
     /// The tasks that are ready, and the idle workers that will take them (rule 5).
@@ -154,10 +173,16 @@ impl Locked<'_> {
             if !(room.has_slot || room.has_idle_worker && self.backlog.ready_in_line() > 0) {
                 return;
             }
-            if let Some(answer) = self.backlog.admit(!room.has_slot) {
-                self.sequel.steps.push(Step::Answer(answer, Ok(())));
-            }
+            let answer = self.backlog.admit(!room.has_slot);
+            self.accept(answer);
         }
+    }
+
+    /// Lets a blocked submitter go on.
+    pub(super) fn accept(&mut self, answer: Option<Answer>) {
+        self.sequel
+            .steps
+            .extend(answer.map(|it| Step::Answer(it, Ok(()))));
     }
 
     /// Refuses the task with this ticket, or else the first in line. False if it is not in line.
@@ -237,7 +262,7 @@ impl Locked<'_> {
         }
     }
 
-    /// If every worker waited for room, none would make any.
+    /// If every worker waited for room or for another, none would make any.
     fn keep_a_worker_out_of_line(&mut self) {
         let Guarded {
             workers_in_line,
@@ -246,7 +271,7 @@ impl Locked<'_> {
             ..
         } = &mut *self.guard;
         workers_in_line.retain(|&ticket| backlog.is_in_line(ticket));
-        if workers_in_line.len() >= threads.live
+        if workers_in_line.len() + threads.joining >= threads.live
             && let Some(latest) = workers_in_line.pop()
         {
             self.turn_away(Some(latest), Reason::Saturated);

@@ -72,6 +72,7 @@ mod handle;
 mod hooks;
 mod idle;
 mod locked;
+mod nested;
 mod reject;
 mod shared;
 mod shutdown;
@@ -87,6 +88,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 pub(crate) use admit::{Admission, WhenFull};
+pub(crate) use annotated::Carried;
 pub use builder::Builder;
 pub use context::stop_requested;
 pub use control::State;

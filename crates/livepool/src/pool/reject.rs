@@ -7,11 +7,11 @@ use super::admit::{Admission, WhenFull};
 use super::context;
 use super::locked::Locked;
 use super::shared::Shared;
-use crate::events;
 use crate::queue::{Assigned, Queued, Terms};
 use crate::settings::{Rejection, RejectionHandler};
 use crate::sync::{Nanos, now};
 use crate::task::{Fate, Job, Overflow, Reason, Task, TaskError, contain, promise};
+use crate::{events, timer};
 
 impl Shared {
     pub(super) fn reject(
@@ -26,20 +26,32 @@ impl Shared {
 
         let is_hand_off = pool.settings.queue_capacity.limit() == 0;
         let may_run_here = terms.may_run_on_caller();
-        match (when_full, pool.settings.rejection.clone()) {
+        let policy = pool.settings.rejection.clone();
+        let when_full = match (when_full, &policy) {
+            // The timer's thread serves every pool. It submits ticks, and whatever the destructor
+            // of an expired task does.
+            (WhenFull::Policy, Abort | Discard | DiscardOldest) => when_full,
+            _ if timer::is_this_thread() => WhenFull::Line,
+            _ => when_full,
+        };
+        match (when_full, policy) {
+            (WhenFull::Line, _) | (WhenFull::Await, CallerRuns | RunOldest | Block) => {
+                Ok(Some(pool.backlog.join_line(task, terms, None)))
+            }
             (WhenFull::WaitUntil(deadline), _) => {
                 self.wait_for_room(pool, task, terms, Some(deadline))
             }
             (WhenFull::WaitOrHelp, _) => match context::of(self) {
+                None => self.wait_for_room(pool, task, terms, None),
+                Some(worker) if worker.is_deep() => {
+                    Ok(Some(pool.backlog.join_line(task, terms, None)))
+                }
                 Some(worker) => {
                     drop(pool);
                     worker.run_nested(task.into());
                     Ok(None)
                 }
-                None => self.wait_for_room(pool, task, terms, None),
             },
-            (WhenFull::Await | WhenFull::Tick, CallerRuns | RunOldest | Block)
-            | (WhenFull::Tick, Custom(_)) => Ok(Some(pool.backlog.join_line(task, terms, None))),
 
             (_, Custom(handler)) if may_run_here => {
                 drop(pool);
@@ -57,8 +69,8 @@ impl Shared {
                 self.wait_for_room(pool, task, terms, None)
             }
             (_, policy) => {
-                let oldest = (policy == RunOldest && !is_hand_off)
-                    .then(|| pool.backlog.pop_if(Terms::may_run_on_caller));
+                let oldest =
+                    (policy == RunOldest && !is_hand_off).then(|| pool.backlog.pop_for_caller());
                 let Some(Assigned { task: oldest, .. }) = oldest.flatten() else {
                     drop(pool);
                     self.give_up(task.job).run();
@@ -131,10 +143,10 @@ impl Shared {
 fn discard_oldest(mut pool: Locked<'_>, task: Queued, terms: Terms) -> Admission {
     loop {
         let room = pool.room();
-        if room.has_slot || (room.has_idle_worker && pool.backlog.would_be_ready(&task, &terms)) {
+        if room.has_slot || (room.has_idle_worker && pool.backlog.would_be_ready(&terms)) {
             return Ok(Some(pool.backlog.push(task, terms)));
         }
-        let evicted = pool.backlog.evict(terms.priority);
+        let evicted = pool.backlog.evict(terms.priority, room.lacks_workers);
         // Workers may have emptied the ring since the look for room.
         if evicted.is_none() && pool.room().has_slot {
             continue;

@@ -63,6 +63,10 @@ pub(super) struct Threads {
     /// Workers whose thread is known to have been started, and that have not left.
     pub(super) live: usize,
     pub(super) peak: usize,
+    /// Workers that are blocked on another of the pool's tasks.
+    pub(super) joining: usize,
+    /// Submitters that are starting a worker for a held task, which they have yet to queue.
+    pub(super) started_for_held: usize,
     /// When the pool last settled, its only worker had to stay.
     pub(super) last_is_kept: bool,
     /// Former workers that are in their stop hook.

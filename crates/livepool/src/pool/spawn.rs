@@ -14,7 +14,7 @@ use super::shared::Shared;
 use super::shutdown::Presence;
 use super::{Pool, State, worker};
 use crate::events;
-use crate::queue::Assigned;
+use crate::queue::{Assigned, Queued};
 use crate::settings::Growth;
 use crate::sync::thread_local;
 use crate::task::{Reason, TaskError, contain};
@@ -130,12 +130,12 @@ impl Pool {
 }
 
 impl Shared {
-    /// Gives the first task back if no thread could be started.
+    /// Gives the first task back, without its key, if no thread could be started.
     pub(super) fn start_worker(
         self: &Arc<Self>,
         mut pool: Locked<'_>,
         first_task: Option<Assigned>,
-    ) -> Result<(), Option<Assigned>> {
+    ) -> Result<(), Option<Queued>> {
         self.control.add_worker();
         pool.threads.numbered += 1;
         let (number, phase) = (pool.threads.numbered, Phase::Reserved);
@@ -153,7 +153,7 @@ impl Shared {
                 Ok(())
             }
             Some(Phase::Reserved | Phase::Dropped) => {
-                let first_task = pool.forget_launch(number);
+                let first_task = pool.forget_launch(number).map(|it| pool.take_key_from(it));
                 self.after_failed_launch(pool, None);
                 let dropped = || io::Error::other("the spawner dropped the worker");
                 events::thread_refused(&self.name, &spawned.err().unwrap_or_else(dropped));
@@ -241,19 +241,16 @@ impl Shared {
         let is_needed =
             first_task.is_some() || (has_work && pool.workers() < pool.settings.max_size);
         if !is_needed || pool.threads.lost_in_a_row > MAX_LOST_IN_A_ROW {
-            self.after_failed_launch(pool, first_task);
+            let orphan = first_task.map(|it| pool.take_key_from(it));
+            self.after_failed_launch(pool, orphan);
         } else if let Err(first_task @ Some(_)) = self.start_worker(pool, first_task) {
             self.after_failed_launch(self.lock(), first_task);
         }
     }
 
     /// Rule 3: refuses whatever no worker will get to.
-    fn after_failed_launch(self: &Arc<Self>, mut pool: Locked<'_>, orphan: Option<Assigned>) {
-        let mut stranded = Vec::new();
-        if let Some(Assigned { task, key }) = orphan {
-            key.inspect(|&key| pool.backlog.release(key));
-            stranded.push(task);
-        }
+    fn after_failed_launch(self: &Arc<Self>, mut pool: Locked<'_>, orphan: Option<Queued>) {
+        let mut stranded = Vec::from_iter(orphan);
         if pool.workers() == 0 {
             pool.refuse_waiters(Reason::NoThread);
             stranded.extend(pool.backlog.drain());
@@ -287,6 +284,13 @@ impl Locked<'_> {
             // Until now they slept with no timeout.
             self.nudge_sleepers();
         }
+    }
+
+    fn take_key_from(&mut self, Assigned { task, key }: Assigned) -> Queued {
+        if let Some(key) = key {
+            self.backlog.release(key);
+        }
+        task
     }
 
     fn forget_launch(&mut self, number: u64) -> Option<Assigned> {

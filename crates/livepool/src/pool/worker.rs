@@ -20,6 +20,8 @@ use crate::task::TaskError;
 const SHORT_SLEEP: Nanos = 100_000;
 /// A worker that has caught up with a flood would otherwise fight the submitter for every slot.
 const CATCH_UP_PAUSE: Nanos = 3_500;
+const LOCK_ATTEMPTS: u32 = 8;
+const LOCK_PAUSE: Nanos = 20_000;
 /// A flood leaves the queue empty for less than this, and would have to fault its memory in again.
 const RELEASE_DELAY: Nanos = 5_000_000;
 
@@ -67,6 +69,8 @@ struct Worker<'a> {
     sleeper: Arc<Sleeper>,
     spinner: Spinner,
     last_sleep: Nanos,
+    /// Its last task came from a long queue under the lock, after a short one.
+    is_in_backlog: bool,
     /// Since when the keep-alive has been running for this worker.
     expendable_since: Option<Nanos>,
 }
@@ -91,6 +95,7 @@ impl<'a> Worker<'a> {
             }),
             spinner: Spinner::new(),
             last_sleep: 0,
+            is_in_backlog: false,
             expendable_since: None,
         }
     }
@@ -98,9 +103,9 @@ impl<'a> Worker<'a> {
     fn work(&mut self) {
         let context = self.context;
         loop {
-            let mut miss = Miss::Empty;
             // A key is passed on under the lock, in the same hold that takes the next task.
             let has_key = context.key.get().is_some();
+            let mut miss = if has_key { Miss::Diverted } else { Miss::Empty };
             while !has_key && context.role() == Role::Busy {
                 match self.taker.take(|| context.pause_clock()) {
                     Ok(task) => context.run_in_place(task),
@@ -120,6 +125,7 @@ impl<'a> Worker<'a> {
     /// Finds the next task however long it takes; `None` if the worker has left the pool.
     #[inline(never)]
     fn search(&mut self, miss: Miss) -> Option<Assigned> {
+        self.is_in_backlog &= miss == Miss::Diverted;
         if miss == Miss::Contended {
             self.give_way(&mut Backoff::default());
         } else if miss == Miss::Empty && self.context.recorder.is_in_flood() && self.may_spin() {
@@ -133,7 +139,9 @@ impl<'a> Worker<'a> {
             let next = match self.take_from_ring() {
                 Ok(task) => return Some(task.into()),
                 Err(miss) => {
-                    self.context.pause_clock();
+                    if !self.is_in_backlog {
+                        self.context.pause_clock();
+                    }
                     let may_spin = !spun_in_vain && self.may_spin();
                     if miss == Miss::Empty && may_spin {
                         self.context.set_role(Role::Searching);
@@ -210,8 +218,22 @@ impl<'a> Worker<'a> {
         }
     }
 
+    /// As at the ring's head, two workers that take turns at the lock for short tasks are slower
+    /// than one that has it in its cache.
+    fn lock(&self) -> Locked<'a> {
+        for _ in 0..if self.is_in_backlog { LOCK_ATTEMPTS } else { 0 } {
+            if let Some(pool) = self.shared.try_lock() {
+                return pool;
+            }
+            self.context.pause_clock();
+            thread::yield_now();
+            pause(LOCK_PAUSE);
+        }
+        self.shared.lock()
+    }
+
     fn decide(&mut self, may_spin: bool) -> Next {
-        let mut pool = self.shared.lock();
+        let mut pool = self.lock();
         if let Some(key) = self.context.key.take() {
             pool.backlog.release(key);
         }
@@ -220,7 +242,11 @@ impl<'a> Worker<'a> {
         }
         let mut task = pool.backlog.pop();
         let mut timeout = None;
+        self.is_in_backlog = task.is_some()
+            && self.context.recorder.was_short()
+            && pool.backlog.len() >= DEEP_BACKLOG;
         if task.is_none() {
+            self.context.pause_clock();
             timeout = self.keep_alive_left(&pool);
             let is_needed = pool.keeps_last_worker() || pool.backlog.ready_in_line() > 0;
             if (pool.state() == State::Shutdown || timeout == Some(0)) && !is_needed {
@@ -258,6 +284,7 @@ impl<'a> Worker<'a> {
     }
 
     fn leave(&self, pool: &mut Locked<'_>) -> Next {
+        self.context.pause_clock();
         self.context.set_role(Role::Busy);
         self.shared.control.remove_worker();
         pool.threads.live -= 1;

@@ -8,7 +8,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::shelf::{Hold, Order, Shelf};
+use super::shelf::{Entry, Hold, Order, Shelf};
 use super::{Answer, Assigned, Key, Queued, Ring, Terms, Ticket};
 use crate::sync::Nanos;
 
@@ -30,7 +30,7 @@ pub(crate) struct Backlog {
 pub(crate) enum Joinable {
     NotQueued,
     /// Run this: the task itself, or the first of those ahead of it with its key.
-    Run(Assigned),
+    Run(Assigned, Option<Answer>),
     /// Nothing until its delay is over, or until the task that has this key ends.
     Held(Option<Key>),
 }
@@ -128,9 +128,8 @@ impl Backlog {
     }
 
     /// Whether a worker could start this task now.
-    pub(crate) fn would_be_ready(&self, task: &Queued, terms: &Terms) -> bool {
-        terms.due.is_none_or(|due| due <= task.stamp.time())
-            && terms.key.is_none_or(|key| self.shelf.lane(key).is_none())
+    pub(crate) fn would_be_ready(&self, terms: &Terms) -> bool {
+        terms.delay.unwrap_or(0) == 0 && terms.key.is_none_or(|key| self.shelf.lane(key).is_none())
     }
 
     pub(crate) fn push(&mut self, task: Queued, terms: Terms) -> Ticket {
@@ -194,11 +193,15 @@ impl Backlog {
 impl Backlog {
     /// The next task to run.
     pub(crate) fn pop(&mut self) -> Option<Assigned> {
-        self.pop_if(|_| true)
+        self.pop_next(false)
     }
 
-    /// The next task to run, unless it is on the shelf with terms that `allowed` refuses.
-    pub(crate) fn pop_if(&mut self, allowed: fn(&Terms) -> bool) -> Option<Assigned> {
+    /// The next task to run, unless it may not run on a submitter.
+    pub(crate) fn pop_for_caller(&mut self) -> Option<Assigned> {
+        self.pop_next(true)
+    }
+
+    fn pop_next(&mut self, for_caller: bool) -> Option<Assigned> {
         let shelved = self.shelf.next_ready();
         let ring_rank = || (Reverse(0), Order::in_ring(self.ring.taken()));
         if shelved.is_none_or(|(rank, _)| rank > ring_rank())
@@ -207,7 +210,7 @@ impl Backlog {
             return Some(task.into());
         }
         let (_, slot) = shelved?;
-        allowed(&self.shelf.entry(slot).terms).then(|| self.shelf.assign(slot))
+        (!for_caller || self.shelf.entry(slot).may_run_on_caller).then(|| self.shelf.assign(slot))
     }
 
     /// Passes on the key of a task that has ended.
@@ -216,7 +219,7 @@ impl Backlog {
     }
 
     pub(crate) fn is_awaited(&self, key: Key) -> bool {
-        (self.shelf.lane(key)).is_some_and(|lane| !lane.behind.is_empty())
+        (self.shelf.lane(key)).is_some_and(|lane| lane.behind.len() > 0)
     }
 
     /// Takes a step towards the task with this ticket. True once [`Backlog::remove`] and
@@ -238,25 +241,32 @@ impl Backlog {
         let Some(slot) = self.shelf.find(ticket) else {
             return Joinable::NotQueued;
         };
-        let (first, key) = match self.shelf.entry(slot).hold {
+        let Entry { hold, key, .. } = *self.shelf.entry(slot);
+        let (first, key) = match hold {
             Hold::None => (Some(slot), None),
             Hold::Until(_) => (None, None),
-            Hold::Behind(key, _) => (self.shelf.lane(key).and_then(|lane| lane.head), Some(key)),
+            Hold::Behind(_) => (key.and_then(|key| self.shelf.lane(key)?.head), key),
         };
-        match first.filter(|&slot| self.shelf.entry(slot).answer.is_none()) {
-            Some(slot) => Joinable::Run(self.shelf.assign(slot)),
+        match first {
+            Some(slot) => {
+                let answer = self.shelf.take_answer(slot);
+                Joinable::Run(self.shelf.assign(slot), answer)
+            }
             None => Joinable::Held(key),
         }
     }
 
-    /// Takes out the oldest task of the lowest priority, unless that is above `priority`.
-    pub(crate) fn evict(&mut self, priority: i32) -> Option<Queued> {
+    /// Takes out the oldest task of the lowest priority, unless that is above `priority`. Without
+    /// `even_ready`, idle workers are on their way to the ready tasks, and those take no slot.
+    pub(crate) fn evict(&mut self, priority: i32, even_ready: bool) -> Option<Queued> {
         if self.shelf.len() == 0 && priority >= 0 {
             return self.ring.take_past_diversion().map(|(_, task)| task);
         }
         self.shelve_one();
         let slot = self.shelf.least_urgent()?;
-        (self.shelf.entry(slot).terms.priority <= priority).then(|| self.shelf.remove(slot).task)
+        let entry = self.shelf.entry(slot);
+        let frees_a_slot = even_ready || entry.hold != Hold::None;
+        (frees_a_slot && entry.priority <= priority).then(|| self.shelf.remove(slot).task)
     }
 
     /// Empties the queue, oldest first. Nobody may be in line.

@@ -1,18 +1,21 @@
 //! The keys that are in use, and who is next for each.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, Hash, Hasher, RandomState};
+use std::num::NonZero;
 use std::sync::LazyLock;
+
+use super::index::Index;
 
 /// A user's key, hashed outside the lock. The seed is secret, so a collision cannot be arranged,
 /// and one would only make two keys take turns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Key(u64);
+pub(crate) struct Key(NonZero<u64>);
 
 impl Key {
     pub(crate) fn of(key: impl Hash) -> Self {
         static SEED: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-        Self(SEED.hash_one(key))
+        Self(NonZero::new(SEED.hash_one(key)).unwrap_or(NonZero::<u64>::MAX))
     }
 }
 
@@ -22,7 +25,7 @@ pub(super) struct Lane {
     /// The shelf slot of the task that has the key, unless a worker has that task.
     pub(super) head: Option<usize>,
     /// Shelf slots, by turn.
-    pub(super) behind: BTreeMap<u64, usize>,
+    pub(super) behind: Index<u64>,
 }
 
 pub(super) type Lanes = HashMap<Key, Lane, BuildHasherDefault<AlreadyHashed>>;

@@ -11,6 +11,7 @@
 //! With both set, the ring is an ordinary data structure behind a mutex.
 
 mod backlog;
+mod index;
 mod lanes;
 #[allow(unsafe_code, reason = "the fastest safe queue is half as fast")]
 mod ring;
@@ -51,18 +52,19 @@ impl From<Queued> for Assigned {
 pub(crate) struct Terms {
     pub(crate) priority: i32,
     pub(crate) key: Option<Key>,
-    pub(crate) due: Option<Nanos>,
+    /// From the task's stamp.
+    pub(crate) delay: Option<Nanos>,
 }
 
 impl Terms {
     pub(crate) const PLAIN: Self = Self {
         priority: 0,
         key: None,
-        due: None,
+        delay: None,
     };
 
     pub(crate) fn may_run_on_caller(&self) -> bool {
-        self.key.is_none() && self.due.is_none()
+        self.key.is_none() && self.delay.is_none()
     }
 }
 

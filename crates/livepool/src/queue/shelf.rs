@@ -6,9 +6,9 @@
 //! so a change is: unfile, edit, file.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::collections::hash_map::Entry::{Occupied, Vacant};
 
+use super::index::{Index, Levels};
 use super::lanes::{self, Key, Lane, Lanes};
 use super::slots::Slots;
 use super::{Answer, Assigned, Queued, Terms, Ticket};
@@ -39,12 +39,15 @@ pub(super) enum Hold {
     None,
     Until(Nanos),
     /// In its key's lane, with this turn.
-    Behind(Key, u64),
+    Behind(u64),
 }
 
+/// Two cache lines.
 pub(super) struct Entry {
     pub(super) task: Queued,
-    pub(super) terms: Terms,
+    pub(super) priority: i32,
+    pub(super) key: Option<Key>,
+    pub(super) may_run_on_caller: bool,
     pub(super) hold: Hold,
     pub(super) in_line: bool,
     /// Only while it is in line, and its submitter is blocked.
@@ -53,14 +56,12 @@ pub(super) struct Entry {
     id: u64,
 }
 
-type Index<K> = BTreeMap<K, usize>;
-
 #[derive(Default)]
 pub(super) struct Shelf {
     entries: Slots<Entry>,
     turns: u64,
     lanes: Lanes,
-    ready: Index<Rank>,
+    ready: Levels<Order>,
     delayed: Index<(Nanos, u64)>,
     line: Index<u64>,
     ready_in_line: Index<u64>,
@@ -90,7 +91,7 @@ impl Shelf {
 
     pub(super) fn find(&self, ticket: Ticket) -> Option<usize> {
         match ticket {
-            Ticket::Ring(index) => (self.ready.get(&(Reverse(0), Order::in_ring(index)))).copied(),
+            Ticket::Ring(index) => self.ready.get(0, Order::in_ring(index)),
             Ticket::Shelf { slot, id } => (self.entries.get(slot)?.id == id).then_some(slot),
         }
     }
@@ -100,11 +101,11 @@ impl Shelf {
     }
 
     pub(super) fn next_ready(&self) -> Option<(Rank, usize)> {
-        first(&self.ready)
+        self.ready.first()
     }
 
     pub(super) fn next_due(&self) -> Option<(Nanos, usize)> {
-        first(&self.delayed).map(|((due, _), slot)| (due, slot))
+        self.delayed.first().map(|((due, _), slot)| (due, slot))
     }
 
     pub(super) fn next_in_line(&self, ready_only: bool) -> Option<usize> {
@@ -113,19 +114,25 @@ impl Shelf {
         } else {
             &self.line
         };
-        first(line).map(|(_, slot)| slot)
+        line.first().map(|(_, slot)| slot)
     }
 
     /// The task that has been waiting for a worker the longest, and since when.
     pub(super) fn oldest(&mut self) -> Option<(Nanos, usize)> {
         let index = || index_of(&self.entries, Entry::age);
-        first(self.by_age.get_or_insert_with(index)).map(|((since, _), slot)| (since, slot))
+        self.by_age
+            .get_or_insert_with(index)
+            .first()
+            .map(|((since, _), slot)| (since, slot))
     }
 
     /// The oldest task of the lowest priority.
     pub(super) fn least_urgent(&mut self) -> Option<usize> {
         let index = || index_of(&self.entries, Entry::urgency);
-        first(self.by_priority.get_or_insert_with(index)).map(|(_, slot)| slot)
+        self.by_priority
+            .get_or_insert_with(index)
+            .first()
+            .map(|(_, slot)| slot)
     }
 
     /// The order of a task that arrives when `pushed` have entered the ring.
@@ -145,13 +152,15 @@ impl Shelf {
         line: Option<Option<Answer>>,
     ) -> Ticket {
         let (slot, id) = (self.entries.vacancy(), self.next_turn());
-        let hold = match terms.due {
-            Some(due) if due > task.stamp.time() => Hold::Until(due),
+        let hold = match terms.delay {
+            Some(delay @ 1..) => Hold::Until(task.stamp.time().saturating_add(delay)),
             _ => self.ask_for_key(terms.key, Some(slot)),
         };
         self.entries.insert(Entry {
             task,
-            terms,
+            priority: terms.priority,
+            key: terms.key,
+            may_run_on_caller: terms.may_run_on_caller(),
             hold,
             in_line: line.is_some(),
             answer: line.flatten(),
@@ -170,9 +179,13 @@ impl Shelf {
         })
     }
 
+    pub(super) fn take_answer(&mut self, slot: usize) -> Option<Answer> {
+        self.entries[slot].answer.take()
+    }
+
     /// Ends a delay. The task goes on as if it had been submitted when it was due.
     pub(super) fn end_delay(&mut self, slot: usize, due: Nanos, order: Order) {
-        let hold = self.ask_for_key(self.entries[slot].terms.key, Some(slot));
+        let hold = self.ask_for_key(self.entries[slot].key, Some(slot));
         self.edit(slot, |entry| {
             (entry.hold, entry.order, entry.task.stamp) = (hold, order, Stamp::at(due));
         });
@@ -180,18 +193,19 @@ impl Shelf {
 
     /// Takes a task that is not held, to be run. Its key stays in use.
     pub(super) fn assign(&mut self, slot: usize) -> Assigned {
-        let Entry { task, terms, .. } = self.take(slot);
-        if let Some(lane) = terms.key.and_then(|key| self.lanes.get_mut(&key)) {
+        let Entry { task, key, .. } = self.take(slot);
+        if let Some(lane) = key.and_then(|key| self.lanes.get_mut(&key)) {
             lane.head = None;
+            (lane.behind.first()).inspect(|&(_, next)| self.entries.prefetch(next));
         }
-        let key = terms.key;
+        (self.ready.first()).inspect(|&(_, next)| self.entries.prefetch(next));
         Assigned { task, key }
     }
 
     /// Takes a task that will not run.
     pub(super) fn remove(&mut self, slot: usize) -> Entry {
         let entry = self.take(slot);
-        if let (Hold::None, Some(key)) = (entry.hold, entry.terms.key) {
+        if let (Hold::None, Some(key)) = (entry.hold, entry.key) {
             self.release(key);
         }
         entry
@@ -208,7 +222,7 @@ impl Shelf {
     pub(super) fn ask_for_key(&mut self, key: Option<Key>, slot: Option<usize>) -> Hold {
         let Some(key) = key else { return Hold::None };
         match self.lanes.entry(key) {
-            Occupied(_) => Hold::Behind(key, self.next_turn()),
+            Occupied(_) => Hold::Behind(self.next_turn()),
             Vacant(free) => {
                 free.insert(Lane::default()).head = slot;
                 Hold::None
@@ -221,7 +235,7 @@ impl Shelf {
         let Some(lane) = self.lanes.get_mut(&key) else {
             return;
         };
-        lane.head = first(&lane.behind).map(|(_, slot)| slot);
+        lane.head = lane.behind.first().map(|(_, slot)| slot);
         match lane.head {
             Some(next) => self.edit(next, |entry| entry.hold = Hold::None),
             None => lanes::close(&mut self.lanes, key),
@@ -254,26 +268,24 @@ impl Shelf {
         let entry = &self.entries[slot];
         let slot = filed.then_some(slot);
         match entry.hold {
-            Hold::None if entry.in_line => set(&mut self.ready_in_line, entry.id, slot),
-            Hold::None => set(
-                &mut self.ready,
-                (Reverse(entry.terms.priority), entry.order),
-                slot,
-            ),
-            Hold::Until(due) => set(&mut self.delayed, (due, entry.id), slot),
-            Hold::Behind(key, turn) => {
-                let lane = self.lanes.get_mut(&key).expect("a task is behind another");
-                set(&mut lane.behind, turn, slot);
+            Hold::None if entry.in_line => self.ready_in_line.set(entry.id, slot),
+            Hold::None => self.ready.set(entry.priority, entry.order, slot),
+            Hold::Until(due) => self.delayed.set((due, entry.id), slot),
+            Hold::Behind(turn) => {
+                let lane = entry.key.and_then(|key| self.lanes.get_mut(&key));
+                lane.expect("a task is behind another")
+                    .behind
+                    .set(turn, slot);
             }
         }
         if entry.in_line {
-            set(&mut self.line, entry.id, slot);
+            self.line.set(entry.id, slot);
         }
         if let (Some(index), Some(age)) = (&mut self.by_age, entry.age()) {
-            set(index, age, slot);
+            index.set(age, slot);
         }
         if let (Some(index), Some(urgency)) = (&mut self.by_priority, entry.urgency()) {
-            set(index, urgency, slot);
+            index.set(urgency, slot);
         }
     }
 }
@@ -285,7 +297,7 @@ impl Entry {
     }
 
     fn urgency(&self) -> Option<(i32, Order)> {
-        (!self.in_line).then_some((self.terms.priority, self.order))
+        (!self.in_line).then_some((self.priority, self.order))
     }
 }
 
@@ -294,15 +306,4 @@ fn index_of<K: Ord>(entries: &Slots<Entry>, key: fn(&Entry) -> Option<K>) -> Ind
         .iter()
         .filter_map(|(slot, entry)| Some((key(entry)?, slot)));
     keyed.collect()
-}
-
-fn first<K: Ord + Copy>(index: &Index<K>) -> Option<(K, usize)> {
-    index.first_key_value().map(|(&key, &slot)| (key, slot))
-}
-
-fn set<K: Ord>(index: &mut Index<K>, key: K, slot: Option<usize>) {
-    match slot {
-        Some(slot) => index.insert(key, slot),
-        None => index.remove(&key),
-    };
 }

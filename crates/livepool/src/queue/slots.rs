@@ -4,14 +4,31 @@
 use std::collections::BTreeSet;
 use std::ops::{Index, IndexMut};
 
-use slab::Slab;
+use crate::sync::prefetch;
 
 const PAGE: usize = 256;
 
 pub(super) struct Slots<T> {
-    pages: Vec<Slab<T>>,
+    pages: Vec<Page<T>>,
     with_room: BTreeSet<usize>,
     len: usize,
+}
+
+struct Page<T> {
+    values: Vec<Option<T>>,
+    /// The places in `values` that are `None`.
+    holes: Vec<u8>,
+}
+
+impl<T> Page<T> {
+    const EMPTY: Self = Self {
+        values: Vec::new(),
+        holes: Vec::new(),
+    };
+
+    fn len(&self) -> usize {
+        self.values.len() - self.holes.len()
+    }
 }
 
 impl<T> Slots<T> {
@@ -21,51 +38,72 @@ impl<T> Slots<T> {
 
     /// The slot that the next insert will fill.
     pub(super) fn vacancy(&self) -> usize {
-        match self.with_room.first() {
-            Some(&page) => page * PAGE + self.pages[page].vacant_key(),
-            None => self.pages.len() * PAGE,
-        }
+        let Some(&number) = self.with_room.first() else {
+            return self.pages.len() * PAGE;
+        };
+        let Page { values, holes } = &self.pages[number];
+        number * PAGE + holes.last().map_or(values.len(), |&hole| hole.into())
     }
 
     pub(super) fn insert(&mut self, value: T) {
-        let page = self.vacancy() / PAGE;
-        if page == self.pages.len() {
-            self.pages.push(Slab::new());
-            self.with_room.insert(page);
+        let number = self.vacancy() / PAGE;
+        if number == self.pages.len() {
+            self.pages.push(Page::EMPTY);
+            self.with_room.insert(number);
         }
-        if page > 0 && self.pages[page].is_empty() {
-            self.pages[page].reserve_exact(PAGE);
+        let page = &mut self.pages[number];
+        if number > 0 && page.values.is_empty() {
+            page.values.reserve_exact(PAGE);
         }
-        self.pages[page].insert(value);
+        match page.holes.pop() {
+            Some(hole) => page.values[usize::from(hole)] = Some(value),
+            None => page.values.push(Some(value)),
+        }
         self.len += 1;
-        if self.pages[page].len() == PAGE {
-            self.with_room.remove(&page);
+        if page.len() == PAGE {
+            self.with_room.remove(&number);
         }
     }
 
     pub(super) fn remove(&mut self, slot: usize) -> T {
         let (number, page) = (slot / PAGE, &mut self.pages[slot / PAGE]);
-        let value = page.remove(slot % PAGE);
+        let value = page.values[slot % PAGE].take().expect("the slot is filled");
+        page.holes.push((slot % PAGE) as u8);
         self.len -= 1;
         if page.len() == PAGE - 1 {
             self.with_room.insert(number);
-        } else if page.is_empty() && number > 0 {
-            *page = Slab::new();
+        } else if page.len() == 0 && number > 0 {
+            *page = Page::EMPTY;
+        }
+        if self.len == 0 && self.pages.len() > 1 {
+            *self = Self::default();
         }
         value
     }
 
     pub(super) fn get(&self, slot: usize) -> Option<&T> {
-        self.pages.get(slot / PAGE)?.get(slot % PAGE)
+        self.pages
+            .get(slot / PAGE)?
+            .values
+            .get(slot % PAGE)?
+            .as_ref()
+    }
+
+    pub(super) fn prefetch(&self, slot: usize) {
+        prefetch(&raw const self.pages[slot / PAGE].values[slot % PAGE]);
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (usize, &T)> {
         let pages = self.pages.iter().zip((0..).step_by(PAGE));
-        pages.flat_map(|(page, first)| page.iter().map(move |(key, value)| (first + key, value)))
+        let slots = pages.flat_map(|(page, first)| (first..).zip(&page.values));
+        slots.filter_map(|(slot, value)| Some((slot, value.as_ref()?)))
     }
 
     pub(super) fn into_values(self) -> impl Iterator<Item = T> {
-        self.pages.into_iter().flatten().map(|(_, value)| value)
+        self.pages
+            .into_iter()
+            .flat_map(|page| page.values)
+            .flatten()
     }
 }
 
@@ -83,12 +121,13 @@ impl<T> Index<usize> for Slots<T> {
     type Output = T;
 
     fn index(&self, slot: usize) -> &T {
-        &self.pages[slot / PAGE][slot % PAGE]
+        self.get(slot).expect("the slot is filled")
     }
 }
 
 impl<T> IndexMut<usize> for Slots<T> {
     fn index_mut(&mut self, slot: usize) -> &mut T {
-        &mut self.pages[slot / PAGE][slot % PAGE]
+        let value = self.pages[slot / PAGE].values[slot % PAGE].as_mut();
+        value.expect("the slot is filled")
     }
 }

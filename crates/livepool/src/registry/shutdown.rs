@@ -94,6 +94,11 @@ impl Registry {
 fn drain(pools: &[Pool], began: Instant, timeout: Duration) -> Vec<Leftovers> {
     for pool in pools {
         pool.await_termination(timeout.saturating_sub(began.elapsed()));
+        // That returns at once on one of the pool's own workers.
+        let has_other_tasks = || pool.stats().queued > 0 || pool.stats().active > 1;
+        while began.elapsed() < timeout && has_other_tasks() {
+            thread::sleep(Duration::from_millis(1));
+        }
     }
     let unfinished = pools
         .iter()

@@ -74,7 +74,7 @@ impl Recorder {
         let ends_stretch = ending.awaited
             || stamp.is_exact()
             || tasks == LONGEST_STRETCH
-            || self.last_run_time.get() > SHORT
+            || !self.was_short()
             || ((vigilant || tasks.is_multiple_of(TICK_EVERY)) && self.has_ticked());
         if !ends_stretch {
             return None;
@@ -101,6 +101,10 @@ impl Recorder {
     /// Whether the last few tasks were short ones from a flood, with no result to publish.
     pub(crate) fn is_in_flood(&self) -> bool {
         self.tasks_in_stretch.get() > 0
+    }
+
+    pub(crate) fn was_short(&self) -> bool {
+        self.last_run_time.get() <= SHORT
     }
 
     /// Books what is outstanding, because the worker is about to do something other than a task.
@@ -143,7 +147,7 @@ impl Recorder {
         self.activity().set_began(None);
         if self.tasks_in_stretch.get() > 0 {
             self.book_stretch(now());
-            stamper.note_tasks_are_short(self.last_run_time.get() <= SHORT);
+            stamper.note_tasks_are_short(self.was_short());
         }
     }
 

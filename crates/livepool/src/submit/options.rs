@@ -5,9 +5,9 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::pool::{Admission, Handle, Pool, WhenFull, executed};
+use crate::pool::{Admission, Carried, Handle, Pool, WhenFull, executed};
 use crate::queue::{Key, Terms};
-use crate::sync::{Nanos, nanos, now};
+use crate::sync::{nanos, now};
 use crate::task::{Detached, Job, Rejected, Site, Work};
 
 impl Pool {
@@ -25,7 +25,6 @@ impl Pool {
             pool: self,
             name: None,
             terms: Terms::PLAIN,
-            delay: None,
             patience: None,
         }
     }
@@ -42,7 +41,6 @@ pub struct TaskBuilder<'a> {
     pub(super) pool: &'a Pool,
     pub(super) name: Option<Arc<str>>,
     pub(super) terms: Terms,
-    pub(super) delay: Option<Duration>,
     patience: Option<Duration>,
 }
 
@@ -71,7 +69,7 @@ impl TaskBuilder<'_> {
     /// Holds the task in the queue for `delay`. It then takes its turn, and its key, as if it had
     /// just been submitted.
     pub fn after(mut self, delay: Duration) -> Self {
-        self.delay = Some(delay);
+        self.terms.delay = Some(nanos(delay));
         self
     }
 
@@ -123,15 +121,18 @@ impl TaskBuilder<'_> {
     }
 
     fn blocking(&self) -> WhenFull {
-        (self.patience).map_or(WhenFull::Policy, |it| WhenFull::WaitUntil(from_now(it)))
+        let until = |patience| WhenFull::WaitUntil(now().saturating_add(nanos(patience)));
+        self.patience.map_or(WhenFull::Policy, until)
     }
 
-    fn offer(mut self, work: impl Work, site: Site, when_full: WhenFull) -> Admission {
-        self.terms.due = self.delay.map(from_now);
-        (self.pool.shared).offer_job(Job::new(work, site), self.name, self.terms, when_full)
+    fn offer(self, work: impl Work, site: Site, when_full: WhenFull) -> Admission {
+        let (pool, job) = (&self.pool.shared, Job::new(work, site));
+        pool.offer_job(
+            job,
+            self.name,
+            Carried::capture(pool),
+            self.terms,
+            when_full,
+        )
     }
-}
-
-pub(super) fn from_now(span: Duration) -> Nanos {
-    now().saturating_add(nanos(span))
 }

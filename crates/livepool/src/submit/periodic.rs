@@ -8,9 +8,8 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::options::from_now;
 use super::{TaskBuilder, ticket_or_abandon};
-use crate::pool::{Pool, Shared, State, WhenFull};
+use crate::pool::{Carried, Pool, Shared, State, WhenFull};
 use crate::queue::{Terms, Ticket};
 use crate::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use crate::sync::{Mutex, Nanos, nanos, now};
@@ -101,9 +100,9 @@ impl TaskBuilder<'_> {
             pace,
             period: nanos(period).max(1),
             name: self.name,
-            // A time that has passed keeps a tick from running on another task's submitter.
+            // A delay, even of zero, keeps a tick from running on another task's submitter.
             terms: Terms {
-                due: Some(0),
+                delay: Some(0),
                 ..self.terms
             },
             site: Location::caller(),
@@ -113,8 +112,9 @@ impl TaskBuilder<'_> {
         let tick = Tick {
             schedule: Arc::clone(&schedule),
             job: Box::new(job),
+            carried: Carried::capture(&schedule.pool),
         };
-        tick.set_alarm(from_now(self.delay.unwrap_or(period)));
+        tick.set_alarm(now().saturating_add(self.terms.delay.unwrap_or(schedule.period)));
         Ok(Periodic(schedule))
     }
 }
@@ -189,6 +189,7 @@ impl Schedule {
 struct Tick {
     schedule: Arc<Schedule>,
     job: Box<dyn FnMut() + Send>,
+    carried: Carried,
 }
 
 impl Tick {
@@ -203,14 +204,20 @@ impl Tick {
         let schedule = Arc::clone(&self.schedule);
         if !schedule.has_ended() {
             let (job, name) = (Job::new(self, schedule.site), schedule.name.clone());
-            let admission = (schedule.pool).offer_job(job, name, schedule.terms, WhenFull::Tick);
+            let admission = (schedule.pool).offer_job(
+                job,
+                name,
+                Carried::default(),
+                schedule.terms,
+                WhenFull::Policy,
+            );
             let ticket = ticket_or_abandon(admission);
             schedule.latest.lock().ticket = ticket;
             schedule.recall_tick();
         }
     }
 
-    fn go_on(self) {
+    fn go_on(self, not_within: Nanos) {
         if self.schedule.has_ended() {
             contain(|| drop(self));
             return;
@@ -220,25 +227,29 @@ impl Tick {
             Pace::FixedRate => now.saturating_sub(self.schedule.latest.lock().due) % period,
             Pace::FixedDelay => 0,
         };
-        self.set_alarm(now.saturating_add(period - late_by));
+        self.set_alarm(now.saturating_add(not_within.max(period - late_by)));
     }
 }
 
 impl Work for Tick {
     fn run(mut self, ended: &dyn Fn(Ending<'_>)) {
-        let Self { schedule, job } = &mut self;
+        let Self {
+            schedule,
+            job,
+            carried,
+        } = &mut self;
         let run = || {
             if !schedule.has_ended() {
-                stop::lend(Some(&schedule.cancelled), job);
+                stop::lend(Some(&schedule.cancelled), || carried.surround(job));
             }
         };
         run_unawaited(run, ended);
-        self.go_on();
+        self.go_on(0);
     }
 
     fn abandon(self, why: TaskError) {
         contain(|| drop(why));
-        self.go_on();
+        self.go_on(timer::SHORTEST_RETRY);
     }
 
     fn must_stay_in_pool(&self) -> bool {

@@ -118,7 +118,14 @@ impl<'scope> Scope<'scope, '_> {
             number,
             progress: Arc::clone(&self.progress),
         };
-        let admission = (self.pool.shared).offer(work, Location::caller(), WhenFull::WaitOrHelp);
+        // Blocked here, another thread's task would have no ticket for the scope's worker to help by.
+        let is_outsider = self.keeps_tickets && context::of(&self.pool.shared).is_none();
+        let when_full = if is_outsider {
+            WhenFull::Line
+        } else {
+            WhenFull::WaitOrHelp
+        };
+        let admission = (self.pool.shared).offer(work, Location::caller(), when_full);
         if let Some(ticket) = ticket_or_abandon(admission).filter(|_| self.keeps_tickets) {
             self.progress.note(number, ticket);
         }
@@ -193,19 +200,24 @@ impl Progress {
     fn await_all(&self, worker: Option<&Context>) -> Option<TaskError> {
         loop {
             let mut tasks = self.tasks.lock();
-            tasks.is_awaited = true;
-            let can_go_on = |it: &mut Tasks| it.pending == 0 || !it.tickets.is_empty();
-            let mut tasks = self.changed.wait_until(tasks, None, can_go_on);
-            tasks.is_awaited = false;
             if tasks.pending == 0 {
                 return tasks.failure.take();
             }
             let oldest = tasks.tickets.pop_first();
             drop(tasks);
-            if let (Some(worker), Some((_, ticket))) = (worker, oldest) {
-                worker.help_with(ticket);
+            match (worker, oldest) {
+                (Some(worker), Some((_, ticket))) => drop(worker.help_with(ticket)),
+                (Some(worker), None) => worker.block_on_others(|| self.await_change()),
+                (None, _) => self.await_change(),
             }
         }
+    }
+
+    fn await_change(&self) {
+        let mut tasks = self.tasks.lock();
+        tasks.is_awaited = true;
+        let can_go_on = |it: &mut Tasks| it.pending == 0 || !it.tickets.is_empty();
+        self.changed.wait_until(tasks, None, can_go_on).is_awaited = false;
     }
 }
 

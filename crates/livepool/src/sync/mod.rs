@@ -3,6 +3,11 @@
 #[cfg_attr(not(livepool_loom), path = "real.rs")]
 #[cfg_attr(livepool_loom, path = "model.rs")]
 mod backend;
+#[allow(
+    unsafe_code,
+    reason = "a cache miss is a third of a prioritised task's cost"
+)]
+mod prefetch;
 mod spin;
 
 use std::ops::Deref;
@@ -12,6 +17,7 @@ use std::time::Duration;
 pub(crate) use backend::{
     MutexGuard, Parker, UnsafeCell, atomic, cpus, now, seq_cst_order, thread, thread_local, tick,
 };
+pub(crate) use prefetch::prefetch;
 pub(crate) use spin::{Backoff, Spinner, glance, pause};
 
 /// Nanoseconds, as a span or as a reading of [`now`].
@@ -32,6 +38,10 @@ impl<T> Mutex<T> {
 
     pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+        self.0.try_lock().ok()
     }
 }
 

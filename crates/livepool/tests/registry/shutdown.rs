@@ -73,3 +73,14 @@ fn after_a_shutdown_the_document_creates_no_pool() {
     becomes(777, || registry.get("a").unwrap().settings().max_size);
     assert!(registry.get("b").is_none());
 }
+
+#[test]
+fn a_shutdown_from_a_worker_gives_its_own_pool_time() {
+    let registry = Registry::new();
+    let pool = registry.pool(sized(2, 2, 4)).unwrap();
+    on_worker(&pool, move |pool| {
+        let delayed = pool.task().after(BRIEF).submit(|| {}).unwrap();
+        drop(registry.shutdown(PATIENCE));
+        delayed.join().unwrap();
+    });
+}

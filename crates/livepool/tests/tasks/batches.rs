@@ -175,3 +175,31 @@ fn after_a_shutdown_map_gives_an_error_for_each_item() {
     let refused = |it: &Result<_, _>| matches!(it, Err(TaskError::Rejected(Reason::ShutDown)));
     assert_eq!(pool.map(0..5, |n| n).filter(refused).count(), 5);
 }
+
+#[test]
+fn another_thread_may_add_to_the_scope_of_the_only_worker() {
+    let pool = sized(1, 1, 1).build().unwrap();
+    let runs = Counter::default();
+    let run = runs.task();
+    on_worker(&pool, move |pool| {
+        pool.scope(|scope| {
+            let add_many = || (0..5).for_each(|_| scope.execute(&run));
+            thread::scope(|threads| drop(threads.spawn(add_many)));
+        });
+    });
+    assert_eq!(runs.get(), 5);
+}
+
+#[test]
+fn a_long_chain_of_scoped_tasks_does_not_use_up_the_stack() {
+    fn chain<'scope>(scope: &'scope Scope<'scope, '_>, left: u32) {
+        if left > 0 {
+            scope.execute(move || chain(scope, left - 1));
+        }
+    }
+
+    let pool = sized(1, 1, 0).build().unwrap();
+    pool.scope(|scope| chain(scope, 20_000));
+    on_worker(&pool, |pool| pool.scope(|scope| chain(scope, 20_000)));
+    assert_eq!(finish(&pool).completed, 40_001);
+}

@@ -11,7 +11,7 @@ thread_local! {
 
 #[test]
 fn a_wrapper_carries_context_on_every_path() {
-    let around = |tenant, task: &mut dyn FnMut()| {
+    let around = |&tenant: &u32, task: &mut dyn FnMut()| {
         let outer = TENANT.replace(tenant);
         task();
         TENANT.set(outer);
@@ -30,6 +30,9 @@ fn a_wrapper_carries_context_on_every_path() {
     TENANT.set(4);
     log.add(pool.map([()], move |()| tenant()).next().unwrap().unwrap());
     assert_eq!(log.events(), [1, 2, 3, 4]);
+    let ticks = log.clone();
+    pool.every(BRIEF, move || ticks.add(tenant())).unwrap();
+    eventually(|| log.events().starts_with(&[1, 2, 3, 4, 4, 4]));
     pool.shutdown();
     assert_eq!(pool.submit(|| 5).unwrap_err().into_task()(), 5);
 }
@@ -37,7 +40,7 @@ fn a_wrapper_carries_context_on_every_path() {
 #[test]
 fn a_wrapper_that_misbehaves_still_leaves_the_task_accounted_for_once() {
     let calls = Counter::default();
-    let around = |call, task: &mut dyn FnMut()| match call {
+    let around = |call: &usize, task: &mut dyn FnMut()| match call {
         0 => {}
         1 => panic_quietly(),
         _ => {

@@ -1,5 +1,5 @@
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::thread;
 
 use livepool::{Capacity, Growth, Reason, Rejection, TaskError};
@@ -190,4 +190,116 @@ fn a_worker_waits_for_room_only_if_another_can_make_some() {
     gate.open();
     assert_eq!(outcome(waiting).unwrap(), Ok(()));
     finish(&pool);
+}
+
+#[test]
+fn a_worker_does_not_wait_for_room_while_the_only_other_waits_for_it() {
+    for by_scope in [false, true] {
+        let pool = sized(2, 2, 2)
+            .rejection(Rejection::CallerRuns)
+            .build()
+            .unwrap();
+        let refusals = Counter::default();
+        let count = refusals.task();
+        on_worker(&pool, move |pool| {
+            let inner = pool.clone();
+            let child = move || {
+                (0..3).for_each(|n| {
+                    inner
+                        .task()
+                        .key(n)
+                        .execute(|| {})
+                        .unwrap_or_else(|_| count())
+                })
+            };
+            match by_scope {
+                true => pool.scope(|scope| scope.execute(child)),
+                false => pool.submit(child).unwrap().join().unwrap(),
+            }
+        });
+        assert_eq!((refusals.get(), finish(&pool).completed), (1, 4));
+    }
+}
+
+#[test]
+fn a_nested_join_runs_the_task_of_a_blocked_submitter_that_has_its_key() {
+    let (pool, log) = (
+        sized(1, 1, 0).rejection(Rejection::Block).build().unwrap(),
+        Log::new(),
+    );
+    let (inner, second) = (pool.clone(), log.task(2));
+    let parent = pool.submit(move || {
+        becomes(1, || inner.stats().waiting);
+        inner.task().key(1).run(second).join().unwrap();
+    });
+    pool.task().key(1).execute(log.task(1)).unwrap();
+    outcome(parent.unwrap()).unwrap();
+    assert_eq!(log.events(), [1, 2]);
+}
+
+#[test]
+fn a_key_stays_with_its_task_when_an_earlier_ones_thread_was_refused() {
+    let (own, gate) = (Arc::new(OnceLock::<livepool::Pool>::new()), Gate::default());
+    let (rival, held, attempts) = (Arc::clone(&own), gate.clone(), Counter::default());
+    let pool = sized(2, 2, 4).spawner(move |worker| {
+        if attempts.add() > 0 {
+            return thread::Builder::new().spawn(|| worker.run()).map(drop);
+        }
+        // The error is dropped after the pool has forgotten the launch, and before the submit ends.
+        let (rival, held) = (Arc::clone(&rival), held.clone());
+        let submit = move || {
+            rival
+                .get()
+                .unwrap()
+                .task()
+                .key(1)
+                .execute(held.task())
+                .unwrap()
+        };
+        Err(std::io::Error::other(Refusal(OnDrop(Box::new(submit)))))
+    });
+    let (pool, log) = (own.get_or_init(|| pool.build().unwrap()), Log::new());
+    pool.task()
+        .key(1)
+        .execute(log.task("behind the rival"))
+        .unwrap();
+    gate.await_arrivals(1);
+    assert_eq!((pool.stats().queued, log.events()), (1, vec![]));
+    gate.open();
+    finish(pool);
+}
+
+struct Refusal(
+    #[expect(dead_code, reason = "it acts when dropped")] OnDrop<Box<dyn FnMut() + Send + Sync>>,
+);
+
+impl std::error::Error for Refusal {}
+
+impl std::fmt::Debug for Refusal {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("refused")
+    }
+}
+
+impl std::fmt::Display for Refusal {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{self:?}")
+    }
+}
+
+#[test]
+fn a_stuck_key_does_not_evict_a_task_that_an_idle_worker_will_take() {
+    let (stuck, starting) = (Gate::default(), Gate::default());
+    let hook = starting.clone();
+    let pool = sized(2, 2, 1)
+        .rejection(Rejection::DiscardOldest)
+        .on_thread_start(move || hook.pass());
+    let pool = pool.build().unwrap();
+    (0..2).for_each(|_| pool.task().key(1).execute(stuck.task()).unwrap());
+    let other = pool.task().priority(-1).submit(|| {}).unwrap();
+    pool.task().key(1).execute(|| {}).unwrap();
+    starting.open();
+    outcome(other).unwrap();
+    stuck.open();
+    assert_eq!(finish(&pool).discarded, 1);
 }

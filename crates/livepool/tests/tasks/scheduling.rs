@@ -247,3 +247,38 @@ fn a_job_does_not_keep_its_pool_alive() {
         Err(TaskError::Cancelled)
     ));
 }
+
+#[test]
+fn a_job_that_keeps_being_refused_does_not_make_the_timer_spin() {
+    let pool = sized(1, 1, 0).build().unwrap();
+    let (gate, began) = (occupy(&pool, 1), Instant::now());
+    pool.with_fixed_delay(Duration::ZERO, || {}).unwrap();
+    eventually(|| pool.stats().refused > 20);
+    assert!(began.elapsed() >= Duration::from_millis(20));
+    gate.open();
+}
+
+#[test]
+fn a_worker_that_starts_for_a_delayed_task_waits_for_it() {
+    let starts = Counter::default();
+    let count = starts.clone();
+    let pool = sized(0, 1, 4)
+        .keep_alive(Duration::ZERO)
+        .spawner(move |worker| {
+            let thread = std::thread::Builder::new().spawn(|| worker.run());
+            // Time enough for the worker to find nothing to do.
+            let_pass(BRIEF);
+            count.add();
+            thread.map(drop)
+        });
+    outcome(
+        pool.build()
+            .unwrap()
+            .task()
+            .after(BRIEF)
+            .submit(|| {})
+            .unwrap(),
+    )
+    .unwrap();
+    assert_eq!(starts.get(), 1);
+}

@@ -151,3 +151,31 @@ fn a_timeout_of_zero_is_refused() {
         "run_timeout"
     );
 }
+
+#[test]
+fn an_expired_tasks_destructor_cannot_block_the_timer_by_submitting() {
+    let pool = sized(1, 1, 0).rejection(Rejection::Block).build().unwrap();
+    let gate = occupy(&pool, 1);
+    let expiring = sized(1, 1, 1).build().unwrap();
+    let (stuck, inner) = (occupy(&expiring, 1), pool.clone());
+    let cleanup = OnDrop(move || inner.execute(|| {}).unwrap());
+    let handle = expiring.submit(|| drop(cleanup)).unwrap();
+    set_queue_timeout(&expiring, BRIEF);
+    assert!(matches!(outcome(handle), Err(TaskError::Expired)));
+    stuck.open();
+    gate.open();
+    becomes(2, || pool.stats().completed);
+}
+
+#[test]
+fn a_nested_task_is_not_stopped_by_the_timeout_of_the_one_that_joins_it() {
+    let pool = sized(1, 1, 2)
+        .run_timeout(BRIEF)
+        .stop_on_run_timeout(true)
+        .build()
+        .unwrap();
+    assert!(!on_worker(&pool, |pool| {
+        eventually(stop_requested);
+        pool.submit(stop_requested).unwrap().join().unwrap()
+    }));
+}
