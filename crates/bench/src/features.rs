@@ -42,12 +42,13 @@ where
     vec![nanos_each(2000)]
 }
 
-/// The time a task to fill a queue behind blocked workers and then empty it, at two lengths.
+/// The time a task in a flood, and then to fill a queue behind blocked workers and empty it, at two
+/// lengths.
 pub fn backlogs(pool: &impl Executor, submit: impl Fn(u64)) -> Vec<f64> {
     let mut next_id = 0;
-    let mut nanos_each = |tasks: u64| {
-        let meeting = Arc::new(Barrier::new(WORKERS + 1));
-        for meeting in vec![Arc::clone(&meeting); WORKERS] {
+    let mut nanos_each = |tasks: u64, blocked_workers: usize| {
+        let meeting = Arc::new(Barrier::new(blocked_workers + 1));
+        for meeting in vec![Arc::clone(&meeting); blocked_workers] {
             pool.execute(move || {
                 meeting.wait();
                 meeting.wait();
@@ -60,8 +61,12 @@ pub fn backlogs(pool: &impl Executor, submit: impl Fn(u64)) -> Vec<f64> {
         meeting.wait();
         (proof::await_all(0..next_id) - start).as_nanos() as f64 / tasks as f64
     };
-    nanos_each(5_000);
-    vec![nanos_each(50_000), nanos_each(500_000)]
+    nanos_each(10_000, 0);
+    vec![
+        nanos_each(200_000, 0),
+        nanos_each(20_000, WORKERS),
+        nanos_each(200_000, WORKERS),
+    ]
 }
 
 pub fn keyed(pool: &Pool, id: u64) -> TaskBuilder<'_> {

@@ -40,7 +40,7 @@ impl Workload {
             Self::Unused => &["bytes a pool", "threads"],
             Self::Async => &["ns a task"],
             Self::Keyed | Self::Prioritised | Self::Delayed => {
-                &["ns a task of 50,000", "of 500,000"]
+                &["ns a task", "backlog of 20,000", "of 200,000"]
             }
         }
     }

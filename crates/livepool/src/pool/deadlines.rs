@@ -187,11 +187,12 @@ impl Locked<'_> {
             let shortest = timeouts.into_iter().flatten().min().map_or(0, nanos);
             self.patrol_by(now().saturating_add(shortest.max(timer::SHORTEST_RETRY)));
         }
-        let alarm = self.agenda.alarms.keys().next().map(|(time, _)| *time);
-        let times = [self.agenda.patrol_at, self.backlog.next_due(), alarm];
-        let time = times.into_iter().flatten().min()?;
-        let is_booked = self.agenda.appointment.is_some_and(|booked| booked <= time);
-        if (is_booked && timer::is_running()) || self.state() >= State::Tidying {
+        let or_never = |time: Option<Nanos>| time.unwrap_or(Nanos::MAX);
+        let alarm = self.agenda.alarms.first_key_value().map(|(id, _)| id.0);
+        let time = (or_never(self.agenda.patrol_at).min(or_never(alarm)))
+            .min(or_never(self.backlog.next_due()));
+        let booked = self.agenda.appointment.filter(|_| timer::is_running());
+        if or_never(booked) <= time || self.state() >= State::Tidying {
             return None;
         }
         self.agenda.appointment = Some(time);

@@ -8,6 +8,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use super::lanes::Link;
 use super::shelf::{Entry, Hold, Order, Shelf};
 use super::{Answer, Assigned, Key, Queued, Ring, Terms, Ticket};
 use crate::sync::Nanos;
@@ -143,7 +144,7 @@ impl Backlog {
 
     /// Gives a task that [would be ready](Self::would_be_ready) straight to a worker.
     pub(crate) fn bypass(&mut self, task: Queued, key: Option<Key>) -> Assigned {
-        self.shelf.ask_for_key(key, None);
+        self.shelf.ask_for_key(key, Link::NONE);
         Assigned { task, key }
     }
 
@@ -219,7 +220,7 @@ impl Backlog {
     }
 
     pub(crate) fn is_awaited(&self, key: Key) -> bool {
-        (self.shelf.lane(key)).is_some_and(|lane| lane.behind.len() > 0)
+        (self.shelf.lane(key)).is_some_and(|lane| lane.first != Link::NONE)
     }
 
     /// Takes a step towards the task with this ticket. True once [`Backlog::remove`] and
@@ -245,7 +246,7 @@ impl Backlog {
         let (first, key) = match hold {
             Hold::None => (Some(slot), None),
             Hold::Until(_) => (None, None),
-            Hold::Behind(_) => (key.and_then(|key| self.shelf.lane(key)?.head), key),
+            Hold::Behind { .. } => (key.and_then(|key| self.shelf.lane(key)?.head.slot()), key),
         };
         match first {
             Some(slot) => {

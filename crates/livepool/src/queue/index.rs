@@ -1,67 +1,104 @@
 //! Ordered maps to shelf slots, for keys that mostly arrive in order and leave from the front.
 //!
-//! Those keys cost a step of a deque, which is several times cheaper than a tree. Any other costs a
-//! search.
+//! Those keys cost a step of a deque, and others a step of a heap: several times less than a tree.
+//! A key that leaves from the middle is only marked, until half of them are.
 
 use std::cmp::Reverse;
 use std::collections::btree_map::Entry::Occupied;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, VecDeque};
 
 const GONE: usize = usize::MAX;
 
+/// A key always has the same slot.
 pub(super) struct Index<K> {
-    /// Sorted. A key that has left the middle stays as `GONE`, until half of them are.
+    /// Sorted, and never `GONE` at the front.
     run: VecDeque<(K, usize)>,
-    gone: usize,
-    strays: BTreeMap<K, usize>,
+    gone_from_run: usize,
+    /// Never gone at the top.
+    strays: BinaryHeap<Reverse<(K, usize)>>,
+    gone_from_strays: BTreeSet<K>,
 }
 
 impl<K: Ord + Copy> Index<K> {
     pub(super) fn len(&self) -> usize {
-        self.run.len() - self.gone + self.strays.len()
+        self.run.len() - self.gone_from_run + self.strays.len() - self.gone_from_strays.len()
     }
 
+    #[inline]
     pub(super) fn first(&self) -> Option<(K, usize)> {
-        match (self.run.front(), self.strays.first_key_value()) {
-            (first, Some((&key, &slot))) if first.is_none_or(|it| key < it.0) => Some((key, slot)),
-            (first, _) => first.copied(),
-        }
+        earlier(self.run.front().copied(), self.strays.peek().map(|it| it.0))
     }
 
+    /// Finds only a key that arrived in order.
     pub(super) fn get(&self, key: K) -> Option<usize> {
-        let in_run = self.position(key).map(|at| self.run[at].1);
-        in_run.or_else(|| self.strays.get(&key).copied())
+        self.position(key).map(|at| self.run[at].1)
     }
 
     /// Adds a key that is not there, or with `None` removes one that is.
+    #[inline]
     pub(super) fn set(&mut self, key: K, slot: Option<usize>) {
         match slot {
-            Some(slot) if self.run.back().is_none_or(|last| last.0 < key) => {
-                self.run.push_back((key, slot));
-            }
-            Some(slot) => drop(self.strays.insert(key, slot)),
+            Some(slot) => self.insert(key, slot),
             None => self.remove(key),
+        }
+    }
+
+    fn insert(&mut self, key: K, slot: usize) {
+        if !self.gone_from_strays.is_empty() && self.gone_from_strays.remove(&key) {
+            // It is still in the heap.
+        } else if self.run.back().is_none_or(|last| last.0 < key) {
+            self.run.push_back((key, slot));
+        } else {
+            self.strays.push(Reverse((key, slot)));
         }
     }
 
     fn remove(&mut self, key: K) {
         if self.run.front().is_some_and(|first| first.0 == key) {
             self.run.pop_front();
-        } else if self.strays.remove(&key).is_none() {
-            let at = self.position(key).expect("the key is there");
+            self.tidy_run();
+        } else if self.strays.peek().is_some_and(|first| first.0.0 == key) {
+            self.strays.pop();
+            self.tidy_strays();
+        } else if let Some(at) = self.position(key) {
             self.run[at].1 = GONE;
-            self.gone += 1;
+            self.gone_from_run += 1;
+            self.tidy_run();
+        } else {
+            self.gone_from_strays.insert(key);
+            self.tidy_strays();
         }
+    }
+
+    fn tidy_run(&mut self) {
         while self.run.front().is_some_and(|first| first.1 == GONE) {
             self.run.pop_front();
-            self.gone -= 1;
+            self.gone_from_run -= 1;
         }
-        if 2 * self.gone > self.run.len() {
+        if 2 * self.gone_from_run > self.run.len() {
             self.run.retain(|entry| entry.1 != GONE);
-            self.gone = 0;
+            self.gone_from_run = 0;
         }
-        if self.run.capacity() > 8 * self.run.len() + 64 {
+        if is_oversized(self.run.capacity(), self.run.len()) {
             self.run.shrink_to(2 * self.run.len());
+        }
+    }
+
+    fn tidy_strays(&mut self) {
+        let Self {
+            strays,
+            gone_from_strays: gone,
+            ..
+        } = self;
+        while !gone.is_empty() && strays.peek().is_some_and(|first| gone.remove(&first.0.0)) {
+            strays.pop();
+        }
+        if 2 * gone.len() > strays.len() {
+            strays.retain(|entry| !gone.contains(&entry.0.0));
+            gone.clear();
+        }
+        if is_oversized(strays.capacity(), strays.len()) {
+            strays.shrink_to(2 * strays.len());
         }
     }
 
@@ -71,12 +108,25 @@ impl<K: Ord + Copy> Index<K> {
     }
 }
 
-impl<K> Default for Index<K> {
+pub(super) fn is_oversized(capacity: usize, len: usize) -> bool {
+    capacity > 8 * len + 256
+}
+
+#[inline]
+pub(super) fn earlier<K: Ord>(a: Option<(K, usize)>, b: Option<(K, usize)>) -> Option<(K, usize)> {
+    match (&a, &b) {
+        (Some(first), Some(second)) if second.0 < first.0 => b,
+        _ => a.or(b),
+    }
+}
+
+impl<K: Ord> Default for Index<K> {
     fn default() -> Self {
         Self {
             run: VecDeque::new(),
-            gone: 0,
-            strays: BTreeMap::new(),
+            gone_from_run: 0,
+            strays: BinaryHeap::new(),
+            gone_from_strays: BTreeSet::new(),
         }
     }
 }
@@ -94,7 +144,9 @@ impl<K: Ord> FromIterator<(K, usize)> for Index<K> {
 
 /// An index for each priority, since keys arrive in order only within one.
 pub(super) struct Levels<K> {
-    levels: BTreeMap<Reverse<i32>, Index<K>>,
+    /// Priority 0.
+    usual: Index<K>,
+    others: BTreeMap<Reverse<i32>, Index<K>>,
     len: usize,
 }
 
@@ -104,33 +156,43 @@ impl<K: Ord + Copy> Levels<K> {
     }
 
     /// The first of the highest priority.
+    #[inline]
     pub(super) fn first(&self) -> Option<((Reverse<i32>, K), usize)> {
-        let (&priority, level) = self.levels.first_key_value()?;
-        level.first().map(|(key, slot)| ((priority, key), slot))
-    }
-
-    pub(super) fn get(&self, priority: i32, key: K) -> Option<usize> {
-        self.levels.get(&Reverse(priority))?.get(key)
+        let highest = self.others.first_key_value();
+        let (priority, level) = match highest {
+            Some((&Reverse(it), level)) if it > 0 || self.usual.len() == 0 => (it, level),
+            _ => (0, &self.usual),
+        };
+        level
+            .first()
+            .map(|(key, slot)| ((Reverse(priority), key), slot))
     }
 
     /// As [`Index::set`].
+    #[inline]
     pub(super) fn set(&mut self, priority: i32, key: K, slot: Option<usize>) {
-        match self.levels.entry(Reverse(priority)) {
-            Occupied(level) if slot.is_none() && level.get().len() == 1 => drop(level.remove()),
-            level => level.or_default().set(key, slot),
-        }
         self.len = if slot.is_some() {
             self.len + 1
         } else {
             self.len - 1
         };
+        if priority == 0 {
+            return self.usual.set(key, slot);
+        }
+        match self.others.entry(Reverse(priority)) {
+            Occupied(level) if slot.is_none() && level.get().len() == 1 => drop(level.remove()),
+            level => level.or_default().set(key, slot),
+        }
     }
 }
 
-impl<K> Default for Levels<K> {
+impl<K: Ord> Default for Levels<K> {
     fn default() -> Self {
-        let levels = BTreeMap::new();
-        Self { levels, len: 0 }
+        Self {
+            usual: Index::default(),
+            others: BTreeMap::new(),
+            len: 0,
+        }
     }
 }
 
@@ -148,8 +210,7 @@ mod tests {
                 1 => step,
                 _ => step.saturating_sub(random.usize(..40)),
             };
-            assert_eq!(index.get(key), model.get(&key).copied());
-            let slot = model.remove(&key).is_none().then_some(step);
+            let slot = model.remove(&key).is_none().then_some(key);
             model.extend(slot.map(|slot| (key, slot)));
             index.set(key, slot);
             let first = model.first_key_value().map(|(&key, &slot)| (key, slot));

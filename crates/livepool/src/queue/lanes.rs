@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, Hash, Hasher, RandomState};
 use std::num::NonZero;
 use std::sync::LazyLock;
 
-use super::index::Index;
+use super::index::is_oversized;
 
 /// A user's key, hashed outside the lock. The seed is secret, so a collision cannot be arranged,
 /// and one would only make two keys take turns.
@@ -20,19 +20,36 @@ impl Key {
 }
 
 /// A key has a lane from when a task takes it until the last task with that key has ended.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Lane {
-    /// The shelf slot of the task that has the key, unless a worker has that task.
-    pub(super) head: Option<usize>,
-    /// Shelf slots, by turn.
-    pub(super) behind: Index<u64>,
+    /// The task that has the key, unless a worker has that task.
+    pub(super) head: Link,
+    /// The ends of the list of those behind it.
+    pub(super) first: Link,
+    pub(super) last: Link,
+}
+
+/// A shelf slot or none, in four bytes: a lane is read for each task, and should be in the cache.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Link(u32);
+
+impl Link {
+    pub(super) const NONE: Self = Self(0);
+
+    pub(super) fn to(slot: usize) -> Self {
+        Self(u32::try_from(slot + 1).expect("that many tasks take 512 GiB"))
+    }
+
+    pub(super) fn slot(self) -> Option<usize> {
+        (self.0 as usize).checked_sub(1)
+    }
 }
 
 pub(super) type Lanes = HashMap<Key, Lane, BuildHasherDefault<AlreadyHashed>>;
 
 pub(super) fn close(lanes: &mut Lanes, key: Key) {
     lanes.remove(&key);
-    if lanes.capacity() > 8 * lanes.len() + 256 {
+    if is_oversized(lanes.capacity(), lanes.len()) {
         lanes.shrink_to(2 * lanes.len());
     }
 }

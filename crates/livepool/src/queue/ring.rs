@@ -219,7 +219,7 @@ impl Ring {
     }
 
     /// Claims a slot, unless the gate is shut or the ring is at its limit.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn claim(&self) -> Option<Claim<'_>> {
         self.claim_if(|word| word & LOCKED == 0 && self.is_below_limit(count(word)))
     }

@@ -8,8 +8,8 @@
 use std::cmp::Reverse;
 use std::collections::hash_map::Entry::{Occupied, Vacant};
 
-use super::index::{Index, Levels};
-use super::lanes::{self, Key, Lane, Lanes};
+use super::index::{Index, Levels, earlier};
+use super::lanes::{self, Key, Lane, Lanes, Link};
 use super::slots::Slots;
 use super::{Answer, Assigned, Queued, Terms, Ticket};
 use crate::stats::Stamp;
@@ -38,8 +38,11 @@ pub(super) type Rank = (Reverse<i32>, Order);
 pub(super) enum Hold {
     None,
     Until(Nanos),
-    /// In its key's lane, with this turn.
-    Behind(u64),
+    /// In its key's lane. The first there has a stale `before`, which saves a cache miss.
+    Behind {
+        before: Link,
+        after: Link,
+    },
 }
 
 /// Two cache lines.
@@ -61,6 +64,8 @@ pub(super) struct Shelf {
     entries: Slots<Entry>,
     turns: u64,
     lanes: Lanes,
+    /// The ready tasks are in one of these two.
+    from_ring: Index<u64>,
     ready: Levels<Order>,
     delayed: Index<(Nanos, u64)>,
     line: Index<u64>,
@@ -77,7 +82,7 @@ impl Shelf {
     }
 
     pub(super) fn ready(&self) -> usize {
-        self.ready.len()
+        self.from_ring.len() + self.ready.len()
     }
 
     /// How many are in line, and how many of those are not held.
@@ -91,7 +96,7 @@ impl Shelf {
 
     pub(super) fn find(&self, ticket: Ticket) -> Option<usize> {
         match ticket {
-            Ticket::Ring(index) => self.ready.get(0, Order::in_ring(index)),
+            Ticket::Ring(index) => self.from_ring.get(index),
             Ticket::Shelf { slot, id } => (self.entries.get(slot)?.id == id).then_some(slot),
         }
     }
@@ -101,7 +106,8 @@ impl Shelf {
     }
 
     pub(super) fn next_ready(&self) -> Option<(Rank, usize)> {
-        self.ready.first()
+        let rank = |(index, slot)| ((Reverse(0), Order::in_ring(index)), slot);
+        earlier(self.ready.first(), self.from_ring.first().map(rank))
     }
 
     pub(super) fn next_due(&self) -> Option<(Nanos, usize)> {
@@ -154,7 +160,7 @@ impl Shelf {
         let (slot, id) = (self.entries.vacancy(), self.next_turn());
         let hold = match terms.delay {
             Some(delay @ 1..) => Hold::Until(task.stamp.time().saturating_add(delay)),
-            _ => self.ask_for_key(terms.key, Some(slot)),
+            _ => self.ask_for_key(terms.key, Link::to(slot)),
         };
         self.entries.insert(Entry {
             task,
@@ -185,7 +191,7 @@ impl Shelf {
 
     /// Ends a delay. The task goes on as if it had been submitted when it was due.
     pub(super) fn end_delay(&mut self, slot: usize, due: Nanos, order: Order) {
-        let hold = self.ask_for_key(self.entries[slot].key, Some(slot));
+        let hold = self.ask_for_key(self.entries[slot].key, Link::to(slot));
         self.edit(slot, |entry| {
             (entry.hold, entry.order, entry.task.stamp) = (hold, order, Stamp::at(due));
         });
@@ -195,8 +201,10 @@ impl Shelf {
     pub(super) fn assign(&mut self, slot: usize) -> Assigned {
         let Entry { task, key, .. } = self.take(slot);
         if let Some(lane) = key.and_then(|key| self.lanes.get_mut(&key)) {
-            lane.head = None;
-            (lane.behind.first()).inspect(|&(_, next)| self.entries.prefetch(next));
+            lane.head = Link::NONE;
+            lane.first
+                .slot()
+                .inspect(|&next| self.entries.prefetch(next));
         }
         (self.ready.first()).inspect(|&(_, next)| self.entries.prefetch(next));
         Assigned { task, key }
@@ -205,8 +213,10 @@ impl Shelf {
     /// Takes a task that will not run.
     pub(super) fn remove(&mut self, slot: usize) -> Entry {
         let entry = self.take(slot);
-        if let (Hold::None, Some(key)) = (entry.hold, entry.key) {
-            self.release(key);
+        match (entry.key, entry.hold) {
+            (Some(key), Hold::None) => self.release(key),
+            (Some(key), Hold::Behind { before, after }) => self.unlink(key, slot, before, after),
+            _ => {}
         }
         entry
     }
@@ -218,15 +228,25 @@ impl Shelf {
         old.entries.into_values()
     }
 
-    /// Takes the key if it is free, for the task in `slot` or for one that a worker has.
-    pub(super) fn ask_for_key(&mut self, key: Option<Key>, slot: Option<usize>) -> Hold {
+    /// Takes the key for `task`, or puts it at the end of the key's lane. A task that a worker has
+    /// is `Link::NONE`, and its key must be free.
+    pub(super) fn ask_for_key(&mut self, key: Option<Key>, task: Link) -> Hold {
         let Some(key) = key else { return Hold::None };
-        match self.lanes.entry(key) {
-            Occupied(_) => Hold::Behind(self.next_turn()),
+        let lane = match self.lanes.entry(key) {
+            Occupied(lane) => lane.into_mut(),
             Vacant(free) => {
-                free.insert(Lane::default()).head = slot;
-                Hold::None
+                free.insert(Lane::default()).head = task;
+                return Hold::None;
             }
+        };
+        let before = std::mem::replace(&mut lane.last, task);
+        match before.slot() {
+            Some(last) => *self.entries[last].links().1 = task,
+            None => lane.first = task,
+        }
+        Hold::Behind {
+            before,
+            after: Link::NONE,
         }
     }
 
@@ -235,10 +255,31 @@ impl Shelf {
         let Some(lane) = self.lanes.get_mut(&key) else {
             return;
         };
-        lane.head = lane.behind.first().map(|(_, slot)| slot);
-        match lane.head {
-            Some(next) => self.edit(next, |entry| entry.hold = Hold::None),
-            None => lanes::close(&mut self.lanes, key),
+        let Some(next) = lane.first.slot() else {
+            return lanes::close(&mut self.lanes, key);
+        };
+        lane.head = lane.first;
+        lane.first = *self.entries[next].links().1;
+        if lane.first == Link::NONE {
+            lane.last = Link::NONE;
+        }
+        self.edit(next, |entry| entry.hold = Hold::None);
+    }
+
+    fn unlink(&mut self, key: Key, slot: usize, before: Link, after: Link) {
+        let lane = self.lanes.get_mut(&key).expect("a task is behind another");
+        let before = if lane.first == Link::to(slot) {
+            Link::NONE
+        } else {
+            before
+        };
+        match before.slot() {
+            Some(before) => *self.entries[before].links().1 = after,
+            None => lane.first = after,
+        }
+        match after.slot() {
+            Some(after) => *self.entries[after].links().0 = before,
+            None => lane.last = before,
         }
     }
 
@@ -269,14 +310,12 @@ impl Shelf {
         let slot = filed.then_some(slot);
         match entry.hold {
             Hold::None if entry.in_line => self.ready_in_line.set(entry.id, slot),
+            Hold::None if entry.order.turn == u64::MAX => {
+                self.from_ring.set(entry.order.index, slot)
+            }
             Hold::None => self.ready.set(entry.priority, entry.order, slot),
             Hold::Until(due) => self.delayed.set((due, entry.id), slot),
-            Hold::Behind(turn) => {
-                let lane = entry.key.and_then(|key| self.lanes.get_mut(&key));
-                lane.expect("a task is behind another")
-                    .behind
-                    .set(turn, slot);
-            }
+            Hold::Behind { .. } => {}
         }
         if entry.in_line {
             self.line.set(entry.id, slot);
@@ -291,6 +330,13 @@ impl Shelf {
 }
 
 impl Entry {
+    fn links(&mut self) -> (&mut Link, &mut Link) {
+        match &mut self.hold {
+            Hold::Behind { before, after } => (before, after),
+            _ => unreachable!("only a task that is behind another is linked"),
+        }
+    }
+
     fn age(&self) -> Option<(Nanos, u64)> {
         let is_waiting = !self.in_line && !matches!(self.hold, Hold::Until(_));
         is_waiting.then(|| (self.task.stamp.latest(), self.id))

@@ -2,33 +2,47 @@
 
 use std::num::NonZero;
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 pub(crate) use std::sync::{Condvar, Mutex, MutexGuard, atomic};
 pub(crate) use std::{thread, thread_local};
 
 use super::Nanos;
 
-/// The monotonic clock.
-#[inline]
-pub(crate) fn now() -> Nanos {
-    static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
-    let elapsed = EPOCH.elapsed();
-    elapsed.as_secs() * 1_000_000_000 + Nanos::from(elapsed.subsec_nanos())
-}
+pub(crate) use clock::{now, tick};
 
-/// A number that changes at least every 10 ms, and costs a fraction of [`now`] to read.
 #[cfg(target_os = "linux")]
-#[inline(always)]
-pub(crate) fn tick() -> u32 {
+mod clock {
     use rustix::time::{ClockId, clock_gettime};
-    let time = clock_gettime(ClockId::MonotonicCoarse);
-    (time.tv_nsec ^ time.tv_sec) as u32
+
+    /// The monotonic clock. It is `Instant`'s, for a third of the instructions.
+    #[inline]
+    pub(crate) fn now() -> super::Nanos {
+        let time = clock_gettime(ClockId::Monotonic);
+        time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+    }
+
+    /// A number that changes at least every 10 ms, and costs a fraction of [`now`] to read.
+    #[inline(always)]
+    pub(crate) fn tick() -> u32 {
+        let time = clock_gettime(ClockId::MonotonicCoarse);
+        time.tv_nsec as u32 ^ time.tv_sec as u32
+    }
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(crate) fn tick() -> u32 {
-    (now() >> 20) as u32
+mod clock {
+    use std::sync::LazyLock;
+    use std::time::Instant;
+
+    pub(crate) fn now() -> super::Nanos {
+        static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
+        crate::sync::nanos(EPOCH.elapsed())
+    }
+
+    pub(crate) fn tick() -> u32 {
+        (now() >> 20) as u32
+    }
 }
 
 /// The CPUs that this process may use, its quota included; at least one.
