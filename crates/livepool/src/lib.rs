@@ -19,7 +19,8 @@
 //! ```
 //!
 //! Start at [`Pool`]. The `config` feature adds `Registry`, which declares pools in a file and
-//! applies each edit of it.
+//! applies each edit of it. The `tracing` feature carries the submitter's span into each task, and
+//! reports changes, panics and refused threads as events.
 
 #![warn(missing_docs, missing_debug_implementations, unreachable_pub)]
 
@@ -56,5 +57,6 @@ pub use task::{Overflow, Panic, Reason, Rejected, Task, TaskError};
 
 #[cfg(all(doctest, feature = "config"))]
 #[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/tasks.md")]
 #[doc = include_str!("../../../docs/configuration.md")]
 mod manual {}

@@ -6,7 +6,7 @@ use super::annotated::{Annotated, Carried};
 use super::locked::Locked;
 use super::shared::Shared;
 use super::{State, spawn};
-use crate::queue::{DEEP_BACKLOG, Queued, Terms, Ticket};
+use crate::queue::{Admission, DEEP_BACKLOG, Queued, Terms, Ticket};
 use crate::settings::{Growth, Rejection};
 use crate::stats::Stamp;
 use crate::sync::{Nanos, thread};
@@ -15,9 +15,6 @@ use crate::timer;
 
 /// How often a submitter yields before it joins the line for room.
 const MAX_YIELDS: u32 = 4;
-
-/// The task's ticket if it was queued, or the task back if it was refused.
-pub(crate) type Admission = Result<Option<Ticket>, (Reason, Job)>;
 
 /// What the submitter wants done if the task does not fit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -17,6 +17,9 @@ use crate::sync::{Nanos, nanos, now};
 use crate::task::{Job, TaskError, contain};
 use crate::{events, timer};
 
+/// Delays that end closer together than this are ended in batches, to save the timer's wake-ups.
+const DELAY_GRAIN: Nanos = 500_000;
+
 /// A copy of the two timeouts, for workers to read without the lock. Zero is none.
 #[derive(Default)]
 pub(super) struct Timeouts {
@@ -52,6 +55,7 @@ pub(crate) type Alarm = Box<dyn FnOnce() + Send>;
 pub(super) struct Agenda {
     pub(super) alarms: BTreeMap<AlarmId, Alarm>,
     patrol_at: Option<Nanos>,
+    delays_rest_until: Nanos,
     /// What the timer has been asked for.
     pub(super) appointment: Option<Nanos>,
 }
@@ -147,6 +151,9 @@ impl timer::Client for Shared {
         pool.agenda.appointment = None;
         let has_ended_delays = pool.backlog.next_due().is_some_and(|due| due <= now);
         pool.backlog.end_delays(now);
+        if has_ended_delays && pool.backlog.next_due().is_some_and(|due| due > now) {
+            pool.agenda.delays_rest_until = now + DELAY_GRAIN;
+        }
         let mut ringing = Vec::new();
         while let Some(alarm) = pool
             .agenda
@@ -190,7 +197,7 @@ impl Locked<'_> {
         let or_never = |time: Option<Nanos>| time.unwrap_or(Nanos::MAX);
         let alarm = self.agenda.alarms.first_key_value().map(|(id, _)| id.0);
         let time = (or_never(self.agenda.patrol_at).min(or_never(alarm)))
-            .min(or_never(self.backlog.next_due()));
+            .min(or_never(self.backlog.next_due()).max(self.agenda.delays_rest_until));
         let booked = self.agenda.appointment.filter(|_| timer::is_running());
         if or_never(booked) <= time || self.state() >= State::Tidying {
             return None;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use super::State;
 use super::idle::{Role, Sleeper};
 use super::shared::{Guarded, Shared};
-use crate::queue::{Answer, Ticket};
+use crate::queue::{Admission, Answer, Ticket};
 use crate::settings::Growth;
 use crate::sync::atomic::Ordering;
 use crate::sync::{MutexGuard, Nanos, glance, thread};
@@ -29,7 +29,7 @@ struct Sequel {
 
 enum Step {
     Nudge(Arc<Sleeper>),
-    Answer(Answer, Result<(), (Reason, Job)>),
+    Answer(Answer, Admission),
     Abandon(Job, TaskError),
     RequestTimer(Weak<Shared>, Nanos),
 }
@@ -173,16 +173,16 @@ impl Locked<'_> {
             if !(room.has_slot || room.has_idle_worker && self.backlog.ready_in_line() > 0) {
                 return;
             }
-            let answer = self.backlog.admit(!room.has_slot);
-            self.accept(answer);
+            let (answer, ticket) = self.backlog.admit(!room.has_slot);
+            self.accept(answer, Some(ticket));
         }
     }
 
     /// Lets a blocked submitter go on.
-    pub(super) fn accept(&mut self, answer: Option<Answer>) {
+    pub(super) fn accept(&mut self, answer: Option<Answer>, ticket: Option<Ticket>) {
         self.sequel
             .steps
-            .extend(answer.map(|it| Step::Answer(it, Ok(()))));
+            .extend(answer.map(|it| Step::Answer(it, Ok(ticket))));
     }
 
     /// Refuses the task with this ticket, or else the first in line. False if it is not in line.

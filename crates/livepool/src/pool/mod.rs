@@ -87,7 +87,7 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-pub(crate) use admit::{Admission, WhenFull};
+pub(crate) use admit::WhenFull;
 pub(crate) use annotated::Carried;
 pub use builder::Builder;
 pub use context::stop_requested;
@@ -99,6 +99,7 @@ pub use spawn::WorkerThread;
 #[cfg(feature = "config")]
 pub(crate) use update::{Committed, Listener};
 
+use crate::queue::Admission;
 use crate::task::{Awaited, Detached, Job, Rejected, promise};
 
 /// A named pool of threads with one queue.

@@ -68,7 +68,7 @@ impl Context {
             }
             Joinable::Held(_) => Help::NotYet,
             Joinable::Run(task, answer) => {
-                pool.accept(answer);
+                pool.accept(answer, None);
                 drop(pool);
                 self.run_nested(task);
                 Help::Given

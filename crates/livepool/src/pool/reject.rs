@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::admit::{Admission, WhenFull};
+use super::admit::WhenFull;
 use super::context;
 use super::locked::Locked;
 use super::shared::Shared;
-use crate::queue::{Assigned, Queued, Terms};
+use crate::queue::{Admission, Assigned, Queued, Terms};
 use crate::settings::{Rejection, RejectionHandler};
 use crate::sync::{Nanos, now};
 use crate::task::{Fate, Job, Overflow, Reason, Task, TaskError, contain, promise};
@@ -111,7 +111,7 @@ impl Shared {
         if !admission.wait(patience) {
             self.lock().turn_away(Some(ticket), Reason::Saturated);
         }
-        admission.receive().map(|()| Some(ticket))
+        admission.receive()
     }
 
     fn ask(self: &Arc<Self>, handler: &RejectionHandler, job: Job, reason: Reason) -> Admission {

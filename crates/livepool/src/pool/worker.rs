@@ -21,7 +21,7 @@ const SHORT_SLEEP: Nanos = 100_000;
 /// A worker that has caught up with a flood would otherwise fight the submitter for every slot.
 const CATCH_UP_PAUSE: Nanos = 3_500;
 const LOCK_ATTEMPTS: u32 = 8;
-const LOCK_PAUSE: Nanos = 20_000;
+const LOCK_PAUSE: Duration = Duration::from_micros(50);
 /// A flood leaves the queue empty for less than this, and would have to fault its memory in again.
 const RELEASE_DELAY: Nanos = 5_000_000;
 
@@ -226,8 +226,7 @@ impl<'a> Worker<'a> {
                 return pool;
             }
             self.context.pause_clock();
-            thread::yield_now();
-            pause(LOCK_PAUSE);
+            std::thread::sleep(LOCK_PAUSE);
         }
         self.shared.lock()
     }

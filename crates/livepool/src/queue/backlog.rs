@@ -11,6 +11,7 @@ use std::sync::Arc;
 use super::lanes::Link;
 use super::shelf::{Entry, Hold, Order, Shelf};
 use super::{Answer, Assigned, Key, Queued, Ring, Terms, Ticket};
+use crate::stats::Stamp;
 use crate::sync::Nanos;
 
 /// Bounds how long one step through a long queue holds the pool's lock.
@@ -170,10 +171,18 @@ impl Backlog {
     }
 
     /// Queues the first in line, or the first there that is ready. There must be one.
-    pub(crate) fn admit(&mut self, ready_only: bool) -> Option<Answer> {
+    pub(crate) fn admit(&mut self, ready_only: bool) -> (Option<Answer>, Ticket) {
         let slot = self.shelf.next_in_line(ready_only).expect("one is in line");
+        let answer = self.shelf.take_answer(slot);
+        let entry = self.shelf.entry(slot);
+        // On the shelf it would divert workers until its turn, but only a blocked submitter can be
+        // given another ticket.
+        if answer.is_some() && entry.priority == 0 && entry.may_run_on_caller {
+            let (job, stamp) = (self.shelf.remove(slot).task.job, Stamp::now());
+            return (answer, self.push(Queued { job, stamp }, Terms::PLAIN));
+        }
         let order = self.next_order();
-        self.shelf.admit(slot, order)
+        (answer, self.shelf.admit(slot, order))
     }
 
     /// Takes out the task with this ticket, or else the first, if it is in line.

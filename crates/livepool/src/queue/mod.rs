@@ -79,5 +79,8 @@ pub(crate) enum Ticket {
     },
 }
 
-/// Tells a submitter that is blocked that its task is in, or gives the task back.
-pub(crate) type Answer = Promise<Result<(), (Reason, Job)>>;
+/// Tells a submitter that is blocked its task's new ticket, if it has one, or gives the task back.
+pub(crate) type Answer = Promise<Admission>;
+
+/// The task's ticket if it was queued, or the task back if it was refused.
+pub(crate) type Admission = Result<Option<Ticket>, (Reason, Job)>;

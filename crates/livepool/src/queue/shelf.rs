@@ -178,10 +178,10 @@ impl Shelf {
     }
 
     /// Lets a task in from the line. Its wait for a worker starts now.
-    pub(super) fn admit(&mut self, slot: usize, order: Order) -> Option<Answer> {
+    pub(super) fn admit(&mut self, slot: usize, order: Order) -> Ticket {
         self.edit(slot, |entry| {
             (entry.in_line, entry.order, entry.task.stamp) = (false, order, Stamp::now());
-            entry.answer.take()
+            Ticket::Shelf { slot, id: entry.id }
         })
     }
 
@@ -195,6 +195,7 @@ impl Shelf {
         self.edit(slot, |entry| {
             (entry.hold, entry.order, entry.task.stamp) = (hold, order, Stamp::at(due));
         });
+        (self.delayed.first()).inspect(|&(_, next)| self.entries.prefetch(next));
     }
 
     /// Takes a task that is not held, to be run. Its key stays in use.

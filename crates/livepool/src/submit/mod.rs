@@ -13,7 +13,8 @@ pub use options::TaskBuilder;
 pub use periodic::Periodic;
 pub use scope::Scope;
 
-use crate::pool::{Admission, Handle, Pool, WhenFull};
+use crate::pool::{Handle, Pool, WhenFull};
+use crate::queue::{Admission, Ticket};
 use crate::task::{Awaited, TaskError};
 
 impl Pool {
@@ -58,7 +59,7 @@ impl Pool {
 
 /// For a submitter that learns of a refusal from the task, as of any other end.
 #[inline]
-fn ticket_or_abandon(admission: Admission) -> Option<crate::queue::Ticket> {
+fn ticket_or_abandon(admission: Admission) -> Option<Ticket> {
     admission.unwrap_or_else(|(reason, job)| {
         job.abandon(TaskError::Rejected(reason));
         None

@@ -5,8 +5,8 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::pool::{Admission, Carried, Handle, Pool, WhenFull, executed};
-use crate::queue::{Key, Terms};
+use crate::pool::{Carried, Handle, Pool, WhenFull, executed};
+use crate::queue::{Admission, Key, Terms};
 use crate::sync::{nanos, now};
 use crate::task::{Detached, Job, Rejected, Site, Work};
 
