@@ -185,7 +185,7 @@ impl<'a> Worker<'a> {
         if context.key.get().is_some() {
             return Err(Miss::Diverted);
         } else if context.role() != Role::Busy {
-            if ring.is_diverted() {
+            if ring.is_diverted() || ring.has_more_under_lock() {
                 return Err(Miss::Diverted);
             } else if ring.len() == 0 {
                 return Err(Miss::Empty);

@@ -194,7 +194,11 @@ impl Ring {
 
     /// Whether the queue has a task for a worker, here or under the lock.
     pub(crate) fn has_work(&self) -> bool {
-        self.len() > 0 || self.head.more_under_lock.load(Relaxed)
+        self.len() > 0 || self.has_more_under_lock()
+    }
+
+    pub(crate) fn has_more_under_lock(&self) -> bool {
+        self.head.more_under_lock.load(Relaxed)
     }
 
     pub(crate) fn is_diverted(&self) -> bool {
