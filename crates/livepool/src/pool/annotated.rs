@@ -18,6 +18,7 @@ pub(crate) struct Carried {
 
 impl Carried {
     /// What this thread has for the tasks of `pool`.
+    #[inline]
     pub(crate) fn capture(pool: &Shared) -> Self {
         Self {
             around: pool.capture.get().map(|capture| capture()),
@@ -50,6 +51,7 @@ impl Shared {
 
 impl Annotated {
     /// Leaves a job as it is if there is nothing to add.
+    #[inline]
     pub(super) fn wrap(job: Job, name: Option<Arc<str>>, carried: Carried) -> Job {
         if name.is_none() && carried.around.is_none() && carried.span.is_none() {
             return job;

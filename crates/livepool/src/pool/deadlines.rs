@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use super::State;
 use super::locked::Locked;
 use super::shared::Shared;
-use crate::settings::Settings;
+use crate::settings::{Rejection, Settings};
 use crate::stats::{Activity, Stamp};
 use crate::sync::{Nanos, nanos, now};
 use crate::task::{Job, TaskError, contain};
@@ -150,7 +150,8 @@ impl timer::Client for Shared {
         let (now, mut pool) = (now(), self.lock());
         pool.agenda.appointment = None;
         let has_ended_delays = pool.backlog.next_due().is_some_and(|due| due <= now);
-        pool.backlog.end_delays(now);
+        let may_use_ring = pool.settings.rejection != Rejection::RunOldest;
+        pool.backlog.end_delays(now, may_use_ring);
         if has_ended_delays && pool.backlog.next_due().is_some_and(|due| due > now) {
             pool.agenda.delays_rest_until = now + DELAY_GRAIN;
         }

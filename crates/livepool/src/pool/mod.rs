@@ -17,7 +17,7 @@
 //!
 //! | Switch | Is set while |
 //! |---|---|
-//! | The gate is shut | the pool is not running, has no live worker, is below core, has waiting submitters, or needs an exact count of idle workers (a hand-off, or `Eager` below max) |
+//! | The gate is shut | the pool is not running, has no live worker, is below core, has waiting submitters, last queued a task with options, or needs an exact count of idle workers (a hand-off, or `Eager` below max) |
 //! | Workers are diverted | the pool is not running, is above max, has waiting submitters or ready tasks outside the ring, or needs that exact count |
 //!
 //! The JDK rechecks the state and the worker count after it queues a task. Here the gate is a bit

@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::lanes::Link;
-use super::shelf::{Entry, Hold, Order, Shelf};
+use super::shelf::{Entry, Hold, Order, Shelf, order_in_ring};
 use super::{Answer, Assigned, Key, Queued, Ring, Terms, Ticket};
 use crate::stats::Stamp;
 use crate::sync::Nanos;
@@ -21,6 +21,7 @@ pub(crate) struct Backlog {
     ring: Arc<Ring>,
     shelf: Shelf,
     pushed_under_lock: u64,
+    last_was_plain: bool,
     // Copies of what the ring was last told, to keep off its cache lines.
     gate_shut: bool,
     diverted: bool,
@@ -45,6 +46,7 @@ impl Backlog {
             ring,
             shelf: Shelf::default(),
             pushed_under_lock: 0,
+            last_was_plain: true,
             gate_shut: true,
             diverted: false,
             limit: 0,
@@ -61,6 +63,10 @@ impl Backlog {
 
     /// Lets submitters fill the queue up to `capacity` without the lock.
     pub(crate) fn reopen(&mut self, capacity: usize) {
+        // After a task with options, the next would likely only shut it again.
+        if self.gate_shut && !self.last_was_plain {
+            return;
+        }
         let limit = capacity.saturating_sub(self.shelf.len());
         if std::mem::replace(&mut self.limit, limit) != limit {
             self.ring.set_limit(limit);
@@ -135,7 +141,8 @@ impl Backlog {
     }
 
     pub(crate) fn push(&mut self, task: Queued, terms: Terms) -> Ticket {
-        if terms == Terms::PLAIN {
+        self.last_was_plain = terms == Terms::PLAIN;
+        if self.last_was_plain {
             self.pushed_under_lock += 1;
             return Ticket::Ring(self.ring.push_past_gate(task));
         }
@@ -213,7 +220,7 @@ impl Backlog {
 
     fn pop_next(&mut self, for_caller: bool) -> Option<Assigned> {
         let shelved = self.shelf.next_ready();
-        let ring_rank = || (Reverse(0), Order::in_ring(self.ring.taken()));
+        let ring_rank = || (Reverse(0), order_in_ring(self.ring.taken()));
         if shelved.is_none_or(|(rank, _)| rank > ring_rank())
             && let Some((_, task)) = self.ring.take_past_diversion()
         {
@@ -254,7 +261,7 @@ impl Backlog {
         let Entry { hold, key, .. } = *self.shelf.entry(slot);
         let (first, key) = match hold {
             Hold::None => (Some(slot), None),
-            Hold::Until(_) => (None, None),
+            Hold::Until(_) | Hold::Due => (None, None),
             Hold::Behind { .. } => (key.and_then(|key| self.shelf.lane(key)?.head.slot()), key),
         };
         match first {
@@ -284,7 +291,7 @@ impl Backlog {
         self.freeze();
         let shelved = self.shelf.clear().map(|entry| (entry.order, entry.task));
         let in_ring = std::iter::from_fn(|| self.ring.take_past_diversion());
-        let in_ring = in_ring.map(|(index, task)| (Order::in_ring(index), task));
+        let in_ring = in_ring.map(|(index, task)| (order_in_ring(index), task));
         let mut tasks: Vec<_> = shelved.chain(in_ring).collect();
         tasks.sort_unstable_by_key(|(order, _)| *order);
         tasks.into_iter().map(|(_, task)| task).collect()
@@ -295,7 +302,7 @@ impl Backlog {
         self.freeze();
         let (index, task) = self.ring.take_past_diversion()?;
         let arrived = task.stamp.latest();
-        (self.shelf).add(task, Terms::PLAIN, Order::in_ring(index), None);
+        (self.shelf).add(task, Terms::PLAIN, order_in_ring(index), None);
         Some(arrived)
     }
 }
@@ -306,13 +313,25 @@ impl Backlog {
         self.shelf.next_due().map(|(due, _)| due)
     }
 
-    pub(crate) fn end_delays(&mut self, now: Nanos) {
-        for _ in 0..TASKS_A_STEP {
-            let Some((due, slot)) = self.shelf.next_due().filter(|(due, _)| *due <= now) else {
-                return;
-            };
-            let order = self.next_order();
-            self.shelf.end_delay(slot, due, order);
+    /// The ring cannot keep a task from a submitter, so `may_use_ring` is false under `RunOldest`.
+    pub(crate) fn end_delays(&mut self, now: Nanos, may_use_ring: bool) {
+        for (due, slot) in self.shelf.take_due(now, TASKS_A_STEP) {
+            let Entry {
+                forgets_ticket,
+                in_line,
+                priority,
+                key,
+                ..
+            } = *self.shelf.entry(slot);
+            if may_use_ring && forgets_ticket && !in_line && priority == 0 && key.is_none() {
+                // Both parts of the queue count towards one capacity.
+                self.shut_gate();
+                let (job, stamp) = (self.shelf.remove(slot).task.job, Stamp::at(due));
+                self.push(Queued { job, stamp }, Terms::PLAIN);
+            } else {
+                let order = self.next_order();
+                self.shelf.end_delay(slot, due, order);
+            }
         }
     }
 

@@ -1,11 +1,10 @@
-//! Ordered maps to shelf slots, for keys that mostly arrive in order and leave from the front.
+//! An ordered map to shelf slots, for keys that mostly arrive in order and leave from the front.
 //!
 //! Those keys cost a step of a deque, and others a step of a heap: several times less than a tree.
 //! A key that leaves from the middle is only marked, until half of them are.
 
-use std::cmp::Reverse;
-use std::collections::btree_map::Entry::Occupied;
-use std::collections::{BTreeMap, BTreeSet, BinaryHeap, VecDeque};
+use std::cmp::Ordering;
+use std::collections::{BTreeSet, BinaryHeap, VecDeque};
 
 const GONE: usize = usize::MAX;
 
@@ -15,18 +14,22 @@ pub(super) struct Index<K> {
     run: VecDeque<(K, usize)>,
     gone_from_run: usize,
     /// Never gone at the top.
-    strays: BinaryHeap<Reverse<(K, usize)>>,
+    strays: BinaryHeap<Stray<K>>,
     gone_from_strays: BTreeSet<K>,
+    len: usize,
 }
 
 impl<K: Ord + Copy> Index<K> {
     pub(super) fn len(&self) -> usize {
-        self.run.len() - self.gone_from_run + self.strays.len() - self.gone_from_strays.len()
+        self.len
     }
 
     #[inline]
     pub(super) fn first(&self) -> Option<(K, usize)> {
-        earlier(self.run.front().copied(), self.strays.peek().map(|it| it.0))
+        earlier(
+            self.run.front().copied(),
+            self.strays.peek().map(|it| (it.0, it.1)),
+        )
     }
 
     /// Finds only a key that arrived in order.
@@ -43,33 +46,46 @@ impl<K: Ord + Copy> Index<K> {
         }
     }
 
+    #[inline(never)]
     fn insert(&mut self, key: K, slot: usize) {
+        self.len += 1;
         if !self.gone_from_strays.is_empty() && self.gone_from_strays.remove(&key) {
             // It is still in the heap.
         } else if self.run.back().is_none_or(|last| last.0 < key) {
             self.run.push_back((key, slot));
         } else {
-            self.strays.push(Reverse((key, slot)));
+            self.strays.push(Stray(key, slot));
         }
     }
 
+    #[inline(never)]
     fn remove(&mut self, key: K) {
+        self.len -= 1;
         if self.run.front().is_some_and(|first| first.0 == key) {
             self.run.pop_front();
-            self.tidy_run();
-        } else if self.strays.peek().is_some_and(|first| first.0.0 == key) {
+            if self.gone_from_run > 0 || is_oversized(self.run.capacity(), self.run.len()) {
+                self.tidy_run();
+            }
+        } else {
+            self.remove_out_of_turn(key);
+        }
+    }
+
+    #[inline(never)]
+    fn remove_out_of_turn(&mut self, key: K) {
+        if self.strays.peek().is_some_and(|first| first.0 == key) {
             self.strays.pop();
-            self.tidy_strays();
         } else if let Some(at) = self.position(key) {
             self.run[at].1 = GONE;
             self.gone_from_run += 1;
-            self.tidy_run();
+            return self.tidy_run();
         } else {
             self.gone_from_strays.insert(key);
-            self.tidy_strays();
         }
+        self.tidy_strays();
     }
 
+    #[cold]
     fn tidy_run(&mut self) {
         while self.run.front().is_some_and(|first| first.1 == GONE) {
             self.run.pop_front();
@@ -90,11 +106,11 @@ impl<K: Ord + Copy> Index<K> {
             gone_from_strays: gone,
             ..
         } = self;
-        while !gone.is_empty() && strays.peek().is_some_and(|first| gone.remove(&first.0.0)) {
+        while !gone.is_empty() && strays.peek().is_some_and(|first| gone.remove(&first.0)) {
             strays.pop();
         }
         if 2 * gone.len() > strays.len() {
-            strays.retain(|entry| !gone.contains(&entry.0.0));
+            strays.retain(|entry| !gone.contains(&entry.0));
             gone.clear();
         }
         if is_oversized(strays.capacity(), strays.len()) {
@@ -105,6 +121,39 @@ impl<K: Ord + Copy> Index<K> {
     fn position(&self, key: K) -> Option<usize> {
         let found = self.run.binary_search_by_key(&key, |entry| entry.0);
         found.ok().filter(|&at| self.run[at].1 != GONE)
+    }
+}
+
+/// Ordered by its key alone, lowest on top, so that the heap's comparisons need no branch.
+#[derive(PartialEq, Eq)]
+struct Stray<K>(K, usize);
+
+impl<K: Ord> Ord for Stray<K> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        other.0.cmp(&self.0)
+    }
+}
+
+impl<K: Ord> PartialOrd for Stray<K> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+/// Two numbers that compare as one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Pair(pub(super) u64, pub(super) u64);
+
+impl Ord for Pair {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let joined = |pair: &Self| u128::from(pair.0) << 64 | u128::from(pair.1);
+        joined(self).cmp(&joined(other))
+    }
+}
+
+impl PartialOrd for Pair {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 
@@ -127,6 +176,7 @@ impl<K: Ord> Default for Index<K> {
             gone_from_run: 0,
             strays: BinaryHeap::new(),
             gone_from_strays: BTreeSet::new(),
+            len: 0,
         }
     }
 }
@@ -136,68 +186,17 @@ impl<K: Ord> FromIterator<(K, usize)> for Index<K> {
         let mut run = Vec::from_iter(entries);
         run.sort_unstable();
         Self {
+            len: run.len(),
             run: run.into(),
             ..Self::default()
         }
     }
 }
 
-/// An index for each priority, since keys arrive in order only within one.
-pub(super) struct Levels<K> {
-    /// Priority 0.
-    usual: Index<K>,
-    others: BTreeMap<Reverse<i32>, Index<K>>,
-    len: usize,
-}
-
-impl<K: Ord + Copy> Levels<K> {
-    pub(super) fn len(&self) -> usize {
-        self.len
-    }
-
-    /// The first of the highest priority.
-    #[inline]
-    pub(super) fn first(&self) -> Option<((Reverse<i32>, K), usize)> {
-        let highest = self.others.first_key_value();
-        let (priority, level) = match highest {
-            Some((&Reverse(it), level)) if it > 0 || self.usual.len() == 0 => (it, level),
-            _ => (0, &self.usual),
-        };
-        level
-            .first()
-            .map(|(key, slot)| ((Reverse(priority), key), slot))
-    }
-
-    /// As [`Index::set`].
-    #[inline]
-    pub(super) fn set(&mut self, priority: i32, key: K, slot: Option<usize>) {
-        self.len = if slot.is_some() {
-            self.len + 1
-        } else {
-            self.len - 1
-        };
-        if priority == 0 {
-            return self.usual.set(key, slot);
-        }
-        match self.others.entry(Reverse(priority)) {
-            Occupied(level) if slot.is_none() && level.get().len() == 1 => drop(level.remove()),
-            level => level.or_default().set(key, slot),
-        }
-    }
-}
-
-impl<K: Ord> Default for Levels<K> {
-    fn default() -> Self {
-        Self {
-            usual: Index::default(),
-            others: BTreeMap::new(),
-            len: 0,
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeMap;
+
     use super::*;
 
     #[test]

@@ -11,6 +11,7 @@
 //! With both set, the ring is an ordinary data structure behind a mutex.
 
 mod backlog;
+mod groups;
 mod index;
 mod lanes;
 #[allow(unsafe_code, reason = "the fastest safe queue is half as fast")]
@@ -54,6 +55,8 @@ pub(crate) struct Terms {
     pub(crate) key: Option<Key>,
     /// From the task's stamp.
     pub(crate) delay: Option<Nanos>,
+    /// Nobody will look for this delayed task, so it is free to move to the ring when it is due.
+    pub(crate) forgets_ticket: bool,
 }
 
 impl Terms {
@@ -61,6 +64,7 @@ impl Terms {
         priority: 0,
         key: None,
         delay: None,
+        forgets_ticket: false,
     };
 
     pub(crate) fn may_run_on_caller(&self) -> bool {

@@ -8,28 +8,26 @@
 use std::cmp::Reverse;
 use std::collections::hash_map::Entry::{Occupied, Vacant};
 
-use super::index::{Index, Levels, earlier};
+use super::groups::{Groups, Levels};
+use super::index::{Index, Pair, earlier};
 use super::lanes::{self, Key, Lane, Lanes, Link};
 use super::slots::Slots;
 use super::{Answer, Assigned, Queued, Terms, Ticket};
 use crate::stats::Stamp;
 use crate::sync::Nanos;
 
-/// A place in the order of arrival, comparable with the ring's.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Order {
-    /// How many tasks had entered the ring.
-    index: u64,
-    /// Orders those that bypassed the ring, ahead of the ring's own task of that index.
-    turn: u64,
+/// A place in the order of arrival: how many tasks had entered the ring, and then a turn, which
+/// puts those that bypassed the ring ahead of its own next task.
+pub(super) type Order = Pair;
+
+const RINGS_TURN: u64 = u64::MAX;
+
+pub(super) fn order_in_ring(index: u64) -> Order {
+    Pair(index, RINGS_TURN)
 }
 
-impl Order {
-    pub(super) fn in_ring(index: u64) -> Self {
-        let turn = u64::MAX;
-        Self { index, turn }
-    }
-}
+/// Delays are grouped by about a quarter of a millisecond, which keeps each heap in the cache.
+const DUE_GROUP: Nanos = 1 << 18;
 
 /// The lowest runs first.
 pub(super) type Rank = (Reverse<i32>, Order);
@@ -38,6 +36,8 @@ pub(super) type Rank = (Reverse<i32>, Order);
 pub(super) enum Hold {
     None,
     Until(Nanos),
+    /// Only while its delay is being ended.
+    Due,
     /// In its key's lane. The first there has a stale `before`, which saves a cache miss.
     Behind {
         before: Link,
@@ -51,6 +51,7 @@ pub(super) struct Entry {
     pub(super) priority: i32,
     pub(super) key: Option<Key>,
     pub(super) may_run_on_caller: bool,
+    pub(super) forgets_ticket: bool,
     pub(super) hold: Hold,
     pub(super) in_line: bool,
     /// Only while it is in line, and its submitter is blocked.
@@ -66,8 +67,8 @@ pub(super) struct Shelf {
     lanes: Lanes,
     /// The ready tasks are in one of these two.
     from_ring: Index<u64>,
-    ready: Levels<Order>,
-    delayed: Index<(Nanos, u64)>,
+    ready: Levels,
+    delayed: Groups<Nanos>,
     line: Index<u64>,
     ready_in_line: Index<u64>,
     // These two are built when first needed, and dropped when the shelf is empty.
@@ -106,12 +107,14 @@ impl Shelf {
     }
 
     pub(super) fn next_ready(&self) -> Option<(Rank, usize)> {
-        let rank = |(index, slot)| ((Reverse(0), Order::in_ring(index)), slot);
+        let rank = |(index, slot)| ((Reverse(0), order_in_ring(index)), slot);
         earlier(self.ready.first(), self.from_ring.first().map(rank))
     }
 
     pub(super) fn next_due(&self) -> Option<(Nanos, usize)> {
-        self.delayed.first().map(|((due, _), slot)| (due, slot))
+        self.delayed
+            .first()
+            .map(|((_, Pair(due, _)), slot)| (due, slot))
     }
 
     pub(super) fn next_in_line(&self, ready_only: bool) -> Option<usize> {
@@ -143,13 +146,10 @@ impl Shelf {
 
     /// The order of a task that arrives when `pushed` have entered the ring.
     pub(super) fn order_at(&mut self, pushed: u64) -> Order {
-        let turn = self.next_turn();
-        Order {
-            index: pushed,
-            turn,
-        }
+        Pair(pushed, self.next_turn())
     }
 
+    #[inline(always)]
     pub(super) fn add(
         &mut self,
         task: Queued,
@@ -167,6 +167,7 @@ impl Shelf {
             priority: terms.priority,
             key: terms.key,
             may_run_on_caller: terms.may_run_on_caller(),
+            forgets_ticket: terms.forgets_ticket,
             hold,
             in_line: line.is_some(),
             answer: line.flatten(),
@@ -189,16 +190,34 @@ impl Shelf {
         self.entries[slot].answer.take()
     }
 
+    /// Up to `most` tasks that are due, each of which must now be removed or have its delay ended.
+    /// They lie all over the shelf, and finding them first lets their cache misses overlap.
+    pub(super) fn take_due(&mut self, now: Nanos, most: usize) -> Vec<(Nanos, usize)> {
+        let mut taken = Vec::new();
+        while taken.len() < most
+            && let Some(((group, key), slot)) = self.delayed.first()
+            && key.0 <= now
+        {
+            self.delayed.set(group, key, None);
+            self.entries.prefetch(slot);
+            taken.push((key.0, slot));
+        }
+        for &(_, slot) in &taken {
+            self.entries[slot].hold = Hold::Due;
+        }
+        taken
+    }
+
     /// Ends a delay. The task goes on as if it had been submitted when it was due.
     pub(super) fn end_delay(&mut self, slot: usize, due: Nanos, order: Order) {
         let hold = self.ask_for_key(self.entries[slot].key, Link::to(slot));
         self.edit(slot, |entry| {
             (entry.hold, entry.order, entry.task.stamp) = (hold, order, Stamp::at(due));
         });
-        (self.delayed.first()).inspect(|&(_, next)| self.entries.prefetch(next));
     }
 
     /// Takes a task that is not held, to be run. Its key stays in use.
+    #[inline(always)]
     pub(super) fn assign(&mut self, slot: usize) -> Assigned {
         let Entry { task, key, .. } = self.take(slot);
         if let Some(lane) = key.and_then(|key| self.lanes.get_mut(&key)) {
@@ -289,6 +308,7 @@ impl Shelf {
         self.turns
     }
 
+    #[inline(always)]
     fn take(&mut self, slot: usize) -> Entry {
         self.file(slot, false);
         let entry = self.entries.remove(slot);
@@ -306,25 +326,28 @@ impl Shelf {
     }
 
     /// Puts the entry into each index that it belongs in, or takes it out of them.
+    #[inline(always)]
     fn file(&mut self, slot: usize, filed: bool) {
         let entry = &self.entries[slot];
         let slot = filed.then_some(slot);
         match entry.hold {
             Hold::None if entry.in_line => self.ready_in_line.set(entry.id, slot),
-            Hold::None if entry.order.turn == u64::MAX => {
-                self.from_ring.set(entry.order.index, slot)
-            }
+            Hold::None if entry.order.1 == RINGS_TURN => self.from_ring.set(entry.order.0, slot),
             Hold::None => self.ready.set(entry.priority, entry.order, slot),
-            Hold::Until(due) => self.delayed.set((due, entry.id), slot),
-            Hold::Behind { .. } => {}
+            Hold::Until(due) => self.delayed.set(due / DUE_GROUP, Pair(due, entry.id), slot),
+            Hold::Due | Hold::Behind { .. } => {}
         }
         if entry.in_line {
             self.line.set(entry.id, slot);
         }
-        if let (Some(index), Some(age)) = (&mut self.by_age, entry.age()) {
+        if let Some(index) = &mut self.by_age
+            && let Some(age) = entry.age()
+        {
             index.set(age, slot);
         }
-        if let (Some(index), Some(urgency)) = (&mut self.by_priority, entry.urgency()) {
+        if let Some(index) = &mut self.by_priority
+            && let Some(urgency) = entry.urgency()
+        {
             index.set(urgency, slot);
         }
     }
@@ -339,7 +362,7 @@ impl Entry {
     }
 
     fn age(&self) -> Option<(Nanos, u64)> {
-        let is_waiting = !self.in_line && !matches!(self.hold, Hold::Until(_));
+        let is_waiting = !self.in_line && !matches!(self.hold, Hold::Until(_) | Hold::Due);
         is_waiting.then(|| (self.task.stamp.latest(), self.id))
     }
 

@@ -45,6 +45,7 @@ impl<T> Slots<T> {
         number * PAGE + holes.last().map_or(values.len(), |&hole| hole.into())
     }
 
+    #[inline(always)]
     pub(super) fn insert(&mut self, value: T) {
         let number = self.vacancy() / PAGE;
         if number == self.pages.len() {
@@ -65,6 +66,7 @@ impl<T> Slots<T> {
         }
     }
 
+    #[inline(always)]
     pub(super) fn remove(&mut self, slot: usize) -> T {
         let (number, page) = (slot / PAGE, &mut self.pages[slot / PAGE]);
         let value = page.values[slot % PAGE].take().expect("the slot is filled");

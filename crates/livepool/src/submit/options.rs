@@ -86,11 +86,12 @@ impl TaskBuilder<'_> {
     /// # Errors
     /// As for [`Pool::execute`].
     #[track_caller]
-    pub fn execute<F>(self, task: F) -> Result<(), Rejected<F>>
+    pub fn execute<F>(mut self, task: F) -> Result<(), Rejected<F>>
     where
         F: FnOnce() + Send + 'static,
     {
         let when_full = self.blocking();
+        self.terms.forgets_ticket = self.terms.delay.is_some();
         executed(self.offer(Detached(task), Location::caller(), when_full))
     }
 

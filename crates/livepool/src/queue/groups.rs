@@ -1,0 +1,72 @@
+//! Indexes in groups, for keys that arrive in order only within a group.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry::Occupied;
+
+use super::index::{Index, Pair};
+
+/// Ordered by group, and then by key. No group is empty.
+pub(super) struct Groups<G>(BTreeMap<G, Index<Pair>>);
+
+impl<G: Ord + Copy> Groups<G> {
+    #[inline]
+    pub(super) fn first(&self) -> Option<((G, Pair), usize)> {
+        let (&group, index) = self.0.first_key_value()?;
+        index.first().map(|(key, slot)| ((group, key), slot))
+    }
+
+    /// As [`Index::set`].
+    #[inline(never)]
+    pub(super) fn set(&mut self, group: G, key: Pair, slot: Option<usize>) {
+        match self.0.entry(group) {
+            Occupied(index) if slot.is_none() && index.get().len() == 1 => drop(index.remove()),
+            index => index.or_default().set(key, slot),
+        }
+    }
+}
+
+impl<G> Default for Groups<G> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+/// A group for each priority, the highest first.
+#[derive(Default)]
+pub(super) struct Levels {
+    /// Priority 0.
+    usual: Index<Pair>,
+    others: Groups<Reverse<i32>>,
+    len: usize,
+}
+
+impl Levels {
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline]
+    pub(super) fn first(&self) -> Option<((Reverse<i32>, Pair), usize)> {
+        let usual = || (self.usual.first()).map(|(key, slot)| ((Reverse(0), key), slot));
+        match self.others.first() {
+            high @ Some(((Reverse(1..), _), _)) => high,
+            low => usual().or(low),
+        }
+    }
+
+    /// As [`Index::set`].
+    #[inline]
+    pub(super) fn set(&mut self, priority: i32, key: Pair, slot: Option<usize>) {
+        self.len = if slot.is_some() {
+            self.len + 1
+        } else {
+            self.len - 1
+        };
+        if priority == 0 {
+            self.usual.set(key, slot);
+        } else {
+            self.others.set(Reverse(priority), key, slot);
+        }
+    }
+}
