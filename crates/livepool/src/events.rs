@@ -62,3 +62,13 @@ pub(crate) fn overran(pool: &str, task: &RunningTask) {
 pub(crate) fn document_refused(error: &dyn std::error::Error) {
     event!(WARN, "document refused", error = error.to_string());
 }
+
+#[cfg(feature = "config")]
+pub(crate) fn document_warning(warning: &str) {
+    event!(WARN, "document has a warning", warning = warning);
+}
+
+#[cfg(feature = "config")]
+pub(crate) fn watch_failed(error: &io::Error) {
+    event!(DEBUG, "watch failed", error = error.to_string());
+}

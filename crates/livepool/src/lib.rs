@@ -19,7 +19,8 @@
 //! ```
 //!
 //! Start at [`Pool`]. The `config` feature adds `Registry`, which declares pools in a file and
-//! applies each edit of it. The `tracing` feature carries the submitter's span into each task, and
+//! applies each edit of it, and `etcd`, `nacos`, `zookeeper`, `consul` and `apollo` let it follow
+//! those config centres. The `tracing` feature carries the submitter's span into each task, and
 //! reports changes, panics and refused threads as events.
 
 #![warn(missing_docs, missing_debug_implementations, unreachable_pub)]
@@ -43,7 +44,9 @@ mod task;
 mod timer;
 
 #[cfg(feature = "config")]
-pub use config::ConfigError;
+pub use config::{ConfigError, Document};
+#[cfg(feature = "config")]
+pub use open::RegistryBuilder;
 pub use pool::{Builder, Handle, Pool, State, TaskInfo, WorkerThread, stop_requested};
 #[cfg(feature = "config")]
 pub use registry::{ChangeRecord, Leftovers, Origin, RegisterError, Registry};
@@ -51,6 +54,8 @@ pub use settings::{
     Capacity, Change, ChangedSetting, Growth, InvalidSettings, Rejection, RejectionHandler,
     Settings,
 };
+#[cfg(feature = "config")]
+pub use source::Source;
 pub use stats::{Histogram, RunningTask, Stats, WorkerInfo};
 pub use submit::{Map, Periodic, Scope, TaskBuilder};
 pub use task::{Overflow, Panic, Reason, Rejected, Task, TaskError};

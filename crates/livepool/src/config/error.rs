@@ -9,10 +9,11 @@ const LONGEST_QUOTE: usize = 80;
 /// A document that could not be read, or was refused. None of it was applied.
 ///
 /// It displays as `livepool.toml:7: pools.query.max_sise: unknown key; did you mean "max_size"?`.
+/// The alternate form, `{:#}`, adds the line at fault, without any value that may be a secret.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ConfigError {
     location: String,
-    problem: Problem,
+    problem: Box<Problem>,
 }
 
 impl ConfigError {
@@ -25,6 +26,11 @@ impl ConfigError {
     pub fn key(&self) -> Option<&str> {
         self.problem.key.as_deref()
     }
+
+    pub(crate) fn and(mut self, more: impl fmt::Display) -> Self {
+        self.problem.cause += &format!("; {more}");
+        self
+    }
 }
 
 impl fmt::Display for ConfigError {
@@ -36,7 +42,13 @@ impl fmt::Display for ConfigError {
         if let Some(key) = self.key() {
             write!(f, ": {key}")?;
         }
-        write!(f, ": {}", self.problem.cause)
+        write!(f, ": {}", self.problem.cause)?;
+        if let (true, Some(line), Some(text)) = (f.alternate(), self.line(), &self.problem.excerpt)
+        {
+            let margin = " ".repeat(line.to_string().len());
+            write!(f, "\n{margin} |\n{line} | {text}\n{margin} |")?;
+        }
+        Ok(())
     }
 }
 
@@ -48,6 +60,7 @@ pub(crate) struct Problem {
     pub(super) line: Option<usize>,
     pub(super) key: Option<String>,
     pub(super) cause: String,
+    pub(super) excerpt: Option<String>,
 }
 
 impl Problem {
@@ -56,6 +69,7 @@ impl Problem {
             line: None,
             key: None,
             cause: cause.into(),
+            excerpt: None,
         }
     }
 
@@ -64,11 +78,49 @@ impl Problem {
         self
     }
 
+    pub(super) fn on_line_if_unknown(mut self, line: usize) -> Self {
+        self.line.get_or_insert(line);
+        self
+    }
+
     pub(crate) fn at(self, location: &str) -> ConfigError {
         ConfigError {
             location: location.to_owned(),
-            problem: self,
+            problem: Box::new(self),
         }
+    }
+}
+
+/// A key, by its dotted path and its line.
+#[derive(Clone, Default)]
+pub(super) struct Place {
+    pub(super) path: String,
+    pub(super) line: Option<usize>,
+}
+
+impl Place {
+    pub(super) fn problem(&self, cause: impl ToString) -> Problem {
+        Problem {
+            line: self.line,
+            key: Some(self.path.clone()).filter(|path| !path.is_empty()),
+            ..Problem::new(cause.to_string())
+        }
+    }
+
+    pub(super) fn child(&self, key: &str, line: usize) -> Self {
+        let dot = if self.path.is_empty() { "" } else { "." };
+        let path = if is_bare(key) {
+            [&self.path, dot, key].concat()
+        } else {
+            format!("{}{dot}{}", self.path, Quoted(key))
+        };
+        let line = Some(line);
+        Self { path, line }
+    }
+
+    pub(super) fn item(&self, index: usize, line: usize) -> Self {
+        let (path, line) = (format!("{}[{index}]", self.path), Some(line));
+        Self { path, line }
     }
 }
 

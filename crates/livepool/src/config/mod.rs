@@ -1,118 +1,63 @@
 //! From a document's bytes to each pool's settings. Nothing here touches a pool or a file.
+//!
+//! `syntax` gives a tree, and `native` or `java` gives its keys a meaning.
 
+mod convert;
+mod document;
 mod error;
+mod excerpt;
+mod java;
 mod native;
+mod placeholder;
+mod schema;
 mod spelling;
-mod toml;
-mod tree;
+mod syntax;
 mod value;
 
-use std::collections::HashMap;
-
+pub use document::Document;
 pub use error::ConfigError;
 pub(crate) use error::{Problem, Quoted};
+use placeholder::Environment;
 pub(crate) use spelling::closest;
-
-use crate::settings::{InvalidSettings, Layer, Layers};
+use syntax::Syntax;
+pub(crate) use syntax::decode;
 
 pub(crate) const MAX_BYTES: usize = 4 << 20;
 pub(crate) const MAX_POOLS: usize = 10_000;
 
-/// A document that is valid on its own, whatever code and overrides add to it.
-#[derive(Default)]
-pub(crate) struct Document {
-    pub(crate) defaults: Section,
-    pub(crate) entries: HashMap<String, Section>,
-}
-
-/// The settings under one heading, and where they were written.
-#[derive(Default)]
-pub(crate) struct Section {
-    pub(crate) values: Layer,
-    heading: Place,
-    places: Vec<(&'static str, Place)>,
-}
-
-/// A key, by its dotted path and its line.
-#[derive(Clone, Default)]
-struct Place {
-    path: String,
-    line: Option<usize>,
-}
-
 impl Document {
-    pub(crate) fn read(bytes: &[u8]) -> Result<Self, Problem> {
-        if bytes.len() > MAX_BYTES {
-            let limit = MAX_BYTES >> 20;
-            return Err(Problem::new(format!(
-                "the document is over the limit of {limit} MiB"
-            )));
-        }
-        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-        if is_malformed {
-            let offset = text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
-            let line = tree::Lines::of(&text).at(offset);
-            return Err(Problem::new("the text is not UTF-8; save it as UTF-8").on_line(line));
-        }
-        native::read(&toml::parse(&text)?)
-    }
-
-    /// The layers of a pool that has no values from code.
-    pub(crate) fn layers(&self, pool: &str) -> Layers {
-        Layers {
-            defaults: self.defaults.values.clone(),
-            entry: (self.entries.get(pool)).map_or_else(Layer::default, |it| it.values.clone()),
-            ..Layers::default()
-        }
-    }
-
-    /// Points at the line that makes a pool's settings invalid.
-    pub(crate) fn blame(&self, pool: &str, invalid: &InvalidSettings) -> Problem {
-        let entry = self.entries.get(pool);
-        let section = entry
-            .filter(|entry| entry.place(invalid.key).is_some())
-            .or(Some(&self.defaults).filter(|it| it.place(invalid.key).is_some()))
-            .or(entry)
-            .unwrap_or(&self.defaults);
-        let mut problem = section.blame(invalid);
-        if std::ptr::eq(section, &self.defaults) {
-            problem.cause += &format!(", in pool {}", Quoted(pool));
-        }
-        problem
+    /// Reads a document of livepool, dynamic-tp or hippo4j, and fills its placeholders from the
+    /// process's environment.
+    ///
+    /// Messages call it `name`. An extension (`.toml`, `.yaml`, `.yml`, `.json`, `.properties`)
+    /// picks the syntax, and without one the first line does.
+    ///
+    /// # Errors
+    /// If the document is invalid, empty or over a limit.
+    pub fn parse(name: &str, content: impl AsRef<[u8]>) -> Result<Self, ConfigError> {
+        let text = decode(content.as_ref()).map_err(|problem| problem.at(name))?;
+        let syntax = Syntax::of(name, &text);
+        let mut document = read(syntax, &text, &Environment::of_process())
+            .map_err(|problem| excerpt::illustrate(problem, &text).at(name))?;
+        document.location = name.to_owned();
+        Ok(document)
     }
 }
 
-impl Section {
-    fn place(&self, key: &str) -> Option<&Place> {
-        let found = self.places.iter().find(|(held, _)| *held == key);
-        found.map(|(_, place)| place)
+fn read(syntax: Syntax, text: &str, environment: &Environment) -> Result<Document, Problem> {
+    let roots = syntax.parse(text)?;
+    let mut root_keys = roots.iter().flat_map(|root| root.iter());
+    let may_be_java = syntax != Syntax::Toml && !root_keys.all(|it| native::is_root_key(&it.key));
+    if may_be_java && let Some(document) = java::read(&roots, environment)? {
+        return Ok(document);
     }
-
-    fn blame(&self, invalid: &InvalidSettings) -> Problem {
-        match self.place(invalid.key) {
-            Some(place) => place.problem(&invalid.problem),
-            None => self.heading.problem(invalid),
-        }
-    }
-}
-
-impl Place {
-    fn problem(&self, cause: impl ToString) -> Problem {
-        Problem {
-            line: self.line,
-            key: Some(self.path.clone()).filter(|path| !path.is_empty()),
-            cause: cause.to_string(),
-        }
-    }
-
-    fn child(&self, key: &str, line: usize) -> Self {
-        let dot = if self.path.is_empty() { "" } else { "." };
-        let path = if error::is_bare(key) {
-            format!("{}{dot}{key}", self.path)
-        } else {
-            format!("{}{dot}{}", self.path, Quoted(key))
-        };
-        let line = Some(line);
-        Self { path, line }
+    match roots.as_slice() {
+        [] => Err(native::empty()),
+        [flat] if syntax == Syntax::Properties => native::read(&syntax::nest(flat)?, environment),
+        [root] => native::read(root, environment),
+        [_, second, ..] => Err(Problem::new(
+            "a second document starts here; livepool's own format has only one",
+        )
+        .on_line(second[0].line)),
     }
 }

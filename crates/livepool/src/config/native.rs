@@ -1,73 +1,85 @@
 //! The keys of livepool's own document.
 
-use super::tree::{Field, Node};
-use super::{Document, MAX_POOLS, Place, Problem, Quoted, Section, spelling, value};
-use crate::settings::{Layers, Setting};
+use super::document::{Section, Written, check_pool_count};
+use super::error::Place;
+use super::placeholder::{Environment, Filler};
+use super::syntax::{Field, Node, segments};
+use super::{Document, Problem, spelling, value};
+use crate::settings::Setting;
 
-pub(super) fn read(root: &[Field]) -> Result<Document, Problem> {
-    if root.is_empty() {
-        return Err(Problem::new(
-            "the document is empty; it needs a [pools.NAME] or [defaults] heading",
-        ));
-    }
-    let mut document = Document::default();
-    let mut pools = Vec::new();
-    for (key, place, value) in known_fields(root, &Place::default(), &["defaults", "pools"])? {
-        if key == "defaults" {
-            document.defaults = section(value, place)?;
-        } else {
-            pools = entries(value, &place)?;
-        }
-    }
+/// `$schema` is for editors.
+const ROOT_KEYS: [&str; 3] = ["defaults", "pools", "$schema"];
 
-    let defaults = Layers {
-        defaults: document.defaults.values.clone(),
-        ..Layers::default()
-    };
-    (defaults.resolve()).map_err(|invalid| document.defaults.blame(&invalid))?;
-    for (name, entry) in pools {
-        document.entries.insert(name.to_owned(), entry);
-        (document.layers(name).resolve()).map_err(|invalid| document.blame(name, &invalid))?;
-    }
-    Ok(document)
+/// Whether a key, which may be dotted, is one of ours.
+pub(super) fn is_root_key(key: &str) -> bool {
+    let first = segments(key).next().unwrap_or_default();
+    ROOT_KEYS.iter().any(|it| it.eq_ignore_ascii_case(first))
 }
 
-fn entries<'a>(pools: &'a Node, place: &Place) -> Result<Vec<(&'a str, Section)>, Problem> {
-    let pools = table(pools, place)?;
-    if pools.len() > MAX_POOLS {
-        let count = pools.len();
-        return Err(place.problem(format!("{count} pools are over the limit of {MAX_POOLS}")));
+pub(super) fn read(root: &[Field], environment: &Environment) -> Result<Document, Problem> {
+    let filler = Filler::new(environment);
+    let (mut defaults, mut pools) = (None, None);
+    for (key, place, value) in known_fields(root, &Place::default(), &ROOT_KEYS)? {
+        match key {
+            "defaults" => defaults = Some(section(value, place, &filler)?),
+            "pools" => pools = Some((table(value, &place)?, place)),
+            _ => {}
+        }
     }
-    let entry = |pool: &'a Field| {
+    if defaults.is_none() && pools.is_none() {
+        return Err(empty());
+    }
+
+    let mut document = Document::with_defaults(defaults.unwrap_or_default())?;
+    let (pools, place) = pools.unwrap_or_default();
+    check_pool_count(pools.len(), &place)?;
+    for pool in pools {
         let place = place.child(&pool.key, pool.line);
         if pool.key.is_empty() {
             return Err(place.problem("a pool's name must not be empty"));
         }
-        Ok((pool.key.as_str(), section(&pool.value, place)?))
-    };
-    pools.iter().map(entry).collect()
+        let section = section(&pool.value, place, &filler)?;
+        if document.declares(&pool.key) {
+            return Err(section.heading.problem("duplicate key"));
+        }
+        document.add(&pool.key, section)?;
+    }
+    Ok(document)
 }
 
-fn section(settings: &Node, heading: Place) -> Result<Section, Problem> {
-    let mut section = Section::default();
-    for (key, place, value) in known_fields(table(settings, &heading)?, &heading, Setting::KEYS)? {
-        let Node::Text(text) = value else {
-            return Err(place.problem("expected a single value"));
+pub(super) fn empty() -> Problem {
+    Problem::new("the document is empty; it needs \"pools\" or \"defaults\"")
+}
+
+fn section(settings: &Node, heading: Place, filler: &Filler<'_>) -> Result<Section, Problem> {
+    let fields = match settings {
+        Node::Null => &[],
+        settings => table(settings, &heading)?,
+    };
+    let mut values = Vec::with_capacity(fields.len());
+    for (key, place, value) in known_fields(fields, &heading, Setting::KEYS)? {
+        let written = match value {
+            Node::Text(text) => text,
+            Node::Null => return Err(place.problem("has no value")),
+            _ => return Err(place.problem("expected a single value")),
         };
-        let setting = value::setting(key, text.trim())
-            .map_err(|cause| place.problem(format!("{} {cause}", Quoted(text))))?;
-        section.values.set(setting);
-        section.places.push((key, place));
+        let setting = filler.read(written, |text| value::setting(key, text));
+        values.push(Written {
+            setting: setting.map_err(|cause| place.problem(cause))?,
+            template: written.contains("${").then(|| written.to_string()),
+            place,
+        });
     }
-    Ok(Section { heading, ..section })
+    Ok(Section { heading, values })
 }
 
 fn table<'a>(node: &'a Node, place: &Place) -> Result<&'a [Field], Problem> {
     match node {
         Node::Table(fields) => Ok(fields),
-        Node::Text(_) | Node::List => {
-            Err(place.problem("expected a table, such as [defaults] or [pools.NAME]"))
-        }
+        // More likely a file that was cut short than a wish for no pools.
+        Node::Null => Err(place.problem("has nothing under it; for no pools, write {}")),
+        Node::Text(_) => Err(place.problem("expected a table of keys and values")),
+        Node::List(_) => Err(place.problem("expected a table of keys and values, not a list")),
     }
 }
 
@@ -84,7 +96,8 @@ fn known_fields<'a>(
             return Err(place.problem(format!("unknown key; {}", advice(field, parent, known))));
         };
         if let Some((_, first, _)) = found.iter().find(|(held, ..)| *held == key) {
-            return Err(place.problem(format!("duplicate of {}", first.path)));
+            let line = first.line.unwrap_or_default();
+            return Err(place.problem(format!("duplicate of {} on line {line}", first.path)));
         }
         found.push((key, place, &field.value));
     }
@@ -97,12 +110,12 @@ fn advice(field: &Field, parent: &Place, known: &[&str]) -> String {
         matches!(&field.value, Node::Table(it) if it.iter().any(|it| is_setting(&it.key)));
     let is_misspelt = spelling::closest(&field.key, known.iter().copied()).is_some();
     if is_setting(&field.key) {
-        "a setting belongs under [defaults] or [pools.NAME]".into()
+        "a setting belongs under defaults or pools.NAME".into()
     } else if is_misspelt || !is_pool {
         spelling::advice(&field.key, known)
     } else if parent.path.is_empty() {
-        "a pool is declared as [pools.NAME]".into()
+        "a pool belongs under pools".into()
     } else {
-        "a pool's name needs quotes if it has a dot: [pools.\"a.b\"]".into()
+        "a pool's name with a dot is pools.\"a.b\" in TOML, and pools[a.b] in .properties".into()
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::spelling::{advice, fold};
 use crate::settings::{Capacity, Growth, Rejection, Setting};
 
-const POLICIES: [Rejection; 6] = [
+pub(super) const POLICIES: [Rejection; 6] = [
     Rejection::Abort,
     Rejection::CallerRuns,
     Rejection::Discard,
@@ -16,30 +16,56 @@ const POLICIES: [Rejection; 6] = [
     Rejection::Block,
 ];
 
+pub(super) const GROWTHS: [Growth; 2] = [Growth::QueueFirst, Growth::Eager];
+
 /// `key` is one of [`Setting::KEYS`].
 pub(super) fn setting(key: &str, text: &str) -> Result<Setting, String> {
     match key {
         "core_size" => count(text).map(Setting::CoreSize),
         "max_size" => count(text).map(Setting::MaxSize),
         "keep_alive" => duration(text).map(Setting::KeepAlive),
-        "allow_core_timeout" => one_of(text, &[true, false]).map(Setting::AllowCoreTimeout),
+        "allow_core_timeout" => flag(text).map(Setting::AllowCoreTimeout),
         "queue_capacity" => capacity(text).map(Setting::QueueCapacity),
         "rejection" if fold(text) == "custom" => Err("can only be given in code".into()),
         "rejection" => one_of(text, &POLICIES).map(Setting::Rejection),
-        "growth" => one_of(text, &[Growth::QueueFirst, Growth::Eager]).map(Setting::Growth),
+        "growth" => one_of(text, &GROWTHS).map(Setting::Growth),
         "queue_timeout" => timeout(text).map(Setting::QueueTimeout),
         "run_timeout" => timeout(text).map(Setting::RunTimeout),
-        "stop_on_run_timeout" => one_of(text, &[true, false]).map(Setting::StopOnRunTimeout),
+        "stop_on_run_timeout" => flag(text).map(Setting::StopOnRunTimeout),
         _ => unreachable!("{key} has no reader"),
     }
 }
 
 /// `1.000` is refused with every other fraction: it is one to some readers, and a thousand to others.
-fn count(text: &str) -> Result<usize, String> {
-    text.parse::<usize>().map_err(|error| match error.kind() {
+pub(super) fn integer(text: &str) -> Result<i128, String> {
+    let digits = text.trim_start_matches(['+', '-']);
+    if digits.len() > 1 && digits.starts_with('0') && digits.bytes().all(|it| it.is_ascii_digit()) {
+        return Err("is ambiguous: a leading zero means octal to some readers".into());
+    }
+    let plain = text.replace('_', "");
+    let parsed = match plain.strip_prefix("0x") {
+        Some(hex) => i128::from_str_radix(hex, 16),
+        None => plain.parse(),
+    };
+    parsed.map_err(|error| match error.kind() {
         IntErrorKind::PosOverflow => "is too large".into(),
-        _ => "is not a whole number of 0 or more, written in plain digits".into(),
+        _ => "is not a whole number written in plain digits".into(),
     })
+}
+
+pub(super) fn count(text: &str) -> Result<usize, String> {
+    match integer(text)? {
+        ..0 => Err("is not a whole number of 0 or more".into()),
+        number => number.try_into().map_err(|_| "is too large".into()),
+    }
+}
+
+pub(super) fn flag(text: &str) -> Result<bool, String> {
+    match fold(text).as_str() {
+        "yes" | "on" => Ok(true),
+        "no" | "off" => Ok(false),
+        _ => one_of(text, &[true, false]),
+    }
 }
 
 fn capacity(text: &str) -> Result<Capacity, String> {

@@ -11,8 +11,7 @@ mod warnings;
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::mpsc::Sender;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use history::History;
 pub use history::{ChangeRecord, Origin};
@@ -21,6 +20,7 @@ pub use shutdown::Leftovers;
 
 use crate::config::{ConfigError, Document};
 use crate::pool::Pool;
+use crate::source::{Follower, Reading};
 use crate::sync::Mutex;
 
 /// A service's pools by name, with the document that sets them and a history of their changes.
@@ -49,11 +49,9 @@ struct Shared {
     location: String,
     contents: Mutex<Contents>,
     history: Arc<History>,
-    /// Dropping this stops the thread that follows the source.
-    _watching: Option<Sender<()>>,
+    follower: Option<Follower>,
 }
 
-#[derive(Default)]
 struct Contents {
     members: BTreeMap<String, Member>,
     document: Document,
@@ -81,12 +79,18 @@ impl Registry {
         Self::with_source(String::new(), None)
     }
 
-    pub(crate) fn with_source(location: String, watching: Option<Sender<()>>) -> Self {
+    pub(crate) fn with_source(location: String, follower: Option<Follower>) -> Self {
+        let contents = Contents {
+            members: BTreeMap::new(),
+            document: Document::empty(&location),
+            error: None,
+            is_shut_down: false,
+        };
         let shared = Arc::new(Shared {
             location,
-            contents: Mutex::default(),
+            contents: Mutex::new(contents),
             history: Arc::default(),
-            _watching: watching,
+            follower,
         });
         Self { shared }
     }
@@ -120,13 +124,22 @@ impl Registry {
         self.shared.history.records()
     }
 
-    /// Why the document's latest version is not in force. `None` once a good one is.
+    /// Why the document's latest version is not in force: it is invalid or missing, or its source
+    /// is down or refuses access. `None` once a good one is.
     pub fn last_error(&self) -> Option<ConfigError> {
         self.shared.contents.lock().error.clone()
     }
 
-    pub(crate) fn downgrade(&self) -> WeakRegistry {
-        WeakRegistry(Arc::downgrade(&self.shared))
+    /// Calls `listener` with each new reading of the source, for as long as the registry lives.
+    pub(crate) fn follow(&self, listener: impl Fn(&Self, &Reading) + Send + 'static) {
+        let weak = Arc::downgrade(&self.shared);
+        if let Some(follower) = &self.shared.follower {
+            follower.report_to(move |reading| {
+                if let Some(shared) = weak.upgrade() {
+                    listener(&Self { shared }, reading);
+                }
+            });
+        }
     }
 }
 
@@ -150,13 +163,5 @@ impl Drop for Contents {
         for member in self.members.values() {
             member.pool.stop_reporting();
         }
-    }
-}
-
-pub(crate) struct WeakRegistry(Weak<Shared>);
-
-impl WeakRegistry {
-    pub(crate) fn upgrade(&self) -> Option<Registry> {
-        self.0.upgrade().map(|shared| Registry { shared })
     }
 }

@@ -2,19 +2,24 @@
 
 use super::{Contents, Origin, Registry, Tie};
 use crate::config::{ConfigError, Document, MAX_POOLS, Problem};
+use crate::events;
 use crate::pool::{Committed, Pool};
 
 impl Registry {
     /// Puts the source's latest version in force, or keeps the reason why it is not.
-    pub(crate) fn load(&self, document: Result<Document, Problem>) -> Result<(), ConfigError> {
+    pub(crate) fn load(&self, document: Result<Document, ConfigError>) -> Result<(), ConfigError> {
+        let remarks = document.as_ref().map(Document::remarks).unwrap_or_default();
         let mut contents = self.shared.contents.lock();
-        let applied = document.and_then(|document| self.apply(&mut contents, document));
-        let applied = applied.map_err(|problem| problem.at(&self.shared.location));
+        let applied = document.and_then(|document| {
+            let applied = self.apply(&mut contents, document);
+            applied.map_err(|problem| problem.at(&self.shared.location))
+        });
         contents.error = applied.as_ref().err().cloned();
         drop(contents);
         for committed in applied? {
             committed.finish();
         }
+        remarks.iter().for_each(|it| events::document_warning(it));
         Ok(())
     }
 
@@ -24,9 +29,8 @@ impl Registry {
         document: Document,
     ) -> Result<Vec<Committed>, Problem> {
         let mut newcomers = Vec::new();
-        for name in document.entries.keys() {
-            let is_known =
-                contents.members.contains_key(name) || contents.document.entries.contains_key(name);
+        for (name, _) in document.pools() {
+            let is_known = contents.members.contains_key(name) || contents.document.declares(name);
             if !is_known && !contents.is_shut_down {
                 let layers = document.layers(name);
                 let settings = layers.resolve().map_err(|it| document.blame(name, &it))?;

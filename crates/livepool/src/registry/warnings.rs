@@ -2,18 +2,21 @@
 
 use super::{Registry, Tie};
 use crate::config::{Quoted, closest};
+use crate::events;
 
 /// Comparing every name with every other would be quadratic.
 const MAX_NAMES_CHECKED: usize = 32;
 
 impl Registry {
-    /// Says, a sentence each, which settings cannot have any effect, and which entries of the
-    /// document look like a misspelling of a pool that the program uses.
+    /// Says, a sentence each, which keys of the document have no counterpart in livepool, which
+    /// settings cannot have any effect, which entries look like a misspelling of a pool that the
+    /// program uses, and whether a cache or a fallback stands in for the source.
     pub fn warnings(&self) -> Vec<String> {
-        let (mut warnings, mut unused, mut undeclared) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut unused, mut undeclared) = (Vec::new(), Vec::new());
         let contents = self.shared.contents.lock();
+        let mut warnings = contents.document.remarks();
         for (name, member) in &contents.members {
-            match (member.tie, contents.document.entries.contains_key(name)) {
+            match (member.tie, contents.document.declares(name)) {
                 (Tie::None, true) => unused.push(name.clone()),
                 (Tie::Fetched | Tie::Described, false) => undeclared.push(name.clone()),
                 _ => {}
@@ -35,5 +38,11 @@ impl Registry {
             }
         }
         warnings
+    }
+
+    /// Adds a warning that lasts until the next good document.
+    pub(crate) fn remark(&self, remark: String) {
+        events::document_warning(&remark);
+        self.shared.contents.lock().document.remark(remark);
     }
 }

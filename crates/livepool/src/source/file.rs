@@ -6,57 +6,72 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{self, Path, PathBuf};
-use std::sync::mpsc::{Receiver, RecvTimeoutError};
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::{Reading, Source, printable};
 
 const POLL_EVERY: Duration = Duration::from_millis(200);
 /// New content counts once it has lasted this long, so that a half-written file is passed over.
 const SETTLE_FOR: Duration = Duration::from_millis(100);
+/// Short, so that the thread soon notices when its registry is gone.
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
-/// The file's bytes, or why it has none.
-type Reading = Result<Vec<u8>, String>;
-
-pub(crate) struct FileSource {
+pub(super) struct FileSource {
+    name: String,
     /// Absolute, since the process may change directory, and with its links left unresolved.
     path: PathBuf,
+    /// Of a larger file, it yields only enough to show that.
     max_bytes: usize,
-    pub(crate) latest: Reading,
+    settled: Option<Reading>,
+    unsettled: Option<Reading>,
 }
 
 impl FileSource {
-    /// Reads the file now. Of a file over `max_bytes`, it yields only enough to show that.
-    pub(crate) fn open(path: &Path, max_bytes: usize) -> Self {
-        let path = path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    pub(super) fn new(path: &Path, max_bytes: usize) -> Self {
         Self {
-            latest: read(&path, max_bytes),
-            path,
+            name: printable(&path.to_string_lossy()),
+            path: path::absolute(path).unwrap_or_else(|_| path.to_owned()),
             max_bytes,
+            settled: None,
+            unsettled: None,
         }
     }
 
-    /// Waits until the file has changed; false if `stop` was disconnected first.
-    pub(crate) fn await_change(&mut self, stop: &Receiver<()>) -> bool {
-        let mut unsettled = None;
-        loop {
-            let pause = unsettled.as_ref().map_or(POLL_EVERY, |_| SETTLE_FOR);
-            if stop.recv_timeout(pause) != Err(RecvTimeoutError::Timeout) {
-                return false;
-            }
-            if self.look(&mut unsettled) {
-                return true;
-            }
-        }
-    }
-
-    fn look(&mut self, unsettled: &mut Option<Reading>) -> bool {
-        let reading = read(&self.path, self.max_bytes);
-        let has_settled = unsettled.take().is_some_and(|before| before == reading);
+    /// Whether new content has just settled.
+    fn look(&mut self) -> bool {
+        let reading = Some(read(&self.path, self.max_bytes));
+        let has_settled = self.unsettled.take() == reading;
         if has_settled {
-            self.latest = reading;
-        } else if reading != self.latest {
-            *unsettled = Some(reading);
+            self.settled = reading;
+        } else if reading != self.settled {
+            self.unsettled = reading;
         }
         has_settled
+    }
+}
+
+impl Source for FileSource {
+    fn name(&self) -> String {
+        self.name.clone()
+    }
+
+    fn read(&mut self) -> io::Result<Vec<u8>> {
+        let first = || read(&self.path, self.max_bytes);
+        let reading = self.settled.get_or_insert_with(first).clone();
+        // Whatever the cause, `wait` sees it mended.
+        reading.map_err(|cause| io::Error::new(io::ErrorKind::NotFound, cause))
+    }
+
+    fn wait(&mut self, _: Duration) -> io::Result<()> {
+        let began = Instant::now();
+        while began.elapsed() < LONGEST_WAIT {
+            thread::sleep(self.unsettled.as_ref().map_or(POLL_EVERY, |_| SETTLE_FOR));
+            if self.look() {
+                break;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -80,14 +95,13 @@ mod tests {
     #[test]
     fn content_counts_only_when_seen_twice_in_a_row() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        let mut source = FileSource::open(file.path(), 100);
-        let mut unsettled = None;
+        let mut source = FileSource::new(file.path(), 100);
         let mut look_at = |content: &str| {
             fs::write(file.path(), content).unwrap();
-            source.look(&mut unsettled)
+            source.look()
         };
         let looks = ["max = 1", "max = 16", "max = 16", "max = 16", "max = 16"].map(&mut look_at);
         assert_eq!(looks, [false, false, true, false, false]);
-        assert_eq!(source.latest.unwrap(), b"max = 16");
+        assert_eq!(source.read().unwrap(), b"max = 16");
     }
 }

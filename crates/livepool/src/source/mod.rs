@@ -1,5 +1,121 @@
 //! Where documents come from. A source only yields their bytes.
 
+mod address;
+mod cache;
+#[cfg(any(
+    feature = "apollo",
+    feature = "consul",
+    feature = "etcd",
+    feature = "nacos",
+    feature = "zookeeper"
+))]
+mod centre;
 mod file;
+mod follow;
 
-pub(crate) use file::FileSource;
+use std::io;
+use std::path::Path;
+use std::time::Duration;
+
+pub(crate) use address::Access;
+use address::Address;
+pub(crate) use cache::Cache;
+use file::FileSource;
+pub(crate) use follow::{Follower, Reading};
+
+/// A place of your own that holds a configuration document.
+///
+/// The registry calls `read` and `wait` in turn on a thread of its own. It compares content, backs
+/// off after errors, and keeps the last good settings, so a source need not.
+///
+/// ```
+/// use std::io;
+///
+/// struct Table;
+///
+/// impl livepool::Source for Table {
+///     fn name(&self) -> String {
+///         "settings/pools.toml".into()
+///     }
+///
+///     fn read(&mut self) -> io::Result<Vec<u8>> {
+///         Ok("[pools.query]\nmax_size = 16".into())
+///     }
+/// }
+///
+/// let registry = livepool::Registry::builder_with_source(Table).open()?;
+/// assert_eq!(registry.get("query").unwrap().settings().max_size, 16);
+/// # Ok::<(), livepool::ConfigError>(())
+/// ```
+pub trait Source: Send + 'static {
+    /// What messages and the history call it, so it must hold no secret. An extension such as
+    /// `.yaml` picks the syntax.
+    fn name(&self) -> String;
+
+    /// The document as it is now. It should give up after a few seconds.
+    ///
+    /// # Errors
+    /// [`NotFound`](io::ErrorKind::NotFound) if the document is absent, after which `wait` is
+    /// called as usual. After any other error, `read` is tried again within five seconds.
+    fn read(&mut self) -> io::Result<Vec<u8>>;
+
+    /// Returns when the document may have changed since the last `read`, or after about `timeout`.
+    ///
+    /// It may return early. The default returns at once, which has the source polled a little more
+    /// often than once a second.
+    ///
+    /// # Errors
+    /// An error is logged, and otherwise counts as an early return.
+    fn wait(&mut self, timeout: Duration) -> io::Result<()> {
+        let _ = timeout;
+        Ok(())
+    }
+}
+
+/// A location that cannot be used.
+pub(crate) struct BadLocation {
+    /// As much of it as is safe to show.
+    pub(crate) name: String,
+    pub(crate) cause: String,
+}
+
+/// The source at a path or a URL. It has not been read yet.
+pub(crate) fn locate(
+    location: &Path,
+    access: Access,
+    max_bytes: usize,
+) -> Result<Box<dyn Source>, BadLocation> {
+    let text = location.to_string_lossy();
+    if !address::is_url_like(&text) || location.exists() {
+        return Ok(Box::new(FileSource::new(location, max_bytes)));
+    }
+    let address = Address::parse(text.trim(), access)?;
+    let connected = match address.scheme {
+        #[cfg(feature = "apollo")]
+        "apollo" => centre::connect::<centre::Apollo>(&address),
+        #[cfg(feature = "consul")]
+        "consul" => centre::connect::<centre::Consul>(&address),
+        #[cfg(feature = "etcd")]
+        "etcd" => centre::connect::<centre::Etcd>(&address),
+        #[cfg(feature = "nacos")]
+        "nacos" => centre::connect::<centre::Nacos>(&address),
+        #[cfg(feature = "zookeeper")]
+        "zookeeper" => centre::connect::<centre::ZooKeeper>(&address),
+        feature => Err(format!(
+            "livepool was built without its \"{feature}\" feature"
+        )),
+    };
+    connected.map_err(|cause| BadLocation {
+        name: address.name(),
+        cause,
+    })
+}
+
+/// Text from outside as one line that is safe in a terminal or a log.
+fn printable(text: &str) -> String {
+    let shown = text.chars().map(|it| match it {
+        '"' | '\'' | '\\' => it.to_string(),
+        other => other.escape_debug().to_string(),
+    });
+    shown.collect()
+}

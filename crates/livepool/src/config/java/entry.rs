@@ -1,0 +1,332 @@
+//! One item of `executors`, and what dynamic-tp and hippo4j have in common about it.
+
+use std::time::Duration;
+
+use super::property::{Key, Repeat};
+use super::remarks::Remarks;
+use crate::config::document::{Section, Written};
+use crate::config::placeholder::Filler;
+use crate::config::spelling::{advice, fold};
+use crate::config::{Problem, Quoted, value};
+use crate::settings::{Capacity, Rejection, Setting};
+
+/// Java's largest `int`, which is how its users say "no limit".
+const UNBOUNDED: usize = i32::MAX as usize;
+
+pub(super) struct Context<'a> {
+    pub(super) spring: Filler<'a>,
+    /// Fills placeholders as a native document would.
+    pub(super) native: Filler<'a>,
+    pub(super) remarks: &'a Remarks,
+}
+
+/// A value, and the key that gave it.
+pub(super) struct Bound<'a, T> {
+    pub(super) value: T,
+    pub(super) key: Key<'a>,
+}
+
+pub(super) type Binding<'a, T> = Result<Option<Bound<'a, T>>, Problem>;
+
+pub(super) struct Entry<'a> {
+    context: &'a Context<'a>,
+    pub(super) own: &'a Key<'a>,
+    /// The document's defaults for every pool.
+    shared: Option<&'a Key<'a>>,
+    pub(super) section: Section,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Queue {
+    Array,
+    Linked,
+    MemorySafe,
+    HandOff,
+    Unbounded,
+    Sorted,
+}
+
+const QUEUES: [(&str, Queue); 10] = [
+    ("VariableLinkedBlockingQueue", Queue::Linked),
+    ("ResizableCapacityLinkedBlockingQueue", Queue::Linked),
+    ("MemorySafeLinkedBlockingQueue", Queue::MemorySafe),
+    ("ArrayBlockingQueue", Queue::Array),
+    ("LinkedBlockingQueue", Queue::Linked),
+    ("LinkedBlockingDeque", Queue::Linked),
+    ("SynchronousQueue", Queue::HandOff),
+    ("LinkedTransferQueue", Queue::Unbounded),
+    ("PriorityBlockingQueue", Queue::Sorted),
+    ("DelayQueue", Queue::Sorted),
+];
+
+const POLICIES: [(&str, Rejection); 6] = [
+    ("AbortPolicy", Rejection::Abort),
+    ("CallerRunsPolicy", Rejection::CallerRuns),
+    ("DiscardPolicy", Rejection::Discard),
+    ("DiscardOldestPolicy", Rejection::DiscardOldest),
+    ("RunsOldestTaskPolicy", Rejection::RunOldest),
+    ("SyncPutQueuePolicy", Rejection::Block),
+];
+
+impl<'a> Entry<'a> {
+    pub(super) fn new(
+        context: &'a Context<'a>,
+        own: &'a Key<'a>,
+        shared: Option<&'a Key<'a>>,
+    ) -> Self {
+        let section = Section {
+            heading: own.place.clone(),
+            values: Vec::new(),
+        };
+        Self {
+            context,
+            own,
+            shared,
+            section,
+        }
+    }
+
+    pub(super) fn has_shared_defaults(&self) -> bool {
+        self.shared.is_some()
+    }
+
+    pub(super) fn remark(&self, key: &Key<'_>, cause: &str) {
+        self.context.remarks.add(key, cause);
+    }
+
+    /// The entry's own key of that name, or else the shared one.
+    fn key(&self, name: &str) -> Option<Key<'a>> {
+        let in_table = |table: &Key<'a>| {
+            let key = table.get(name)?;
+            if key.is_blank() {
+                self.remark(&key, "ignored: it has no value");
+            }
+            Some(key).filter(|key| !key.is_blank())
+        };
+        in_table(self.own).or_else(|| in_table(self.shared?))
+    }
+
+    fn written(&self, key: &Key<'a>) -> Result<&'a str, Problem> {
+        let text = key.property.text.as_deref().filter(|_| !key.has_children());
+        let text = text.ok_or_else(|| key.place.problem("expected a single value"))?;
+        match key.property.repeat {
+            Some(Repeat { line, is_respelt }) if is_respelt => {
+                let cause = format!("duplicate key; line {line} has it in another spelling");
+                return Err(key.place.problem(cause));
+            }
+            Some(Repeat { line, .. }) => {
+                self.remark(key, &format!("replaces the value on line {line}"));
+            }
+            None => {}
+        }
+        Ok(text)
+    }
+
+    pub(super) fn read<T>(
+        &self,
+        name: &str,
+        parse: impl FnOnce(&str) -> Result<T, String>,
+    ) -> Binding<'a, T> {
+        let Some(key) = self.key(name) else {
+            return Ok(None);
+        };
+        // `${NAME:}` says that the key may be left out.
+        let parse = |text: &str| match text {
+            "" => Ok(None),
+            _ if text.starts_with('@') => Err("is a Maven token that no build has replaced".into()),
+            _ => parse(text).map(Some),
+        };
+        let value = self.context.spring.read(self.written(&key)?, parse);
+        let value = value.map_err(|cause| key.place.problem(cause))?;
+        Ok(value.map(|value| Bound { value, key }))
+    }
+
+    /// As in Spring, a placeholder with no value stays in the name.
+    pub(super) fn name(&self, name: &str) -> Result<Bound<'a, String>, Problem> {
+        let missing = || self.own.place.problem(format!("a pool needs a {name}"));
+        let key = self.own.get(name).ok_or_else(missing)?;
+        let filled = self.context.spring.fill_or_keep(self.written(&key)?);
+        let value = filled
+            .map_err(|it| key.place.problem(it))?
+            .trim()
+            .to_owned();
+        if value.is_empty() {
+            return Err(key.place.problem("a pool's name must not be empty"));
+        }
+        if value.contains("${") || value.matches('@').count() > 1 {
+            self.remark(
+                &key,
+                "has a placeholder with no value, which stays in the name",
+            );
+        }
+        Ok(Bound { value, key })
+    }
+
+    pub(super) fn flag(&self, name: &str) -> Binding<'a, bool> {
+        self.read(name, |text| match text {
+            "1" => Ok(true),
+            "0" => Ok(false),
+            _ => value::flag(text),
+        })
+    }
+
+    /// One of some names, or advice on what to write.
+    pub(super) fn choice<T: Clone>(
+        &self,
+        name: &str,
+        choices: &[(&str, T)],
+    ) -> Binding<'a, Result<T, String>> {
+        let mut is_respelt = false;
+        let bound = self.read(name, |text| {
+            let folded = fold(text);
+            let chosen = (choices.iter()).find(|(it, _)| it.eq_ignore_ascii_case(&folded));
+            // hippo4j itself once wrote `BlockIngQueue`.
+            is_respelt = chosen.is_some_and(|(it, _)| *it != text.replace("BlockIng", "Blocking"));
+            let names = || Vec::from_iter(choices.iter().map(|(name, _)| *name));
+            Ok((chosen.map(|(_, it)| it.clone())).ok_or_else(|| advice(text, &names())))
+        })?;
+        if let Some(bound) = bound.as_ref().filter(|_| is_respelt) {
+            let cause = "accepted, though Java does not know the name in this letter case";
+            self.remark(&bound.key, cause);
+        }
+        Ok(bound)
+    }
+
+    pub(super) fn queue(&self, name: &str) -> Binding<'a, Result<Queue, String>> {
+        let queue = self.choice(name, &QUEUES)?;
+        match &queue {
+            Some(Bound {
+                value: Ok(Queue::MemorySafe),
+                key,
+            }) => {
+                self.remark(
+                    key,
+                    "only the capacity limits the queue; free memory does not",
+                );
+            }
+            Some(Bound {
+                value: Ok(Queue::Sorted),
+                key,
+            }) => self.remark(
+                key,
+                "the queue is unbounded; code gives each task its priority or delay",
+            ),
+            _ => {}
+        }
+        Ok(queue)
+    }
+
+    /// Sets the capacity from the key `name`, unless the kind of queue has its own.
+    pub(super) fn set_capacity(
+        &mut self,
+        queue: Queue,
+        name: &str,
+        default: Capacity,
+    ) -> Result<(), Problem> {
+        let (bound, default) = match queue {
+            Queue::HandOff => (None, Capacity::Bounded(0)),
+            Queue::Unbounded | Queue::Sorted => (None, Capacity::Unbounded),
+            Queue::Array | Queue::Linked | Queue::MemorySafe => {
+                (self.read(name, capacity)?, default)
+            }
+        };
+        self.set(Setting::QueueCapacity, bound, Some(default));
+        Ok(())
+    }
+
+    pub(super) fn set_rejection(&mut self, name: &str) -> Result<(), Problem> {
+        let bound = match self.choice(name, &POLICIES)? {
+            Some(Bound {
+                value: Ok(value),
+                key,
+            }) => Some(Bound { value, key }),
+            Some(Bound {
+                value: Err(advice),
+                key,
+            }) => {
+                let unknown = format!(
+                    "ignored: {} is no built-in policy, so the pool aborts unless code gives it \
+                     one; {advice}",
+                    Quoted(self.written(&key)?)
+                );
+                self.remark(&key, &unknown);
+                return Ok(());
+            }
+            None => None,
+        };
+        self.set(Setting::Rejection, bound, Some(Rejection::Abort));
+        Ok(())
+    }
+
+    /// The key is in milliseconds, and off at 0 or below.
+    pub(super) fn set_run_timeout(
+        &mut self,
+        name: &str,
+        is_off_if_missing: bool,
+    ) -> Result<(), Problem> {
+        let timeout = |millis: i128| (millis > 0).then(|| duration(millis as u128, 1_000_000));
+        let bound = self.read(name, |text| value::integer(text).map(timeout))?;
+        self.set_in(
+            "ms",
+            Setting::RunTimeout,
+            bound,
+            is_off_if_missing.then_some(None),
+        );
+        Ok(())
+    }
+
+    pub(super) fn set<T>(
+        &mut self,
+        setting: fn(T) -> Setting,
+        bound: Option<Bound<'_, T>>,
+        default: Option<T>,
+    ) {
+        self.set_in("", setting, bound, default);
+    }
+
+    /// `unit` is what a native document would write after the value.
+    pub(super) fn set_in<T>(
+        &mut self,
+        unit: &str,
+        setting: fn(T) -> Setting,
+        bound: Option<Bound<'_, T>>,
+        default: Option<T>,
+    ) {
+        let (setting, key) = match (bound, default) {
+            (Some(Bound { value, key }), _) => (setting(value), key),
+            (None, Some(default)) => (setting(default), self.own.clone()),
+            (None, None) => return,
+        };
+        let means_the_same = |template: &String| {
+            let read = |text: &str| value::setting(setting.key(), text);
+            self.context.native.read(template, read).as_ref() == Ok(&setting)
+        };
+        let written = key.property.text.as_deref().filter(|it| it.contains("${"));
+        let template = written.map(|it| format!("{}{unit}", it.trim()));
+        self.section.values.push(Written {
+            template: template.filter(means_the_same),
+            place: key.place,
+            setting,
+        });
+    }
+}
+
+fn capacity(text: &str) -> Result<Capacity, String> {
+    match value::integer(text)? {
+        ..=0 => Err("must be above zero; for a hand-off, use a SynchronousQueue".into()),
+        number if number >= UNBOUNDED as i128 => Ok(Capacity::Unbounded),
+        number => Ok(Capacity::Bounded(number as usize)),
+    }
+}
+
+/// A bare number of units.
+pub(super) fn time(text: &str, unit_nanos: u64) -> Result<Duration, String> {
+    let units = u128::try_from(value::integer(text)?).map_err(|_| "must not be negative")?;
+    Ok(duration(units, unit_nanos))
+}
+
+/// Stops where Java's `TimeUnit` does.
+fn duration(units: u128, unit_nanos: u64) -> Duration {
+    let nanos = units.saturating_mul(unit_nanos.into());
+    Duration::from_nanos(nanos.min(i64::MAX as u128) as u64)
+}

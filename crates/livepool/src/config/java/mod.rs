@@ -1,0 +1,190 @@
+//! The documents of dynamic-tp and hippo4j, alone or inside a Spring application's file.
+
+mod dynamic_tp;
+mod entry;
+mod hippo4j;
+mod profiles;
+mod property;
+mod remarks;
+
+use entry::{Context, Entry};
+use property::{Key, Property, Sources, variable_name};
+use remarks::{Remarks, Vocabulary};
+
+use super::document::check_pool_count;
+use super::placeholder::{Environment, Filler};
+use super::syntax::Fields;
+use super::{Document, Problem, Quoted};
+
+struct Dialect {
+    /// The newest first.
+    prefixes: &'static [&'static str],
+    name_key: &'static str,
+    /// Holds the defaults for every pool.
+    shared_key: &'static str,
+    duplicates: Duplicates,
+    root: Vocabulary,
+    pool: Vocabulary,
+    read_pool: fn(&mut Entry<'_>) -> Result<(), Problem>,
+}
+
+/// What two entries with one name mean.
+enum Duplicates {
+    Refused,
+    FirstWins,
+}
+
+const DIALECTS: [&Dialect; 2] = [&dynamic_tp::DIALECT, &hippo4j::DIALECT];
+
+/// `None` if nothing in the text looks like Java's.
+pub(super) fn read(
+    roots: &[Fields],
+    environment: &Environment,
+) -> Result<Option<Document>, Problem> {
+    let documents = roots.iter().map(|root| Property::of(root));
+    let documents = documents.collect::<Result<Vec<_>, _>>()?;
+    let remarks = Remarks::default();
+    let root = &profiles::merge(&documents, environment, &remarks)?;
+    let Some((dialect, section)) = choose(&Key::root(root), &remarks)? else {
+        return explain_absence(&documents, root).map_or(Ok(None), Err);
+    };
+
+    let sources = Sources { environment, root };
+    let context = Context {
+        spring: Filler::new(&sources),
+        native: Filler::new(environment),
+        remarks: &remarks,
+    };
+    let mut document = dialect.read(&section, &context)?;
+    remark_on_variables(&section, environment, &remarks);
+    document.remarks = remarks.in_order();
+    Ok(Some(document))
+}
+
+fn sections<'a>(root: &Key<'a>) -> Vec<(&'static Dialect, Key<'a>)> {
+    let mut sections = Vec::new();
+    for dialect in DIALECTS {
+        let found = dialect.prefixes.iter().filter_map(|it| root.get(it));
+        sections.extend(found.filter(Key::has_children).map(|key| (dialect, key)));
+    }
+    // dynamic-tp's JSON has no prefix.
+    let has = |path: &&str| root.get(path).is_some();
+    if sections.is_empty() && !has(&"pools") {
+        if has(&"executors[0].thread-pool-id") {
+            sections.push((&hippo4j::DIALECT, root.clone()));
+        } else if (["executors", "globalExecutorProps"]
+            .iter()
+            .chain(dynamic_tp::ADAPTERS))
+        .any(has)
+        {
+            sections.push((&dynamic_tp::DIALECT, root.clone()));
+        }
+    }
+    sections
+}
+
+fn choose<'a>(
+    root: &Key<'a>,
+    remarks: &Remarks,
+) -> Result<Option<(&'static Dialect, Key<'a>)>, Problem> {
+    let mut sections = sections(root);
+    let has_pools = |section: &Key<'_>| section.get("executors").is_some_and(|it| !it.is_blank());
+    sections.sort_by_key(|(_, section)| !has_pools(section));
+    let mut sections = sections.into_iter();
+    let Some((dialect, chosen)) = sections.next() else {
+        return Ok(None);
+    };
+    let rival = |other: &Key<'_>| {
+        let cause = format!(
+            "{} declares pools too; keep one of the two",
+            chosen.place.path
+        );
+        Err(other.place.problem(cause))
+    };
+    for (other_dialect, other) in sections {
+        if has_pools(&other) && other_dialect.name_key != dialect.name_key {
+            return rival(&other);
+        }
+        let cause = format!("ignored: the pools are read from {}", chosen.place.path);
+        remarks.add(&other, &cause);
+    }
+    if let Some(native) = root.get("pools") {
+        if !has_pools(&chosen) {
+            let cause = "livepool's own keys need a document of their own";
+            return Err(native.place.problem(cause));
+        }
+        remarks.add(
+            &native,
+            &format!("ignored: the pools are read from {}", chosen.place.path),
+        );
+    }
+    Ok(Some((dialect, chosen)))
+}
+
+/// For a Spring file, whose other keys are no mistake.
+fn explain_absence(documents: &[Property], merged: &Property) -> Option<Problem> {
+    for document in documents {
+        if let Some(condition) = profiles::condition(document)
+            && !sections(&Key::root(document)).is_empty()
+        {
+            let cause =
+                "the pools are under a profile that is not active; set SPRING_PROFILES_ACTIVE";
+            return Some(condition.place.problem(cause));
+        }
+    }
+    let has = |key| merged.find(key).is_some();
+    let is_spring = has("spring") || has("server") || has("dynamictp");
+    (is_spring && !has("pools")).then(|| {
+        Problem::new(
+            "no pools here: there is nothing under pools, dynamictp, spring.dynamic.tp or \
+             spring.dynamic.thread-pool",
+        )
+    })
+}
+
+/// In Spring, these would outrank the file.
+fn remark_on_variables(section: &Key<'_>, environment: &Environment, remarks: &Remarks) {
+    let prefix = variable_name(&section.place.path) + "_";
+    let names = environment.variables().keys();
+    for name in names.filter(|name| prefix.len() > 1 && name.starts_with(&prefix)) {
+        let cause = format!(
+            "the variable {} sets nothing; use a ${{placeholder}}",
+            Quoted(name)
+        );
+        remarks.add(section, &cause);
+    }
+}
+
+impl Dialect {
+    fn read(&self, section: &Key<'_>, context: &Context<'_>) -> Result<Document, Problem> {
+        let remarks = context.remarks;
+        remarks.review(section, &self.root);
+        let shared = section.get(self.shared_key).filter(Key::has_children);
+        if let Some(shared) = &shared {
+            remarks.review(shared, &self.pool);
+        }
+
+        let mut document = Document::empty("");
+        let Some(executors) = section.get("executors") else {
+            return Ok(document);
+        };
+        let items = executors.items()?;
+        check_pool_count(items.len(), &executors.place)?;
+        for item in &items {
+            let mut entry = Entry::new(context, item, shared.as_ref());
+            let name = entry.name(self.name_key)?;
+            if document.declares(&name.value) {
+                let cause = "an earlier pool has this name";
+                match self.duplicates {
+                    Duplicates::Refused => return Err(name.key.place.problem(cause)),
+                    Duplicates::FirstWins => remarks.add(&name.key, &format!("ignored: {cause}")),
+                }
+                continue;
+            }
+            (self.read_pool)(&mut entry)?;
+            remarks.review(item, &self.pool);
+            document.add(&name.value, entry.section)?;
+        }
+        Ok(document)
+    }
+}

@@ -1,0 +1,179 @@
+//! `${NAME}` and `${NAME:default}`.
+
+use std::borrow::Cow;
+use std::cell::{Cell, OnceCell};
+use std::collections::HashMap;
+use std::env;
+
+use super::Quoted;
+
+const MAX_NESTING: usize = 32;
+/// Work is counted in bytes scanned or copied, so that no chain of placeholders can blow up.
+const MAX_WORK_FOR_VALUE: usize = 64 << 10;
+const MAX_WORK_FOR_DOCUMENT: usize = 16 << 20;
+const WORK_OF_LOOKUP: usize = 64;
+
+/// The process's variables, read once and only if they are needed.
+pub(super) struct Environment(OnceCell<HashMap<String, String>>);
+
+impl Environment {
+    pub(super) fn of_process() -> Self {
+        Self(OnceCell::new())
+    }
+
+    pub(super) fn variables(&self) -> &HashMap<String, String> {
+        self.0.get_or_init(|| {
+            let text = |it: std::ffi::OsString| it.to_string_lossy().into_owned();
+            let variables = env::vars_os().map(|(name, value)| (text(name), text(value)));
+            variables.collect()
+        })
+    }
+}
+
+pub(super) enum Found<'a> {
+    /// Taken as it is, since a password may have `${` in it.
+    Variable(&'a str),
+    /// May have placeholders of its own.
+    Property(&'a str),
+}
+
+pub(super) trait Lookup {
+    fn find(&self, name: &str) -> Option<Found<'_>>;
+}
+
+impl Lookup for Environment {
+    fn find(&self, name: &str) -> Option<Found<'_>> {
+        Some(Found::Variable(self.variables().get(name)?))
+    }
+}
+
+/// Why a placeholder has no value.
+enum Unfilled {
+    Unset(String),
+    Invalid(String),
+}
+
+impl From<Unfilled> for String {
+    fn from(unfilled: Unfilled) -> Self {
+        match unfilled {
+            Unfilled::Unset(name) => format!("{} is not set and has no default", Quoted(&name)),
+            Unfilled::Invalid(cause) => cause,
+        }
+    }
+}
+
+/// Fills the placeholders of one document.
+pub(super) struct Filler<'a> {
+    lookup: &'a dyn Lookup,
+    work: Cell<usize>,
+}
+
+impl<'a> Filler<'a> {
+    pub(super) fn new(lookup: &'a dyn Lookup) -> Self {
+        let work = Cell::new(0);
+        Self { lookup, work }
+    }
+
+    /// Fills and parses a value. An error shows what was written, and never what was filled in.
+    pub(super) fn read<T>(
+        &self,
+        written: &str,
+        parse: impl FnOnce(&str) -> Result<T, String>,
+    ) -> Result<T, String> {
+        let filled = self.fill(written)?;
+        parse(filled.trim()).map_err(|cause| match filled {
+            Cow::Borrowed(_) => format!("{} {cause}", Quoted(written)),
+            Cow::Owned(_) => format!("the value of {} {cause}", Quoted(written)),
+        })
+    }
+
+    /// Leaves the text as it is if a placeholder in it has no value.
+    pub(super) fn fill_or_keep<'t>(&self, written: &'t str) -> Result<Cow<'t, str>, String> {
+        match self.fill(written) {
+            Err(Unfilled::Unset(_)) => Ok(written.into()),
+            filled => Ok(filled?),
+        }
+    }
+
+    fn fill<'t>(&self, written: &'t str) -> Result<Cow<'t, str>, Unfilled> {
+        if !written.contains("${") {
+            return Ok(written.into());
+        }
+        let mut value = Expansion {
+            filler: self,
+            work_before: self.work.get(),
+            properties: Vec::new(),
+        };
+        value.expand(written, 0).map(Cow::Owned)
+    }
+}
+
+struct Expansion<'a> {
+    filler: &'a Filler<'a>,
+    work_before: usize,
+    /// Those that are being filled, outermost first.
+    properties: Vec<&'a str>,
+}
+
+impl Expansion<'_> {
+    fn expand(&mut self, mut text: &str, depth: usize) -> Result<String, Unfilled> {
+        if depth > MAX_NESTING {
+            let cause = format!("placeholders nest over the limit of {MAX_NESTING} levels");
+            return Err(Unfilled::Invalid(cause));
+        }
+        self.spend(text.len())?;
+        let mut filled = String::new();
+        while let Some((before, opened)) = text.split_once("${") {
+            let unclosed = || Unfilled::Invalid("a placeholder has no closing }".into());
+            let (inside, after) = split_outside_braces(opened, '}').ok_or_else(unclosed)?;
+            filled.extend([before, &self.value_of(inside, depth + 1)?]);
+            text = after;
+        }
+        Ok(filled + text)
+    }
+
+    fn value_of(&mut self, inside: &str, depth: usize) -> Result<String, Unfilled> {
+        self.spend(WORK_OF_LOOKUP)?;
+        let (name, default) = split_outside_braces(inside, ':').unzip();
+        let name = name.unwrap_or(inside);
+        let found = self.filler.lookup.find(self.expand(name, depth)?.trim());
+        match (found, default) {
+            (Some(Found::Variable(value)), _) => self.spend(value.len()).map(|()| value.into()),
+            (Some(Found::Property(value)), _) => {
+                if self.properties.iter().any(|it| std::ptr::eq(*it, value)) {
+                    let cause = format!("the placeholder {} refers to itself", Quoted(name));
+                    return Err(Unfilled::Invalid(cause));
+                }
+                self.properties.push(value);
+                let filled = self.expand(value, depth);
+                self.properties.pop();
+                filled
+            }
+            (None, Some(default)) => self.expand(default, depth),
+            (None, None) => Err(Unfilled::Unset(name.to_owned())),
+        }
+    }
+
+    fn spend(&self, work: usize) -> Result<(), Unfilled> {
+        let total = self.filler.work.get() + work;
+        self.filler.work.set(total);
+        let limit = if total - self.work_before > MAX_WORK_FOR_VALUE {
+            format!("{} KiB a value", MAX_WORK_FOR_VALUE >> 10)
+        } else if total > MAX_WORK_FOR_DOCUMENT {
+            format!("{} MiB a document", MAX_WORK_FOR_DOCUMENT >> 20)
+        } else {
+            return Ok(());
+        };
+        let cause = format!("placeholders expand to over the limit of {limit}");
+        Err(Unfilled::Invalid(cause))
+    }
+}
+
+fn split_outside_braces(text: &str, separator: char) -> Option<(&str, &str)> {
+    let mut open = 0_usize;
+    text.split_once(|it| {
+        let is_found = open == 0 && it == separator;
+        open = (open + usize::from(it == '{')).saturating_sub(usize::from(it == '}'));
+        is_found
+    })
+}

@@ -1,0 +1,133 @@
+//! JSON text to a tree. `serde_json::Value` would lose lines, and let a duplicate key win silently.
+
+use std::cell::Cell;
+use std::fmt;
+
+use serde_core::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::tree::{Field, Fields, Lines, MAX_DEPTH, Node, refuse_duplicates, too_deep};
+use crate::config::Problem;
+
+pub(super) fn parse(text: &str) -> Result<Fields, Problem> {
+    if text.trim().is_empty() {
+        return Ok(Fields::default());
+    }
+    let refusal = Cell::new(None);
+    let root = Value {
+        text,
+        lines: &Lines::of(text),
+        refusal: &refusal,
+        line: 1,
+        depth: 0,
+    };
+    let mut json = serde_json::Deserializer::from_str(text);
+    let parsed = root.deserialize(&mut json);
+    match parsed.and_then(|root| json.end().map(|()| root)) {
+        Ok(Node::Table(fields)) => Ok(fields),
+        Ok(_) => Err(Problem::new("expected a JSON object").on_line(1)),
+        Err(error) => {
+            let cause = error
+                .to_string()
+                .replace(&format!(" line {}", error.line()), "");
+            let invalid = || Problem::new(format!("invalid JSON: {cause}"));
+            Err((refusal.take().unwrap_or_else(invalid)).on_line_if_unknown(error.line()))
+        }
+    }
+}
+
+/// The value that comes next.
+#[derive(Clone, Copy)]
+struct Value<'a> {
+    text: &'a str,
+    lines: &'a Lines,
+    /// Carries our own error past serde's, which holds only a string.
+    refusal: &'a Cell<Option<Problem>>,
+    /// The line of its key.
+    line: usize,
+    depth: usize,
+}
+
+impl Value<'_> {
+    fn refuse<E: de::Error>(self, problem: Problem) -> E {
+        self.refusal.set(Some(problem));
+        E::custom("refused")
+    }
+
+    fn inner<E: de::Error>(self) -> Result<Self, E> {
+        if self.depth == MAX_DEPTH {
+            return Err(self.refuse(too_deep()));
+        }
+        let depth = self.depth + 1;
+        Ok(Self { depth, ..self })
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Value<'_> {
+    type Value = Node;
+
+    fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<Node, D::Error> {
+        json.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Value<'_> {
+    type Value = Node;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Node, E> {
+        Ok(Node::Null)
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Node, E> {
+        Ok(Node::Text(text.into()))
+    }
+
+    fn visit_bool<E: de::Error>(self, flag: bool) -> Result<Node, E> {
+        self.visit_str(&flag.to_string())
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Node, E> {
+        self.visit_str(&number.to_string())
+    }
+
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<Node, E> {
+        self.visit_str(&number.to_string())
+    }
+
+    /// Keeps the point, so that `1.000` does not pass for 1.
+    fn visit_f64<E: de::Error>(self, number: f64) -> Result<Node, E> {
+        self.visit_str(&format!("{number:?}"))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Node, A::Error> {
+        let (item, mut items) = (self.inner()?, Vec::new());
+        while let Some(value) = list.next_element_seed(item)? {
+            let line = match &value {
+                Node::Table(fields) if !fields.is_empty() => fields[0].line,
+                _ => self.line,
+            };
+            let key = "".into();
+            items.push(Field { key, line, value });
+        }
+        Ok(Node::List(items.into()))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut table: A) -> Result<Node, A::Error> {
+        let (inner, mut fields) = (self.inner()?, Vec::new());
+        // A raw key is a slice of the text, which tells where it is.
+        while let Some(raw) = table.next_key::<&RawValue>()? {
+            let offset = raw.get().as_ptr().addr() - self.text.as_ptr().addr();
+            let line = self.lines.at(offset);
+            let key: String = serde_json::from_str(raw.get())
+                .map_err(|_| self.refuse(Problem::new("a key has an invalid \\u escape")))?;
+            let (key, value) = (key.into(), table.next_value_seed(Self { line, ..inner })?);
+            fields.push(Field { key, line, value });
+        }
+        refuse_duplicates(&fields).map_err(|problem| self.refuse(problem))?;
+        Ok(Node::Table(fields.into()))
+    }
+}

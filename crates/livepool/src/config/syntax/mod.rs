@@ -1,0 +1,87 @@
+//! From bytes to a tree, in any of four syntaxes.
+
+mod json;
+mod properties;
+mod toml;
+mod tree;
+mod yaml;
+
+use std::borrow::Cow;
+
+pub(super) use properties::nest;
+use tree::Lines;
+pub(super) use tree::{Field, Fields, MAX_DEPTH, Node, segments, too_deep};
+
+use super::{MAX_BYTES, Problem, native};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Syntax {
+    Toml,
+    Yaml,
+    Json,
+    Properties,
+}
+
+pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Problem> {
+    if bytes.len() > MAX_BYTES {
+        let limit = MAX_BYTES >> 20;
+        return Err(Problem::new(format!(
+            "the document is over the limit of {limit} MiB"
+        )));
+    }
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    // A NUL is the mark of UTF-16 with no byte order mark, or of a write that was cut off.
+    let is_odd = |it| it == '\0' || is_malformed && it == char::REPLACEMENT_CHARACTER;
+    match text.find(is_odd) {
+        Some(offset) => Err(Problem::new("the text is not UTF-8; save it as UTF-8")
+            .on_line(Lines::of(&text).at(offset))),
+        None => Ok(text),
+    }
+}
+
+impl Syntax {
+    /// Goes by the extension in `location`. A key in a config centre often has none.
+    pub(super) fn of(location: &str, text: &str) -> Self {
+        let path = location.split_once('?').map_or(location, |(path, _)| path);
+        let extension = path.rsplit_once('.').map_or("", |(_, it)| it);
+        match extension.to_ascii_lowercase().as_str() {
+            "toml" => Self::Toml,
+            "yaml" | "yml" => Self::Yaml,
+            "json" => Self::Json,
+            "properties" => Self::Properties,
+            _ => Self::of_first_line(text),
+        }
+    }
+
+    fn of_first_line(text: &str) -> Self {
+        let mut lines = text.lines().map(str::trim);
+        let first = lines.find(|line| !line.is_empty() && !line.starts_with('#'));
+        let first = first.unwrap_or("[");
+        match (first.as_bytes()[0], first.find([':', '='])) {
+            (b'{', _) => Self::Json,
+            (b'[', _) => Self::Toml,
+            (b'!', _) => Self::Properties,
+            (_, Some(at)) if first[at..].starts_with('=') => {
+                let is_native = native::is_root_key(first[..at].trim_end());
+                if is_native || lines.any(|line| line.starts_with('[')) {
+                    Self::Toml
+                } else {
+                    Self::Properties
+                }
+            }
+            _ => Self::Yaml,
+        }
+    }
+
+    /// The root tables. YAML and `.properties` can hold several documents; empty ones are left out.
+    pub(super) fn parse(self, text: &str) -> Result<Vec<Fields>, Problem> {
+        let mut documents = match self {
+            Self::Toml => vec![toml::parse(text)?],
+            Self::Yaml => yaml::parse(text)?,
+            Self::Json => vec![json::parse(text)?],
+            Self::Properties => properties::parse(text)?,
+        };
+        documents.retain(|fields| !fields.is_empty());
+        Ok(documents)
+    }
+}

@@ -1,0 +1,158 @@
+//! Wires a source to a registry.
+
+mod builder;
+
+use std::path::Path;
+
+pub use builder::RegistryBuilder;
+use builder::Target;
+
+use crate::config::{ConfigError, Document, MAX_BYTES, Problem, decode};
+use crate::events;
+use crate::registry::Registry;
+use crate::source::{self, Access, Cache, Follower, Reading};
+
+impl Registry {
+    /// Loads a document, creates the pools that it declares, and applies each later version of it
+    /// within a second, until the last clone of the registry is dropped.
+    ///
+    /// The location is a file's path or, with the feature of the same name, one of these:
+    ///
+    /// - `etcd://HOST:PORT/KEY`
+    /// - `nacos://HOST:PORT/DATA_ID?group=G&namespace=N`
+    /// - `zookeeper://HOST:PORT/PATH`
+    /// - `consul://HOST:PORT/KEY`
+    /// - `apollo://HOST:PORT/APP/CLUSTER/NAMESPACE`
+    ///
+    /// An invalid version or a failing source changes nothing, and shows in
+    /// [`last_error`](Self::last_error). [`builder`](Self::builder) has more options.
+    ///
+    /// # Errors
+    /// If the document is invalid now, or cannot be read within five seconds.
+    pub fn open(location: impl AsRef<Path>) -> Result<Self, ConfigError> {
+        Self::builder(location).open()
+    }
+}
+
+impl Document {
+    /// Reads, once, the document at a location that [`Registry::open`] takes.
+    ///
+    /// # Errors
+    /// If it is invalid, or cannot be read within five seconds.
+    pub fn load(location: impl AsRef<Path>) -> Result<Self, ConfigError> {
+        let builder = Registry::builder(location);
+        let (name, _, reading) = start(builder.target, builder.access)?;
+        parse(&name, &reading)
+    }
+}
+
+impl RegistryBuilder {
+    /// Opens the registry, as [`Registry::open`] does.
+    ///
+    /// If it starts from the cache or the fallback, [`Registry::warnings`] says so and
+    /// [`Registry::last_error`] says why, until the source has a good document.
+    ///
+    /// # Errors
+    /// If the location, an option or the fallback is invalid, or if there is no good document to
+    /// start from.
+    pub fn open(self) -> Result<Registry, ConfigError> {
+        // Checked now, or it would be found broken on the day that it is needed.
+        let fallback = self.fallback.as_deref().map(parse_fallback).transpose()?;
+        let (name, follower, first) = start(self.target, self.access)?;
+        let registry = Registry::with_source(name.clone(), Some(follower));
+        let cache = self.cache_file.map(|path| Cache::new(&path, &name));
+        let feed = Feed { name, cache };
+
+        if let Err(error) = feed.take(&registry, &first) {
+            let stand_in = match (feed.cached(), fallback) {
+                (Some(Ok(cached)), _) => Ok(cached),
+                (Some(Err(cause)), Some(fallback)) => Ok(remarked(fallback, cause)),
+                (None, Some(fallback)) => Ok(fallback),
+                (Some(Err(cause)), None) => Err(error.clone().and(cause)),
+                (None, None) => Err(error.clone()),
+            };
+            registry.load(stand_in)?;
+            report(registry.load(Err(error)));
+        }
+        registry.follow(move |registry, reading| report(feed.take(registry, reading)));
+        Ok(registry)
+    }
+}
+
+/// Takes a source's readings to the registry and the cache.
+struct Feed {
+    name: String,
+    cache: Option<Cache>,
+}
+
+impl Feed {
+    fn take(&self, registry: &Registry, reading: &Reading) -> Result<(), ConfigError> {
+        registry.load(parse(&self.name, reading))?;
+        if let (Some(cache), Ok(bytes)) = (&self.cache, reading)
+            && let Ok(text) = decode(bytes)
+            && let Err(error) = cache.save(&text)
+        {
+            registry.remark(format!(
+                "cannot save the cache {}: {error}",
+                cache.path.display()
+            ));
+        }
+        Ok(())
+    }
+
+    fn cached(&self) -> Option<Result<Document, String>> {
+        let cache = self.cache.as_ref()?;
+        let path = cache.path.display();
+        let text = cache.load().map_err(|it| it.to_string());
+        let parse = |text| Document::parse(&self.name, text).map_err(|it| it.to_string());
+        Some(match text.and_then(parse) {
+            Ok(document) => Ok(remarked(
+                document,
+                format!("in force is the copy cached in {path}"),
+            )),
+            Err(cause) => Err(format!("cannot use the cache {path}: {cause}")),
+        })
+    }
+}
+
+/// The source's name, the thread that follows it, and its first reading.
+fn start(target: Target, access: Access) -> Result<(String, Follower, Reading), ConfigError> {
+    let timeout = access.timeout;
+    let source = match target {
+        Target::Custom(source) => source,
+        Target::Location(location) => source::locate(&location, access, MAX_BYTES)
+            .map_err(|bad| Problem::new(bad.cause).at(&bad.name))?,
+    };
+    let name = source.name();
+    let (follower, first) = Follower::start(source, timeout).map_err(|error| {
+        Problem::new(format!("cannot start a thread to follow it: {error}")).at(&name)
+    })?;
+    Ok((name, follower, first))
+}
+
+fn parse(name: &str, reading: &Reading) -> Result<Document, ConfigError> {
+    Document::parse(
+        name,
+        reading.as_ref().map_err(|it| Problem::new(it).at(name))?,
+    )
+}
+
+fn parse_fallback(text: &str) -> Result<Document, ConfigError> {
+    let document = match text.trim() {
+        "" => Document::empty("fallback"),
+        _ => Document::parse("fallback", text)?,
+    };
+    Ok(remarked(
+        document,
+        "in force until the source has a good document".into(),
+    ))
+}
+
+fn remarked(mut document: Document, remark: String) -> Document {
+    document.remark(remark);
+    document
+}
+
+fn report(loaded: Result<(), ConfigError>) {
+    loaded.unwrap_or_else(|error| events::document_refused(&error));
+}

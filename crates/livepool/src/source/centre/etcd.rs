@@ -1,0 +1,135 @@
+//! etcd 3.4 and later, through its JSON gateway.
+
+use std::collections::BTreeMap;
+use std::io::{self, BufRead, BufReader, Read};
+use std::time::{Duration, Instant};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
+use super::http::{Call, Http, MAX_REPLY, Reply};
+use super::{Address, Protocol, absent, properties};
+
+pub(crate) struct Etcd {
+    http: Http,
+    /// With a slash at its end, it stands for the keys under it.
+    key: String,
+    login: Option<(String, String)>,
+    token: Option<String>,
+    /// Of the last read.
+    revision: u64,
+}
+
+impl Etcd {
+    fn range(&self) -> Value {
+        let mut range = json!({"key": BASE64_STANDARD.encode(&self.key)});
+        if let Some(folder) = self.key.strip_suffix('/') {
+            // `0` is the character after `/`.
+            range["range_end"] = BASE64_STANDARD.encode(format!("{folder}0")).into();
+        }
+        range
+    }
+
+    fn post(&self, target: &str, body: &Value) -> io::Result<Reply> {
+        self.http.fetch(&Call {
+            headers: &[("Authorization", self.token.as_deref())],
+            body: Some(&body.to_string()),
+            ..Call::to(target)
+        })
+    }
+
+    /// Logs in only when refused, since a server that has no users refuses a login.
+    fn get(&mut self) -> io::Result<Reply> {
+        let reply = self.post("/v3/kv/range", &self.range())?;
+        let (400 | 401 | 403, Some((name, password))) = (reply.status, &self.login) else {
+            return Ok(reply);
+        };
+        self.token = None;
+        let login = json!({"name": name, "password": password});
+        let reply = self.post("/v3/auth/authenticate", &login)?;
+        self.token = reply.json()["token"].as_str().map(Into::into);
+        match self.token {
+            Some(_) => self.post("/v3/kv/range", &self.range()),
+            None => Ok(reply),
+        }
+    }
+
+    fn document(&self, pairs: &[Value]) -> io::Result<Vec<u8>> {
+        // The gateway leaves an empty value out.
+        let bytes = |it: &Value| {
+            let decoded = BASE64_STANDARD.decode(it.as_str().unwrap_or_default());
+            decoded.map_err(io::Error::other)
+        };
+        if !self.key.ends_with('/') {
+            return bytes(&pairs[0]["value"]);
+        }
+        let mut entries = BTreeMap::new();
+        for pair in pairs {
+            let key = properties::text(bytes(&pair["key"])?, "a key")?;
+            let value = properties::text(bytes(&pair["value"])?, &key)?;
+            entries.insert(key.strip_prefix(&self.key).unwrap_or(&key).into(), value);
+        }
+        Ok(properties::render(&entries))
+    }
+}
+
+impl Protocol for Etcd {
+    fn new(host: &str, address: &Address) -> Result<Self, String> {
+        Ok(Self {
+            http: Http::new(host, address)?,
+            key: address.path.clone(),
+            login: address.login()?,
+            token: None,
+            revision: 0,
+        })
+    }
+
+    fn read(&mut self) -> io::Result<Vec<u8>> {
+        let reply = self.get()?;
+        let answer = reply.json();
+        let (200, Some(revision)) = (reply.status, revision(&answer)) else {
+            return Err(self.http.refusal(&reply, self.token.as_deref()));
+        };
+        self.revision = revision;
+        match answer["kvs"].as_array().filter(|it| !it.is_empty()) {
+            Some(pairs) => self.document(pairs),
+            None if self.key.starts_with('/') => Err(absent("there is no such key")),
+            None => Err(absent(
+                "there is no such key (for one that starts with a slash, write two after the host)",
+            )),
+        }
+    }
+
+    fn wait(&mut self, timeout: Duration) -> io::Result<()> {
+        let (began, mut watch) = (Instant::now(), self.range());
+        watch["start_revision"] = self.revision.saturating_add(1).to_string().into();
+        let response = self.http.stream(&Call {
+            headers: &[
+                ("Authorization", self.token.as_deref()),
+                // Makes a member that is cut off from its leader end the watch.
+                ("Grpc-Metadata-hasleader", Some("true")),
+            ],
+            body: Some(&json!({"create_request": watch}).to_string()),
+            hold: timeout,
+            ..Call::to("/v3/watch")
+        })?;
+        for line in BufReader::new(response.into_body().into_reader().take(MAX_REPLY)).lines() {
+            let line = match line {
+                Err(_) if began.elapsed() >= timeout => break,
+                line => line?,
+            };
+            let result = &serde_json::from_str::<Value>(&line)?["result"];
+            // After a compaction or a refusal the stream stays open, and after a restore from a
+            // snapshot it would say nothing until the revision had caught up.
+            let is_quiet = result["events"].is_null() && result["canceled"] != true;
+            if !is_quiet || revision(result).is_none_or(|it| it < self.revision) {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn revision(answer: &Value) -> Option<u64> {
+    answer["header"]["revision"].as_str()?.parse().ok()
+}

@@ -1,0 +1,217 @@
+//! HTTP to one host of a config centre.
+
+use std::io::{self, Read};
+use std::sync::Arc;
+use std::time::Duration;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use rustls::crypto::{CryptoProvider, aws_lc_rs};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::CertifiedKey;
+use serde_json::Value;
+use ureq::http::{HeaderMap, Request, Response};
+use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig};
+use ureq::{Agent, Body};
+
+use super::Address;
+use crate::source::Access;
+
+/// Room for the largest document, in base64 or with JSON's escapes.
+pub(super) const MAX_REPLY: u64 = 16 << 20;
+const LONGEST_MESSAGE: usize = 200;
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
+
+pub(super) struct Http {
+    agent: Agent,
+    origin: String,
+    timeout: Duration,
+    /// Blanked in whatever the server says.
+    secrets: Vec<String>,
+}
+
+pub(super) struct Call<'a> {
+    /// The path and query, encoded.
+    pub(super) target: &'a str,
+    pub(super) headers: &'a [(&'a str, Option<&'a str>)],
+    /// Makes it a `POST`.
+    pub(super) body: Option<&'a str>,
+    /// How long the server may hold its answer back.
+    pub(super) hold: Duration,
+}
+
+pub(super) struct Reply {
+    pub(super) status: u16,
+    pub(super) headers: HeaderMap,
+    pub(super) body: Vec<u8>,
+}
+
+impl Http {
+    pub(super) fn new(host: &str, address: &Address) -> Result<Self, String> {
+        let (access, timeout) = (&address.access, address.request_timeout());
+        // A proxy or a redirect would take the credentials to another host.
+        let config = Agent::config_builder()
+            .proxy(None)
+            .max_redirects(0)
+            .max_redirects_will_error(false)
+            .http_status_as_error(false)
+            .timeout_connect(Some(timeout))
+            .user_agent(concat!("livepool/", env!("CARGO_PKG_VERSION")))
+            .tls_config(tls(access)?);
+        let login = access.login.iter();
+        let login = login.map(|(user, password)| if password.is_empty() { user } else { password });
+        Ok(Self {
+            agent: config.build().into(),
+            origin: format!("{}://{host}", if access.tls { "https" } else { "http" }),
+            timeout,
+            secrets: login.chain(&access.token).cloned().collect(),
+        })
+    }
+
+    /// Returns as soon as the headers have come.
+    pub(super) fn stream(&self, call: &Call<'_>) -> io::Result<Response<Body>> {
+        let mut request = Request::builder().uri(format!("{}{}", self.origin, call.target));
+        for (name, value) in call.headers {
+            if let Some(value) = value {
+                request = request.header(*name, *value);
+            }
+        }
+        let unsendable = |_| io::Error::other("the key or a credential cannot be sent over HTTP");
+        let timeout = self.timeout + call.hold;
+        let sent = match call.body {
+            Some(body) => self.run(
+                request.method("POST").body(body).map_err(unsendable)?,
+                timeout,
+            ),
+            None => self.run(request.body(()).map_err(unsendable)?, timeout),
+        };
+        sent.map_err(|error| {
+            io::Error::other(match error {
+                ureq::Error::Io(error) => format!("cannot reach the server: {error}"),
+                ureq::Error::Timeout(_) => "the server did not answer in time".into(),
+                // It would show the query.
+                ureq::Error::BadUri(_) => "the address is invalid".into(),
+                other => format!("cannot reach the server: {other}"),
+            })
+        })
+    }
+
+    fn run(
+        &self,
+        request: Request<impl ureq::AsSendBody>,
+        timeout: Duration,
+    ) -> Result<Response<Body>, ureq::Error> {
+        let configured = self.agent.configure_request(request);
+        self.agent
+            .run(configured.timeout_global(Some(timeout)).build())
+    }
+
+    pub(super) fn fetch(&self, call: &Call<'_>) -> io::Result<Reply> {
+        let (head, body) = self.stream(call)?.into_parts();
+        let (mut reader, mut body) = (body.into_reader().take(MAX_REPLY + 1), Vec::new());
+        let cut_short = |error| io::Error::other(format!("the reply was cut short: {error}"));
+        if reader.read_to_end(&mut body).map_err(cut_short)? as u64 > MAX_REPLY {
+            let limit = MAX_REPLY >> 20;
+            return Err(io::Error::other(format!(
+                "the reply is over the limit of {limit} MiB"
+            )));
+        }
+        Ok(Reply {
+            status: head.status.as_u16(),
+            headers: head.headers,
+            body,
+        })
+    }
+
+    /// The error for a reply that the protocol has no use for. `token` is one from a login.
+    pub(super) fn refusal(&self, reply: &Reply, token: Option<&str>) -> io::Error {
+        let (json, text) = (reply.json(), String::from_utf8_lossy(&reply.body));
+        let is_plain = reply.status != 200 && !text.trim_start().starts_with(['<', '{']);
+        let plain = if is_plain { text.trim() } else { "" };
+        let mut message = json["message"].as_str().unwrap_or(plain).to_owned();
+        for secret in self.secrets.iter().map(String::as_str).chain(token) {
+            if !secret.is_empty() {
+                message = message
+                    .replace(secret, "***")
+                    .replace(&encode(secret), "***");
+            }
+        }
+        let message: String = message.chars().take(LONGEST_MESSAGE).collect();
+        let colon = if message.is_empty() { "" } else { ": " };
+        let summary = match reply.status {
+            401 | 403 => "access is refused",
+            200 => "the reply is not one of this config centre's",
+            _ => "the server refused the request",
+        };
+        io::Error::other(format!("{summary} (HTTP {}{colon}{message})", reply.status))
+    }
+}
+
+impl<'a> Call<'a> {
+    pub(super) fn to(target: &'a str) -> Self {
+        Self {
+            target,
+            headers: &[],
+            body: None,
+            hold: Duration::ZERO,
+        }
+    }
+}
+
+impl Reply {
+    /// Null if it is not JSON.
+    pub(super) fn json(&self) -> Value {
+        serde_json::from_slice(&self.body).unwrap_or_default()
+    }
+}
+
+pub(super) fn encode(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
+/// Encodes all but the slashes.
+pub(super) fn encode_path(path: &str) -> String {
+    Vec::from_iter(path.split('/').map(encode)).join("/")
+}
+
+/// A query or a form, of the pairs that have a value.
+pub(super) fn form(pairs: &[(&str, Option<&str>)]) -> String {
+    let pairs = pairs.iter();
+    let pairs = pairs.filter_map(|(name, value)| Some(format!("{name}={}", encode((*value)?))));
+    Vec::from_iter(pairs).join("&")
+}
+
+fn tls(access: &Access) -> Result<TlsConfig, String> {
+    let provider = CryptoProvider::get_default().cloned();
+    let provider = provider.unwrap_or_else(|| Arc::new(aws_lc_rs::default_provider()));
+    let for_ureq = |chain: &[CertificateDer<'_>]| {
+        Vec::from_iter(chain.iter().map(|it| Certificate::from_der(it).to_owned()))
+    };
+    let roots = match &access.roots {
+        Some(pem) => RootCerts::new_with_certs(&for_ureq(&certificates(pem, "root")?)),
+        None => RootCerts::PlatformVerifier,
+    };
+    let mut identity = None;
+    if let Some((chain, pem)) = &access.identity {
+        let chain = certificates(chain, "client")?;
+        let no_key = "the client's key is not a private key in PEM";
+        let key = PrivateKey::from_pem(pem).map_err(|_| no_key)?;
+        identity = Some(ClientCert::new_with_certs(&for_ureq(&chain), key));
+        // ureq panics on a pair that does not match.
+        let key = PrivateKeyDer::from_pem_slice(pem).map_err(|_| no_key)?;
+        CertifiedKey::from_der(chain, key, &provider)
+            .map_err(|error| format!("the client's certificate and key do not fit: {error}"))?;
+    }
+    let config = TlsConfig::builder().root_certs(roots).client_cert(identity);
+    Ok(config.unversioned_rustls_crypto_provider(provider).build())
+}
+
+fn certificates(pem: &[u8], whose: &str) -> Result<Vec<CertificateDer<'static>>, String> {
+    let found = CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>();
+    (found.ok().filter(|it| !it.is_empty()))
+        .ok_or_else(|| format!("the {whose} certificates are not certificates in PEM"))
+}

@@ -1,0 +1,126 @@
+//! The config centres. Each speaks its protocol to one host, and this moves between hosts.
+
+#[cfg(feature = "apollo")]
+mod apollo;
+#[cfg(feature = "consul")]
+mod consul;
+#[cfg(feature = "etcd")]
+mod etcd;
+#[cfg(any(
+    feature = "apollo",
+    feature = "consul",
+    feature = "etcd",
+    feature = "nacos"
+))]
+#[allow(dead_code, reason = "each centre uses a part")]
+mod http;
+#[cfg(feature = "nacos")]
+mod nacos;
+#[cfg(any(feature = "apollo", feature = "etcd", feature = "zookeeper"))]
+mod properties;
+#[cfg(feature = "zookeeper")]
+mod zookeeper;
+
+use std::io;
+use std::time::Duration;
+
+#[cfg(feature = "apollo")]
+pub(super) use apollo::Apollo;
+#[cfg(feature = "consul")]
+pub(super) use consul::Consul;
+#[cfg(feature = "etcd")]
+pub(super) use etcd::Etcd;
+#[cfg(feature = "nacos")]
+pub(super) use nacos::Nacos;
+#[cfg(feature = "zookeeper")]
+pub(super) use zookeeper::ZooKeeper;
+
+use super::{Address, Source};
+
+/// `read` and `wait` are those of [`Source`].
+pub(super) trait Protocol: Sized + Send + 'static {
+    /// Checks the address, and does not connect yet.
+    fn new(host: &str, address: &Address) -> Result<Self, String>;
+    fn read(&mut self) -> io::Result<Vec<u8>>;
+    fn wait(&mut self, timeout: Duration) -> io::Result<()>;
+}
+
+pub(super) fn connect<P: Protocol>(address: &Address) -> Result<Box<dyn Source>, String> {
+    let hosts = address.access.hosts.iter();
+    let hosts = hosts.map(|host| Ok((host.clone(), P::new(host, address)?)));
+    Ok(Box::new(Cluster {
+        name: address.name(),
+        hosts: hosts.collect::<Result<_, String>>()?,
+        current: 0,
+    }))
+}
+
+/// Stays with a host for as long as it answers.
+struct Cluster<P> {
+    name: String,
+    hosts: Vec<(String, P)>,
+    current: usize,
+}
+
+impl<P: Protocol> Source for Cluster<P> {
+    fn name(&self) -> String {
+        self.name.clone()
+    }
+
+    fn read(&mut self) -> io::Result<Vec<u8>> {
+        let (count, mut failures) = (self.hosts.len(), Vec::new());
+        loop {
+            let (host, protocol) = &mut self.hosts[self.current];
+            match protocol.read() {
+                Err(error) if error.kind() != io::ErrorKind::NotFound && count > 1 => {
+                    failures.push(format!("{host}: {error}"));
+                }
+                answer => return answer,
+            }
+            self.current = (self.current + 1) % count;
+            if failures.len() == count {
+                return Err(io::Error::other(failures.join("; ")));
+            }
+        }
+    }
+
+    fn wait(&mut self, timeout: Duration) -> io::Result<()> {
+        self.hosts[self.current].1.wait(timeout)
+    }
+}
+
+impl Address {
+    /// Leaves `open` the time to try the other hosts.
+    fn request_timeout(&self) -> Duration {
+        let hosts = u32::try_from(self.access.hosts.len()).unwrap_or(u32::MAX);
+        (self.access.timeout / hosts).clamp(Duration::from_secs(1), Duration::from_secs(60))
+    }
+
+    #[cfg(any(feature = "apollo", feature = "consul", feature = "nacos"))]
+    fn parameter(&self, name: &str) -> Option<&str> {
+        let found = self.parameters.iter().find(|(key, _)| *key == name);
+        found.map(|(_, value)| value.as_str())
+    }
+
+    /// For a centre that has no users. `TOKEN@HOST` and `anyone:TOKEN@HOST` give one too.
+    #[cfg(any(feature = "apollo", feature = "consul"))]
+    fn token(&self) -> Option<String> {
+        let login = self.access.login.clone();
+        let in_url =
+            login.map(|(user, password)| if password.is_empty() { user } else { password });
+        self.access.token.clone().or(in_url)
+    }
+
+    /// For a centre that has no lasting tokens.
+    #[cfg(any(feature = "etcd", feature = "nacos", feature = "zookeeper"))]
+    fn login(&self) -> Result<Option<(String, String)>, String> {
+        match (&self.access.login, &self.access.token) {
+            (None, Some(_)) => Err("it takes a user and a password, not a token".into()),
+            (login, _) => Ok(login.clone()),
+        }
+    }
+}
+
+fn absent(what: impl Into<String>) -> io::Error {
+    io::Error::new(io::ErrorKind::NotFound, what.into())
+}

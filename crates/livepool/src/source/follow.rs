@@ -1,0 +1,155 @@
+//! The one loop that follows every source: read, wait, and read again.
+//!
+//! A wake-up only means "read again", so a watch that is lost, silent or wrong costs time and
+//! nothing else.
+
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::{Source, printable};
+use crate::events;
+
+/// A source is read this often even if its watch says nothing.
+const READ_AGAIN_AFTER: Duration = Duration::from_secs(30);
+/// Between reads of a source whose watch keeps returning with nothing new, or that has none.
+const POLLING: (Duration, Duration) = (Duration::from_millis(20), Duration::from_millis(800));
+/// Between reads that fail.
+const RETRYING: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(5));
+
+/// A document's bytes, or why there are none.
+pub(crate) type Reading = Result<Vec<u8>, String>;
+
+/// The thread that follows a source. It ends, after the call that it is in, when this is dropped.
+pub(crate) struct Follower(Sender<Listener>);
+
+type Listener = Box<dyn FnMut(&Reading) + Send>;
+
+impl Follower {
+    /// Returns the first reading too, or that there was none within `timeout`.
+    pub(crate) fn start(source: Box<dyn Source>, timeout: Duration) -> io::Result<(Self, Reading)> {
+        // With no buffer, the thread knows whether its first reading was taken.
+        let (offer, first) = mpsc::sync_channel(0);
+        let (follower, orders) = mpsc::channel();
+        let thread = thread::Builder::new().name("livepool-watch".into());
+        thread.spawn(move || follow(source, &offer, &orders))?;
+        let late = |_| {
+            Err(format!(
+                "no answer within {}",
+                humantime::format_duration(timeout)
+            ))
+        };
+        Ok((
+            Self(follower),
+            first.recv_timeout(timeout).unwrap_or_else(late),
+        ))
+    }
+
+    /// From now on, `listener` gets each reading that differs from the one before.
+    pub(crate) fn report_to(&self, listener: impl FnMut(&Reading) + Send + 'static) {
+        let _ = self.0.send(Box::new(listener));
+    }
+}
+
+fn follow(mut source: Box<dyn Source>, offer: &SyncSender<Reading>, orders: &Receiver<Listener>) {
+    let (mut latest, mut has_answered) = read(&mut *source);
+    let was_taken = offer.send(latest.clone()).is_ok();
+    let Ok(mut listener) = orders.recv() else {
+        return;
+    };
+    if !was_taken {
+        listener(&latest);
+    }
+
+    let (mut polling, mut retrying) = (Backoff::new(POLLING), Backoff::new(RETRYING));
+    loop {
+        let pause = if has_answered {
+            retrying.reset();
+            let waited = wait(&mut *source);
+            if waited > POLLING.1 {
+                polling.reset();
+            }
+            polling.next().saturating_sub(waited)
+        } else {
+            retrying.next()
+        };
+        if !matches!(orders.recv_timeout(pause), Err(RecvTimeoutError::Timeout)) {
+            return;
+        }
+        let reading;
+        (reading, has_answered) = read(&mut *source);
+        if reading != latest {
+            polling.reset();
+            latest = reading;
+            listener(&latest);
+        }
+    }
+}
+
+/// Also says whether the source answered, if only that it has no document.
+fn read(source: &mut dyn Source) -> (Reading, bool) {
+    match contained(|| source.read()) {
+        Ok(bytes) => (Ok(bytes), true),
+        Err(error) => {
+            let is_absent = error.kind() == io::ErrorKind::NotFound;
+            (Err(printable(&error.to_string())), is_absent)
+        }
+    }
+}
+
+fn wait(source: &mut dyn Source) -> Duration {
+    let began = Instant::now();
+    if let Err(error) = contained(|| source.wait(READ_AGAIN_AFTER)) {
+        events::watch_failed(&error);
+    }
+    began.elapsed()
+}
+
+fn contained<T>(call: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    let panicked = |_| Err(io::Error::other("the source panicked"));
+    catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(panicked)
+}
+
+/// Pauses that double, each cut by up to a half so that a fleet does not move in step.
+struct Backoff {
+    range: (Duration, Duration),
+    ceiling: Duration,
+}
+
+impl Backoff {
+    fn new(range: (Duration, Duration)) -> Self {
+        let ceiling = range.0;
+        Self { range, ceiling }
+    }
+
+    fn reset(&mut self) {
+        self.ceiling = self.range.0;
+    }
+
+    fn next(&mut self) -> Duration {
+        let pause = self.ceiling.mul_f64(1.0 - fastrand::f64() / 2.0);
+        self.ceiling = (self.ceiling * 2).min(self.range.1);
+        pause
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pauses_double_up_to_a_limit_and_are_jittered() {
+        fastrand::seed(1);
+        let mut backoff = Backoff::new(RETRYING);
+        let pauses = [100, 200, 400, 800, 1600, 3200, 5000, 5000].map(|ceiling| {
+            let pause = backoff.next().as_millis();
+            assert!((ceiling / 2..=ceiling).contains(&pause), "{pause}");
+            pause
+        });
+        assert_ne!(pauses[6], pauses[7]);
+        backoff.reset();
+        assert!(backoff.next() <= RETRYING.0);
+    }
+}
