@@ -11,7 +11,7 @@ use crate::settings::{Capacity, Setting};
 impl Document {
     /// The document as livepool's own TOML, which reads back to the same settings.
     ///
-    /// A placeholder is kept if it means the same there, and otherwise replaced by its value.
+    /// A placeholder is kept if it means the same there, and otherwise replaced by its value, with a comment.
     /// Comments, and the keys that [`warnings`](Self::warnings) names, are left out.
     pub fn to_toml(&self) -> String {
         let mut tables = Vec::new();
@@ -32,7 +32,17 @@ impl Document {
 fn table(heading: &str, section: &Section) -> String {
     let mut table = format!("[{heading}]\n");
     for written in Setting::KEYS.iter().filter_map(|key| section.get(key)) {
-        let _ = writeln!(table, "{} = {}", written.setting.key(), value(written));
+        let note = if written.is_frozen {
+            " # was a placeholder; this is its value here"
+        } else {
+            ""
+        };
+        let _ = writeln!(
+            table,
+            "{} = {}{note}",
+            written.setting.key(),
+            value(written)
+        );
     }
     table
 }

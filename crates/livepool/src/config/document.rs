@@ -53,6 +53,8 @@ pub(super) struct Written {
     pub(super) place: Place,
     /// The text that a native document gives it by, if that has a placeholder.
     pub(super) template: Option<String>,
+    /// It had a placeholder that a native document would fill differently.
+    pub(super) is_frozen: bool,
 }
 
 impl Document {

@@ -8,15 +8,32 @@ use crate::settings::Setting;
 const LOOK_ALIKES: &str = "\u{a0}\u{200b}\u{3000}“”‘’：";
 const LONGEST_PART: usize = 100;
 
+#[rustfmt::skip]
+const JAVA_POOL_KEYS: [&str; 11] = [
+    "corepoolsize", "maximumpoolsize", "keepalivetime", "unit", "allowcorethreadtimeout",
+    "queuetype", "blockingqueue", "rejectedhandlertype", "rejectedhandler", "executetimeout",
+    "tryinterrupt",
+];
+
 pub(super) fn illustrate(mut problem: Problem, text: &str) -> Problem {
-    let Some(line) = (problem.line).and_then(|line| text.lines().nth(line.checked_sub(1)?)) else {
+    let Some(line) = problem.line else {
         return problem;
     };
-    let code = line.split_once('#').map_or(line, |(code, _)| code);
-    if let Some(odd) = code.chars().find(|it| LOOK_ALIKES.contains(*it)) {
-        problem.cause += &format!(" (the line has U+{:04X}; retype it)", u32::from(odd));
+    let code = |line: usize| {
+        let written = text.lines().nth(line.checked_sub(1)?)?;
+        Some(written.split_once('#').map_or(written, |(code, _)| code))
+    };
+    // YAML often notices a line late.
+    let odd = [line, line.saturating_sub(1)].into_iter().find_map(|line| {
+        Some((
+            line,
+            code(line)?.chars().find(|it| LOOK_ALIKES.contains(*it))?,
+        ))
+    });
+    if let Some((line, odd)) = odd {
+        problem.cause += &format!(" (line {line} has U+{:04X}; retype it)", u32::from(odd));
     }
-    problem.excerpt = without_secrets(code.trim_end());
+    problem.excerpt = code(line).and_then(|code| without_secrets(code.trim_end()));
     problem
 }
 
@@ -27,7 +44,7 @@ fn without_secrets(line: &str) -> Option<String> {
     let (key, value) = match line.find([':', '=']) {
         _ if is_heading => (line, ""),
         // A secret in base64 ends with `=`.
-        Some(at) if !line.ends_with('=') => line.split_at(at + 1),
+        Some(at) if !line.ends_with('=') && !line[at..].starts_with("==") => line.split_at(at + 1),
         _ => return None,
     };
     let name = key.trim_end_matches([':', '=', '"', '\'', ' ']);
@@ -45,18 +62,13 @@ fn without_secrets(line: &str) -> Option<String> {
     let has_one_key = !key
         .trim_start_matches([' ', '\t', '-', '{'])
         .trim_end_matches([':', '=', ' '])
-        .contains([' ', '\t']);
+        .contains([' ', '\t', '：', '＝']);
     let is_short = key.len().max(shown.len()) <= LONGEST_PART;
     (has_one_key && is_short).then(|| printable(&[key, shown, more].concat()))
 }
 
 fn is_harmless(key: &str) -> bool {
-    let words = [
-        "size", "capacity", "alive", "timeout", "reject", "queue", "unit",
-    ];
-    let folded = fold(key);
-    words.iter().any(|word| folded.contains(word))
-        || closest(key, Setting::KEYS.iter().copied()).is_some()
+    JAVA_POOL_KEYS.contains(&&*fold(key)) || closest(key, Setting::KEYS.iter().copied()).is_some()
 }
 
 fn printable(text: &str) -> String {

@@ -42,6 +42,10 @@ pub(super) fn read(root: &[Field], environment: &Environment) -> Result<Document
         if document.declares(&pool.key) {
             return Err(section.heading.problem("duplicate key"));
         }
+        if &*pool.key == "defaults" || Setting::KEYS.contains(&&*pool.key) {
+            let cause = "this is read as a pool's name; is it at the right level?";
+            document.remarks.push(section.heading.problem(cause));
+        }
         document.add(&pool.key, section)?;
     }
     Ok(document)
@@ -67,6 +71,7 @@ fn section(settings: &Node, heading: Place, filler: &Filler<'_>) -> Result<Secti
         values.push(Written {
             setting: setting.map_err(|cause| place.problem(cause))?,
             template: written.contains("${").then(|| written.to_string()),
+            is_frozen: false,
             place,
         });
     }

@@ -14,11 +14,16 @@ pub(crate) fn closest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) 
     let distance = |known: &'a str| {
         let folded = fold(known);
         let edits = strsim::osa_distance(&word, &folded);
+        let starts_apart = folded.chars().next() != word.chars().next();
         let is_part = word.len() >= 3 && (folded.starts_with(&word) || folded.ends_with(&word));
-        (edits <= folded.chars().count().div_ceil(3) || is_part).then_some((edits, known))
+        (edits <= folded.chars().count().div_ceil(3) || is_part).then_some((
+            edits,
+            starts_apart,
+            known,
+        ))
     };
     let candidates = known.into_iter().filter(|it| it.len() <= LONGEST_WORD);
-    candidates.filter_map(distance).min().map(|(_, it)| it)
+    candidates.filter_map(distance).min().map(|(.., it)| it)
 }
 
 /// The end of a message about `word`, which is none of `known`.

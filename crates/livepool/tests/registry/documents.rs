@@ -98,8 +98,8 @@ fn a_wrong_key_is_refused_with_advice() {
         ("[pools.a]\ncapacity = 1", ":2: pools.a.capacity: unknown key; did you mean \"queue_capacity\"?"),
         ("[pools.a]\ncolour = 1", ":2: pools.a.colour: unknown key; expected one of core_size, "),
         ("max_size = 1", ":1: max_size: unknown key; a setting belongs under"),
-        ("[query]\nmax_size = 1", ":1: query: unknown key; a pool is declared as [pools.NAME]"),
-        ("[pools.a.b]\nmax_size = 1", ":1: pools.a.b: unknown key; a pool's name needs quotes"),
+        ("[query]\nmax_size = 1", ":1: query: unknown key; a pool belongs under pools"),
+        ("[pools.a.b]\nmax_size = 1", ":1: pools.a.b: unknown key; a pool's name with a dot is"),
         ("[pools]\nmax_size = 1", ":2: pools.max_size: expected a table"),
         ("[[pools]]", ":1: pools: expected a table"),
         ("[pools.'']", ":1: pools.\"\": a pool's name must not be empty"),
@@ -152,7 +152,7 @@ fn an_empty_or_undecodable_file_is_refused() {
     for empty in ["", " \n", "# nothing yet\n", "\u{feff}"] {
         assert!(refusal(empty).starts_with(": the document is empty"));
     }
-    assert!(refusal(b"[pools.a]\n# caf\xe9").starts_with(":2: the text is not UTF-8"));
+    assert!(refusal(b"# caf\xe9\n[pools.'caf\xe9']").starts_with(":2: the text is not UTF-8"));
 }
 
 #[test]

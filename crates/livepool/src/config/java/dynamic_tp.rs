@@ -1,6 +1,7 @@
 //! The keys of dynamic-tp, with the defaults of version 1.2.2.
 
 use super::entry::{Bound, Entry, Queue, time};
+use super::property::Key;
 use super::remarks::{ADAPTER, ALARM, CENTRE, METRICS, NAMING, SWITCH, Unused, Vocabulary};
 use super::{Dialect, Duplicates};
 use crate::config::spelling::fold;
@@ -91,6 +92,7 @@ const UNITS: [Unit; 7] = [
 ];
 
 fn read_pool(entry: &mut Entry<'_>) -> Result<(), Problem> {
+    remark_on_global_spellings(entry);
     let kind = kind(entry)?;
     let core = entry.read("corePoolSize", value::count)?;
     if kind == Kind::Scheduled {
@@ -130,6 +132,33 @@ fn read_pool(entry: &mut Entry<'_>) -> Result<(), Problem> {
     }
     entry.set(Setting::StopOnRunTimeout, interrupts, None);
     Ok(())
+}
+
+/// dynamic-tp merges the global keys into a pool's by their exact camelCase names.
+fn remark_on_global_spellings(entry: &Entry<'_>) {
+    let Some(shared) = entry.shared else {
+        return;
+    };
+    for name in DIALECT.pool.used {
+        let is_exact = |key: &Key<'_>| *key.property.spelling == **name;
+        let is_merged =
+            |key: &Key<'_>| is_exact(key) && *shared.property.spelling == *DIALECT.shared_key;
+        match (entry.own.get(name), shared.get(name)) {
+            (None, Some(global)) if !is_merged(&global) => {
+                entry.remark(
+                    &global,
+                    "applied, though dynamic-tp takes only camelCase globals",
+                );
+            }
+            (Some(own), Some(global)) if !is_exact(&own) && is_merged(&global) => {
+                entry.remark(
+                    &own,
+                    "applied, though in this spelling dynamic-tp takes the global",
+                );
+            }
+            _ => {}
+        }
+    }
 }
 
 fn kind(entry: &Entry<'_>) -> Result<Kind, Problem> {

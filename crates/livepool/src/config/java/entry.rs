@@ -32,7 +32,7 @@ pub(super) struct Entry<'a> {
     context: &'a Context<'a>,
     pub(super) own: &'a Key<'a>,
     /// The document's defaults for every pool.
-    shared: Option<&'a Key<'a>>,
+    pub(super) shared: Option<&'a Key<'a>>,
     pub(super) section: Section,
 }
 
@@ -40,6 +40,7 @@ pub(super) struct Entry<'a> {
 pub(super) enum Queue {
     Array,
     Linked,
+    Variable,
     MemorySafe,
     HandOff,
     Unbounded,
@@ -47,7 +48,7 @@ pub(super) enum Queue {
 }
 
 const QUEUES: [(&str, Queue); 10] = [
-    ("VariableLinkedBlockingQueue", Queue::Linked),
+    ("VariableLinkedBlockingQueue", Queue::Variable),
     ("ResizableCapacityLinkedBlockingQueue", Queue::Linked),
     ("MemorySafeLinkedBlockingQueue", Queue::MemorySafe),
     ("ArrayBlockingQueue", Queue::Array),
@@ -84,10 +85,6 @@ impl<'a> Entry<'a> {
             shared,
             section,
         }
-    }
-
-    pub(super) fn has_shared_defaults(&self) -> bool {
-        self.shared.is_some()
     }
 
     pub(super) fn remark(&self, key: &Key<'_>, cause: &str) {
@@ -130,7 +127,6 @@ impl<'a> Entry<'a> {
         let Some(key) = self.key(name) else {
             return Ok(None);
         };
-        // `${NAME:}` says that the key may be left out.
         let parse = |text: &str| match text {
             "" => Ok(None),
             _ if text.starts_with('@') => Err("is a Maven token that no build has replaced".into()),
@@ -138,6 +134,9 @@ impl<'a> Entry<'a> {
         };
         let value = self.context.spring.read(self.written(&key)?, parse);
         let value = value.map_err(|cause| key.place.problem(cause))?;
+        if value.is_none() {
+            self.remark(&key, "ignored: its placeholder is empty");
+        }
         Ok(value.map(|value| Bound { value, key }))
     }
 
@@ -226,7 +225,7 @@ impl<'a> Entry<'a> {
         let (bound, default) = match queue {
             Queue::HandOff => (None, Capacity::Bounded(0)),
             Queue::Unbounded | Queue::Sorted => (None, Capacity::Unbounded),
-            Queue::Array | Queue::Linked | Queue::MemorySafe => {
+            Queue::Array | Queue::Linked | Queue::Variable | Queue::MemorySafe => {
                 (self.read(name, capacity)?, default)
             }
         };
@@ -299,16 +298,26 @@ impl<'a> Entry<'a> {
         };
         let means_the_same = |template: &String| {
             let read = |text: &str| value::setting(setting.key(), text);
-            self.context.native.read(template, read).as_ref() == Ok(&setting)
+            names_only_variables(template)
+                && self.context.native.read(template, read).as_ref() == Ok(&setting)
         };
         let written = key.property.text.as_deref().filter(|it| it.contains("${"));
         let template = written.map(|it| format!("{}{unit}", it.trim()));
+        let template = template.filter(means_the_same);
         self.section.values.push(Written {
-            template: template.filter(means_the_same),
+            is_frozen: written.is_some() && template.is_none(),
+            template,
             place: key.place,
             setting,
         });
     }
+}
+
+/// Spring would also look any other name up in other spellings.
+fn names_only_variables(template: &str) -> bool {
+    let is_plain = |it: char| it.is_ascii_uppercase() || it.is_ascii_digit() || it == '_';
+    let mut placeholders = template.split("${").skip(1);
+    placeholders.all(|it| it.trim_start_matches(is_plain).starts_with([':', '}']))
 }
 
 fn capacity(text: &str) -> Result<Capacity, String> {

@@ -69,7 +69,7 @@ fn read_pool(entry: &mut Entry<'_>) -> Result<(), Problem> {
 
     set_queue(entry)?;
     entry.set_rejection("rejected-handler")?;
-    entry.set_run_timeout("execute-time-out", entry.has_shared_defaults())
+    entry.set_run_timeout("execute-time-out", entry.shared.is_some())
 }
 
 fn set_queue(entry: &mut Entry<'_>) -> Result<(), Problem> {
@@ -79,8 +79,8 @@ fn set_queue(entry: &mut Entry<'_>) -> Result<(), Problem> {
             value: Ok(queue), ..
         }) => {
             let default = match queue {
-                Queue::Array => DEFAULT_CAPACITY,
-                _ => Capacity::Unbounded,
+                Queue::Linked => Capacity::Unbounded,
+                _ => DEFAULT_CAPACITY,
             };
             return entry.set_capacity(queue, KEY, default);
         }

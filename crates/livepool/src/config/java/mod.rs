@@ -35,6 +35,8 @@ enum Duplicates {
 }
 
 const DIALECTS: [&Dialect; 2] = [&dynamic_tp::DIALECT, &hippo4j::DIALECT];
+const INACTIVE: &str =
+    "the pools are under a profile that is not active; set SPRING_PROFILES_ACTIVE";
 
 /// `None` if nothing in the text looks like Java's.
 pub(super) fn read(
@@ -56,6 +58,12 @@ pub(super) fn read(
         remarks: &remarks,
     };
     let mut document = dialect.read(&section, &context)?;
+    if document.entries.is_empty() {
+        match inactive_profile(&documents, has_pools) {
+            Some(condition) => remarks.add(&condition, INACTIVE),
+            None => remarks.add(&section, "declares no pools: it has no executors"),
+        }
+    }
     remark_on_variables(&section, environment, &remarks);
     document.remarks = remarks.in_order();
     Ok(Some(document))
@@ -83,12 +91,24 @@ fn sections<'a>(root: &Key<'a>) -> Vec<(&'static Dialect, Key<'a>)> {
     sections
 }
 
+fn has_pools(section: &Key<'_>) -> bool {
+    section.get("executors").is_some_and(|it| !it.is_blank())
+}
+
+/// The condition of a document that has such a section.
+fn inactive_profile(documents: &[Property], is_wanted: fn(&Key<'_>) -> bool) -> Option<Key<'_>> {
+    let has_section = |it: &&Property| sections(&Key::root(it)).iter().any(|(_, it)| is_wanted(it));
+    documents
+        .iter()
+        .filter(has_section)
+        .find_map(profiles::condition)
+}
+
 fn choose<'a>(
     root: &Key<'a>,
     remarks: &Remarks,
 ) -> Result<Option<(&'static Dialect, Key<'a>)>, Problem> {
     let mut sections = sections(root);
-    let has_pools = |section: &Key<'_>| section.get("executors").is_some_and(|it| !it.is_blank());
     sections.sort_by_key(|(_, section)| !has_pools(section));
     let mut sections = sections.into_iter();
     let Some((dialect, chosen)) = sections.next() else {
@@ -123,14 +143,8 @@ fn choose<'a>(
 
 /// For a Spring file, whose other keys are no mistake.
 fn explain_absence(documents: &[Property], merged: &Property) -> Option<Problem> {
-    for document in documents {
-        if let Some(condition) = profiles::condition(document)
-            && !sections(&Key::root(document)).is_empty()
-        {
-            let cause =
-                "the pools are under a profile that is not active; set SPRING_PROFILES_ACTIVE";
-            return Some(condition.place.problem(cause));
-        }
+    if let Some(condition) = inactive_profile(documents, |_| true) {
+        return Some(condition.place.problem(INACTIVE));
     }
     let has = |key| merged.find(key).is_some();
     let is_spring = has("spring") || has("server") || has("dynamictp");
@@ -159,7 +173,10 @@ impl Dialect {
     fn read(&self, section: &Key<'_>, context: &Context<'_>) -> Result<Document, Problem> {
         let remarks = context.remarks;
         remarks.review(section, &self.root);
-        let shared = section.get(self.shared_key).filter(Key::has_children);
+        let mut shared = section.get(self.shared_key).filter(|it| !it.is_blank());
+        if let Some(odd) = shared.take_if(|it| it.property.is_list() || !it.has_children()) {
+            remarks.add(&odd, "ignored: expected a table of keys and values");
+        }
         if let Some(shared) = &shared {
             remarks.review(shared, &self.pool);
         }

@@ -34,10 +34,11 @@ impl Remarks {
     /// Warns of each key under `parent` that the reader does not use.
     pub(super) fn review(&self, parent: &Key<'_>, vocabulary: &Vocabulary) {
         let is_unused = |name: &str| !vocabulary.used.iter().any(|it| is_named(it, name));
-        for (name, key) in parent.children(is_unused).filter(|(_, it)| !it.is_blank()) {
+        for (name, key) in parent.children(is_unused) {
             let is_listed = |unused: &&Unused| unused.keys.iter().any(|it| is_named(it, name));
             let text = key.property.text.as_deref().unwrap_or_default().trim();
             match vocabulary.unused.iter().find(is_listed) {
+                Some(_) if key.is_blank() => {}
                 Some(unused)
                     if unused
                         .unless

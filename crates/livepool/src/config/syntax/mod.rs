@@ -9,7 +9,6 @@ mod yaml;
 use std::borrow::Cow;
 
 pub(super) use properties::nest;
-use tree::Lines;
 pub(super) use tree::{Field, Fields, MAX_DEPTH, Node, segments, too_deep};
 
 use super::{MAX_BYTES, Problem, native};
@@ -31,10 +30,12 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Problem> {
     }
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     // A NUL is the mark of UTF-16 with no byte order mark, or of a write that was cut off.
-    let is_odd = |it| it == '\0' || is_malformed && it == char::REPLACEMENT_CHARACTER;
-    match text.find(is_odd) {
-        Some(offset) => Err(Problem::new("the text is not UTF-8; save it as UTF-8")
-            .on_line(Lines::of(&text).at(offset))),
+    // Comments in Latin-1 or GBK are common in Java's files, and lose nothing by being misread.
+    let is_comment = |line: &str| line.trim_start().starts_with(['#', '!']) && !line.contains('\r');
+    let is_misread = |line: &str| is_malformed && line.contains(char::REPLACEMENT_CHARACTER);
+    let is_odd = |line: &str| line.contains('\0') || is_misread(line) && !is_comment(line);
+    match text.lines().position(is_odd) {
+        Some(at) => Err(Problem::new("the text is not UTF-8; save it as UTF-8").on_line(at + 1)),
         None => Ok(text),
     }
 }

@@ -15,7 +15,9 @@ pub(super) fn parse(text: &str) -> Result<Vec<Fields>, Problem> {
         if ["#---", "!---"].contains(&written.trim_end()) {
             documents.push(std::mem::take(&mut fields).into());
         }
-        let mut part = written.trim_start_matches(BLANKS);
+        // Left by pasting, or by joining files; they would make the key one that nobody reads.
+        let mut part =
+            written.trim_start_matches(|it: char| it.is_whitespace() || it == '\u{feff}');
         if part.is_empty() || part.starts_with(['#', '!']) {
             continue;
         }

@@ -85,7 +85,8 @@ impl Protocol for Etcd {
     }
 
     fn read(&mut self) -> io::Result<Vec<u8>> {
-        let reply = self.get()?;
+        // A server that was restored from a snapshot never answers a token that is newer than that.
+        let reply = self.get().inspect_err(|_| self.token = None)?;
         let answer = reply.json();
         let (200, Some(revision)) = (reply.status, revision(&answer)) else {
             return Err(self.http.refusal(&reply, self.token.as_deref()));

@@ -1,0 +1,152 @@
+//! The binary, run as a user runs it.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+/// Runs it beside a file, and returns the exit status, the output and the errors.
+fn run(
+    file: (&str, &str),
+    variables: &[(&str, &str)],
+    arguments: &[&str],
+) -> (i32, String, String) {
+    let folder = tempfile::TempDir::new().unwrap();
+    fs::write(folder.path().join(file.0), file.1).unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_livepool"));
+    command
+        .current_dir(&folder)
+        .env_clear()
+        .envs(variables.iter().copied());
+    let ran = command.args(arguments).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    (
+        ran.status.code().unwrap(),
+        text(ran.stdout),
+        text(ran.stderr),
+    )
+}
+
+fn check_json(file: (&str, &str), variables: &[(&str, &str)]) -> Value {
+    serde_json::from_str(&run(file, variables, &["check", file.0, "--json"]).1).unwrap()
+}
+
+const POOLS: (&str, &str) = (
+    "pools.toml",
+    "[pools.\"订单\\u001b\"]\ncore_size = 1\nmax_size = 16\nqueue_capacity = 'unbounded'\nrun_timeout = '500us'\n\
+     [pools.a]\ncore_size = 2\nmax_size = 2\nrejection = 'block'\n",
+);
+const WARNING: &str = "pools.toml:1: pools.\"订单\\u{1b}\": max_size";
+
+#[test]
+fn check_shows_the_pools_and_the_warnings() {
+    let (status, output, _) = run(POOLS, &[], &["check", POOLS.0]);
+    let table = "\
+POOL        CORE  MAX  QUEUE      KEEP-ALIVE  REJECTION  GROWTH       OTHER
+订单\\u{1b}  1     16   unbounded  1m          abort      queue_first  run_timeout 500us
+a           2     2    1024       1m          block      queue_first
+";
+    assert!(
+        output.starts_with(&format!("{table}\nwarning: {WARNING}")),
+        "{output}"
+    );
+    assert_eq!(status, 0);
+}
+
+#[test]
+fn check_prints_json() {
+    let report = check_json(POOLS, &[]);
+    let first = json!({
+        "name": "订单\u{1b}", "core_size": 1, "max_size": 16, "queue_capacity": "unbounded",
+        "keep_alive_ms": 60_000, "rejection": "abort", "allow_core_timeout": false, "growth": "queue_first",
+        "queue_timeout_ms": null, "run_timeout_ms": 0.5, "stop_on_run_timeout": false,
+    });
+    assert_eq!(report["pools"][0], first);
+    assert_eq!(report["pools"][1]["queue_capacity"], 1024);
+    assert!(report["warnings"][0].as_str().unwrap().starts_with(WARNING));
+}
+
+#[test]
+fn an_invalid_document_exits_with_1_and_shows_the_line() {
+    let file = ("pools.yml", "pools:\n  a:\n    max_sise: 4\n");
+    let shown = "error: pools.yml:3: pools.a.max_sise: unknown key; did you mean \"max_size\"?\n  |\n3 |     max_sise: 4\n  |\n";
+    for command in ["check", "convert"] {
+        assert_eq!(
+            run(file, &[], &[command, file.0]),
+            (1, String::new(), shown.into())
+        );
+    }
+    assert_eq!(run(file, &[], &["check", "--json", "gone.yml"]).0, 1);
+    assert_eq!(check_json(file, &[])["error"]["line"], 3);
+}
+
+#[test]
+fn wrong_usage_exits_with_2_and_shows_no_password() {
+    let url = "etcd://me:hunter2@127.0.0.1/k";
+    for arguments in [
+        &[][..],
+        &["check"],
+        &["check", "a", url],
+        &[url],
+        &["check", "a", &format!("--json={url}")],
+    ] {
+        let (status, _, errors) = run(POOLS, &[], arguments);
+        assert!(status == 2 && !errors.contains("hunter2"), "{errors}");
+    }
+}
+
+#[test]
+fn convert_prints_toml_and_warns_beside_it() {
+    let file = (
+        "a.yml",
+        "dynamictp:\n  tomcatTp: {a: 1}\n  executors: [{threadPoolName: a, maximumPoolSize: 3}]",
+    );
+    let (status, output, errors) = run(file, &[], &["convert", file.0]);
+    assert!(
+        status == 0 && errors.starts_with("warning: a.yml:2: dynamictp.tomcatTp"),
+        "{errors}"
+    );
+    assert_eq!(
+        check_json(("a.toml", &output), &[])["pools"],
+        check_json(file, &[])["pools"]
+    );
+}
+
+#[test]
+fn schema_prints_a_json_schema() {
+    let schema: Value = serde_json::from_str(&run(POOLS, &[], &["schema"]).1).unwrap();
+    assert_eq!(schema["title"], "livepool");
+}
+
+#[test]
+fn a_variable_fills_a_placeholder_and_its_value_is_never_shown() {
+    let file = ("a.toml", "[pools.a]\nmax_size = '${SIZE:4}'");
+    assert_eq!(
+        check_json(file, &[("SIZE", "9")])["pools"][0]["max_size"],
+        9
+    );
+    let (status, _, errors) = run(file, &[("SIZE", "hunter2")], &["check", file.0]);
+    assert!(
+        status == 1 && errors.contains("${SIZE:4}") && !errors.contains("hunter2"),
+        "{errors}"
+    );
+}
+
+#[test]
+fn springs_variables_pick_the_profile_and_fill_placeholders() {
+    let yaml = "spring.profiles.active: dev\n---\nspring.config.activate.on-profile: prod\n\
+                dynamictp.executors: [{threadPoolName: a, maximumPoolSize: '${app.pool-size:2}'}]";
+    let variables = [
+        ("SPRING_PROFILES_ACTIVE", "prod"),
+        ("APP_POOLSIZE", "9"),
+        ("DYNAMICTP_EXECUTORS_0_COREPOOLSIZE", "3"),
+    ];
+    let report = check_json(("a.yml", yaml), &variables);
+    assert_eq!(report["pools"][0]["max_size"], 9);
+    assert!(
+        report["warnings"][0]
+            .as_str()
+            .unwrap()
+            .contains("COREPOOLSIZE\" sets nothing")
+    );
+}

@@ -1,0 +1,173 @@
+//! Real handshakes, with certificates made on the spot.
+
+use std::sync::Arc;
+
+use livepool::Registry;
+use rcgen::{BasicConstraints, Certificate, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
+use rustls::server::WebPkiClientVerifier;
+use rustls::{RootCertStore, ServerConfig};
+
+use crate::centres::{Centre, SECRET};
+use crate::fakes::{Apollo, Fake};
+use crate::{PATIENCE, await_size, size, with_size};
+
+struct Authority(CertifiedIssuer<'static, KeyPair>);
+
+impl Authority {
+    fn new() -> Self {
+        let mut params = CertificateParams::default();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        Self(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap())
+    }
+
+    fn issue(&self, name: &str) -> (Certificate, KeyPair) {
+        let (params, key) = (
+            CertificateParams::new([name.into()]),
+            KeyPair::generate().unwrap(),
+        );
+        (params.unwrap().signed_by(&key, &self.0).unwrap(), key)
+    }
+
+    fn server(&self, name: &str, wants_client: bool) -> ServerConfig {
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let mut roots = RootCertStore::empty();
+        roots.add(self.0.der().clone()).unwrap();
+        let clients = match wants_client {
+            true => WebPkiClientVerifier::builder_with_provider(Arc::new(roots), provider.clone())
+                .build()
+                .unwrap(),
+            false => WebPkiClientVerifier::no_client_auth(),
+        };
+        let (certificate, key) = self.issue(name);
+        let config = ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_client_cert_verifier(clients);
+        let key = key.serialize_der().try_into().unwrap();
+        config
+            .with_single_cert(vec![certificate.der().clone()], key)
+            .unwrap()
+    }
+
+    fn centre(&self, name: &str, wants_client: bool) -> Fake<Apollo> {
+        let mut centre = Fake::new();
+        centre.start_with(Some(self.server(name, wants_client)));
+        centre.write(Some(&with_size(3)));
+        centre
+    }
+}
+
+fn builder(centre: &Fake<Apollo>) -> livepool::RegistryBuilder {
+    Registry::builder(centre.url(SECRET)).timeout(PATIENCE)
+}
+
+#[test]
+fn a_centre_is_followed_over_tls() {
+    let (authority, file) = (Authority::new(), tempfile::NamedTempFile::new().unwrap());
+    let centre = authority.centre("127.0.0.1", false);
+    std::fs::write(&file, authority.0.pem()).unwrap();
+    let url = format!("{}&ca={}", centre.url(SECRET), file.path().display());
+    let registry = Registry::builder(url).timeout(PATIENCE).open().unwrap();
+    centre.write(Some(&with_size(5)));
+    await_size(&registry, 5);
+}
+
+#[test]
+fn a_server_with_another_authority_or_name_is_refused() {
+    let authority = Authority::new();
+    let (stranger, misnamed) = (
+        Authority::new().centre("127.0.0.1", false),
+        authority.centre("other.test", false),
+    );
+    for centre in [&stranger, &misnamed] {
+        let error = builder(centre)
+            .root_certificates(authority.0.pem())
+            .open()
+            .unwrap_err();
+        assert!(
+            error.to_string().contains("invalid peer certificate"),
+            "{error}"
+        );
+    }
+    let error = builder(&stranger).tls().open().unwrap_err();
+    assert!(error.to_string().contains("certificate"), "{error}");
+}
+
+#[test]
+fn a_client_certificate_is_presented() {
+    let authority = Authority::new();
+    let (centre, (certificate, key)) =
+        (authority.centre("127.0.0.1", true), authority.issue("shop"));
+    let trusting = || builder(&centre).root_certificates(authority.0.pem());
+    assert!(trusting().open().is_err());
+    let known = trusting().client_certificate(certificate.pem(), key.serialize_pem());
+    assert_eq!(size(&known.open().unwrap()), Some(3));
+
+    let other_key = KeyPair::generate().unwrap().serialize_pem();
+    let error = trusting()
+        .client_certificate(certificate.pem(), other_key)
+        .open()
+        .unwrap_err();
+    assert!(error.to_string().contains("do not fit"), "{error}");
+    let error = builder(&centre)
+        .root_certificates("ca.pem")
+        .open()
+        .unwrap_err();
+    assert!(
+        error.to_string().contains("not certificates in PEM"),
+        "{error}"
+    );
+}
+
+#[test]
+#[ignore = "needs ZooKeeper"]
+fn zookeeper_is_followed_over_tls() {
+    let (authority, centre) = (
+        Authority::new(),
+        crate::centres::Real::<crate::centres::ZooKeeper>::holding(&with_size(3)),
+    );
+    let port = centre.0.port();
+    let tls_port = terminate_tls(authority.server("127.0.0.1", false), port);
+    let url = centre
+        .url(SECRET)
+        .replace(&port.to_string(), &tls_port.to_string());
+    let builder = || Registry::builder(&url).timeout(PATIENCE);
+    assert!(
+        builder()
+            .root_certificates(Authority::new().0.pem())
+            .open()
+            .is_err()
+    );
+    let registry = builder()
+        .root_certificates(authority.0.pem())
+        .open()
+        .unwrap();
+    centre.write(Some(&with_size(5)));
+    await_size(&registry, 5);
+}
+
+/// Listens for TLS, and passes the plain bytes to and from `port`.
+fn terminate_tls(config: ServerConfig, port: u16) -> u16 {
+    use tokio::net::{TcpListener, TcpStream};
+
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap();
+    let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+    let (tls_port, acceptor) = (
+        listener.local_addr().unwrap().port(),
+        tokio_rustls::TlsAcceptor::from(Arc::new(config)),
+    );
+    let accept = async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            let handshake = acceptor.accept(stream);
+            tokio::spawn(async move {
+                let mut plain = TcpStream::connect(("127.0.0.1", port)).await?;
+                tokio::io::copy_bidirectional(&mut handshake.await?, &mut plain).await
+            });
+        }
+    };
+    std::thread::spawn(move || runtime.block_on(accept));
+    tls_port
+}
