@@ -110,6 +110,10 @@ impl Address {
             access,
         };
         address.take_query(query, known)?;
+        let name = address.name().to_lowercase();
+        if name.contains("token=") || name.contains("secret=") {
+            return Err("the first parameter must follow a ?, and each other an &".into());
+        }
         Ok(address)
     }
 
@@ -133,6 +137,7 @@ impl Address {
                 ("tls", "true") => access.tls = true,
                 ("tls", "false") => {}
                 ("tls", _) => return Err("\"tls\" must be true or false".into()),
+                ("ca", "") => return Err("\"ca\" is empty".into()),
                 // As when a variable in a shell's command is unset.
                 (_, "") => {}
                 ("token" | "secret", _) => drop(access.token.get_or_insert(value)),

@@ -20,8 +20,6 @@ pub struct State {
     revision: i64,
     /// A token is valid while it equals this.
     pub token: u64,
-    /// Long polls that are being held.
-    pub held: usize,
 }
 
 #[derive(Default)]
@@ -132,13 +130,11 @@ impl Protocol for Apollo {
                 assert_eq!(request.parameter("appId").unwrap(), "shop");
                 assert_eq!(request.parameter("cluster").unwrap(), "default");
                 let known = asked["notificationId"].as_i64().unwrap().max(0);
-                state.held += 1;
                 let minute = Duration::from_secs(60);
                 let held = store
                     .written
                     .wait_timeout_while(state, minute, |it| it.revision <= known);
-                let (mut state, waited) = held.unwrap();
-                state.held -= 1;
+                let (state, waited) = held.unwrap();
                 let news = json!([{
                     "namespaceName": "pools.yaml",
                     "notificationId": state.revision,

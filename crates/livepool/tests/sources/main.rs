@@ -6,6 +6,7 @@ mod centres;
 mod custom;
 mod fakes;
 mod protocols;
+mod pushing;
 mod starting;
 mod suite;
 mod tls;
@@ -17,7 +18,7 @@ use std::time::{Duration, Instant};
 
 use livepool::Registry;
 
-/// Less than the 30 s after which any source is read again, so that a dead watch fails a test.
+/// Less than the 30 s after which any source is read again, so that a silent watch fails a test.
 const PATIENCE: Duration = Duration::from_secs(25);
 
 fn with_size(size: usize) -> String {

@@ -10,7 +10,7 @@ use crate::centres::{Centre, Etcd, Kind, Ports, Real, SECRET, ZooKeeper};
 use crate::fakes::{Apollo, Fake, Nacos32};
 use crate::web::Response::{Open, Whole};
 use crate::web::{Request, Response, Server};
-use crate::{PATIENCE, await_error, await_size, await_that, size, with_size};
+use crate::{PATIENCE, await_error, await_size, size, with_size};
 
 /// Opens `url`, with `HOST` for a server that gives these answers.
 fn scripted(
@@ -63,9 +63,9 @@ fn zookeeper_is_followed_after_a_pause_that_outlasts_the_session() {
         .open()
         .unwrap();
     await_size(&registry, 3);
-    centre.0.signal("STOP");
+    centre.process.signal("STOP");
     await_error(&registry, "server");
-    centre.0.signal("CONT");
+    centre.process.signal("CONT");
     centre.write(Some(&with_size(5)));
     await_size(&registry, 5);
 }
@@ -114,6 +114,7 @@ fn nacos_is_asked_again_during_a_write_and_listened_to_by_checksum() {
             .parameter("Listening-Configs")
             .is_some_and(|it| it == expected)
         {
+            assert_eq!(it.parameter("group").unwrap(), "DEFAULT_GROUP");
             has_listened.store(2, SeqCst);
         }
         match reads.fetch_add(1, SeqCst) {
@@ -128,13 +129,18 @@ fn nacos_is_asked_again_during_a_write_and_listened_to_by_checksum() {
 }
 
 #[test]
-fn apollo_is_left_holding_a_long_poll() {
-    let centre = Fake::<Apollo>::holding(&with_size(3));
-    let _registry = Registry::open(centre.url(SECRET)).unwrap();
-    await_that(
-        || centre.store.state.lock().unwrap().held,
-        |held| *held == 1,
+fn a_host_that_has_no_such_api_is_not_taken_to_lack_the_document() {
+    let (registry, (server, _ports)) = scripted("nacos://HOST/k", |_| Whole(404, String::new()));
+    assert!(
+        registry
+            .unwrap_err()
+            .ends_with("refused the request (HTTP 404)")
     );
+
+    let centre = Fake::<Apollo>::holding(&with_size(3));
+    let hosts = [server.port, centre.ports.first].map(|port| format!("127.0.0.1:{port}"));
+    let builder = Registry::builder(centre.url(SECRET)).hosts(hosts);
+    await_size(&builder.fallback("").open().unwrap(), 3);
 }
 
 #[test]

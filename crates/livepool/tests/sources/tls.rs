@@ -126,7 +126,7 @@ fn zookeeper_is_followed_over_tls() {
         Authority::new(),
         crate::centres::Real::<crate::centres::ZooKeeper>::holding(&with_size(3)),
     );
-    let port = centre.0.port();
+    let port = centre.process.port();
     let tls_port = terminate_tls(authority.server("127.0.0.1", false), port);
     let url = centre
         .url(SECRET)

@@ -29,6 +29,8 @@ pub(crate) struct Apollo {
     notification: i64,
     /// Sent with a read, so that a caching server does not give the release before.
     messages: Option<String>,
+    /// It gave 404 for the long poll, so its 404 for a read says nothing about the namespace.
+    is_stranger: bool,
 }
 
 impl Apollo {
@@ -69,6 +71,7 @@ impl Protocol for Apollo {
             secret: address.token(),
             notification: UNKNOWN,
             messages: None,
+            is_stranger: false,
         })
     }
 
@@ -88,7 +91,9 @@ impl Protocol for Apollo {
         let entries = entries.and_then(|it| serde_json::from_value(it).ok());
         let entries: BTreeMap<String, String> = match (reply.status, entries) {
             (200, Some(entries)) => entries,
-            (404, _) => return Err(absent("there is no such namespace, or it has no release")),
+            (404, _) if !self.is_stranger => {
+                return Err(absent("there is no such namespace, or it has no release"));
+            }
             _ => return Err(self.http.refusal(&reply, None)),
         };
         Ok(match entries.get("content") {
@@ -108,6 +113,7 @@ impl Protocol for Apollo {
             ("notifications", Some(&known)),
         ];
         let reply = self.get("/notifications/v2", &query, HOLD)?;
+        self.is_stranger = reply.status == 404;
         let news = &reply.json()[0];
         match (reply.status, news["notificationId"].as_i64()) {
             (200, Some(id)) => self.notification = id,

@@ -9,6 +9,8 @@ use super::http::{Call, Http, Reply, form};
 use super::{Address, Protocol, absent};
 
 const FORM: (&str, Option<&str>) = ("Content-Type", Some("application/x-www-form-urlencoded"));
+/// Tells a 404 for a missing document from one for a missing API.
+const V1_ABSENT: &str = "config data not exist";
 /// A read that meets a write is answered with 409.
 const TRIES_DURING_WRITE: usize = 5;
 
@@ -22,19 +24,22 @@ pub(crate) struct Nacos {
     token: Option<String>,
     /// Of the last read; empty if there was no document.
     md5: String,
-    /// A 404 from a v1 read may be about the document, so only the listener's clears this.
     has_v1: bool,
 }
 
 impl Nacos {
+    fn query(&self, group_key: &str, namespace_key: &str) -> String {
+        form(&[
+            ("dataId", Some(&self.data_id)),
+            (group_key, Some(&self.group)),
+            (namespace_key, self.namespace.as_deref()),
+            ("accessToken", self.token.as_deref()),
+        ])
+    }
+
     fn get(&mut self, path: &str, group_key: &str, namespace_key: &str) -> io::Result<Reply> {
         let get = |this: &Self| {
-            let query = form(&[
-                ("dataId", Some(&this.data_id)),
-                (group_key, Some(&this.group)),
-                (namespace_key, this.namespace.as_deref()),
-                ("accessToken", this.token.as_deref()),
-            ]);
+            let query = this.query(group_key, namespace_key);
             this.http.fetch(&Call::to(&format!("{path}?{query}")))
         };
         let mut reply = get(self)?;
@@ -79,20 +84,18 @@ impl Nacos {
             let reply = self.get("/nacos/v1/cs/configs", "group", "tenant")?;
             match reply.status {
                 200 => return Ok(Some(reply.body)),
+                404 if String::from_utf8_lossy(&reply.body).contains(V1_ABSENT) => return Ok(None),
                 _ if is_gone(&reply) => {}
                 _ => return Err(self.refusal(&reply)),
             }
         }
         let reply = self.get("/nacos/v3/client/cs/config", "groupName", "namespaceId")?;
+        self.has_v1 = is_gone(&reply);
         let answer = reply.json();
         match (answer["code"].as_u64(), answer["data"]["content"].as_str()) {
             (Some(0), Some(content)) => Ok(Some(content.into())),
             (Some(20004), _) => Ok(None),
-            _ if is_gone(&reply) && self.has_v1 => Ok(None),
-            _ => {
-                self.has_v1 |= is_gone(&reply);
-                Err(self.refusal(&reply))
-            }
+            _ => Err(self.refusal(&reply)),
         }
     }
 
@@ -130,7 +133,8 @@ impl Protocol for Nacos {
         let fields = [&self.data_id, &self.group, &self.md5].into_iter();
         let fields = Vec::from_iter(fields.chain(&self.namespace).map(String::as_str));
         let listening = fields.join("\x02") + "\x01";
-        let query = form(&[("accessToken", self.token.as_deref())]);
+        // The server checks the user's rights against the query, and not against the form.
+        let query = self.query("group", "tenant");
         let hold = timeout.as_millis().to_string();
         let reply = self.http.fetch(&Call {
             // Nacos spells it so.
@@ -139,9 +143,8 @@ impl Protocol for Nacos {
             hold: timeout,
             ..Call::to(&format!("/nacos/v1/cs/configs/listener?{query}"))
         })?;
-        self.has_v1 = !is_gone(&reply);
         match reply.status {
-            200 | 404 | 410 => Ok(()),
+            200 => Ok(()),
             _ => Err(self.refusal(&reply)),
         }
     }

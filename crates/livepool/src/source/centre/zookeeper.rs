@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use tokio::runtime::{self, Runtime};
 use tokio::time::timeout;
-use zookeeper_client::{Client, Error, OneshotWatcher, TlsOptions, WatchedEvent};
+use zookeeper_client::{Client, Error, OneshotWatcher, SessionState, TlsOptions};
 
 use super::{Address, Protocol, absent, properties};
 use crate::source::Access;
@@ -17,7 +17,7 @@ use crate::source::Access;
 /// A server that has gone silent is noticed after two fifths of this.
 const SESSION_TIMEOUT: Duration = Duration::from_secs(10);
 
-type Watch = Pin<Box<dyn Future<Output = WatchedEvent> + Send>>;
+type Watch = Pin<Box<dyn Future<Output = ()> + Send>>;
 
 pub(crate) struct ZooKeeper {
     endpoint: String,
@@ -78,13 +78,15 @@ impl ZooKeeper {
 
     /// Keeps the session only if it works.
     fn read_in(&mut self, mut session: Session) -> io::Result<Content> {
-        let mut watchers = Vec::new();
+        let (mut watchers, mut states) = (Vec::new(), session.client.state_watcher());
         let reading = read_and_watch(&session.client, &self.path, &mut watchers);
         let content = self.run(&session.runtime, reading)?;
-        let watches = watchers
-            .into_iter()
-            .map(|it| Box::pin(it.changed()) as Watch);
-        session.watches = watches.collect();
+        let watch = |it: OneshotWatcher| Box::pin(async { _ = it.changed().await }) as Watch;
+        session.watches = watchers.into_iter().map(watch).collect();
+        // A node's watch hears of a lost connection only when the session has expired.
+        session
+            .watches
+            .push(Box::pin(async move { _ = states.changed().await }));
         self.session = Some(session);
         Ok(content)
     }
@@ -109,8 +111,10 @@ impl Protocol for ZooKeeper {
     }
 
     fn read(&mut self) -> io::Result<Vec<u8>> {
-        // A session that has expired is no failure, if a new one can be had.
-        let content = match self.session.take().map(|session| self.read_in(session)) {
+        // A session that is lost is no failure, if a new one can be had.
+        let is_connected = |it: &Session| it.client.state() == SessionState::SyncConnected;
+        let session = self.session.take().filter(is_connected);
+        let content = match session.map(|session| self.read_in(session)) {
             Some(Ok(content)) => content,
             _ => self.read_in(self.connect()?)?,
         };
@@ -200,6 +204,8 @@ async fn children(
 fn tls(access: &Access) -> Result<TlsOptions, String> {
     let roots = access.roots.as_ref();
     let roots = roots.ok_or("TLS to ZooKeeper needs root certificates; give ?ca=FILE")?;
+    // The client uses the process's provider, and would panic if the build has two and none is set.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     let text = |pem| String::from_utf8_lossy(pem);
     let mut options = (TlsOptions::new().with_pem_ca(&text(roots)))
         .map_err(|_| "the root certificates are not certificates in PEM")?;

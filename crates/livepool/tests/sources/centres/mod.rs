@@ -2,6 +2,7 @@
 
 mod process;
 
+use std::marker::PhantomData;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -38,21 +39,31 @@ pub trait Kind {
     const NAME: &str;
     /// The URL's user, and what follows its port.
     const USER_AND_KEY: (&str, &str);
-    fn prepare(port: u16) -> Option<()>;
-    fn write(port: u16, key: &str, document: Option<&str>) -> Option<()>;
+    /// Gives the token for writes, once the server takes them.
+    fn prepare(port: u16) -> Option<String>;
+    fn write(port: u16, token: &str, key: &str, document: Option<&str>) -> Option<()>;
 }
 
-pub struct Real<K>(pub Process, std::marker::PhantomData<K>);
+pub struct Real<K> {
+    pub process: Process,
+    token: String,
+    kind: PhantomData<K>,
+}
 
 impl<K: Kind> Real<K> {
     pub fn write_at(&self, key: &str, document: Option<&str>) {
-        K::write(self.0.port(), key, document).expect("the server takes the write");
+        K::write(self.process.port(), &self.token, key, document)
+            .expect("the server takes the write");
     }
 }
 
 impl<K: Kind> Centre for Real<K> {
     fn new() -> Self {
-        Self(Process::new(K::NAME), std::marker::PhantomData)
+        Self {
+            process: Process::new(K::NAME),
+            token: String::new(),
+            kind: PhantomData,
+        }
     }
 
     fn url(&self, secret: &str) -> String {
@@ -60,20 +71,20 @@ impl<K: Kind> Centre for Real<K> {
         format!(
             "{}://{user}:{secret}@127.0.0.1:{}/{key}",
             K::NAME,
-            self.0.port()
+            self.process.port()
         )
     }
 
     fn start(&mut self) {
-        self.0.start(|port| K::prepare(port).is_some());
+        self.token = self.process.start(K::prepare);
     }
 
     fn kill(&mut self) {
-        self.0.kill();
+        self.process.kill();
     }
 
     fn wipe(&mut self) {
-        self.0.wipe();
+        self.process.wipe();
     }
 
     fn write(&self, document: Option<&str>) {
@@ -119,9 +130,9 @@ impl Kind for Etcd {
     const NAME: &str = "etcd";
     const USER_AND_KEY: (&str, &str) = ("root", "shop/pools");
 
-    fn prepare(port: u16) -> Option<()> {
-        if Self::log_in(port).is_some() {
-            return Some(());
+    fn prepare(port: u16) -> Option<String> {
+        if let Some(token) = Self::log_in(port) {
+            return Some(token);
         }
         let call = |method, body| Self::call(port, method, None, body);
         call("auth/user/add", json!({"name": "root", "password": SECRET}));
@@ -131,7 +142,7 @@ impl Kind for Etcd {
         None
     }
 
-    fn write(port: u16, key: &str, document: Option<&str>) -> Option<()> {
+    fn write(port: u16, token: &str, key: &str, document: Option<&str>) -> Option<()> {
         let key = BASE64_STANDARD.encode(key);
         let (method, body) = match document {
             Some(it) => (
@@ -140,7 +151,7 @@ impl Kind for Etcd {
             ),
             None => ("kv/deleterange", json!({"key": key})),
         };
-        Self::call(port, method, Some(&Self::log_in(port)?), body).map(drop)
+        Self::call(port, method, Some(token), body).map(drop)
     }
 }
 
@@ -150,15 +161,15 @@ impl Kind for Consul {
     const NAME: &str = "consul";
     const USER_AND_KEY: (&str, &str) = ("", "shop/pools.yaml");
 
-    fn prepare(port: u16) -> Option<()> {
-        Self::write(port, "ready", Some("yes"))
+    fn prepare(port: u16) -> Option<String> {
+        Self::write(port, SECRET, "ready", Some("yes")).map(|()| SECRET.into())
     }
 
-    fn write(port: u16, key: &str, document: Option<&str>) -> Option<()> {
+    fn write(port: u16, token: &str, key: &str, document: Option<&str>) -> Option<()> {
         let url = format!("http://127.0.0.1:{port}/v1/kv/{key}");
         let sent = match document {
-            Some(it) => web().put(url).header("X-Consul-Token", SECRET).send(it),
-            None => web().delete(url).header("X-Consul-Token", SECRET).call(),
+            Some(it) => web().put(url).header("X-Consul-Token", token).send(it),
+            None => web().delete(url).header("X-Consul-Token", token).call(),
         };
         (text(sent)?.trim() == "true").then_some(())
     }
@@ -168,15 +179,19 @@ impl Kind for Consul {
 pub struct Nacos;
 
 impl Nacos {
-    fn url(port: u16, key: &str) -> Option<String> {
-        let root = format!("http://127.0.0.1:{port}/nacos/v1");
-        let login = web().post(format!("{root}/auth/users/login"));
+    fn log_in(port: u16) -> Option<String> {
+        let login = web().post(format!("http://127.0.0.1:{port}/nacos/v1/auth/users/login"));
         let login = text(login.send_form([("username", "admin"), ("password", SECRET)]))?;
-        let login: Value = serde_json::from_str(&login).ok()?;
-        let token = login["accessToken"].as_str()?;
-        Some(format!(
-            "{root}/cs/configs?dataId={key}&group=SHOP&tenant=test&accessToken={token}"
-        ))
+        Some(
+            serde_json::from_str::<Value>(&login).ok()?["accessToken"]
+                .as_str()?
+                .into(),
+        )
+    }
+
+    fn url(port: u16, token: &str, key: &str) -> String {
+        let query = format!("dataId={key}&group=SHOP&tenant=test&accessToken={token}");
+        format!("http://127.0.0.1:{port}/nacos/v1/cs/configs?{query}")
     }
 }
 
@@ -185,14 +200,14 @@ impl Kind for Nacos {
     const USER_AND_KEY: (&str, &str) = ("admin", "pools.yaml?group=SHOP&namespace=test");
 
     /// It says yes to writes before it stores them.
-    fn prepare(port: u16) -> Option<()> {
-        let mark = fastrand::u64(..).to_string();
-        Self::write(port, "ready", Some(&mark))?;
-        (text(web().get(Self::url(port, "ready")?).call())? == mark).then_some(())
+    fn prepare(port: u16) -> Option<String> {
+        let (token, mark) = (Self::log_in(port)?, fastrand::u64(..).to_string());
+        Self::write(port, &token, "ready", Some(&mark))?;
+        (text(web().get(Self::url(port, &token, "ready")).call())? == mark).then_some(token)
     }
 
-    fn write(port: u16, key: &str, document: Option<&str>) -> Option<()> {
-        let url = Self::url(port, key)?;
+    fn write(port: u16, token: &str, key: &str, document: Option<&str>) -> Option<()> {
+        let url = Self::url(port, token, key);
         let sent = match document {
             Some(it) => web().post(url).send_form([("content", it)]),
             None => web().delete(url).call(),
@@ -207,12 +222,12 @@ impl Kind for ZooKeeper {
     const NAME: &str = "zookeeper";
     const USER_AND_KEY: (&str, &str) = ("shop", "pools");
 
-    fn prepare(port: u16) -> Option<()> {
-        Self::write(port, "ready", Some("yes"))
+    fn prepare(port: u16) -> Option<String> {
+        Self::write(port, SECRET, "ready", Some("yes")).map(|()| SECRET.into())
     }
 
-    fn write(port: u16, key: &str, document: Option<&str>) -> Option<()> {
-        let (path, login) = (format!("/{key}"), format!("shop:{SECRET}"));
+    fn write(port: u16, token: &str, key: &str, document: Option<&str>) -> Option<()> {
+        let (path, login) = (format!("/{key}"), format!("shop:{token}"));
         let write = async {
             let connector = Client::connector().with_auth("digest", login.as_bytes());
             let client = connector

@@ -57,7 +57,7 @@ impl Process {
         self.ports.first
     }
 
-    pub fn start(&mut self, is_ready: impl Fn(u16) -> bool) {
+    pub fn start<T>(&mut self, once_ready: impl Fn(u16) -> Option<T>) -> T {
         let (port, log) = (self.port(), self.folder.path().join("log"));
         let output = File::create(&log).unwrap();
         let mut command = Command::new(SCRIPT);
@@ -70,7 +70,10 @@ impl Process {
             .stdout(output.try_clone().unwrap())
             .stderr(output);
         let (child, began) = (self.child.insert(command.spawn().unwrap()), Instant::now());
-        while !is_ready(port) {
+        loop {
+            if let Some(ready) = once_ready(port) {
+                return ready;
+            }
             assert!(
                 child.try_wait().unwrap().is_none() && began.elapsed().as_secs() < 120,
                 "{} did not start; has `scripts/servers install` run?\n{}",

@@ -1,0 +1,66 @@
+//! A watch that fails falls back on polling, which passes every other test.
+
+use std::io::{self, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use livepool::Registry;
+
+use crate::centres::{Centre, Consul, Etcd, Nacos, Real, SECRET, ZooKeeper};
+use crate::fakes::{Apollo, Fake};
+use crate::{PATIENCE, await_size, await_that, with_size};
+
+/// ZooKeeper's heartbeat is no request.
+const PING_BYTES: usize = 12;
+
+/// Passes connections on to `port`. Returns its own port, and the time of the last request.
+fn eavesdrop(port: u16) -> (u16, Arc<Mutex<Instant>>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let last_request = Arc::new(Mutex::new(Instant::now()));
+    let result = (listener.local_addr().unwrap().port(), last_request.clone());
+    thread::spawn(move || -> io::Result<()> {
+        loop {
+            let (mut client, _) = listener.accept()?;
+            let mut server = TcpStream::connect(("127.0.0.1", port))?;
+            let (mut replies, mut asker) = (server.try_clone()?, client.try_clone()?);
+            thread::spawn(move || io::copy(&mut replies, &mut asker));
+            let (last_request, mut bytes) = (last_request.clone(), [0; 4096]);
+            thread::spawn(move || {
+                while let Ok(count @ 1..) = client.read(&mut bytes) {
+                    if count > PING_BYTES {
+                        *last_request.lock().unwrap() = Instant::now();
+                    }
+                    let _ = server.write_all(&bytes[..count]);
+                }
+            });
+        }
+    });
+    result
+}
+
+fn is_watched_and_not_polled<C: Centre>(port_of: fn(&C) -> u16) {
+    let centre = C::holding(&with_size(3));
+    let (port, last_request) = eavesdrop(port_of(&centre));
+    let builder = Registry::builder(centre.url(SECRET)).hosts([format!("127.0.0.1:{port}")]);
+    let registry = builder.timeout(PATIENCE).open().unwrap();
+    let silence = || last_request.lock().unwrap().elapsed();
+    await_that(silence, |it| *it > Duration::from_millis(1500));
+    centre.write(Some(&with_size(5)));
+    await_size(&registry, 5);
+}
+
+#[test]
+fn apollo_pushes() {
+    is_watched_and_not_polled::<Fake<Apollo>>(|it| it.ports.first);
+}
+
+#[test]
+#[ignore = "needs the four servers"]
+fn the_real_centres_push() {
+    is_watched_and_not_polled::<Real<Consul>>(|it| it.process.port());
+    is_watched_and_not_polled::<Real<Etcd>>(|it| it.process.port());
+    is_watched_and_not_polled::<Real<Nacos>>(|it| it.process.port());
+    is_watched_and_not_polled::<Real<ZooKeeper>>(|it| it.process.port());
+}
