@@ -64,4 +64,5 @@ pub use task::{Overflow, Panic, Reason, Rejected, Task, TaskError};
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/tasks.md")]
 #[doc = include_str!("../../../docs/configuration.md")]
+#[doc = include_str!("../../../docs/centres.md")]
 mod manual {}
