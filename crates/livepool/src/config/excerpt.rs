@@ -3,6 +3,7 @@
 use super::Problem;
 use super::spelling::{closest, fold};
 use crate::settings::Setting;
+use crate::source::printable;
 
 /// Pasted from a web page or a word processor, these pass for a space, a quote or a colon.
 const LOOK_ALIKES: &str = "\u{a0}\u{200b}\u{3000}“”‘’：";
@@ -69,12 +70,4 @@ fn without_secrets(line: &str) -> Option<String> {
 
 fn is_harmless(key: &str) -> bool {
     JAVA_POOL_KEYS.contains(&&*fold(key)) || closest(key, Setting::KEYS.iter().copied()).is_some()
-}
-
-fn printable(text: &str) -> String {
-    let shown = text.chars().map(|it| match it {
-        '"' | '\'' | '\\' => it.to_string(),
-        other => other.escape_debug().to_string(),
-    });
-    shown.collect()
 }

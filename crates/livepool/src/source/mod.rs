@@ -112,10 +112,13 @@ pub(crate) fn locate(
 }
 
 /// Text from outside as one line that is safe in a terminal or a log.
-fn printable(text: &str) -> String {
-    let shown = text.chars().map(|it| match it {
-        '"' | '\'' | '\\' => it.to_string(),
-        other => other.escape_debug().to_string(),
-    });
+pub(crate) fn printable(text: &str) -> String {
+    let turns_text = |it| matches!(it, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let shown = text
+        .chars()
+        .map(|it| match it.is_control() || turns_text(it) {
+            true => it.escape_debug().to_string(),
+            false => it.to_string(),
+        });
     shown.collect()
 }
