@@ -13,10 +13,10 @@ pub(crate) struct Backoff {
 }
 
 impl Backoff {
-    const SPIN_STEPS: u32 = if cfg!(livepool_loom) { 0 } else { 6 };
+    const SPIN_STEPS: u32 = 6;
 
     pub(crate) fn wait(&mut self) {
-        if self.step < Self::SPIN_STEPS {
+        if !cfg!(livepool_loom) && self.step < Self::SPIN_STEPS {
             (0..1 << self.step).for_each(|_| spin_loop());
             self.step += 1;
         } else {
