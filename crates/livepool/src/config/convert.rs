@@ -11,8 +11,9 @@ use crate::settings::{Capacity, Setting};
 impl Document {
     /// The document as livepool's own TOML, which reads back to the same settings.
     ///
-    /// A placeholder is kept if it means the same there, and otherwise replaced by its value, with a comment.
-    /// Comments, and the keys that [`warnings`](Self::warnings) names, are left out.
+    /// A placeholder is kept if it means the same there, and otherwise replaced by its value, with
+    /// a comment. The original's comments, and the keys that [`warnings`](Self::warnings) names,
+    /// are left out.
     pub fn to_toml(&self) -> String {
         let mut tables = Vec::new();
         if !self.defaults.values.is_empty() {

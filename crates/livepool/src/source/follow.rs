@@ -4,13 +4,13 @@
 //! nothing else.
 
 use std::io;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::{Source, printable};
 use crate::events;
+use crate::task::contain;
 
 /// A source is read this often even if its watch says nothing.
 const READ_AGAIN_AFTER: Duration = Duration::from_secs(30);
@@ -108,8 +108,9 @@ fn wait(source: &mut dyn Source) -> Duration {
 }
 
 fn contained<T>(call: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-    let panicked = |_| Err(io::Error::other("the source panicked"));
-    catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(panicked)
+    let mut outcome = None;
+    contain(|| outcome = Some(call()));
+    outcome.unwrap_or_else(|| Err(io::Error::other("the source panicked")))
 }
 
 /// Pauses that double, each cut by up to a half so that a fleet does not move in step.

@@ -114,29 +114,21 @@ fn choose<'a>(
     let Some((dialect, chosen)) = sections.next() else {
         return Ok(None);
     };
-    let rival = |other: &Key<'_>| {
-        let cause = format!(
-            "{} declares pools too; keep one of the two",
-            chosen.place.path
-        );
-        Err(other.place.problem(cause))
-    };
+    let path = &chosen.place.path;
+    let passed_over = format!("ignored: the pools are read from {path}");
     for (other_dialect, other) in sections {
         if has_pools(&other) && other_dialect.name_key != dialect.name_key {
-            return rival(&other);
+            let cause = format!("{path} declares pools too; keep one of the two");
+            return Err(other.place.problem(cause));
         }
-        let cause = format!("ignored: the pools are read from {}", chosen.place.path);
-        remarks.add(&other, &cause);
+        remarks.add(&other, &passed_over);
     }
     if let Some(native) = root.get("pools") {
         if !has_pools(&chosen) {
             let cause = "livepool's own keys need a document of their own";
             return Err(native.place.problem(cause));
         }
-        remarks.add(
-            &native,
-            &format!("ignored: the pools are read from {}", chosen.place.path),
-        );
+        remarks.add(&native, &passed_over);
     }
     Ok(Some((dialect, chosen)))
 }

@@ -62,13 +62,12 @@ impl Http {
             .timeout_connect(Some(timeout))
             .user_agent(concat!("livepool/", env!("CARGO_PKG_VERSION")))
             .tls_config(tls(access)?);
-        let login = access.login.iter();
-        let login = login.map(|(user, password)| if password.is_empty() { user } else { password });
+        let secrets = address.login_secret().into_iter().chain(&access.token);
         Ok(Self {
             agent: config.build().into(),
             origin: format!("{}://{host}", if access.tls { "https" } else { "http" }),
             timeout,
-            secrets: login.chain(&access.token).cloned().collect(),
+            secrets: secrets.cloned().collect(),
         })
     }
 

@@ -105,10 +105,19 @@ impl Address {
     /// For a centre that has no users. `TOKEN@HOST` and `anyone:TOKEN@HOST` give one too.
     #[cfg(any(feature = "apollo", feature = "consul"))]
     fn token(&self) -> Option<String> {
-        let login = self.access.login.clone();
-        let in_url =
-            login.map(|(user, password)| if password.is_empty() { user } else { password });
-        self.access.token.clone().or(in_url)
+        self.access.token.as_ref().or(self.login_secret()).cloned()
+    }
+
+    /// The password, or the user if there is none, since that may be a token.
+    #[cfg(any(
+        feature = "apollo",
+        feature = "consul",
+        feature = "etcd",
+        feature = "nacos"
+    ))]
+    fn login_secret(&self) -> Option<&String> {
+        let (user, password) = self.access.login.as_ref()?;
+        Some(if password.is_empty() { user } else { password })
     }
 
     /// For a centre that has no lasting tokens.
