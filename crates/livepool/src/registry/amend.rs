@@ -49,25 +49,27 @@ impl Registry {
             pool.ok_or(Unamended::NoSuchPool)?,
             &self.shared.monitor.history,
         );
-        let (mut expiry, mut undoes) = (None, None);
+        let (mut booking, mut undoes) = (None, None);
         let revision = pool.shared.revise(|layers, version| {
             if order.version.is_some_and(|seen| seen != version) {
                 return Err(Unamended::Stale(version));
             }
             match order.edit {
                 Edit::Set(values, lasting) => {
-                    expiry = lasting.map(|time| Expiry {
+                    let expiry = lasting.map(|time| Expiry {
                         at: now().saturating_add(nanos(time)),
                         time: SystemTime::now() + time,
                     });
-                    set(layers, values, expiry)
+                    set(layers, values, expiry)?;
                 }
                 Edit::Undo => {
                     let record = history.undoable(name).ok_or(Unamended::NothingToUndo)?;
                     undoes = Some(record.number);
-                    undo(layers, &record)
+                    undo(layers, &record)?;
                 }
             }
+            booking = Some(layers.advance_alarm());
+            Ok(())
         })?;
         let (change, mut description) = (revision.change(), revision.description());
         if !order.is_dry_run {
@@ -78,9 +80,7 @@ impl Registry {
             if let Some(number) = undoes.filter(|_| change.is_empty()) {
                 history.mark_undone(number);
             }
-            expiry
-                .into_iter()
-                .for_each(|it| pool.expire_overrides_at(it));
+            booking.into_iter().for_each(|it| pool.book_expiry(it));
             committed.finish();
         }
         Ok(Amended {

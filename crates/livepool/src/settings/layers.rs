@@ -6,6 +6,10 @@ use std::time::SystemTime;
 use super::{InvalidSettings, Setting, Settings};
 use crate::sync::Nanos;
 
+/// How many temporary values of one key may wait for those over them to end. Each record of a change
+/// keeps them all, for undo.
+const MOST_TEMPORARY: usize = 16;
+
 /// Values for some of the settings.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Layer(Vec<Setting>);
@@ -42,6 +46,9 @@ pub(crate) struct Layers {
     /// The document's entry for the pool.
     pub(crate) entry: Layer,
     pub(crate) overrides: Overrides,
+    /// When the pool's one alarm for ending overrides rings. It is never later than the first expiry.
+    #[cfg(feature = "admin")]
+    pub(crate) alarm: Option<Nanos>,
 }
 
 /// What `Pool::update` and the admin API changed. When a temporary value ends, the one under it
@@ -58,6 +65,23 @@ pub(crate) struct Overrides {
 impl Overrides {
     pub(crate) fn expiry(&self, key: &str) -> Option<Expiry> {
         self.held(key).last().and_then(|(_, expiry)| expiry)
+    }
+
+    #[cfg(feature = "admin")]
+    pub(crate) fn first_expiry(&self) -> Option<Nanos> {
+        self.expiries.iter().map(|it| it.at).min()
+    }
+
+    fn check_depth(&self) -> Result<(), InvalidSettings> {
+        let depth = |key: &str| self.temporary.0.iter().filter(|it| it.key() == key).count();
+        let Some(key) = Setting::KEYS.iter().find(|key| depth(key) > MOST_TEMPORARY) else {
+            return Ok(());
+        };
+        let problem = format!(
+            "is at the limit of {MOST_TEMPORARY} temporary overrides that end later than this \
+             one; clear it, or give this one longer"
+        );
+        Err(InvalidSettings { key, problem })
     }
 
     /// The key's values, the one in force last.
@@ -163,22 +187,21 @@ impl Layers {
         for (setting, _) in wanted.differences(&self.merge()) {
             self.overrides.set(setting, expiry);
         }
-        Ok(())
+        self.overrides.check_depth()
     }
 
     /// Takes the document's layers from `next`, and ends the override of each key that they change.
     #[cfg(feature = "config")]
     pub(crate) fn follow_document(&mut self, mut next: Self) {
-        (next.code, next.overrides) = (self.code.clone(), self.overrides.clone());
-        for key in Setting::KEYS
-            .iter()
-            .filter(|_| self.overrides != Overrides::default())
-        {
-            if self.documented(key) != next.documented(key) {
-                next.overrides.clear(key);
+        next.code = self.code.clone();
+        for key in Setting::KEYS {
+            if self.overrides.held(key).next().is_some()
+                && self.documented(key) != next.documented(key)
+            {
+                self.overrides.clear(key);
             }
         }
-        *self = next;
+        (self.defaults, self.entry) = (next.defaults, next.entry);
     }
 
     /// What the document says about `key` for this pool.

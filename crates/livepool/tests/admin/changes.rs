@@ -150,6 +150,47 @@ fn a_temporary_override_ends_by_itself_and_gives_way_to_the_one_before() {
 }
 
 #[test]
+fn only_so_many_temporary_overrides_of_one_key_can_wait() {
+    let service = Service::start();
+    let set = |minutes: usize, max: usize| {
+        let body = format!(r#"{{"max_size": {max}}}"#);
+        service.send(&format!("{PATCH}?for={minutes}m"), &[BEARER], &body)
+    };
+    for n in 0..16 {
+        assert_eq!(set(100 - n, 10 + n).status, 200);
+    }
+    let refused = set(50, 99);
+    refused.assert_refused(422, "limit of 16 temporary overrides");
+    assert_eq!(refused.json()["error"]["key"], "max_size");
+    assert_eq!(service.sizes(), (2, 25));
+
+    // Another key has its own limit, and one that outlasts the rest takes their place.
+    service.ask(&format!("{PATCH}?for=1m"), r#"{"core_size": 3}"#);
+    assert_eq!(set(200, 99).status, 200);
+    service.ask(UNDO, "");
+    assert_eq!(service.sizes(), (3, 25));
+    set(50, 99).assert_refused(422, "limit of 16");
+}
+
+#[test]
+fn stacked_overrides_all_end_and_so_does_one_that_an_undo_brought_back() {
+    let service = Service::start();
+    let set = |time: &str, body: &str| service.ask(&format!("{PATCH}?for={time}"), body);
+    set("1h", r#"{"max_size": 8}"#);
+    set("1s", r#"{"max_size": 16}"#);
+    set("300ms", r#"{"core_size": 3}"#);
+    // The alarm now rings while the override of max_size is away, and is set for much later.
+    set("2h", r#"{"max_size": 32}"#);
+    becomes((2, 32), || service.sizes());
+    service.ask(UNDO, "");
+    becomes((2, 8), || service.sizes());
+
+    set("200ms", r#"{"max_size": 16}"#);
+    set("100ms", r#"{"max_size": 32}"#);
+    becomes((2, 8), || service.sizes());
+}
+
+#[test]
 fn a_change_of_lifetime_alone_is_a_change_and_an_undo_revives_nothing_that_expired() {
     let (service, body) = (Service::start(), r#"{"max_size": 8}"#);
     for query in ["?for=1h", "", "?for=10ms"] {
