@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use livepool::Document;
 use livepool::for_console::{Draft, Refusal, settings_json};
+use livepool::{ConfigError, Document};
 use serde_json::Value;
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 
@@ -48,17 +48,13 @@ struct Written {
 
 impl Outline {
     pub fn read(app: &str, text: &str) -> Outcome<Self> {
-        let Draft {
-            document, profiles, ..
-        } = Draft::read(app, text)?;
-        let pools = document
-            .pools()
-            .map(|(name, it)| (name.into(), settings_json(it)));
-        let (pools, warnings) = (pools.collect(), document.warnings());
-        let (mut values, without_secrets) = values_of(&document)?;
-        let mut of_profiles = Values::new();
-        for (profile, document) in &profiles {
-            let mut own = values_of(document)?.0;
+        let (mut outline, mut of_profiles) = (Self::default(), Values::new());
+        Draft::read(app, text, |profile, document| -> Outcome<()> {
+            let Some(profile) = profile else {
+                return Self::of(&document).map(|usual| outline = usual);
+            };
+            let values = &outline.values;
+            let mut own = values_of(&document)?.0;
             for path in values.keys() {
                 own.entry(path.clone()).or_insert_with(Written::unset);
             }
@@ -69,8 +65,18 @@ impl Outline {
                     .push_str(&format!(" ({profile})"));
                 of_profiles.insert(path, value);
             }
-        }
-        values.append(&mut of_profiles);
+            Ok(())
+        })?;
+        outline.values.append(&mut of_profiles);
+        Ok(outline)
+    }
+
+    fn of(document: &Document) -> Outcome<Self> {
+        let pools = document
+            .pools()
+            .map(|(name, it)| (name.into(), settings_json(it)));
+        let (pools, warnings) = (pools.collect(), document.warnings());
+        let (values, without_secrets) = values_of(document)?;
         Ok(Self {
             values,
             without_secrets,
@@ -215,7 +221,7 @@ pub fn edit(app: &str, text: &str, edits: &Edits) -> Outcome<Edited> {
         text: tree.to_string(),
         is_rewritten: rewritten.is_some(),
     };
-    Draft::read(app, &edited.text).map_err(|error| {
+    check(app, &edited.text).map_err(|error| {
         // The line is in a text that nobody has seen, and a form knows a setting by its last key.
         let (whole, path) = (error.to_string(), error.key().unwrap_or_default());
         let cause = whole
@@ -227,14 +233,23 @@ pub fn edit(app: &str, text: &str, edits: &Edits) -> Outcome<Edited> {
     Ok(edited)
 }
 
+fn check(app: &str, text: &str) -> Result<Draft, ConfigError> {
+    Draft::read(app, text, |_, _| Ok(()))
+}
+
 /// `None` if it is TOML already.
 fn as_toml(app: &str, text: &str) -> Outcome<Option<String>> {
-    let draft = Draft::read(app, text)?;
+    let mut toml = String::new();
+    let draft = Draft::read(app, text, |profile, document| -> Outcome<()> {
+        if profile.is_none() {
+            toml = document.to_toml();
+        }
+        Ok(())
+    })?;
     if draft.is_toml {
         return Ok(None);
     }
-    let toml = draft.document.to_toml();
-    if !Draft::read(app, &toml).is_ok_and(|it| it.variables == draft.variables) {
+    if !check(app, &toml).is_ok_and(|it| it.variables == draft.variables) {
         let cause = "this would rewrite the document as livepool's TOML, and lose some of its \
             placeholders or profiles; edit it as text";
         return Err(refusal(422, cause));

@@ -1,12 +1,13 @@
 //! A document as native TOML.
 
-use std::fmt::Write;
+use std::fmt::{self, Write};
 
-use toml_writer::{ToTomlKey, ToTomlValue};
+use toml_writer::{ToTomlKey, ToTomlValue, TomlWrite};
 
-use super::Document;
-use super::document::{Entry, Section, Written};
+use super::budget::Budget;
+use super::document::{Section, Written};
 use super::syntax::{Field, Node};
+use super::{Document, Problem};
 use crate::settings::{Capacity, Setting};
 
 impl Document {
@@ -21,7 +22,8 @@ impl Document {
             tables.push(table("defaults", &self.defaults));
         }
         for entry in &self.entries {
-            tables.push(table(&entry.heading(), &entry.section));
+            let heading = format!("pools.{}", entry.name.to_toml_key());
+            tables.push(table(&heading, &entry.section));
             tables.push(entry.alerts_toml.clone());
         }
         if tables.is_empty() {
@@ -33,37 +35,77 @@ impl Document {
     }
 }
 
-impl Entry {
-    pub(super) fn heading(&self) -> String {
-        format!("pools.{}", self.name.to_toml_key())
+/// A table that has been read without error, and the tables in it, with values as they were written.
+pub(super) fn tree(keys: &[&str], table: &Node, budget: &Budget) -> Result<String, Problem> {
+    let bytes = Vec::new();
+    let mut toml = Toml { bytes, budget };
+    if let Node::Table(fields) = table {
+        (toml.table(&mut keys.to_vec(), fields)).map_err(|_| Budget::exceeded())?;
+    }
+    let spare = toml.bytes.capacity() - toml.bytes.len();
+    budget.afford(toml.bytes.len())?;
+    toml.bytes.shrink_to_fit();
+    budget.refund(spare);
+    Ok(String::from_utf8(toml.bytes).expect("only text was written"))
+}
+
+/// Text that grows within a budget. Escapes and repeated headings can make it far longer than the
+/// document.
+struct Toml<'a> {
+    bytes: Vec<u8>,
+    budget: &'a Budget,
+}
+
+impl Write for Toml<'_> {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        (self.budget.reserve(&mut self.bytes, text.len())).map_err(|_| fmt::Error)?;
+        self.bytes.extend(text.as_bytes());
+        Ok(())
     }
 }
 
-/// A table that has been read without error, and the tables in it, with values as they were written.
-pub(super) fn tree(heading: &str, table: &Node) -> String {
-    let Node::Table(fields) = table else {
-        return String::new();
-    };
-    let line = |field: &Field| {
-        let value = match &field.value {
-            Node::Text(text) if is_bare(text) => text.to_string(),
-            Node::Text(text) => text.to_toml_value(),
+impl Toml<'_> {
+    /// `keys` lead from the root to the table.
+    fn table<'f>(&mut self, keys: &mut Vec<&'f str>, fields: &'f [Field]) -> fmt::Result {
+        let is_value = |it: &&Field| matches!(it.value, Node::Text(_) | Node::List(_));
+        for (index, field) in fields.iter().filter(is_value).enumerate() {
+            if index == 0 {
+                self.write_str(if self.bytes.is_empty() { "[" } else { "\n[" })?;
+                for (depth, key) in keys.iter().enumerate() {
+                    self.write_str(if depth == 0 { "" } else { "." })?;
+                    self.key(*key)?;
+                }
+                self.write_str("]\n")?;
+            }
+            self.line(field)?;
+        }
+        for field in fields {
+            if let Node::Table(inner) = &field.value {
+                keys.push(&field.key);
+                self.table(keys, inner)?;
+                keys.pop();
+            }
+        }
+        Ok(())
+    }
+
+    fn line(&mut self, field: &Field) -> fmt::Result {
+        self.key(&*field.key)?;
+        self.write_str(" = ")?;
+        match &field.value {
+            Node::Text(text) if is_bare(text) => self.write_str(text)?,
+            Node::Text(text) => self.value(&**text)?,
             Node::List(items) => {
                 let texts = items.iter().filter_map(|item| match &item.value {
-                    Node::Text(text) => Some(text.to_toml_value()),
+                    Node::Text(text) => Some(&**text),
                     _ => None,
                 });
-                format!("[{}]", Vec::from_iter(texts).join(", "))
+                self.value(Vec::from_iter(texts))?;
             }
-            Node::Null | Node::Table(_) => return None,
-        };
-        Some(format!("{} = {value}\n", field.key.to_toml_key()))
-    };
-    let lines = String::from_iter(fields.iter().filter_map(line));
-    let own = (!lines.is_empty()).then(|| format!("[{heading}]\n{lines}"));
-    let inner = |it: &Field| tree(&format!("{heading}.{}", it.key.to_toml_key()), &it.value);
-    let tables = own.into_iter().chain(fields.iter().map(inner));
-    Vec::from_iter(tables.filter(|it| !it.is_empty())).join("\n")
+            Node::Null | Node::Table(_) => {}
+        }
+        self.newline()
+    }
 }
 
 fn is_bare(text: &str) -> bool {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
+use super::budget::{Budget, allocation, buffer, map_entry};
 use super::error::Place;
 use super::placeholder::Filler;
 use super::syntax::Node;
@@ -108,9 +109,20 @@ impl Document {
     }
 
     /// The name must be new.
-    pub(super) fn add(&mut self, name: &str, section: Section) -> Result<(), Problem> {
+    pub(super) fn add(
+        &mut self,
+        name: &str,
+        mut section: Section,
+        budget: &Budget,
+    ) -> Result<(), Problem> {
         let settings = self.layers_with(Some(&section)).resolve();
         let settings = settings.map_err(|it| self.blame_with(name, Some(&section), &it))?;
+        section.values.shrink_to_fit();
+        // The name is here, among the positions, and perhaps among the alerts.
+        let bytes = section.bytes() + 3 * allocation(name.len()) + map_entry::<(String, usize)>();
+        (budget.spend(bytes))
+            .and_then(|()| budget.reserve(&mut self.entries, 1))
+            .map_err(|it| section.heading.locate(it))?;
         self.positions.insert(name.to_owned(), self.entries.len());
         self.entries.push(Entry {
             name: name.to_owned(),
@@ -129,7 +141,8 @@ impl Document {
         filler: &Filler<'_>,
     ) -> Result<(), Problem> {
         self.alerts = Arc::new(alerts::read_root(table, place, filler, &mut self.remarks)?);
-        self.alerts_toml = convert::tree("alerts", table);
+        self.alerts_toml =
+            convert::tree(&["alerts"], table, filler.budget()).map_err(|it| place.locate(it))?;
         Ok(())
     }
 
@@ -142,7 +155,12 @@ impl Document {
     ) -> Result<(), Problem> {
         let policy = alerts::read_pool(table, place, filler, &self.alerts)?;
         let entry = self.entries.last_mut().expect("a pool was added");
-        entry.alerts_toml = convert::tree(&format!("{}.alerts", entry.heading()), table);
+        let bytes = policy.bytes() + map_entry::<(String, alerts::AlertPolicy)>();
+        let (keys, budget) = (["pools", &entry.name, "alerts"], filler.budget());
+        let toml = budget
+            .spend(bytes)
+            .and_then(|()| convert::tree(&keys, table, budget));
+        entry.alerts_toml = toml.map_err(|it| place.locate(it))?;
         (Arc::make_mut(&mut self.alerts).pools).insert(entry.name.clone(), policy);
         Ok(())
     }
@@ -211,6 +229,16 @@ impl fmt::Debug for Document {
 impl Section {
     pub(super) fn get(&self, key: &str) -> Option<&Written> {
         self.values.iter().find(|it| it.setting.key() == key)
+    }
+
+    /// The memory that it points to.
+    fn bytes(&self) -> usize {
+        let written =
+            (self.values.iter()).flat_map(|it| it.template.iter().chain([&it.place.path]));
+        let deferred = self.deferred.iter().map(|(_, text)| text);
+        let texts = written.chain(deferred).chain([&self.heading.path]);
+        let texts: usize = texts.map(|it| allocation(it.capacity())).sum();
+        texts + buffer(&self.values) + buffer(&self.deferred)
     }
 
     fn layer(&self) -> Layer {

@@ -2,52 +2,57 @@
 
 use std::collections::BTreeSet;
 
-use super::placeholder::Environment;
+use super::budget::{allocation, map_entry};
+use super::placeholder::{Environment, MOST_PROFILES};
 use super::syntax::Syntax;
 use super::{ConfigError, Document, Problem, Quoted, decode, java};
-
-/// Each costs a reading of the whole text.
-const MOST_PROFILES: usize = 16;
 
 /// A valid document. A value whose placeholder has no default has not been checked.
 #[derive(Debug)]
 pub struct Draft {
-    /// Its pools, without such values.
-    pub document: Document,
     /// Whether it is livepool's own TOML.
     pub is_toml: bool,
     /// The variables that reading it asks for.
     pub variables: BTreeSet<String>,
-    /// What it says where each Spring profile that it names is the active one.
-    pub profiles: Vec<(String, Document)>,
 }
 
 impl Draft {
+    /// Gives `visit` what the text says with no profile, and then what it says where each Spring
+    /// profile that it names is the active one. They come one at a time, as each may be large.
+    ///
     /// # Errors
-    /// As for [`Document::parse`].
-    pub fn read(name: &str, text: &str) -> Result<Self, ConfigError> {
+    /// As for [`Document::parse`], or that of `visit`.
+    pub fn read<E: From<ConfigError>>(
+        name: &str,
+        text: &str,
+        mut visit: impl FnMut(Option<&str>, Document) -> Result<(), E>,
+    ) -> Result<Self, E> {
         let environment = Environment::elsewhere(None);
         let document = Document::parse_in(&environment, name, text.as_bytes())?;
-        let (asked, mut profiles) = (environment.into_asked(), Vec::new());
+        let asked = environment.into_asked();
         if asked.profiles.len() > MOST_PROFILES {
             let cause = format!("it names over the limit of {MOST_PROFILES} profiles");
-            return Err(Problem::new(cause).at(name));
+            return Err(Problem::new(cause).at(name).into());
         }
+        visit(None, document)?;
+        let names = asked.variables.iter().chain(&asked.profiles);
+        let held = names
+            .map(|it| map_entry::<String>() + allocation(it.len()))
+            .sum();
         for profile in asked.profiles {
             let place = format!("{name} in the profile {}", Quoted(&profile));
             let environment = Environment::elsewhere(Some(&profile));
+            environment.budget.owe(held);
             match Document::parse_in(&environment, &place, text.as_bytes()) {
-                Ok(document) => profiles.push((profile, document)),
+                Ok(document) => visit(Some(&profile), document)?,
                 // It is meant to be active beside another.
                 Err(error) if error.to_string().contains(java::INACTIVE) => {}
-                Err(error) => return Err(error),
+                Err(error) => return Err(error.into()),
             }
         }
         Ok(Self {
-            document,
             is_toml: Syntax::of(name, text) == Syntax::Toml,
             variables: asked.variables,
-            profiles,
         })
     }
 

@@ -1,6 +1,7 @@
 //! The body of a request to change a pool. It has no placeholders, which would let a caller read the
 //! process's environment.
 
+use super::budget::Budget;
 use super::error::Place;
 use super::syntax::{Node, Syntax};
 use super::table::{known_fields, text_of};
@@ -30,7 +31,10 @@ fn read_json(body: &[u8]) -> Result<Vec<(&'static str, Option<Setting>)>, Proble
             "expected a JSON object, such as {\"max_size\": 16}",
         ));
     }
-    let root = Syntax::Json.parse(&text)?.pop().unwrap_or_default();
+    let root = Syntax::Json
+        .parse(&text, &Budget::default())?
+        .pop()
+        .unwrap_or_default();
     let fields = known_fields(&root, &Place::default(), Setting::KEYS, |_| None)?;
     let edit = |(key, place, node): (_, Place, &Node)| {
         if let Node::Null = node {

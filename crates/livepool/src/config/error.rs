@@ -107,6 +107,14 @@ impl Place {
         }
     }
 
+    /// Puts here a problem that has no place yet.
+    pub(super) fn locate(&self, problem: Problem) -> Problem {
+        match problem.line {
+            Some(_) => problem,
+            None => self.problem(problem.cause),
+        }
+    }
+
     pub(super) fn child(&self, key: &str, line: usize) -> Self {
         let dot = if self.path.is_empty() { "" } else { "." };
         let path = if is_bare(key) {

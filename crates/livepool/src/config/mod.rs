@@ -7,6 +7,7 @@
     allow(dead_code, unreachable_pub, unused_imports)
 )]
 pub(crate) mod alerts;
+mod budget;
 mod convert;
 mod document;
 #[cfg(feature = "__console_server")]
@@ -78,7 +79,9 @@ pub(crate) fn digest(text: &str) -> String {
 }
 
 fn read(syntax: Syntax, text: &str, environment: &Environment) -> Result<Document, Problem> {
-    let roots = syntax.parse(text)?;
+    let budget = &environment.budget;
+    budget.spend(text.len())?;
+    let roots = syntax.parse(text, budget)?;
     let mut root_keys = roots.iter().flat_map(|root| root.iter());
     let may_be_java = syntax != Syntax::Toml && !root_keys.all(|it| native::is_root_key(&it.key));
     if may_be_java && let Some(document) = java::read(&roots, environment)? {
@@ -86,7 +89,9 @@ fn read(syntax: Syntax, text: &str, environment: &Environment) -> Result<Documen
     }
     match roots.as_slice() {
         [] => Err(native::empty()),
-        [flat] if syntax == Syntax::Properties => native::read(&syntax::nest(flat)?, environment),
+        [flat] if syntax == Syntax::Properties => {
+            native::read(&syntax::nest(flat, budget)?, environment)
+        }
         [root] => native::read(root, environment),
         [_, second, ..] => Err(Problem::new(
             "a second document starts here; livepool's own format has only one",

@@ -62,7 +62,7 @@ pub(super) fn read(root: &[Field], environment: &Environment) -> Result<Document
             let cause = "this is read as a pool's name; is it at the right level?";
             document.remarks.push(section.heading.problem(cause));
         }
-        document.add(&pool.key, section)?;
+        document.add(&pool.key, section, filler.budget())?;
         if let Some((place, node)) = table.node("alerts") {
             document.set_pool_alerts(node, place, &filler)?;
         }

@@ -6,15 +6,20 @@ use std::collections::{BTreeSet, HashMap};
 use std::env;
 
 use super::Quoted;
+use super::budget::{Budget, allocation, map_entry};
 
 const MAX_NESTING: usize = 32;
 /// Work is counted in bytes scanned or copied, so that no chain of placeholders can blow up.
 const MAX_WORK_FOR_VALUE: usize = 64 << 10;
 const MAX_WORK_FOR_DOCUMENT: usize = 16 << 20;
 const WORK_OF_LOOKUP: usize = 64;
+/// Each costs the console a reading of the whole text.
+pub(super) const MOST_PROFILES: usize = 16;
 
-/// The process's variables, read once and only if they are needed.
+/// What one reading of a document takes from the process.
 pub(super) struct Environment {
+    pub(super) budget: Budget,
+    /// They are read once, and only if they are needed.
     variables: OnceCell<HashMap<String, String>>,
     /// If they are another process's, and so unknown.
     asked: Option<RefCell<Asked>>,
@@ -29,16 +34,22 @@ pub(super) struct Asked {
 
 impl Environment {
     pub(super) fn of_process() -> Self {
-        let (variables, asked) = (OnceCell::new(), None);
-        Self { variables, asked }
+        Self {
+            budget: Budget::default(),
+            variables: OnceCell::new(),
+            asked: None,
+        }
     }
 
     /// With no variable, or the one that makes a Spring profile active.
     #[cfg(feature = "__console_server")]
     pub(super) fn elsewhere(profile: Option<&str>) -> Self {
         let active = profile.map(|it| ("SPRING_PROFILES_ACTIVE".into(), it.into()));
-        let (variables, asked) = (HashMap::from_iter(active).into(), Some(RefCell::default()));
-        Self { variables, asked }
+        Self {
+            budget: Budget::default(),
+            variables: HashMap::from_iter(active).into(),
+            asked: Some(RefCell::default()),
+        }
     }
 
     #[cfg(feature = "__console_server")]
@@ -46,9 +57,15 @@ impl Environment {
         self.asked.unwrap_or_default().into_inner()
     }
 
-    pub(super) fn note_profiles(&self, names: impl Iterator<Item = String>) {
+    /// Stops at one over the limit, which is enough to refuse the document.
+    pub(super) fn note_profiles<'a>(&self, names: impl Iterator<Item = &'a str>) {
         if let Some(asked) = &self.asked {
-            asked.borrow_mut().profiles.extend(names);
+            let profiles = &mut asked.borrow_mut().profiles;
+            for name in names {
+                if profiles.len() <= MOST_PROFILES && profiles.insert(name.into()) {
+                    self.budget.owe(name.len());
+                }
+            }
         }
     }
 
@@ -70,20 +87,21 @@ pub(super) enum Found<'a> {
 
 pub(super) trait Lookup {
     fn find(&self, name: &str) -> Option<Found<'_>>;
-    /// Whether a variable that it lacks may be set where the document is used.
-    fn is_elsewhere(&self) -> bool;
+    fn environment(&self) -> &Environment;
 }
 
 impl Lookup for Environment {
     fn find(&self, name: &str) -> Option<Found<'_>> {
-        if let Some(asked) = &self.asked {
-            asked.borrow_mut().variables.insert(name.to_owned());
+        if let Some(asked) = &self.asked
+            && asked.borrow_mut().variables.insert(name.to_owned())
+        {
+            (self.budget).owe(map_entry::<String>() + allocation(name.len()));
         }
         Some(Found::Variable(self.variables().get(name)?))
     }
 
-    fn is_elsewhere(&self) -> bool {
-        self.asked.is_some()
+    fn environment(&self) -> &Environment {
+        self
     }
 }
 
@@ -112,6 +130,10 @@ impl<'a> Filler<'a> {
     pub(super) fn new(lookup: &'a dyn Lookup) -> Self {
         let work = Cell::new(0);
         Self { lookup, work }
+    }
+
+    pub(super) fn budget(&self) -> &'a Budget {
+        &self.lookup.environment().budget
     }
 
     /// Fills and parses a value. An error shows what was written, and never what was filled in.
@@ -149,7 +171,8 @@ impl<'a> Filler<'a> {
 
     /// Whether only another process can fill it in.
     pub(super) fn defers(&self, written: &str) -> bool {
-        self.lookup.is_elsewhere() && matches!(self.fill(written), Err(Unfilled::Unset(_)))
+        let is_elsewhere = self.lookup.environment().asked.is_some();
+        is_elsewhere && matches!(self.fill(written), Err(Unfilled::Unset(_)))
     }
 
     /// Leaves the text as it is if a placeholder in it has no value.
@@ -169,7 +192,11 @@ impl<'a> Filler<'a> {
             work_before: self.work.get(),
             properties: Vec::new(),
         };
-        value.expand(written, 0).map(Cow::Owned)
+        let filled = value.expand(written, 0);
+        // A short placeholder may fill in a long text, and whoever asked for it may keep it.
+        let spent = self.budget().spend(filled.as_ref().map_or(0, String::len));
+        spent.map_err(|problem| Unfilled::Invalid(problem.cause))?;
+        filled.map(Cow::Owned)
     }
 }
 

@@ -116,17 +116,15 @@ impl<'a> Table<'a> {
             return Ok(None);
         };
         let is_index = |field: &Field| field.key.parse::<usize>().is_ok();
-        let texts = match node {
-            Node::List(items) => Vec::from_iter(items.iter().map(|it| &it.value)),
+        let (items, single) = match node {
+            Node::List(items) => (&**items, None),
             // As `.properties` gives a list.
-            Node::Table(items) if items.iter().all(is_index) => {
-                Vec::from_iter(items.iter().map(|it| &it.value))
-            }
+            Node::Table(items) if items.iter().all(is_index) => (&**items, None),
             Node::Table(_) => return Err(place.problem("expected a list")),
-            _ => vec![node],
+            _ => (&[][..], Some(node)),
         };
         let mut values = Vec::new();
-        for text in texts {
+        for text in items.iter().map(|it| &it.value).chain(single) {
             let split = |text: &str| {
                 let parts = text.split(',').map(str::trim).filter(|it| !it.is_empty());
                 parts.take(most + 1).map(&parse).collect()

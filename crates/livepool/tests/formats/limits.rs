@@ -10,6 +10,17 @@ fn input_past_a_limit_is_refused_by_name() {
 }
 
 #[test]
+fn warnings_past_their_limit_are_left_out() {
+    let keys = String::from_iter((0..2000).map(|n| format!("dynamictp.unknown{n}: 1\n")));
+    let warnings = crate::parse("a.yml", hostile::executors(1) + &keys).warnings();
+    assert_eq!(warnings.len(), 1001);
+    assert_eq!(
+        warnings[1000],
+        "a.yml: warnings past the limit of 1000 are left out"
+    );
+}
+
+#[test]
 fn input_at_a_limit_is_read() {
     let nested = format!("{}{}", "[".repeat(63), "]".repeat(63));
     for name in ["a.yml", "a.json"] {

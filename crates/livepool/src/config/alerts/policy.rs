@@ -1,10 +1,12 @@
 //! The options of rules, and the layers that they come from.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::channel::{MAX_MENTIONS, mention};
 use super::{AlertRule, AlertSettings};
 use crate::config::Quoted;
+use crate::config::budget::buffer;
 use crate::settings::InvalidSettings;
 
 /// Rules, routing and muting, as under `[alerts]` or `[pools.NAME.alerts]` in a document. What it
@@ -32,8 +34,8 @@ pub struct AlertPolicy {
 #[must_use]
 pub struct RuleOptions {
     pub(super) enabled: Option<bool>,
-    pub(super) send_to: Option<Vec<String>>,
-    pub(super) mention: Option<Vec<String>>,
+    pub(super) send_to: Option<Arc<[String]>>,
+    pub(super) mention: Option<Arc<[String]>>,
     pub(super) quiet: Option<Duration>,
     pub(super) lasting: Option<Duration>,
     pub(super) resolve_after: Option<Duration>,
@@ -76,8 +78,15 @@ impl AlertPolicy {
     /// Gives one rule options, in place of any that this policy had for it.
     pub fn rule(mut self, rule: AlertRule, options: RuleOptions) -> Self {
         self.rules.retain(|(held, _)| *held != rule);
+        // A document may have thousands of policies, so none keeps spare room.
+        self.rules.reserve_exact(1);
         self.rules.push((rule, options));
         self
+    }
+
+    /// The memory that it points to, without the lists that it shares with other policies.
+    pub(in crate::config) fn bytes(&self) -> usize {
+        buffer(&self.rules)
     }
 
     pub(super) fn options(&self, rule: AlertRule) -> Option<&RuleOptions> {

@@ -80,6 +80,8 @@ fn channels(table: &Table<'_>, remarks: &mut Vec<Problem>) -> Result<Channels, P
                 "a channel's name must not be empty, have a comma, or start or end with a space";
             return Err(place.problem(cause));
         }
+        // The channel keeps copies of its texts, which aliases may have given to many channels.
+        (table.filler.budget().spend(field.text_bytes())).map_err(|it| place.locate(it))?;
         let channel = read_channel(&field.value, place.clone(), table.filler, remarks)?;
         if channels.insert(field.key.to_string(), channel).is_some() {
             return Err(place.problem("duplicate key"));
@@ -147,10 +149,14 @@ fn options(table: &Table<'_>, channels: &Channels) -> Result<RuleOptions, Proble
                 .into(),
         }),
     };
+    let shared = |list: Option<Vec<String>>| {
+        let shared = list.map(|it| table.filler.budget().list(&it)).transpose();
+        shared.map_err(|it| table.heading.locate(it))
+    };
     Ok(RuleOptions {
         enabled: table.get("enabled", value::flag)?,
-        send_to: table.list("send_to", MAX_CHANNELS, channel)?,
-        mention: table.list("mention", MAX_MENTIONS, mention)?,
+        send_to: shared(table.list("send_to", MAX_CHANNELS, channel)?)?,
+        mention: shared(table.list("mention", MAX_MENTIONS, mention)?)?,
         quiet: table.get("quiet", value::duration)?,
         lasting: table.get("for", value::duration)?,
         resolve_after: table.get("resolve_after", value::duration)?,

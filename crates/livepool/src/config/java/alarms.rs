@@ -1,6 +1,7 @@
 //! The alarm keys of dynamic-tp and hippo4j, rewritten as the tables of a native document, which
 //! the native reader and `convert` then take.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use super::entry::{Bound, Entry};
@@ -19,9 +20,16 @@ impl Draft {
         self.add(name, from, Node::Text(value.to_string().into()));
     }
 
-    pub(super) fn set_list(&mut self, name: &str, from: &Key<'_>, items: &[String]) {
+    pub(super) fn set_list(
+        &mut self,
+        name: &str,
+        from: &Key<'_>,
+        items: impl IntoIterator<Item = impl Into<Rc<str>>>,
+    ) {
         let mut list = Self::default();
-        items.iter().for_each(|item| list.set("", from, item));
+        for item in items {
+            list.add("", from, Node::Text(item.into()));
+        }
         self.add(name, from, Node::List(list.0.into()));
     }
 
@@ -35,13 +43,17 @@ impl Draft {
         self.set(name, &time.key, humantime::format_duration(time.value));
     }
 
+    pub(super) fn text_bytes(&self) -> usize {
+        self.0.iter().map(Field::text_bytes).sum()
+    }
+
     /// `None` if it has nothing.
     pub(super) fn finish(self) -> Option<Node> {
         (!self.0.is_empty()).then(|| Node::Table(self.0.into()))
     }
 
     fn add(&mut self, name: &str, from: &Key<'_>, value: Node) {
-        let (key, line) = (name.into(), from.property.line);
+        let (key, line) = (name.into(), from.property.line());
         self.0.push(Field { key, line, value });
     }
 
@@ -56,7 +68,7 @@ impl Draft {
             let cause = "only the first 20 that are an id, a phone number or \"all\" are mentioned";
             entry.remark(&key, cause);
         }
-        self.set_list("mention", &key, &people);
+        self.set_list("mention", &key, people);
         Ok(())
     }
 }
@@ -118,9 +130,10 @@ pub(super) fn dynamic_tp_pool(alarms: &Alarms<'_>, entry: &Entry<'_>) -> Result<
     route(alarms, entry, &mut table)?;
 
     let mut drafts: [Option<Draft>; 6] = Default::default();
-    let items = entry
-        .key("notifyItems")
-        .map_or(Ok(Vec::new()), |it| it.items())?;
+    let mut items = Vec::new();
+    if let Some(list) = entry.key("notifyItems") {
+        items.extend(list.items()?.take(MAX_ITEMS + 1));
+    }
     if let Some(excess) = items.get(MAX_ITEMS) {
         return Err((excess.place).problem(format!("is over the limit of {MAX_ITEMS} items")));
     }
@@ -218,8 +231,7 @@ fn route(alarms: &Alarms<'_>, entry: &Entry<'_>, table: &mut Draft) -> Result<()
         entry.remark(&key, "names a platform that is not under platforms");
     }
     let chosen = (alarms.platforms.iter()).filter(|it| value.iter().any(|name| is_named(it, name)));
-    let channels = Vec::from_iter(chosen.filter_map(|it| it.channel.clone()));
-    table.set_list("send_to", &key, &channels);
+    table.set_list("send_to", &key, chosen.filter_map(|it| it.channel.clone()));
     Ok(())
 }
 

@@ -21,7 +21,7 @@ pub(super) struct Context<'a> {
     pub(super) spring: Filler<'a>,
     /// Fills placeholders as a native document would.
     pub(super) native: Filler<'a>,
-    pub(super) remarks: &'a Remarks,
+    pub(super) remarks: &'a Remarks<'a>,
 }
 
 /// A value, and the key that gave it.
@@ -221,18 +221,14 @@ impl<'a> Entry<'a> {
         let Some(key) = self.key(name) else {
             return Ok(None);
         };
-        let items = match key.property.is_list() {
-            true => key.items()?,
-            false => vec![key.clone()],
-        };
         let (mut value, mut bytes) = (Vec::new(), 0);
-        for item in &items {
-            let filled = self.filler().fill_or_keep(self.written(item)?);
+        for (count, item) in (1..).zip(key.values()?) {
+            let filled = self.filler().fill_or_keep(self.written(&item)?);
             let filled = filled.map_err(|it| item.place.problem(it))?;
             let parts = filled.split(',').map(str::trim).filter(|it| !it.is_empty());
-            value.extend(parts.map(String::from));
+            value.extend(parts.take(LONGEST_LIST + 1).map(String::from));
             bytes += filled.len();
-            if items.len().max(value.len()) > LONGEST_LIST || bytes > LONGEST_LIST_TEXT {
+            if value.len().max(count) > LONGEST_LIST || bytes > LONGEST_LIST_TEXT {
                 let cause = format!("is over the limit of {LONGEST_LIST} items or 8 KiB");
                 return Err(key.place.problem(cause));
             }

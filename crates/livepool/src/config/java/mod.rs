@@ -55,9 +55,13 @@ pub(super) fn read(
     roots: &[Fields],
     environment: &Environment,
 ) -> Result<Option<Document>, Problem> {
-    let documents = roots.iter().map(|root| Property::of(root));
-    let documents = documents.collect::<Result<Vec<_>, _>>()?;
-    let remarks = Remarks::default();
+    let (budget, mut documents) = (&environment.budget, Vec::new());
+    for root in roots {
+        (Property::of(root, budget))
+            .and_then(|document| budget.push(&mut documents, document))
+            .map_err(|it| it.on_line_if_unknown(root[0].line))?;
+    }
+    let remarks = Remarks::new(budget);
     let root = &profiles::merge(&documents, environment, &remarks)?;
     let Some((dialect, section)) = choose(&Key::root(root), &remarks)? else {
         return explain_absence(&documents, root).map_or(Ok(None), Err);
@@ -118,7 +122,7 @@ fn inactive_profile(documents: &[Property], is_wanted: fn(&Key<'_>) -> bool) -> 
 
 fn choose<'a>(
     root: &Key<'a>,
-    remarks: &Remarks,
+    remarks: &Remarks<'_>,
 ) -> Result<Option<(&'static Dialect, Key<'a>)>, Problem> {
     let mut sections = sections(root);
     sections.sort_by_key(|(_, section)| !has_pools(section));
@@ -161,7 +165,7 @@ fn explain_absence(documents: &[Property], merged: &Property) -> Option<Problem>
 }
 
 /// In Spring, these would outrank the file.
-fn remark_on_variables(section: &Key<'_>, environment: &Environment, remarks: &Remarks) {
+fn remark_on_variables(section: &Key<'_>, environment: &Environment, remarks: &Remarks<'_>) {
     let prefix = variable_name(&section.place.path) + "_";
     let names = environment.variables().keys();
     for name in names.filter(|name| prefix.len() > 1 && name.starts_with(&prefix)) {
@@ -202,7 +206,8 @@ impl Dialect {
         };
         let items = executors.items()?;
         check_pool_count(items.len(), &executors.place)?;
-        for item in &items {
+        for item in items {
+            let item = &item;
             let mut entry = Entry::new(context, item, shared.as_ref());
             let name = entry.name(self.name_key)?;
             if document.declares(&name.value) {
@@ -216,7 +221,7 @@ impl Dialect {
             (self.read_pool)(&mut entry)?;
             remarks.review(item, &self.pool);
             let alerts = (self.read_pool_alarms)(&alarms, &entry)?.finish();
-            document.add(&name.value, entry.section)?;
+            document.add(&name.value, entry.section, context.spring.budget())?;
             if let Some(table) = alerts {
                 document.set_pool_alerts(&table, &item.place, &context.spring)?;
             }

@@ -1,6 +1,8 @@
 //! The platforms of dynamic-tp and hippo4j, as native channels. A token keeps its placeholder, so
 //! that `convert` prints no value from the environment.
 
+use std::rc::Rc;
+
 use super::alarms::Draft;
 use super::entry::{Bound, Entry};
 use super::property::Key;
@@ -13,7 +15,7 @@ pub(super) struct Platform {
     /// Java's name for it, in lower case.
     pub(super) kind: String,
     /// `None` if it cannot be used.
-    pub(super) channel: Option<String>,
+    pub(super) channel: Option<Rc<str>>,
 }
 
 #[rustfmt::skip]
@@ -44,7 +46,8 @@ pub(super) fn read(
     if items.len() > MAX_CHANNELS {
         return Err((list.place).problem(format!("has over the limit of {MAX_CHANNELS} platforms")));
     }
-    for (index, item) in items.iter().enumerate() {
+    for (index, item) in items.enumerate() {
+        let item = &item;
         let entry = root.nested(item, &PLATFORM);
         let text = |name| Ok::<_, Problem>(entry.text(name)?.map(|it| it.value));
         let kind = text("platform")?.unwrap_or_default().to_lowercase();
@@ -52,7 +55,7 @@ pub(super) fn read(
         let mut name = id.as_ref().unwrap_or(&kind).replace([',', '$'], "-");
         while platforms
             .iter()
-            .any(|it| it.channel.as_ref() == Some(&name))
+            .any(|it| it.channel.as_deref() == Some(&name))
         {
             name = format!("{name}-{}", index + 1);
         }
@@ -61,11 +64,15 @@ pub(super) fn read(
             "email" => mail(&entry, file),
             _ => bot(&entry, &kind),
         };
+        // Any number of platforms may repeat one long text, through an alias or Spring's mailer.
+        // The name is kept as an id, as a channel, and as the key of the channel's table.
+        let bytes = kind.len() + 3 * name.len() + draft.as_ref().map_or(0, Draft::text_bytes);
+        (entry.filler().budget().spend(bytes)).map_err(|it| item.place.locate(it))?;
         let usable = draft.and_then(|draft| {
             let node = draft.clone().finish().expect("it has a kind");
             read_channel(&node, item.place.clone(), entry.filler(), &mut Vec::new())?;
             channels.set_table(&name, item, draft);
-            Ok(name)
+            Ok(name.into())
         });
         if let Err(problem) = &usable {
             let key = problem.key.as_deref().unwrap_or_default();
@@ -169,7 +176,7 @@ fn mail(entry: &Entry<'_>, file: &Key<'_>) -> Result<Draft, Problem> {
     }
     draft.set("from", at, user.written);
     if let Some(to) = entry.list("receivers")? {
-        draft.set_list("to", &to.key, &to.value);
+        draft.set_list("to", &to.key, to.value);
     }
     Ok(draft)
 }

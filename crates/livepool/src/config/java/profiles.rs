@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::property::{Key, Property, Sources};
 use super::remarks::Remarks;
+use crate::config::budget::{allocation, map_entry};
 use crate::config::placeholder::{Environment, Filler, Lookup};
 use crate::config::syntax::{MAX_DEPTH, too_deep};
 use crate::config::{Problem, Quoted};
@@ -14,18 +15,17 @@ const OPERATORS: [char; 5] = ['&', '|', '!', '(', ')'];
 pub(super) fn merge(
     documents: &[Property],
     environment: &Environment,
-    remarks: &Remarks,
+    remarks: &Remarks<'_>,
 ) -> Result<Property, Problem> {
-    let mut common = Property::default();
-    for document in documents.iter().filter(|it| condition(it).is_none()) {
-        common.overlay(document);
-    }
-    let root = &common;
+    let budget = &environment.budget;
+    budget.spend(2 * documents.len() * size_of::<&Property>())?;
+    let common = Vec::from_iter(documents.iter().filter(|it| condition(it).is_none()));
+    let root = &Property::overlay(&common, budget)?;
     let sources = Sources { environment, root };
     let filler = Filler::new(&sources);
     let mut active = None;
 
-    let mut merged = Property::default();
+    let mut applying = Vec::with_capacity(documents.len());
     for document in documents {
         if let Some(key) = condition(document) {
             let active = match &active {
@@ -48,9 +48,13 @@ pub(super) fn merge(
             );
             continue;
         }
-        merged.overlay(document);
+        applying.push(document);
     }
-    Ok(merged)
+    let is_same = |(a, b): (&&Property, &&Property)| std::ptr::eq(*a, *b);
+    if applying.len() == common.len() && applying.iter().zip(&common).all(is_same) {
+        return Ok(root.clone());
+    }
+    Property::overlay(&applying, budget)
 }
 
 /// The key that limits a document to some profiles. Before Boot 2.4 it was `spring.profiles`.
@@ -65,13 +69,14 @@ pub(super) fn condition(document: &Property) -> Option<Key<'_>> {
 fn active_profiles(
     sources: &Sources<'_>,
     filler: &Filler<'_>,
-    remarks: &Remarks,
+    remarks: &Remarks<'_>,
 ) -> Result<HashSet<String>, Problem> {
     let root = Key::root(sources.root);
     let listed = |name: &str| {
         let variable = format!("SPRING_PROFILES_{}", name.to_uppercase());
         if sources.environment.find(&variable).is_some() {
-            return Ok(split(&sources.environment.variables()[&variable]).collect());
+            let profiles = split(&sources.environment.variables()[&variable]);
+            return Ok(profiles.map(String::from).collect());
         }
         let Some(key) = root.get(&format!("spring.profiles.{name}")) else {
             return Ok(Vec::new());
@@ -106,22 +111,23 @@ fn active_profiles(
 
 /// A list, written as one or with commas.
 fn words(key: &Key<'_>, filler: &Filler<'_>) -> Result<Vec<String>, Problem> {
-    let items = match key.property.is_list() {
-        true => key.items()?,
-        false => vec![key.clone()],
-    };
     let mut words = Vec::new();
-    for item in items {
+    for item in key.values()? {
         let written = item.property.text.as_deref().unwrap_or_default();
         let filled = filler.fill_or_keep(written);
-        words.extend(split(&filled.map_err(|it| item.place.problem(it))?));
+        for word in split(&filled.map_err(|it| item.place.problem(it))?) {
+            // A profile passes through a list or two on its way to the set of active ones.
+            let bytes = 2 * (map_entry::<String>() + allocation(word.len()));
+            (filler.budget().spend(bytes)).map_err(|it| item.place.locate(it))?;
+            words.push(word.into());
+        }
     }
     Ok(words)
 }
 
-fn split(text: &str) -> impl Iterator<Item = String> {
+fn split(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(',').map(str::trim);
-    words.filter(|it| !it.is_empty()).map(str::to_owned)
+    words.filter(|it| !it.is_empty())
 }
 
 /// An expression such as `prod & (eu | !test)`.

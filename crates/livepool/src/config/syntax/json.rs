@@ -8,8 +8,9 @@ use serde_json::value::RawValue;
 
 use super::tree::{Field, Fields, Lines, MAX_DEPTH, Node, refuse_duplicates, too_deep};
 use crate::config::Problem;
+use crate::config::budget::Budget;
 
-pub(super) fn parse(text: &str) -> Result<Fields, Problem> {
+pub(super) fn parse(text: &str, budget: &Budget) -> Result<Fields, Problem> {
     if text.trim().is_empty() {
         return Ok(Fields::default());
     }
@@ -17,6 +18,7 @@ pub(super) fn parse(text: &str) -> Result<Fields, Problem> {
     let root = Value {
         text,
         lines: &Lines::of(text),
+        budget,
         refusal: &refusal,
         line: 1,
         depth: 0,
@@ -40,7 +42,8 @@ pub(super) fn parse(text: &str) -> Result<Fields, Problem> {
 #[derive(Clone, Copy)]
 struct Value<'a> {
     text: &'a str,
-    lines: &'a Lines,
+    lines: &'a Lines<'a>,
+    budget: &'a Budget,
     /// Carries our own error past serde's, which holds only a string.
     refusal: &'a Cell<Option<Problem>>,
     /// The line of its key.
@@ -52,6 +55,10 @@ impl Value<'_> {
     fn refuse<E: de::Error>(self, problem: Problem) -> E {
         self.refusal.set(Some(problem));
         E::custom("refused")
+    }
+
+    fn check<T, E: de::Error>(self, outcome: Result<T, Problem>) -> Result<T, E> {
+        outcome.map_err(|problem| self.refuse(problem))
     }
 
     fn inner<E: de::Error>(self) -> Result<Self, E> {
@@ -82,8 +89,8 @@ impl<'de> Visitor<'de> for Value<'_> {
         Ok(Node::Null)
     }
 
-    fn visit_str<E>(self, text: &str) -> Result<Node, E> {
-        Ok(Node::Text(text.into()))
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Node, E> {
+        self.check(self.budget.text(text)).map(Node::Text)
     }
 
     fn visit_bool<E: de::Error>(self, flag: bool) -> Result<Node, E> {
@@ -110,10 +117,10 @@ impl<'de> Visitor<'de> for Value<'_> {
                 Node::Table(fields) if !fields.is_empty() => fields[0].line,
                 _ => self.line,
             };
-            let key = "".into();
-            items.push(Field { key, line, value });
+            let key = self.check(self.budget.text(""))?;
+            self.check(self.budget.push(&mut items, Field { key, line, value }))?;
         }
-        Ok(Node::List(items.into()))
+        self.check(self.budget.share(items)).map(Node::List)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut table: A) -> Result<Node, A::Error> {
@@ -124,10 +131,11 @@ impl<'de> Visitor<'de> for Value<'_> {
             let line = self.lines.at(offset);
             let key: String = serde_json::from_str(raw.get())
                 .map_err(|_| self.refuse(Problem::new("a key has an invalid \\u escape")))?;
-            let (key, value) = (key.into(), table.next_value_seed(Self { line, ..inner })?);
-            fields.push(Field { key, line, value });
+            let key = self.check(self.budget.text(&key))?;
+            let value = table.next_value_seed(Self { line, ..inner })?;
+            self.check(self.budget.push(&mut fields, Field { key, line, value }))?;
         }
-        refuse_duplicates(&fields).map_err(|problem| self.refuse(problem))?;
-        Ok(Node::Table(fields.into()))
+        self.check(refuse_duplicates(&fields, self.budget))?;
+        self.check(self.budget.share(fields)).map(Node::Table)
     }
 }

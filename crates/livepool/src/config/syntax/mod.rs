@@ -9,8 +9,9 @@ mod yaml;
 use std::borrow::Cow;
 
 pub(super) use properties::nest;
-pub(super) use tree::{Field, Fields, MAX_DEPTH, Node, segments, too_deep};
+pub(super) use tree::{Field, Fields, MAX_DEPTH, Node, first_segment, segments, too_deep};
 
+use super::budget::Budget;
 use super::{MAX_BYTES, Problem, native};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,12 +76,12 @@ impl Syntax {
     }
 
     /// The root tables. YAML and `.properties` can hold several documents; empty ones are left out.
-    pub(super) fn parse(self, text: &str) -> Result<Vec<Fields>, Problem> {
+    pub(super) fn parse(self, text: &str, budget: &Budget) -> Result<Vec<Fields>, Problem> {
         let mut documents = match self {
-            Self::Toml => vec![toml::parse(text)?],
-            Self::Yaml => yaml::parse(text)?,
-            Self::Json => vec![json::parse(text)?],
-            Self::Properties => properties::parse(text)?,
+            Self::Toml => vec![toml::parse(text, budget)?],
+            Self::Yaml => yaml::parse(text, budget)?,
+            Self::Json => vec![json::parse(text, budget)?],
+            Self::Properties => properties::parse(text, budget)?,
         };
         documents.retain(|fields| !fields.is_empty());
         Ok(documents)

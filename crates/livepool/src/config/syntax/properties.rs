@@ -1,19 +1,25 @@
 //! `.properties` text, as Spring Boot reads it, to flat lists of keys.
 
-use std::collections::HashMap;
 use std::str::Chars;
 
-use super::tree::{Field, Fields, MAX_DEPTH, Node, segments, too_deep};
+use super::tree::{Field, Fields, MAX_DEPTH, Node, first_segment, segments, too_deep};
 use crate::config::Problem;
+use crate::config::budget::Budget;
 
 const BLANKS: [char; 3] = [' ', '\t', '\u{c}'];
 
-pub(super) fn parse(text: &str) -> Result<Vec<Fields>, Problem> {
+pub(super) fn parse(text: &str, budget: &Budget) -> Result<Vec<Fields>, Problem> {
     let (mut documents, mut fields) = (Vec::new(), Vec::new());
+    let mut end_document = |fields: Vec<Field>| match fields.last().map(|it| it.line) {
+        Some(line) => (budget.share(fields))
+            .and_then(|fields| budget.push(&mut documents, fields))
+            .map_err(|it| it.on_line(line)),
+        None => Ok(()),
+    };
     let mut lines = text.lines().flat_map(|line| line.split('\r')).zip(1..);
     while let Some((written, line)) = lines.next() {
         if ["#---", "!---"].contains(&written.trim_end()) {
-            documents.push(std::mem::take(&mut fields).into());
+            end_document(std::mem::take(&mut fields))?;
         }
         // Left by pasting, or by joining files; they would make the key one that nobody reads.
         let mut part =
@@ -28,16 +34,22 @@ pub(super) fn parse(text: &str) -> Result<Vec<Fields>, Problem> {
         }
         joined += part;
 
-        let (key, value) = split(&joined);
-        let plain = |text| {
-            let invalid = || Problem::new("\\u needs the four hex digits of a character");
-            unescape(text).ok_or_else(|| invalid().on_line(line))
-        };
-        let (key, value) = (plain(key)?.into(), Node::Text(plain(value)?.into()));
-        fields.push(Field { key, line, value });
+        (field(&joined, line, budget))
+            .and_then(|field| budget.push(&mut fields, field))
+            .map_err(|it| it.on_line(line))?;
     }
-    documents.push(fields.into());
+    end_document(fields)?;
     Ok(documents)
+}
+
+fn field(written: &str, line: usize, budget: &Budget) -> Result<Field, Problem> {
+    let plain = |text| {
+        let invalid = || Problem::new("\\u needs the four hex digits of a character");
+        budget.text(&unescape(text).ok_or_else(invalid)?)
+    };
+    let (key, value) = split(written);
+    let (key, value) = (plain(key)?, Node::Text(plain(value)?));
+    Ok(Field { key, line, value })
 }
 
 fn split(line: &str) -> (&str, &str) {
@@ -85,38 +97,59 @@ fn escaped_character(chars: &mut Chars<'_>) -> Option<char> {
     })
 }
 
-/// Turns dotted keys into tables. A repeated key stays repeated.
-pub(in crate::config) fn nest(flat: &[Field]) -> Result<Fields, Problem> {
-    let mut paths = Vec::with_capacity(flat.len());
-    for field in flat {
-        let path: Vec<_> = segments(&field.key).take(MAX_DEPTH + 1).collect();
-        if path.len() > MAX_DEPTH {
-            return Err(too_deep().on_line(field.line));
-        }
-        paths.push((path, field));
-    }
-    Ok(group(paths.iter().collect(), 0))
+/// A field on its way down to the table that it belongs in.
+struct Member<'a> {
+    segment: &'a str,
+    /// The part of its key after `segment`.
+    rest: Option<&'a str>,
+    field: &'a Field,
 }
 
-fn group(members: Vec<&(Vec<&str>, &Field)>, depth: usize) -> Fields {
-    let (mut groups, mut tables) = (Vec::<Vec<_>>::new(), HashMap::new());
-    for member @ (path, _) in members {
-        let is_leaf = path.len() == depth + 1;
-        let at = match is_leaf {
-            true => groups.len(),
-            false => *tables.entry(path[depth]).or_insert(groups.len()),
+/// Turns dotted keys into tables. A repeated key stays repeated.
+pub(in crate::config) fn nest(flat: &[Field], budget: &Budget) -> Result<Fields, Problem> {
+    let mut members = Vec::new();
+    for field in flat {
+        if segments(&field.key).nth(MAX_DEPTH).is_some() {
+            return Err(too_deep().on_line(field.line));
+        }
+        let member = Member {
+            segment: "",
+            rest: Some(&field.key),
+            field,
         };
-        groups.resize_with(groups.len().max(at + 1), Vec::new);
-        groups[at].push(member);
+        (budget.push(&mut members, member)).map_err(|it| it.on_line(field.line))?;
     }
-    let fields = groups.into_iter().map(|members| {
-        let (path, first) = members[0];
-        let value = match path.len() == depth + 1 {
-            true => first.value.clone(),
-            false => Node::Table(group(members, depth + 1)),
+    let root = group(&mut members, budget);
+    budget.free(members);
+    root
+}
+
+/// Makes a table of members whose keys are the same so far, and all go on.
+fn group(members: &mut [Member<'_>], budget: &Budget) -> Result<Fields, Problem> {
+    for member in &mut *members {
+        (member.segment, member.rest) = first_segment(member.rest.unwrap_or_default());
+    }
+    members.sort_unstable_by_key(|it| (it.rest.is_some(), it.segment, it.field.line));
+    let share_a_table = |a: &Member<'_>, b: &Member<'_>| a.rest.is_some() && a.segment == b.segment;
+    let mut fields = Vec::new();
+    for members in members.chunk_by_mut(share_a_table) {
+        let Member {
+            segment,
+            rest,
+            field,
+        } = members[0];
+        let line = field.line;
+        let mut add = || {
+            let value = match rest {
+                None => field.value.clone(),
+                Some(_) => Node::Table(group(members, budget)?),
+            };
+            let key = budget.text(segment)?;
+            budget.push(&mut fields, Field { key, line, value })
         };
-        let (key, line) = (path[depth].into(), first.line);
-        Field { key, line, value }
-    });
-    fields.collect()
+        add().map_err(|it| it.on_line_if_unknown(line))?;
+    }
+    fields.sort_unstable_by_key(|it| it.line);
+    let line = fields.last().map_or(1, |it| it.line);
+    budget.share(fields).map_err(|it| it.on_line(line))
 }

@@ -2,22 +2,38 @@
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 use granit_parser::{Event, Parser, ScalarStyle, ScanError};
 
 use super::tree::{Field, Fields, MAX_DEPTH, Node, refuse_duplicates, too_deep};
 use crate::config::Problem;
+use crate::config::budget::{Budget, map_entry};
 
 /// What aliases may add to a text, with each node counted as `NODE_BYTES` and its text.
 const MAX_ALIASED_BYTES: usize = 16 << 20;
 const NODE_BYTES: usize = 32;
+/// The memory for an anchor: its node here, and its name in the parser.
+const ANCHOR_BYTES: usize = map_entry::<(usize, Measured)>() + map_entry::<(String, usize)>();
 
 /// Stands in for the `@` that opens a Maven token. Unicode keeps it for such private uses.
 const MASK: &str = "\u{fdd0}";
 
-pub(super) fn parse(text: &str) -> Result<Vec<Fields>, Problem> {
-    let mut trees = Trees::default();
-    for event in Parser::new_from_str(&mask_maven_tokens(text)) {
+pub(super) fn parse(text: &str, budget: &Budget) -> Result<Vec<Fields>, Problem> {
+    let mut trees = Trees {
+        budget,
+        documents: Vec::new(),
+        unfinished: Vec::new(),
+        anchors: HashMap::new(),
+        aliased_bytes: 0,
+    };
+    let masked = mask_maven_tokens(text);
+    if let Cow::Owned(copy) = &masked {
+        budget.spend(copy.capacity())?;
+    }
+    // The parser keeps each of these directives, and gives no event for it.
+    budget.spend(text.matches("%TAG").count() * map_entry::<(String, String)>())?;
+    for event in Parser::new_from_str(&masked) {
         let (event, span) = event.map_err(explain)?;
         let line = span.start.line();
         (trees.follow(event, line)).map_err(|problem| problem.on_line_if_unknown(line))?;
@@ -73,15 +89,15 @@ struct Unfinished {
     height: usize,
 }
 
-#[derive(Default)]
-struct Trees {
+struct Trees<'a> {
+    budget: &'a Budget,
     documents: Vec<Fields>,
     unfinished: Vec<Unfinished>,
     anchors: HashMap<usize, Measured>,
     aliased_bytes: usize,
 }
 
-impl Trees {
+impl Trees<'_> {
     fn follow(&mut self, event: Event<'_>, line: usize) -> Result<(), Problem> {
         match event {
             Event::Scalar {
@@ -93,8 +109,10 @@ impl Trees {
                 let is_null = ["", "~", "null", "Null", "NULL"].contains(&&*value);
                 let node = if is_null && matches!(style, ScalarStyle::Plain { .. }) {
                     Node::Null
+                } else if value.contains(MASK) {
+                    Node::Text(self.budget.text(&value.replace(MASK, "@"))?)
                 } else {
-                    Node::Text(value.replace(MASK, "@").into())
+                    Node::Text(self.budget.text(&value)?)
                 };
                 let (bytes, height) = (NODE_BYTES + value.len(), 0);
                 self.add(
@@ -141,10 +159,10 @@ impl Trees {
     fn end(&mut self) -> Result<(), Problem> {
         let ended = self.unfinished.pop().unwrap_or_default();
         let node = if ended.is_table {
-            refuse_duplicates(&ended.fields)?;
-            Node::Table(merge(ended.fields)?)
+            refuse_duplicates(&ended.fields, self.budget)?;
+            Node::Table(merge(ended.fields, self.budget)?)
         } else {
-            Node::List(ended.fields.into())
+            Node::List(self.budget.share(ended.fields)?)
         };
         let (bytes, height) = (ended.bytes + NODE_BYTES, ended.height + 1);
         self.add(
@@ -164,11 +182,12 @@ impl Trees {
             return Err(too_deep());
         }
         if anchor != 0 {
+            self.budget.spend(ANCHOR_BYTES)?;
             self.anchors.insert(anchor, child.clone());
         }
         let Some(parent) = self.unfinished.last_mut() else {
             match child.node {
-                Node::Table(fields) => self.documents.push(fields),
+                Node::Table(fields) => self.budget.push(&mut self.documents, fields)?,
                 Node::Null => {}
                 _ => return Err(Problem::new("expected keys with values").on_line(line)),
             }
@@ -181,34 +200,39 @@ impl Trees {
                 (field.value, parent.awaits_value) = (value, false);
                 return Ok(());
             }
-            (item, _) if !parent.is_table => ("".into(), item),
+            (item, _) if !parent.is_table => (self.budget.text("")?, item),
             (Node::Text(key), _) => (key, Node::Null),
-            (Node::Null, _) => ("null".into(), Node::Null),
+            (Node::Null, _) => (self.budget.text("null")?, Node::Null),
             _ => return Err(Problem::new("a key must be plain text").on_line(line)),
         };
         parent.awaits_value = parent.is_table;
-        parent.fields.push(Field { key, line, value });
-        Ok(())
+        (self.budget).push(&mut parent.fields, Field { key, line, value })
     }
 }
 
 /// Replaces `<<` with those fields of its tables that are not there already.
-fn merge(mut fields: Vec<Field>) -> Result<Fields, Problem> {
+fn merge(mut fields: Vec<Field>, budget: &Budget) -> Result<Fields, Problem> {
     let Some(at) = fields.iter().position(|field| &*field.key == "<<") else {
-        return Ok(fields.into());
+        return budget.share(fields);
     };
     let merged = fields.remove(at);
     let tables = match &merged.value {
         Node::List(tables) => tables,
         _ => std::slice::from_ref(&merged),
     };
+    const KEY_BYTES: usize = map_entry::<Rc<str>>();
+    budget.spend(fields.len() * KEY_BYTES)?;
     let mut keys: HashSet<_> = fields.iter().map(|field| field.key.clone()).collect();
     for table in tables {
         let Node::Table(inherited) = &table.value else {
             return Err(Problem::new("<< takes a table, or a list of them").on_line(table.line));
         };
-        let new = inherited.iter().filter(|it| keys.insert(it.key.clone()));
-        fields.extend(new.cloned());
+        for field in inherited.iter().filter(|it| keys.insert(it.key.clone())) {
+            budget.spend(KEY_BYTES)?;
+            budget.push(&mut fields, field.clone())?;
+        }
     }
-    Ok(fields.into())
+    drop(keys);
+    budget.refund(fields.len() * KEY_BYTES);
+    budget.share(fields)
 }
