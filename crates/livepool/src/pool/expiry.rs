@@ -75,27 +75,27 @@ impl Shared {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
+    use std::time::{Duration, SystemTime};
 
-    use crate::registry::amend::{Edit, Order};
-    use crate::settings::Setting;
-    use crate::{Pool, Registry};
+    use super::{Booking, Cause, Pool, now};
+    use crate::settings::{Expiry, Setting};
+    use crate::sync::nanos;
 
     #[test]
     fn a_pool_has_one_alarm_however_many_overrides_it_has_had() {
-        let registry = Registry::new();
-        let pool = registry.pool(Pool::builder("a").core_size(1)).unwrap();
+        let pool = Pool::builder("a").core_size(1).build().unwrap();
         for round in 0..100 {
             // The first half each end sooner than the last, and the second half later.
             let lasting = Duration::from_secs(3600 + 60 * u64::abs_diff(round, 50));
-            let values = vec![("max_size", Some(Setting::MaxSize(999)))];
-            let order = Order {
-                edit: Edit::Set(values, Some(lasting)),
-                version: None,
-                is_dry_run: false,
-                client: String::new(),
-            };
-            assert!(registry.amend("a", order).is_ok());
+            let (at, time) = (now() + nanos(lasting), SystemTime::now() + lasting);
+            let mut booking = Booking::default();
+            let revision = pool.revise(|layers| {
+                layers.override_with([Setting::MaxSize(999)], Some(Expiry { at, time }))?;
+                booking = layers.advance_alarm();
+                Ok(())
+            });
+            revision.unwrap().commit_and_tell(Cause::Update).finish();
+            pool.book_expiry(booking);
             if round % 3 == 0 {
                 pool.update(|it| it.max_size = 2).unwrap();
             }
