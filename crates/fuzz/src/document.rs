@@ -4,8 +4,8 @@
 
 use std::sync::LazyLock;
 
-use livepool::Document;
 use livepool::for_console::Draft;
+use livepool::{ConfigError, Document};
 
 static NAME: LazyLock<String> =
     LazyLock::new(|| format!("fuzz.{}", std::env::var("SYNTAX").unwrap_or_default()));
@@ -17,15 +17,20 @@ fn assert_printable(message: &str) {
     );
 }
 
+/// The console compares and edits documents as TOML.
+fn assert_converts(document: &Document) {
+    let toml = document.to_toml();
+    if let Err(error) = Draft::read("fuzz.toml", &toml, |_, _| Ok::<_, ConfigError>(())) {
+        assert!(error.to_string().contains("empty"), "{error}\n{toml}");
+    }
+}
+
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    if let Ok(text) = Draft::decode(&NAME, bytes)
-        && let Ok(draft) = Draft::read(&NAME, &text)
-    {
-        // The console compares and edits documents in this form.
-        let toml = draft.document.to_toml();
-        if let Err(error) = Draft::read("fuzz.toml", &toml) {
-            assert!(error.to_string().contains("empty"), "{error}\n{toml}");
-        }
+    if let Ok(text) = Draft::decode(&NAME, bytes) {
+        let _ = Draft::read(&NAME, &text, |_, document| {
+            assert_converts(&document);
+            Ok::<_, ConfigError>(())
+        });
     }
     match Document::parse(&NAME, bytes) {
         Err(error) => assert_printable(&error.to_string()),
