@@ -16,7 +16,8 @@ pub(crate) fn setting_json(setting: &Setting) -> Value {
     match *setting {
         Setting::CoreSize(count)
         | Setting::MaxSize(count)
-        | Setting::QueueCapacity(Capacity::Bounded(count)) => count.into(),
+        | Setting::QueueCapacity(Capacity::Bounded(count))
+        | Setting::MaxWaiting(Capacity::Bounded(count)) => count.into(),
         Setting::AllowCoreTimeout(flag) | Setting::StopOnRunTimeout(flag) => flag.into(),
         _ => setting.text().into(),
     }

@@ -77,6 +77,11 @@ fn property(default: &Setting) -> Value {
     };
     let flag = vec![json!({ "type": "boolean" })];
     let timeout = vec![defined("duration"), json!({ "const": "none" })];
+    let capacity = vec![
+        json!({ "type": "integer", "minimum": 0 }),
+        defined("digits"),
+        json!({ "const": "unbounded" }),
+    ];
     let (meaning, mut forms) = match default {
         Setting::CoreSize(_) => (
             "Below this many threads, each new task gets a new one",
@@ -90,11 +95,11 @@ fn property(default: &Setting) -> Value {
         Setting::AllowCoreTimeout(_) => ("Whether idle core threads leave too", flag),
         Setting::QueueCapacity(_) => (
             "How many tasks may wait for a thread; 0 is a hand-off",
-            vec![
-                json!({ "type": "integer", "minimum": 0 }),
-                defined("digits"),
-                json!({ "const": "unbounded" }),
-            ],
+            capacity,
+        ),
+        Setting::MaxWaiting(_) => (
+            "How many submitters may wait for room in the queue",
+            capacity,
         ),
         Setting::Rejection(_) => (
             "What happens to a task that does not fit",

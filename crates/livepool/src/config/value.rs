@@ -34,6 +34,7 @@ pub(crate) fn setting(key: &str, text: &str) -> Result<Setting, String> {
         "run_timeout" => timeout(text).map(Setting::RunTimeout),
         "stop_on_run_timeout" => flag(text).map(Setting::StopOnRunTimeout),
         "target_run_time" => timeout(text).map(Setting::TargetRunTime),
+        "max_waiting" => capacity(text).map(Setting::MaxWaiting),
         _ => unreachable!("{key} has no reader"),
     }
 }

@@ -93,6 +93,11 @@ impl Builder {
         self.set(Setting::TargetRunTime(Some(time)))
     }
 
+    /// Sets [`max_waiting`](crate::Settings::max_waiting): a `usize`, or [`Capacity::Unbounded`].
+    pub fn max_waiting(self, limit: impl Into<Capacity>) -> Self {
+        self.set(Setting::MaxWaiting(limit.into()))
+    }
+
     /// Carries a context from each task's submitter to the thread that runs it.
     ///
     /// `capture` runs on the submitter. `around` gets its result and the task, which it must call;

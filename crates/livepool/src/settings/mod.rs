@@ -57,6 +57,11 @@ pub struct Settings {
     /// Under [`Growth::Auto`], the pool gives threads back while its tasks' mean run time is above
     /// this. It keeps many pools from crowding a downstream that they share. Default: none.
     pub target_run_time: Option<Duration>,
+    /// How many submitters and [`run`](crate::Pool::run) calls may wait for room in the queue. The
+    /// next one gets [`Saturated`](crate::Reason::Saturated). Default: unbounded.
+    ///
+    /// Lowering it turns away nobody who is already waiting.
+    pub max_waiting: Capacity,
 }
 
 impl Settings {
@@ -74,6 +79,7 @@ impl Settings {
             run_timeout: None,
             stop_on_run_timeout: false,
             target_run_time: None,
+            max_waiting: Capacity::Unbounded,
         }
     }
 
@@ -144,11 +150,12 @@ impl Settings {
     }
 }
 
-/// How many tasks a pool's queue holds. A `usize` converts into it.
+/// How many tasks a pool's queue holds, or how many may wait for room in it. A `usize` converts into it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Capacity {
-    /// At most this many. Zero is a hand-off: a task is accepted only if a thread can take it.
+    /// At most this many. A queue of zero is a hand-off: a task is accepted only if a thread can
+    /// take it.
     Bounded(usize),
     /// As many as memory allows.
     Unbounded,

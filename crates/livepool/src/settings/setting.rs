@@ -55,6 +55,7 @@ settings! {
     RunTimeout(Option<Duration>) = run_timeout, shown by timeout_text;
     StopOnRunTimeout(bool) = stop_on_run_timeout, shown by ToString::to_string;
     TargetRunTime(Option<Duration>) = target_run_time, shown by timeout_text;
+    MaxWaiting(Capacity) = max_waiting, shown by ToString::to_string;
 }
 
 impl Settings {
