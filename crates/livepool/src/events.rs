@@ -6,6 +6,9 @@ use crate::settings::Change;
 use crate::stats::RunningTask;
 use crate::task::{Panic, Site};
 
+/// Without the feature, an event is not worth a thread to send it from.
+pub(crate) const HAVE_LISTENERS: bool = cfg!(feature = "tracing");
+
 /// Text fields go as strings, which a subscriber escapes.
 macro_rules! event {
     ($level:ident, $message:literal, $($field:ident = $value:expr),*) => {

@@ -55,6 +55,7 @@ pub mod for_console;
 mod http;
 #[cfg(feature = "config")]
 mod open;
+mod os;
 mod pool;
 mod queue;
 #[cfg(feature = "config")]

@@ -12,7 +12,6 @@ use crate::settings::Growth;
 use crate::stats::Stamp;
 use crate::sync::Nanos;
 use crate::task::{Job, Reason, Site, Work};
-use crate::timer;
 
 /// What the submitter wants done if the task does not fit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,8 +19,8 @@ pub(crate) enum WhenFull {
     Policy,
     /// The policy, but with the task left in line where the submitter would be kept.
     Await,
-    /// Leave it in line, whatever the policy.
-    Line,
+    /// Leave it in line, whatever the policy, and refuse it if it is still there at this time.
+    Line(Option<Nanos>),
     /// Block until this time, whatever the policy.
     WaitUntil(Nanos),
     /// Block whatever the policy; on one of the pool's own workers, run the task in place.
@@ -75,16 +74,35 @@ impl Shared {
         when_full: WhenFull,
     ) -> Admission {
         let job = Annotated::wrap(job, name, carried);
-        let admission = if terms == Terms::PLAIN {
-            self.offer_plain(|| job, when_full)
-        } else if terms.delay.is_some() && !timer::start() {
+        let needs_timer = terms.delay.is_some() || matches!(when_full, WhenFull::Line(Some(_)));
+        let admission = if needs_timer && !self.timer.start() {
             self.count_refusal();
             Err((Reason::NoThread, job))
+        } else if terms == Terms::PLAIN {
+            self.offer_plain(|| job, when_full)
         } else {
             let stamp = Stamp::now();
             self.admit(Queued { job, stamp }, terms, when_full)
         };
         admission.map_err(|(reason, job)| (reason, Annotated::unwrap(job)))
+    }
+
+    /// Queues a task if that takes no new thread and no policy, either of which may run user code.
+    /// Otherwise it gives the task back uncounted.
+    pub(crate) fn offer_to_queue(
+        &self,
+        job: Job,
+        name: Option<Arc<str>>,
+        terms: Terms,
+    ) -> Result<Ticket, Job> {
+        let job = Annotated::wrap(job, name, Carried::default());
+        let (stamp, mut pool) = (Stamp::now(), self.lock());
+        let is_ready = pool.backlog.would_be_ready(&terms);
+        let Placement::Queue = pool.place(is_ready, Spawned::NotTried) else {
+            return Err(Annotated::unwrap(job));
+        };
+        pool.ledger.submitted_under_lock += 1;
+        Ok(pool.backlog.push(Queued { job, stamp }, terms))
     }
 
     /// For an attempt that did not get as far as the lock.

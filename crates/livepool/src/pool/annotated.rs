@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::context;
 use super::shared::Shared;
-use crate::task::{Ending, Job, Panic, TaskError, Work, catch, contain};
+use crate::task::{Contained, Ending, Job, Panic, TaskError, Waited, Work, catch, contain};
 
 /// Calls a task inside a context that was captured on its submitter.
 pub(super) type Around = Box<dyn FnMut(&mut dyn FnMut()) + Send>;
-pub(super) type Capture = Box<dyn Fn() -> Around + Send + Sync>;
+pub(super) type Capture = Contained<Box<dyn Fn() -> Around + Send + Sync>>;
 
 #[derive(Default)]
 pub(crate) struct Carried {
@@ -68,6 +68,7 @@ impl Annotated {
     }
 
     pub(super) fn name_of(job: &Job) -> Option<Arc<str>> {
+        let job = job.peek::<Waited>().map_or(job, |it| &it.job);
         job.peek::<Self>()?.name.clone()
     }
 }

@@ -58,6 +58,11 @@ impl Guarded {
         }
     }
 
+    /// Lifts the limit for a worker that is needed to end a deadlock. The next reading may lower it.
+    pub(super) fn make_way_for_a_worker(&mut self) {
+        self.sizing.limit = self.sizing.limit.max(self.threads.live + 1);
+    }
+
     pub(super) fn restart_sizing(&mut self) {
         self.sizing = Sizing {
             spell: self.sizing.spell + 1,
@@ -149,10 +154,7 @@ impl Shared {
         if !controller.is_at_rest(bounds) && pool.state() == State::Running {
             pool.sizing.next = Some(time + READ_EVERY);
         }
-        let may_grow = reading.waiting > 0 && pool.workers() < pool.limit();
-        drop((sizer, pool));
-        if may_grow {
-            self.start_workers_for_backlog();
-        }
+        drop(sizer);
+        pool.start_workers_for_backlog_later();
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use super::annotated::Around;
-use super::hooks::Hooks;
+use super::hooks::{Hooks, callback};
 use super::shared::Shared;
 use super::update::{Listener, Provenance};
 use super::{Pool, TaskInfo, WorkerThread};
@@ -133,40 +133,40 @@ impl Builder {
             let (context, around) = (capture(), Arc::clone(&around));
             Box::new(move |task| around(&context, task))
         };
-        self.hook(|hooks| hooks.capture = Some(Box::new(capture)))
+        self.hook(|hooks| hooks.capture = callback(Box::new(capture)))
     }
 
     /// Calls `hook` on the worker before each task. If it panics, the task does not run and fails
     /// with that panic. Tasks that a rejection policy runs get no hooks.
     pub fn before_task(self, hook: impl Fn(&TaskInfo<'_>) + Send + Sync + 'static) -> Self {
-        self.hook(|hooks| hooks.before_task = Some(Box::new(hook)))
+        self.hook(|hooks| hooks.before_task = callback(Box::new(hook)))
     }
 
     /// Calls `hook` on the worker after each task, with whether the task panicked, and before its
     /// handle resolves.
     pub fn after_task(self, hook: impl Fn(&TaskInfo<'_>, bool) + Send + Sync + 'static) -> Self {
-        self.hook(|hooks| hooks.after_task = Some(Box::new(hook)))
+        self.hook(|hooks| hooks.after_task = callback(Box::new(hook)))
     }
 
     /// Calls `hook` on each worker before its first task.
     pub fn on_thread_start(self, hook: impl Fn() + Send + Sync + 'static) -> Self {
-        self.hook(|hooks| hooks.on_thread_start = Some(Box::new(hook)))
+        self.hook(|hooks| hooks.on_thread_start = callback(Box::new(hook)))
     }
 
     /// Calls `hook` on each worker as it leaves the pool.
     pub fn on_thread_stop(self, hook: impl Fn() + Send + Sync + 'static) -> Self {
-        self.hook(|hooks| hooks.on_thread_stop = Some(Box::new(hook)))
+        self.hook(|hooks| hooks.on_thread_stop = callback(Box::new(hook)))
     }
 
     /// Calls `hook` once, in the state [`Tidying`](crate::State::Tidying): on the last worker, or
     /// on the thread that shuts down a pool with none.
     pub fn on_terminated(self, hook: impl Fn() + Send + Sync + 'static) -> Self {
-        self.hook(|hooks| hooks.on_terminated = Some(Box::new(hook)))
+        self.hook(|hooks| hooks.on_terminated = callback(Box::new(hook)))
     }
 
     /// Names each thread from its number, which counts from 1.
     pub fn thread_name(self, name: impl Fn(u64) -> String + Send + Sync + 'static) -> Self {
-        self.hook(|hooks| hooks.thread_name = Some(Box::new(name)))
+        self.hook(|hooks| hooks.thread_name = callback(Box::new(name)))
     }
 
     /// Sets each thread's stack size, in bytes. A worker needs some itself, so it gets at least 64 KiB.
@@ -196,10 +196,13 @@ impl Builder {
         self,
         spawner: impl Fn(WorkerThread) -> io::Result<()> + Send + Sync + 'static,
     ) -> Self {
-        self.hook(|hooks| hooks.spawner = Some(Box::new(spawner)))
+        self.hook(|hooks| hooks.spawner = callback(Box::new(spawner)))
     }
 
-    /// Makes the pool. It starts no thread until it has a task.
+    /// Makes the pool. It starts no worker until it has a task.
+    ///
+    /// On Linux, its workers get the nice value and the CPU affinity that the calling thread has
+    /// now, unless a [`spawner`](Self::spawner) starts them.
     ///
     /// # Errors
     /// If the name is empty, or the settings are invalid.

@@ -28,7 +28,7 @@ fn current() -> Option<Rc<Context>> {
 }
 
 /// This thread's context, if it is one of `pool`'s workers.
-pub(crate) fn of(pool: &Shared) -> Option<Rc<Context>> {
+pub(super) fn of(pool: &Shared) -> Option<Rc<Context>> {
     current().filter(|context| std::ptr::eq(&*context.shared, pool))
 }
 
@@ -74,21 +74,22 @@ pub(super) fn with_label<T>(label: Label, task: impl FnOnce() -> T) -> T {
 /// ```
 pub fn stop_requested() -> bool {
     let is_stopping = |it: Rc<Context>| {
-        let has_timed_out =
-            it.nested.borrow().is_empty() && it.recorder.activity().is_told_to_stop();
+        let has_timed_out = !it.is_nested.get() && it.recorder.activity().is_told_to_stop();
         has_timed_out || it.shared.state() == State::Stop
     };
     stop::is_raised() || current().is_some_and(is_stopping)
 }
 
-pub(crate) struct Context {
+pub(super) struct Context {
     pub(super) shared: Arc<Shared>,
     pub(super) hooks: Arc<Hooks>,
     pub(super) recorder: Recorder,
     /// The key of the current or last task, until it is released.
     pub(super) key: Cell<Option<Key>>,
-    /// The tasks that run inside that one, as their keys.
-    pub(super) nested: RefCell<Vec<Option<Key>>>,
+    /// Another of the pool's tasks is running inside that one.
+    pub(super) is_nested: Cell<bool>,
+    /// The worker has left the pool, and is in its stop hook.
+    pub(super) has_left: Cell<bool>,
     has_task_hooks: bool,
     has_wrapper: bool,
     role: Cell<Role>,
@@ -105,7 +106,8 @@ impl Context {
             has_task_hooks: hooks.before_task.is_some() || hooks.after_task.is_some(),
             has_wrapper: shared.capture.get().is_some(),
             key: Cell::new(None),
-            nested: RefCell::default(),
+            is_nested: Cell::new(false),
+            has_left: Cell::new(false),
             role: Cell::new(role),
             recorder,
             shared,

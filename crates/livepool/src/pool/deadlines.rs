@@ -8,18 +8,20 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::State;
 use super::locked::Locked;
 use super::shared::Shared;
+use super::{State, in_place};
 use crate::events;
 use crate::settings::{Rejection, Settings};
 use crate::stats::{Activity, Stamp};
 use crate::sync::{Nanos, nanos, now};
-use crate::task::{Job, TaskError, contain};
+use crate::task::{Job, Reason, TaskError, contain};
 use crate::timer;
 
 /// Delays that end closer together than this are ended in batches, to save the timer's wake-ups.
 const DELAY_GRAIN: Nanos = 500_000;
+/// Bounds how long the timer holds the lock while it refuses tasks whose wait for room is over.
+const REFUSALS_A_STEP: usize = 1024;
 
 /// A copy of the two timeouts, for workers to read without the lock. Zero is none.
 #[derive(Default)]
@@ -50,6 +52,7 @@ impl Timeouts {
 
 /// When an alarm rings, and a number that tells it from others.
 pub(crate) type AlarmId = (Nanos, usize);
+/// It rings on the timer's thread, so it leaves any user code to [`Shared::maintain`] (rule 1).
 pub(crate) type Alarm = Box<dyn FnOnce() + Send>;
 
 #[derive(Default)]
@@ -89,14 +92,18 @@ impl Shared {
     #[cold]
     pub(super) fn expire(&self, job: Job) {
         self.guarded.lock().ledger.expired += 1;
-        job.abandon(TaskError::Expired);
+        in_place::abandon(self.address(), job, TaskError::Expired);
     }
 
     /// Counts and reports the task that began at `began`, if it has passed the run timeout by `now`.
     pub(super) fn check_run_time(&self, worker: &Activity, began: Stamp, now: Nanos) -> bool {
         let has_overrun = now > self.timeouts.overruns_at(began);
         if has_overrun && let Some(task) = worker.note_overrun(began) {
-            events::overran(&self.name, &task);
+            if !timer::is_this_thread() {
+                events::overran(&self.name, &task);
+            } else if events::HAVE_LISTENERS {
+                self.maintain(move |pool| events::overran(&pool.name, &task));
+            }
         }
         has_overrun
     }
@@ -156,6 +163,14 @@ impl timer::Client for Shared {
         if has_ended_delays && pool.backlog.next_due().is_some_and(|due| due > now) {
             pool.agenda.delays_rest_until = now + DELAY_GRAIN;
         }
+        if has_ended_delays {
+            pool.start_workers_for_backlog_later();
+        }
+        for _ in 0..REFUSALS_A_STEP {
+            let overdue = pool.backlog.next_overdue().filter(|&(time, _)| time <= now);
+            let Some((_, ticket)) = overdue else { break };
+            pool.turn_away(Some(ticket), Reason::Saturated);
+        }
         let mut ringing = Vec::new();
         while let Some(alarm) = pool
             .agenda
@@ -171,15 +186,14 @@ impl timer::Client for Shared {
         } else {
             drop(pool);
         }
-        if has_ended_delays {
-            self.start_workers_for_backlog();
-        }
         if is_time_to_size {
             self.resize();
         }
         for alarm in ringing {
             contain(alarm);
         }
+        self.start_maintenance_if_due();
+        self.release_elsewhere();
     }
 }
 
@@ -205,9 +219,13 @@ impl Locked<'_> {
         let alarm = self.agenda.alarms.first_key_value().map(|(id, _)| id.0);
         let time = (or_never(self.agenda.patrol_at).min(or_never(alarm)))
             .min(or_never(self.sizing.next))
+            .min(or_never(self.backlog.next_overdue().map(|(time, _)| time)))
+            .min(or_never(self.maintenance.next_thread_at()))
             .min(or_never(self.backlog.next_due()).max(self.agenda.delays_rest_until));
-        let booked = self.agenda.appointment.filter(|_| timer::is_running());
-        if or_never(booked) <= time || self.state() >= State::Tidying {
+        let booked = (self.agenda.appointment).filter(|_| self.shared.timer.is_running());
+        if or_never(booked) <= time
+            || (self.state() >= State::Tidying && !self.maintenance.has_work())
+        {
             return None;
         }
         self.agenda.appointment = Some(time);

@@ -12,7 +12,11 @@ impl Pool {
     /// The alarm belongs to the pool, so it rings even if the pool has left its registry.
     pub(crate) fn expire_overrides_at(&self, expiry: Expiry) {
         let pool = Arc::downgrade(&self.shared);
-        let ring = move || pool.upgrade().iter().for_each(Shared::expire_overrides);
+        let ring = move || {
+            pool.upgrade()
+                .iter()
+                .for_each(|it| it.maintain(Shared::expire_overrides))
+        };
         // No periodic job has the address 0.
         self.shared.set_alarm((expiry.at, 0), Box::new(ring));
     }

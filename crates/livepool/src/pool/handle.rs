@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use super::context;
+use super::deadlock::Goal;
 use super::locked::Locked;
 use super::shared::Shared;
+use super::wait::Deadlocked;
 use crate::queue::Ticket;
 use crate::task::{Receiver, TaskError};
 
@@ -41,16 +42,19 @@ impl<T> Handle<T> {
 
     /// Waits for the task's result.
     ///
-    /// On one of the same pool's workers, a task that is still queued runs here and now, so tasks
-    /// that join their own pool's tasks do not deadlock. A keyed or delayed task still keeps its turn.
+    /// On one of the same pool's workers, a task that is still queued runs here and now, as long as
+    /// the stack has room. A keyed or delayed task still keeps its turn. A join inside one of the
+    /// pool's tasks that could never end gives [`WouldDeadlock`](TaskError::WouldDeadlock).
     ///
     /// # Panics
     /// If the result has already been taken by awaiting the handle.
     pub fn join(mut self) -> Result<T, TaskError> {
-        if !self.is_finished()
-            && let Some(worker) = context::of(&self.shared)
-        {
-            worker.join(self.ticket, &self.result);
+        if !self.is_finished() && self.shared.is_inside() {
+            let goal = Goal::Task(self.result.task_id());
+            (self
+                .shared
+                .wait_inside(goal, self.ticket, |pause| self.wait(pause)))
+            .map_err(|Deadlocked| TaskError::WouldDeadlock)?;
         }
         self.result.receive()
     }

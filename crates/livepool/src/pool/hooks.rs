@@ -5,30 +5,36 @@ use std::panic::Location;
 
 use super::WorkerThread;
 use super::annotated::{Annotated, Capture};
-use crate::task::{Ending, Job, Site, catch, contain};
+use crate::task::{Contained, Ending, Job, Site, catch, contain};
 
-type Hook = Option<Box<dyn Fn() + Send + Sync>>;
-type BeforeTask = Box<dyn Fn(&TaskInfo<'_>) + Send + Sync>;
-type AfterTask = Box<dyn Fn(&TaskInfo<'_>, bool) + Send + Sync>;
-type Spawner = Box<dyn Fn(WorkerThread) -> io::Result<()> + Send + Sync>;
+/// Whichever thread lets go of the pool last drops its hooks, and must not see that panic.
+type Callback<F> = Option<Contained<Box<F>>>;
+type Hook = Callback<dyn Fn() + Send + Sync>;
+type BeforeTask = dyn Fn(&TaskInfo<'_>) + Send + Sync;
+type AfterTask = dyn Fn(&TaskInfo<'_>, bool) + Send + Sync;
+type Spawner = dyn Fn(WorkerThread) -> io::Result<()> + Send + Sync;
+
+pub(super) fn callback<F: ?Sized>(function: Box<F>) -> Callback<F> {
+    Some(Contained::new(function))
+}
 
 #[derive(Default)]
 pub(crate) struct Hooks {
     /// Moves to the pool itself when that is built.
     pub(super) capture: Option<Capture>,
-    pub(super) before_task: Option<BeforeTask>,
-    pub(super) after_task: Option<AfterTask>,
+    pub(super) before_task: Callback<BeforeTask>,
+    pub(super) after_task: Callback<AfterTask>,
     pub(super) on_thread_start: Hook,
     pub(super) on_thread_stop: Hook,
     pub(super) on_terminated: Hook,
-    pub(super) thread_name: Option<Box<dyn Fn(u64) -> String + Send + Sync>>,
+    pub(super) thread_name: Callback<dyn Fn(u64) -> String + Send + Sync>,
     pub(super) stack_size: Option<usize>,
-    pub(super) spawner: Option<Spawner>,
+    pub(super) spawner: Callback<Spawner>,
 }
 
 pub(super) fn call(hook: &Hook) {
     if let Some(hook) = hook {
-        contain(hook);
+        contain(&**hook);
     }
 }
 

@@ -3,16 +3,15 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Weak};
 
-use super::State;
 use super::idle::{Role, Sleeper};
 use super::shared::{Guarded, Shared};
-use super::shutdown::Presence;
+use super::{State, in_place};
 use crate::queue::{Admission, Answer, Ticket};
 use crate::settings::Growth;
 use crate::sync::atomic::Ordering;
 use crate::sync::{MutexGuard, Nanos, glance, thread};
 use crate::task::{Job, Reason, TaskError};
-use crate::timer;
+use crate::timer::{self, Timer};
 
 pub(super) struct Locked<'a> {
     pub(super) shared: &'a Shared,
@@ -31,10 +30,9 @@ pub(super) struct Sequel {
 enum Step {
     Nudge(Arc<Sleeper>),
     Answer(Answer, Admission),
-    Abandon(Job, TaskError),
-    /// Keeps the pool from terminating until the other steps are done.
-    Stay(Presence),
-    RequestTimer(Weak<Shared>, Nanos),
+    /// The number is the pool's address.
+    Abandon(usize, Job, TaskError),
+    RequestTimer(Timer, Weak<Shared>, Nanos),
 }
 
 impl Drop for Sequel {
@@ -53,20 +51,18 @@ impl Sequel {
     #[inline(never)]
     fn take_steps(&mut self) {
         // User code comes last, since it may wait for what the other steps bring about.
-        let (mut abandoned, mut presence) = (Vec::new(), None);
+        let mut abandoned = Vec::new();
         for step in self.steps.drain(..) {
             match step {
                 Step::Nudge(sleeper) => sleeper.parker.unpark(),
                 Step::Answer(promise, answer) => promise.resolve(answer),
-                Step::RequestTimer(pool, time) => timer::request(pool, time),
-                Step::Abandon(job, why) => abandoned.push((job, why)),
-                Step::Stay(it) => presence = Some(it),
+                Step::RequestTimer(timer, pool, time) => timer.request(pool, time),
+                Step::Abandon(pool, job, why) => abandoned.push((pool, job, why)),
             }
         }
-        for (job, why) in abandoned {
-            job.abandon(why);
+        for (pool, job, why) in abandoned {
+            in_place::abandon(pool, job, why);
         }
-        drop(presence);
     }
 }
 
@@ -135,8 +131,7 @@ impl Locked<'_> {
     /// other locks too (rule 1).
     pub(super) fn release(mut self) -> Sequel {
         self.settle();
-        let is_users =
-            |step: &mut Step| matches!(step, Step::Answer(..) | Step::Abandon(..) | Step::Stay(_));
+        let is_users = |step: &mut Step| matches!(step, Step::Answer(..) | Step::Abandon(..));
         let steps = self.sequel.steps.extract_if(.., is_users).collect();
         Sequel {
             called: None,
@@ -183,7 +178,7 @@ impl Locked<'_> {
         }
     }
 
-    /// Lets tasks in from the line, in order. A held one there does not keep the others from an
+    /// Lets tasks in from the line, in its order. A held one there does not keep the others from an
     /// idle worker.
     pub(super) fn admit_waiters(&mut self) {
         while self.backlog.in_line() > 0 {
@@ -194,6 +189,11 @@ impl Locked<'_> {
             let (answer, ticket) = self.backlog.admit(!room.has_slot);
             self.accept(answer, Some(ticket));
         }
+    }
+
+    /// Whether `max_waiting` lets one more task wait for room.
+    pub(super) fn has_room_in_line(&self) -> bool {
+        self.backlog.in_line() < self.settings.max_waiting.limit()
     }
 
     /// Lets a blocked submitter go on.
@@ -209,10 +209,10 @@ impl Locked<'_> {
             return false;
         };
         self.ledger.refused += 1;
-        self.sequel.steps.push(match answer {
-            Some(answer) => Step::Answer(answer, Err((reason, task.job))),
-            None => Step::Abandon(task.job, TaskError::Rejected(reason)),
-        });
+        match answer {
+            Some(answer) => (self.sequel.steps).push(Step::Answer(answer, Err((reason, task.job)))),
+            None => self.abandon_later(task.job, TaskError::Rejected(reason)),
+        }
         true
     }
 
@@ -222,7 +222,12 @@ impl Locked<'_> {
 
     /// Drops a task once the lock is released (rule 1). The caller counts it.
     pub(super) fn abandon_later(&mut self, job: Job, why: TaskError) {
-        self.sequel.steps.push(Step::Abandon(job, why));
+        let pool = self.shared.address();
+        if timer::is_this_thread() {
+            self.maintain(move |_| in_place::abandon(pool, job, why));
+        } else {
+            self.sequel.steps.push(Step::Abandon(pool, job, why));
+        }
     }
 
     /// Has every sleeper work out again how long it may sleep, without leaving the stack.
@@ -236,9 +241,6 @@ impl Locked<'_> {
             // Diverted first, so that no room appears unseen after this look.
             self.backlog.divert(true);
             self.admit_waiters();
-        }
-        if !self.workers_in_line.is_empty() {
-            self.keep_a_worker_out_of_line();
         }
         let keeps_last_worker = self.keeps_last_worker();
         if std::mem::replace(&mut self.threads.last_is_kept, keeps_last_worker)
@@ -276,33 +278,7 @@ impl Locked<'_> {
 
         if let Some(time) = self.earlier_appointment() {
             let pool = Weak::clone(&self.shared.this);
-            self.sequel.steps.push(Step::RequestTimer(pool, time));
-        }
-
-        // Any other thread is a worker, or is in a call that the user can wait for.
-        let is_abandon = |step: &Step| matches!(step, Step::Abandon(..));
-        if self.sequel.steps.iter().any(is_abandon) && timer::is_this_thread() {
-            let presence = Presence::new(self.shared, &mut self.guard);
-            self.sequel.steps.push(Step::Stay(presence));
-        }
-    }
-
-    /// If every worker waited for room or for another, none would make any.
-    fn keep_a_worker_out_of_line(&mut self) {
-        let Guarded {
-            workers_in_line,
-            backlog,
-            threads,
-            ..
-        } = &mut *self.guard;
-        workers_in_line.retain(|&ticket| backlog.is_in_line(ticket));
-        if workers_in_line.len() + threads.joining >= threads.live
-            && !workers_in_line.is_empty()
-            // Otherwise automatic sizing will add a worker.
-            && self.limit() == self.settings.max_size
-            && let Some(latest) = self.workers_in_line.pop()
-        {
-            self.turn_away(Some(latest), Reason::Saturated);
+            (self.sequel.steps).push(Step::RequestTimer(self.shared.timer, pool, time));
         }
     }
 }

@@ -28,7 +28,8 @@
 //!
 //! # Rules
 //!
-//! 1. **No user code under a lock.** Tasks, hooks, spawners, wakers and destructors run after it.
+//! 1. **No user code under a lock or on the timer.** Tasks, hooks, spawners, wakers and destructors
+//!    run after the lock is released. The timer leaves them to `maintenance.rs`.
 //! 2. **One owner.** A task belongs to whoever took it out of the queue: a worker, a canceller, a
 //!    policy or `shutdown_now`. The owner counts it, and then runs or abandons it, which resolves
 //!    its handle.
@@ -57,8 +58,11 @@
 //!    before its next task. Settling calls a sleeper, which leaves and settles in its turn.
 //! 7. **One holder of a key.** From when a task takes its key until its worker releases it, which it
 //!    does before it takes another task or leaves, later tasks with that key are held.
+//! 8. **The stack is bounded.** User code runs on top of other user code only if `stack.rs` allows it.
+//! 9. **A wait on the pool's own tasks ends.** A thread that runs one of the pool's tasks blocks on
+//!    the pool only in `wait.rs`, which breaks any deadlock that it is part of.
 //!
-//! `tests/loom.rs` checks rules 2 to 7 on this code.
+//! `tests/loom.rs` checks rules 2 to 7 and 9 on this code.
 //!
 //! # Locks
 //!
@@ -69,16 +73,18 @@ mod admit;
 mod annotated;
 mod auto;
 mod builder;
-pub(crate) mod context;
+mod context;
 mod control;
 mod deadlines;
+mod deadlock;
 #[cfg(feature = "admin")]
 mod expiry;
 mod handle;
 mod hooks;
 mod idle;
+mod in_place;
 mod locked;
-mod nested;
+mod maintenance;
 #[cfg(feature = "config")]
 mod probe;
 mod reject;
@@ -86,9 +92,11 @@ mod shared;
 mod shutdown;
 mod snapshot;
 mod spawn;
+mod stack;
 mod throttle;
 mod turn;
 mod update;
+mod wait;
 mod worker;
 
 use std::fmt;
@@ -101,6 +109,7 @@ pub(crate) use annotated::Carried;
 pub use builder::Builder;
 pub use context::stop_requested;
 pub use control::State;
+pub(crate) use deadlock::Goal;
 pub use handle::Handle;
 pub use hooks::TaskInfo;
 #[cfg(feature = "config")]

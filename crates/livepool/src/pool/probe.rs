@@ -39,27 +39,38 @@ impl Pool {
 #[cfg(feature = "admin")]
 impl Probe {
     pub(crate) fn describe(&self) -> Option<super::Description> {
-        let shared = self.0.upgrade()?;
-        let provenance = shared.provenance.lock();
-        let (layers, version) = (provenance.layers.clone(), provenance.version);
-        Some(super::Description { layers, version })
+        self.read(|shared| {
+            let provenance = shared.provenance.lock();
+            let (layers, version) = (provenance.layers.clone(), provenance.version);
+            super::Description { layers, version }
+        })
     }
 
     pub(crate) fn workers(&self) -> Vec<crate::stats::WorkerInfo> {
-        self.0
-            .upgrade()
-            .map_or_else(Vec::new, |it| it.roster.workers())
+        self.read(|it| it.roster.workers()).unwrap_or_default()
     }
 }
 
 impl Probe {
     pub(crate) fn scheduling(&self) -> Option<crate::stats::Scheduling> {
-        Some(self.0.upgrade()?.roster.scheduling())
+        self.read(|it| it.roster.scheduling())
     }
 
-    /// May run a user's destructors, if the pool has just been let go.
-    pub(crate) fn observe(&self) -> Option<Observation> {
+    /// The reader serves many pools, so it must not be the one to drop this pool's hooks.
+    fn read<T>(&self, read: impl FnOnce(&Shared) -> T) -> Option<T> {
         let shared = self.0.upgrade()?;
+        let result = read(&shared);
+        shared.release_elsewhere();
+        Some(result)
+    }
+
+    pub(crate) fn observe(&self) -> Option<Observation> {
+        self.read(Observation::of)
+    }
+}
+
+impl Observation {
+    fn of(shared: &Shared) -> Self {
         let (state, stats) = (shared.state(), shared.stats());
         let (mut running, at) = (shared.roster.running(), now());
         let busy = stats.run_time.sum() + running.iter().map(|it| it.running_for).sum();
@@ -68,7 +79,7 @@ impl Probe {
         running.shrink_to_fit();
 
         let pool = shared.guarded.lock();
-        Some(Observation {
+        Self {
             at,
             state,
             settings: pool.settings.clone(),
@@ -76,6 +87,6 @@ impl Probe {
             has_work_due: pool.backlog.has_work_due(),
             longest: running,
             busy,
-        })
+        }
     }
 }

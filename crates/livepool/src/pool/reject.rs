@@ -4,15 +4,63 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::admit::WhenFull;
-use super::context;
+use super::deadlock::Goal;
 use super::locked::Locked;
 use super::shared::Shared;
-use crate::events;
+use super::stack::{self, Need};
+use super::{context, in_place, maintenance};
 use crate::queue::{Admission, Assigned, Queued, Terms};
 use crate::settings::{Rejection, RejectionHandler};
 use crate::sync::{Nanos, now};
 use crate::task::{Fate, Job, Overflow, Reason, Task, TaskError, contain, promise};
-use crate::timer;
+
+/// What the submitter's wish and the pool's policy come to for one task.
+enum Remedy {
+    Refuse,
+    Discard,
+    DiscardOldest,
+    /// The task waits in line until this time, and the submitter goes on.
+    Line(Option<Nanos>),
+    /// The task waits in line until this time, and the submitter with it.
+    Block(Option<Nanos>),
+    /// The submitter runs user code, if its stack has room (rule 8).
+    InPlace(InPlace),
+}
+
+enum InPlace {
+    /// The submitter is a worker, and runs the task as it would any other.
+    Nested,
+    Newest,
+    Oldest,
+    Ask(RejectionHandler),
+}
+
+impl Locked<'_> {
+    fn remedy(&self, terms: &Terms, when_full: WhenFull) -> Remedy {
+        use Rejection::{Abort, Block, CallerRuns, Custom, Discard, DiscardOldest, RunOldest};
+
+        let is_hand_off = self.settings.queue_capacity.limit() == 0;
+        let is_worker = || context::is_worker_of(self.shared);
+        match (when_full, &self.settings.rejection) {
+            (WhenFull::Line(deadline), _) => Remedy::Line(deadline),
+            (WhenFull::WaitUntil(deadline), _) => Remedy::Block(Some(deadline)),
+            (WhenFull::WaitOrHelp, _) if is_worker() => Remedy::InPlace(InPlace::Nested),
+            (WhenFull::WaitOrHelp, _) => Remedy::Block(None),
+            (_, Abort) => Remedy::Refuse,
+            (_, DiscardOldest) if !is_hand_off => Remedy::DiscardOldest,
+            (_, Discard | DiscardOldest) => Remedy::Discard,
+            // A maintenance thread submits ticks, and has more of them and of handles to see to.
+            _ if maintenance::is_this_thread() => Remedy::Line(None),
+            (_, Custom(_)) if !terms.may_run_on_caller() => Remedy::Refuse,
+            (_, Custom(handler)) => Remedy::InPlace(InPlace::Ask(handler.clone())),
+            (WhenFull::Await, _) => Remedy::Line(None),
+            _ if !terms.may_run_on_caller() => Remedy::Block(None),
+            (_, Block) if !is_worker() => Remedy::Block(None),
+            (_, RunOldest) if !is_hand_off => Remedy::InPlace(InPlace::Oldest),
+            (_, Block | CallerRuns | RunOldest) => Remedy::InPlace(InPlace::Newest),
+        }
+    }
+}
 
 impl Shared {
     pub(super) fn reject(
@@ -23,70 +71,82 @@ impl Shared {
         when_full: WhenFull,
         reason: Reason,
     ) -> Admission {
-        use Rejection::{Abort, Block, CallerRuns, Custom, Discard, DiscardOldest, RunOldest};
-
-        let is_hand_off = pool.settings.queue_capacity.limit() == 0;
-        let may_run_here = terms.may_run_on_caller();
-        let policy = pool.settings.rejection.clone();
-        let when_full = match (when_full, &policy) {
-            // The timer's thread serves every pool. It submits ticks, and whatever the destructor
-            // of an expired task does.
-            (WhenFull::Policy, Abort | Discard | DiscardOldest) => when_full,
-            _ if timer::is_this_thread() => WhenFull::Line,
-            _ => when_full,
-        };
-        match (when_full, policy) {
-            (WhenFull::Line, _) | (WhenFull::Await, CallerRuns | RunOldest | Block) => {
-                Ok(Some(pool.backlog.join_line(task, terms, None)))
-            }
-            (WhenFull::WaitUntil(deadline), _) => {
-                self.wait_for_room(pool, task, terms, Some(deadline))
-            }
-            (WhenFull::WaitOrHelp, _) => match context::of(self) {
-                None => self.wait_for_room(pool, task, terms, None),
-                Some(worker) if worker.is_deep() => {
-                    Ok(Some(pool.backlog.join_line(task, terms, None)))
-                }
-                Some(worker) => {
-                    drop(pool);
-                    worker.run_nested(task.into());
-                    Ok(None)
-                }
-            },
-
-            (_, Custom(handler)) if may_run_here => {
-                drop(pool);
-                self.ask(&handler, task.job, reason)
-            }
-            (_, Abort | Custom(_)) => pool.refuse(reason, task.job),
-            (_, DiscardOldest) if !is_hand_off => discard_oldest(pool, task, terms),
-            (_, Discard | DiscardOldest) => {
+        match pool.remedy(&terms, when_full) {
+            Remedy::Refuse => pool.refuse(reason, task.job),
+            Remedy::DiscardOldest => discard_oldest(pool, task, terms),
+            Remedy::Discard => {
                 pool.ledger.discarded += 1;
                 pool.abandon_later(task.job, TaskError::Discarded);
                 Ok(None)
             }
-
-            (_, policy) if !may_run_here || (policy == Block && !context::is_worker_of(self)) => {
-                self.wait_for_room(pool, task, terms, None)
+            Remedy::Line(deadline) | Remedy::Block(deadline)
+                if !pool.has_room_in_line() || deadline.is_some_and(|it| it <= now()) =>
+            {
+                pool.refuse(Reason::Saturated, task.job)
             }
-            (_, policy) => {
-                let oldest =
-                    (policy == RunOldest && !is_hand_off).then(|| pool.backlog.pop_for_caller());
-                let Some(Assigned { task: oldest, .. }) = oldest.flatten() else {
-                    drop(pool);
-                    self.give_up(task.job).run();
-                    return Ok(None);
-                };
-                let ticket = pool.backlog.push(task, terms);
-                drop(pool);
-                if self.timeouts.has_expired(oldest.stamp, now) {
-                    self.expire(oldest.job);
-                } else {
-                    self.give_up(oldest.job).run();
-                }
-                Ok(Some(ticket))
+            Remedy::Line(deadline) => Ok(Some(pool.backlog.join_line(task, terms, None, deadline))),
+            Remedy::Block(deadline) => self.wait_for_room(pool, task, terms, deadline),
+            Remedy::InPlace(how) if stack::has_room(Need::Optional) => {
+                self.run_in_place(pool, how, task, terms, reason)
             }
+            Remedy::InPlace(how) => self.queue_past_capacity(pool, how, task, terms),
         }
+    }
+
+    fn run_in_place(
+        self: &Arc<Self>,
+        mut pool: Locked<'_>,
+        how: InPlace,
+        task: Queued,
+        terms: Terms,
+        reason: Reason,
+    ) -> Admission {
+        if let InPlace::Oldest = how
+            && let Some(Assigned { task: oldest, .. }) = pool.backlog.pop_for_caller()
+        {
+            let ticket = pool.backlog.push(task, terms);
+            drop(pool);
+            stack::and_deferred(|| self.run_queued_on_caller(oldest));
+            return Ok(Some(ticket));
+        }
+        drop(pool);
+        match (how, context::of(self)) {
+            (InPlace::Ask(handler), _) => return self.ask(&handler, task.job, reason),
+            (InPlace::Nested, Some(worker)) => {
+                stack::and_deferred(|| worker.run_nested(task.into()))
+            }
+            _ => stack::and_deferred(|| self.run_on_caller(task.job)),
+        }
+        Ok(None)
+    }
+
+    /// Accepts a task that its submitter has no stack left to run.
+    ///
+    /// Such a task is not put in line, where a shutdown would drop it although its submitter was
+    /// told `Ok`. It does count towards `max_waiting`, which is then the only bound on the queue.
+    fn queue_past_capacity(
+        self: &Arc<Self>,
+        mut pool: Locked<'_>,
+        how: InPlace,
+        task: Queued,
+        terms: Terms,
+    ) -> Admission {
+        let excess = (pool.backlog.len()).saturating_sub(pool.settings.queue_capacity.limit());
+        let is_allowed = pool.backlog.in_line() + excess < pool.settings.max_waiting.limit();
+        if !is_allowed {
+            return pool.refuse(Reason::Saturated, task.job);
+        }
+        let ticket = pool.backlog.push(task, terms);
+        drop(pool);
+        // A worker goes back to the queue, so that an endless chain cannot starve the tasks there.
+        // Any other submitter has to run the task after all, or nothing would slow it down.
+        if matches!(how, InPlace::Newest | InPlace::Oldest)
+            && !context::is_worker_of(self)
+            && stack::top().is_some()
+        {
+            self.run_when_unwound(ticket);
+        }
+        Ok(Some(ticket))
     }
 
     fn wait_for_room(
@@ -96,21 +156,17 @@ impl Shared {
         terms: Terms,
         deadline: Option<Nanos>,
     ) -> Admission {
-        let worker = context::of(self).filter(|_| deadline.is_none());
-        // The queue may be full of tasks that wait for that very key.
-        if worker.as_ref().is_some_and(|worker| worker.has_any_key()) {
-            return pool.refuse(Reason::Saturated, task.job);
-        }
         let (answer, mut admission) = promise();
-        let ticket = pool.backlog.join_line(task, terms, Some(answer));
-        if worker.is_some() {
-            pool.workers_in_line.push(ticket);
-        }
+        let ticket = pool.backlog.join_line(task, terms, Some(answer), None);
         drop(pool);
 
-        let patience = deadline.map(|it| Duration::from_nanos(it.saturating_sub(now())));
-        if !admission.wait(patience) {
-            self.lock().turn_away(Some(ticket), Reason::Saturated);
+        if let Some(deadline) = deadline {
+            if !admission.wait(Some(Duration::from_nanos(deadline.saturating_sub(now())))) {
+                self.lock().turn_away(Some(ticket), Reason::Saturated);
+            }
+        } else if self.is_inside() {
+            // A deadlock ends this wait through its answer, like anything else.
+            let _ = self.wait_inside(Goal::Room, Some(ticket), |it| admission.wait(Some(it)));
         }
         admission.receive()
     }
@@ -128,16 +184,15 @@ impl Shared {
 
     /// Lets a task out of the pool, to be counted when it is run or dropped.
     fn give_up(self: &Arc<Self>, job: Job) -> Task {
-        let (shared, site) = (Arc::clone(self), job.site());
-        let account = move |fate: Fate<'_>| match fate {
-            Fate::Started => shared.guarded.lock().ledger.caller_ran += 1,
-            Fate::Dropped => shared.guarded.lock().ledger.discarded += 1,
-            Fate::Panicked(panic) => {
-                shared.guarded.lock().ledger.panicked_on_callers += 1;
-                events::panicked(&shared.name, site, panic);
+        let shared = Arc::clone(self);
+        let settle = move |job, fate| match fate {
+            Fate::Run => stack::and_deferred(|| shared.run_on_caller(job)),
+            Fate::Drop => {
+                shared.guarded.lock().ledger.discarded += 1;
+                in_place::abandon(shared.address(), job, TaskError::Discarded);
             }
         };
-        Task::rejected(job, Box::new(account))
+        Task::rejected(job, Box::new(settle))
     }
 }
 

@@ -8,20 +8,27 @@ use super::annotated::Capture;
 use super::auto::{Sizer, Sizing};
 use super::control::{Control, State};
 use super::deadlines::{Agenda, Timeouts};
+use super::deadlock::Waiters;
 use super::hooks::Hooks;
 use super::idle::{IdleCount, Sleeper};
+use super::maintenance::Maintenance;
 use super::spawn::Launch;
 use super::turn::Updaters;
 use super::update::Provenance;
-use crate::queue::{Backlog, Ring, Ticket};
+use crate::os::Scheduling;
+use crate::queue::{Backlog, Ring};
 use crate::settings::Settings;
 use crate::stats::{Roster, Stamper};
 use crate::sync::{Condvar, Mutex, Padded};
 use crate::task::Promise;
+use crate::timer::Timer;
 
 pub(crate) struct Shared {
     pub(super) this: Weak<Shared>,
     pub(super) name: String,
+    /// That of the thread that built the pool, which the pool's own threads take.
+    pub(super) scheduling: Scheduling,
+    pub(crate) timer: Timer,
     /// The one hook that submitters call, and so need without the lock.
     pub(super) capture: OnceLock<Capture>,
     /// A copy of whether `growth` is `Auto`, for submitters. Nothing is ordered by it.
@@ -35,7 +42,8 @@ pub(crate) struct Shared {
     pub(super) timeouts: Padded<Timeouts>,
     /// The pool's lock. Take it with [`Shared::lock`] to change anything that settling reads.
     pub(super) guarded: Padded<Mutex<Guarded>>,
-    /// Signalled when the first thread starts or fails to, when the state changes, and for nappers.
+    /// Signalled when the first thread starts or fails to, when the state changes, for nappers,
+    /// and when maintenance is queued.
     pub(super) changed: Condvar,
     pub(super) roster: Roster,
     pub(super) sizer: Mutex<Option<Box<Sizer>>>,
@@ -49,8 +57,8 @@ pub(super) struct Guarded {
     pub(super) settings: Settings,
     pub(super) hooks: Arc<Hooks>,
     pub(super) backlog: Backlog,
-    /// The tickets of the pool's own workers that wait for room, with no deadline.
-    pub(super) workers_in_line: Vec<Ticket>,
+    pub(super) waiters: Waiters,
+    pub(super) maintenance: Maintenance,
     pub(super) agenda: Agenda,
     /// Futures that wait for `Terminated`.
     pub(super) awaiting_termination: Vec<Promise<()>>,
@@ -70,8 +78,6 @@ pub(super) struct Threads {
     /// Workers whose thread is known to have been started, and that have not left.
     pub(super) live: usize,
     pub(super) peak: usize,
-    /// Workers that are blocked on another of the pool's tasks.
-    pub(super) joining: usize,
     /// Submitters that are starting a worker for a held task, which they have yet to queue.
     pub(super) started_for_held: usize,
     /// When the pool last settled, its only worker had to stay.
@@ -113,7 +119,8 @@ impl Shared {
             settings: settings.clone(),
             hooks: Arc::new(hooks),
             backlog: Backlog::new(Arc::clone(&ring)),
-            workers_in_line: Vec::new(),
+            waiters: Waiters::default(),
+            maintenance: Maintenance::default(),
             agenda: Agenda::default(),
             awaiting_termination: Vec::new(),
             sleepers: VecDeque::new(),
@@ -122,7 +129,10 @@ impl Shared {
             sizing: Sizing::starting(0),
             ledger: Ledger::default(),
         };
+        let scheduling = Scheduling::of_this_thread();
         let shared = Arc::new_cyclic(|this| Self {
+            scheduling,
+            timer: Timer::for_new_pool(scheduling.nice),
             this: Weak::clone(this),
             name,
             capture,

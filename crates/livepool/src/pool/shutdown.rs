@@ -4,9 +4,8 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use super::shared::{Guarded, Shared};
-use super::{Pool, State, context, hooks};
+use super::{Pool, State, context, hooks, in_place, maintenance};
 use crate::task::{Promise, Reason, Task, TaskError, contain, promise};
-use crate::timer;
 
 impl Pool {
     /// Where the pool is in its life.
@@ -34,8 +33,8 @@ impl Pool {
     /// has run its stop hook and left, expired tasks have been dropped, and the terminated hook has
     /// run.
     ///
-    /// On one of the pool's own workers this returns false at once. Nor does it wait on the timer's
-    /// thread, which all pools share and where an expired task's destructor may run.
+    /// On one of the pool's own workers this returns false at once. Nor does it wait in the destructor
+    /// of an expired task, which a pool has to finish before it can terminate.
     pub fn await_termination(&self, timeout: Duration) -> bool {
         let shared = &self.shared;
         let terminated = || self.state() == State::Terminated;
@@ -96,7 +95,7 @@ impl Pool {
         let mut tasks = Vec::with_capacity(drained.len());
         for job in drained.into_iter().map(|task| task.job) {
             if job.must_stay_in_pool() {
-                job.abandon(TaskError::Cancelled);
+                in_place::abandon(self.shared.address(), job, TaskError::Cancelled);
             } else {
                 tasks.push(Task::drained(job));
             }
@@ -108,7 +107,7 @@ impl Pool {
 
 impl Shared {
     fn awaits_this_thread(self: &Arc<Self>) -> bool {
-        context::is_worker_of(self) || timer::is_this_thread()
+        context::is_worker_of(self) || maintenance::is_this_thread()
     }
 
     pub(super) fn terminate_if_done(self: &Arc<Self>) {
@@ -120,10 +119,10 @@ impl Shared {
             self.control.advance_to(State::Tidying);
             let _presence = Presence::new(self, &mut pool);
             let hooks = Arc::clone(&pool.hooks);
-            let has_appointment = pool.agenda.appointment.is_some();
+            let has_appointment = pool.agenda.appointment.is_some() && !pool.maintenance.has_work();
             drop(pool);
             if has_appointment {
-                timer::cancel(&(Weak::clone(&self.this) as _));
+                self.timer.cancel(&(Weak::clone(&self.this) as _));
             }
             hooks::call(&hooks.on_terminated);
         }
@@ -131,7 +130,7 @@ impl Shared {
 }
 
 /// Keeps a pool in `Tidying` until dropped. Each thread of the pool has one, and so do the call
-/// of the terminated hook, and the timer while it drops the pool's tasks.
+/// of the terminated hook, and each piece of maintenance.
 pub(super) struct Presence(Weak<Shared>);
 
 impl Presence {

@@ -12,12 +12,12 @@ use super::idle::Role;
 use super::locked::Locked;
 use super::shared::Shared;
 use super::shutdown::Presence;
-use super::{Pool, State, worker};
-use crate::events;
+use super::{Pool, State, stack, worker};
 use crate::queue::{Assigned, Queued};
 use crate::settings::Growth;
 use crate::sync::thread_local;
 use crate::task::{Reason, TaskError, contain};
+use crate::{events, os};
 
 /// Past this, replacing a lost worker would be a loop.
 const MAX_LOST_IN_A_ROW: u32 = 3;
@@ -69,7 +69,8 @@ impl WorkerThread {
 
     /// Works on this thread until the worker leaves the pool.
     pub fn run(self) {
-        drop(self.work());
+        let presumed = self.stack_size.unwrap_or_else(default_stack_size);
+        stack::as_worker(presumed, false, || drop(self.work()));
     }
 
     fn work(mut self) -> Option<Presence> {
@@ -86,22 +87,32 @@ impl WorkerThread {
             .name()
             .unwrap_or(&self.name)
             .to_owned();
+        if std::thread::current().name() == Some(&self.name) {
+            os::show_name(&name);
+        }
         worker::run(shared, hooks, self.number, name, first_task);
         Some(presence)
     }
 
-    fn spawn(self) -> io::Result<()> {
+    fn spawn(self, shared: &Shared) -> io::Result<()> {
         std::thread_local! {
             // Used first and so destroyed last, after the thread-locals of the user's tasks.
             static UNTIL_EXIT: Cell<Option<Presence>> = const { Cell::new(None) };
         }
-        let mut thread = std::thread::Builder::new().name(self.name.clone());
-        if let Some(size) = self.stack_size {
-            thread = thread.stack_size(size);
-        }
-        let body = || UNTIL_EXIT.with(|presence| presence.set(self.work()));
-        thread.spawn(body).map(drop)
+        // What the guard on the stack keeps free is not taken out of what the user asked for.
+        let size = self.stack_size.unwrap_or_else(default_stack_size);
+        let size = size.saturating_add(stack::RESERVE);
+        let thread = std::thread::Builder::new().name(self.name.clone());
+        shared.spawn_thread(thread.stack_size(size), move || {
+            UNTIL_EXIT.with(|presence| stack::as_worker(size, true, || presence.set(self.work())));
+        })
     }
+}
+
+/// The size that `std::thread` documents for a thread that is given none.
+fn default_stack_size() -> usize {
+    let chosen = std::env::var("RUST_MIN_STACK").ok();
+    chosen.and_then(|it| it.parse().ok()).unwrap_or(2 << 20)
 }
 
 impl Drop for WorkerThread {
@@ -143,7 +154,7 @@ impl Shared {
         let hooks = Arc::clone(&pool.hooks);
         drop(pool);
 
-        let spawned = self.spawn_thread(&hooks, number);
+        let spawned = self.spawn_worker(&hooks, number);
 
         let mut pool = self.lock();
         match pool.launches.get(&number).map(|launch| launch.phase) {
@@ -162,7 +173,20 @@ impl Shared {
         }
     }
 
-    fn spawn_thread(self: &Arc<Self>, hooks: &Hooks, number: u64) -> io::Result<()> {
+    /// Starts a thread that is scheduled like the one that built the pool, whoever calls this.
+    pub(super) fn spawn_thread(
+        &self,
+        thread: std::thread::Builder,
+        body: impl FnOnce() + Send + 'static,
+    ) -> io::Result<()> {
+        let scheduling = self.scheduling;
+        self.timer.spawn(thread, move || {
+            scheduling.apply();
+            body();
+        })
+    }
+
+    fn spawn_worker(self: &Arc<Self>, hooks: &Hooks, number: u64) -> io::Result<()> {
         let mut spawned = None;
         let was_in_spawner = IN_SPAWNER.with(|flag| flag.replace(true));
         contain(|| {
@@ -179,7 +203,7 @@ impl Shared {
             };
             spawned = Some(match &hooks.spawner {
                 Some(spawner) => spawner(worker),
-                None => worker.spawn(),
+                None => worker.spawn(self),
             });
         });
         IN_SPAWNER.with(|flag| flag.set(was_in_spawner));
@@ -188,20 +212,8 @@ impl Shared {
 
     /// Starts the workers that queued tasks and waiting submitters would get if they came now.
     pub(super) fn start_workers_for_backlog(self: &Arc<Self>) {
-        let mut pool = self.lock();
-        pool.admit_waiters();
-        let (ready, idle) = pool.ready_and_idle();
-        let wanted = ready.saturating_sub(idle) + pool.backlog.ready_in_line();
-        drop(pool);
-        self.start_idle_workers(wanted, |pool| {
-            let limit = match pool.settings.growth {
-                Growth::QueueFirst if pool.backlog.ready_in_line() == 0 => {
-                    pool.settings.core_size.max(1)
-                }
-                _ => pool.limit(),
-            };
-            pool.state() <= State::Shutdown && pool.workers() < limit
-        });
+        let wanted = self.lock().workers_wanted();
+        self.start_idle_workers(wanted, |pool| pool.may_grow_for_backlog());
     }
 
     fn start_idle_workers(
@@ -265,6 +277,30 @@ impl Shared {
 }
 
 impl Locked<'_> {
+    /// For the timer, which may not call a spawner itself.
+    pub(super) fn start_workers_for_backlog_later(&mut self) {
+        if self.may_grow_for_backlog() && self.workers_wanted() > 0 {
+            self.maintain(Shared::start_workers_for_backlog);
+        }
+    }
+
+    /// How many tasks could start now, and have no idle worker to take them.
+    fn workers_wanted(&mut self) -> usize {
+        self.admit_waiters();
+        let (ready, idle) = self.ready_and_idle();
+        ready.saturating_sub(idle) + self.backlog.ready_in_line()
+    }
+
+    fn may_grow_for_backlog(&self) -> bool {
+        let limit = match self.settings.growth {
+            Growth::QueueFirst if self.backlog.ready_in_line() == 0 => {
+                self.settings.core_size.max(1)
+            }
+            _ => self.limit(),
+        };
+        self.state() <= State::Shutdown && self.workers() < limit
+    }
+
     fn make_live(&mut self, number: u64) {
         let launch = self.launches.get_mut(&number);
         let Some(launch) = launch.filter(|launch| launch.phase == Phase::Reserved) else {

@@ -13,8 +13,7 @@ use super::locked::Locked;
 use super::shared::{Guarded, Shared};
 use crate::queue::DEEP_BACKLOG;
 use crate::settings::Rejection;
-use crate::sync::{Nanos, cpus, pause};
-use crate::timer;
+use crate::sync::{Nanos, is_multicore, pause};
 
 /// Workers that take this many tasks during a pause will have made room before a nap could end.
 const PAUSE: Nanos = 3_000;
@@ -40,7 +39,7 @@ impl Throttle {
             && self.waits < MOST_WAITS
             && pool.backlog.len() >= DEEP_BACKLOG
             && !context::is_worker_of(pool.shared)
-            && !timer::is_this_thread()
+            && pool.has_room_in_line()
     }
 
     /// It never yields: beside a busy process or on one core, that forfeits a time slice.
@@ -49,7 +48,7 @@ impl Throttle {
         pause(PAUSE);
         self.waits += 1;
         // If it napped while a worker woke up, each would soon be waking the other.
-        let is_waking = shared.idle.census().of(Role::Searching) > 0 && cpus() > 1;
+        let is_waking = shared.idle.census().of(Role::Searching) > 0 && is_multicore();
         if shared.ring.taken() - before >= BRISK || (is_waking && self.waits <= MOST_WAITS / 2) {
             return;
         }

@@ -4,12 +4,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::State;
 use super::context::{self, Context};
 use super::hooks::{self, Hooks};
 use super::idle::{Role, Sleeper};
 use super::locked::Locked;
 use super::shared::Shared;
+use super::{State, in_place, maintenance};
 use crate::queue::{Assigned, DEEP_BACKLOG, Miss, Queued, Taker};
 use crate::stats::Recorder;
 use crate::sync::atomic::{AtomicBool, Ordering};
@@ -48,12 +48,13 @@ pub(super) fn run(
         Some(Assigned { task, key }) if task.job.is_withdrawn() => {
             context.key.set(key);
             shared.guarded.lock().ledger.cancelled += 1;
-            task.job.abandon(TaskError::Cancelled);
+            in_place::abandon(shared.address(), task.job, TaskError::Cancelled);
         }
         Some(task) => context.run(task),
         None => {}
     }
     Worker::new(&context).work();
+    context.has_left.set(true);
     hooks::call(&hooks.on_thread_stop);
 
     shared.roster.leave(number);
@@ -78,6 +79,7 @@ struct Worker<'a> {
 #[must_use]
 enum Next {
     Run(Assigned),
+    Maintain(maintenance::Work),
     Spin,
     Sleep(Option<Nanos>),
     Leave,
@@ -155,6 +157,7 @@ impl<'a> Worker<'a> {
             match next {
                 Next::Run(task) => return Some(task),
                 Next::Leave => return None,
+                Next::Maintain(work) => work(),
                 Next::Spin => spun_in_vain = !self.spin(),
                 Next::Sleep(timeout) => self.sleep(timeout),
             }
@@ -247,6 +250,10 @@ impl<'a> Worker<'a> {
             && pool.backlog.len() >= DEEP_BACKLOG;
         if task.is_none() {
             self.context.pause_clock();
+            if let Some(work) = pool.maintenance.take_if_refused() {
+                self.context.set_role(Role::Busy);
+                return Next::Maintain(work);
+            }
             timeout = self.keep_alive_left(&pool);
             let is_needed = pool.keeps_last_worker() || pool.backlog.ready_in_line() > 0;
             if (pool.state() == State::Shutdown || timeout == Some(0)) && !is_needed {

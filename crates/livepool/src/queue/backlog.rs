@@ -29,13 +29,18 @@ pub(crate) struct Backlog {
     more_under_lock: bool,
 }
 
-/// What a worker that waits for a task can do about it.
-pub(crate) enum Joinable {
-    NotQueued,
-    /// Run this: the task itself, or the first of those ahead of it with its key.
-    Run(Assigned, Option<Answer>),
-    /// Nothing until its delay is over, or until the task that has this key ends.
-    Held(Option<Key>),
+/// Where a task is that someone waits for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Position {
+    /// It has left the queue, or was never in it.
+    Gone,
+    /// It needs only a thread, or an earlier task with its key does.
+    Ready {
+        may_run_on_caller: bool,
+    },
+    Delayed,
+    /// A task that has this key has started, and has to end first.
+    Behind(Key),
 }
 
 /// The two switches.
@@ -122,12 +127,12 @@ impl Backlog {
 
     /// The tasks that wait for room.
     pub(crate) fn in_line(&self) -> usize {
-        self.shelf.in_line().0
+        self.shelf.line.len()
     }
 
     /// Those of them that a worker could start now.
     pub(crate) fn ready_in_line(&self) -> usize {
-        self.shelf.in_line().1
+        self.shelf.line.ready()
     }
 
     /// Whether any task waits for a worker or a key, and not just for its time.
@@ -169,14 +174,28 @@ impl Backlog {
 
 /// The line of tasks that wait for room.
 impl Backlog {
+    /// A submitter that blocks gets an `answer`, and keeps its own time. For any other, the task
+    /// shows as [overdue](Self::next_overdue) from its `deadline`.
     pub(crate) fn join_line(
         &mut self,
         task: Queued,
         terms: Terms,
         answer: Option<Answer>,
+        deadline: Option<Nanos>,
     ) -> Ticket {
         let order = self.next_order();
-        self.shelf.add(task, terms, order, Some(answer))
+        let ticket = self.shelf.add(task, terms, order, Some(answer));
+        if let (Some(deadline), Some(slot)) = (deadline, self.shelf.find(ticket)) {
+            self.shelf.line.set_deadline(slot, deadline);
+        }
+        ticket
+    }
+
+    /// The task in line that gives up first, and when.
+    #[inline]
+    pub(crate) fn next_overdue(&self) -> Option<(Nanos, Ticket)> {
+        let (deadline, slot) = self.shelf.line.next_deadline()?;
+        Some((deadline, self.shelf.ticket(slot)))
     }
 
     pub(crate) fn is_in_line(&self, ticket: Ticket) -> bool {
@@ -185,14 +204,14 @@ impl Backlog {
 
     /// Queues the first in line, or the first there that is ready. There must be one.
     pub(crate) fn admit(&mut self, ready_only: bool) -> (Option<Answer>, Ticket) {
-        let slot = self.shelf.next_in_line(ready_only).expect("one is in line");
+        let slot = self.shelf.line.first(ready_only).expect("one is in line");
         let answer = self.shelf.take_answer(slot);
         let entry = self.shelf.entry(slot);
         // On the shelf it would divert workers until its turn, but only a blocked submitter can be
         // given another ticket.
         if answer.is_some() && entry.priority == 0 && entry.may_run_on_caller {
-            let (job, stamp) = (self.shelf.remove(slot).task.job, Stamp::now());
-            return (answer, self.push(Queued { job, stamp }, Terms::PLAIN));
+            let task = self.shelf.remove(slot).task.admitted();
+            return (answer, self.push(task, Terms::PLAIN));
         }
         let order = self.next_order();
         (answer, self.shelf.admit(slot, order))
@@ -205,7 +224,7 @@ impl Backlog {
     ) -> Option<(Queued, Option<Answer>)> {
         let slot = match ticket {
             Some(ticket) => self.shelf.find(ticket).filter(|_| self.is_in_line(ticket)),
-            None => self.shelf.next_in_line(false),
+            None => self.shelf.line.first(false),
         };
         let entry = self.shelf.remove(slot?);
         Some((entry.task, entry.answer))
@@ -246,7 +265,7 @@ impl Backlog {
     }
 
     /// Takes a step towards the task with this ticket. True once [`Backlog::remove`] and
-    /// [`Backlog::join`] can reach it.
+    /// [`Backlog::take_towards`] can reach it.
     pub(crate) fn reach(&mut self, ticket: Ticket) -> bool {
         let Ticket::Ring(index) = ticket else {
             return true;
@@ -260,23 +279,44 @@ impl Backlog {
         Some(self.shelf.remove(slot).task)
     }
 
-    pub(crate) fn join(&mut self, ticket: Ticket) -> Joinable {
+    pub(crate) fn position(&self, ticket: Ticket) -> Position {
         let Some(slot) = self.shelf.find(ticket) else {
-            return Joinable::NotQueued;
+            return match ticket {
+                Ticket::Ring(index) if index >= self.ring.taken() => Position::Ready {
+                    may_run_on_caller: true,
+                },
+                _ => Position::Gone,
+            };
         };
-        let Entry { hold, key, .. } = *self.shelf.entry(slot);
-        let (first, key) = match hold {
-            Hold::None => (Some(slot), None),
-            Hold::Until(_) | Hold::Due => (None, None),
-            Hold::Behind { .. } => (key.and_then(|key| self.shelf.lane(key)?.head.slot()), key),
-        };
-        match first {
-            Some(slot) => {
-                let answer = self.shelf.take_answer(slot);
-                Joinable::Run(self.shelf.assign(slot), answer)
-            }
-            None => Joinable::Held(key),
+        let entry = self.shelf.entry(slot);
+        let may_run_on_caller = entry.may_run_on_caller;
+        match (self.runnable_for(slot), entry.hold, entry.key) {
+            (Some(_), ..) => Position::Ready { may_run_on_caller },
+            (None, Hold::Behind { .. }, Some(key)) => Position::Behind(key),
+            _ => Position::Delayed,
         }
+    }
+
+    /// Takes the task with this ticket to be run, or the first of those ahead of it with its key.
+    /// If that task's submitter is blocked, it has to be given its answer.
+    pub(crate) fn take_towards(&mut self, ticket: Ticket) -> Option<(Assigned, Option<Answer>)> {
+        let slot = self.runnable_for(self.shelf.find(ticket)?)?;
+        let answer = self.shelf.take_answer(slot);
+        Some((self.shelf.assign(slot), answer))
+    }
+
+    fn runnable_for(&self, slot: usize) -> Option<usize> {
+        let entry = self.shelf.entry(slot);
+        match entry.hold {
+            Hold::None => Some(slot),
+            Hold::Until(_) | Hold::Due => None,
+            Hold::Behind { .. } => self.shelf.lane(entry.key?)?.head.slot(),
+        }
+    }
+
+    /// How many of the queue's places stay taken until this key is released.
+    pub(crate) fn queued_behind(&self, key: Key) -> usize {
+        self.shelf.queued_behind(key)
     }
 
     /// Takes out the oldest task of the lowest priority, unless that is above `priority`. Without

@@ -14,18 +14,19 @@ mod backlog;
 mod groups;
 mod index;
 mod lanes;
+mod line;
 #[allow(unsafe_code, reason = "the fastest safe queue is half as fast")]
 mod ring;
 mod shelf;
 mod slots;
 
-pub(crate) use backlog::{Backlog, Joinable};
+pub(crate) use backlog::{Backlog, Position};
 pub(crate) use lanes::Key;
 pub(crate) use ring::{Miss, Ring, Taken, Taker};
 
 use crate::stats::Stamp;
 use crate::sync::Nanos;
-use crate::task::{Job, Promise, Reason};
+use crate::task::{Job, Promise, Reason, Waited};
 
 /// With this much queued, the other workers stay busy while one thread yields.
 pub(crate) const DEEP_BACKLOG: usize = 256;
@@ -34,6 +35,16 @@ pub(crate) const DEEP_BACKLOG: usize = 256;
 pub(crate) struct Queued {
     pub(crate) job: Job,
     pub(crate) stamp: Stamp,
+}
+
+impl Queued {
+    /// The same task as it leaves the line, which ends its wait for room.
+    fn admitted(self) -> Self {
+        let (stamp, site) = (Stamp::now(), self.job.site());
+        let (job, for_room) = (self.job, stamp.time().saturating_sub(self.stamp.time()));
+        let job = Job::new(Waited { job, for_room }, site);
+        Self { job, stamp }
+    }
 }
 
 /// A task on its way to a worker, who has its key until it calls [`Backlog::release`].

@@ -11,10 +11,12 @@ use std::collections::hash_map::Entry::{Occupied, Vacant};
 use super::groups::{Groups, Levels};
 use super::index::{Index, Pair, earlier};
 use super::lanes::{self, Key, Lane, Lanes, Link};
+use super::line::Line;
 use super::slots::Slots;
 use super::{Answer, Assigned, Queued, Terms, Ticket};
 use crate::stats::Stamp;
 use crate::sync::Nanos;
+use crate::task::{Detached, Job};
 
 /// A place in the order of arrival: how many tasks had entered the ring, and then a turn, which
 /// puts those that bypassed the ring ahead of its own next task.
@@ -70,8 +72,7 @@ pub(super) struct Shelf {
     ready: Levels,
     delayed: Groups<Nanos>,
     behind: usize,
-    line: Index<u64>,
-    ready_in_line: Index<u64>,
+    pub(super) line: Line,
     // These two are built when first needed, and dropped when the shelf is empty.
     by_age: Option<Index<(Nanos, u64)>>,
     by_priority: Option<Index<(i32, Order)>>,
@@ -90,11 +91,6 @@ impl Shelf {
     /// How many wait for their key.
     pub(super) fn behind(&self) -> usize {
         self.behind
-    }
-
-    /// How many are in line, and how many of those are not held.
-    pub(super) fn in_line(&self) -> (usize, usize) {
-        (self.line.len(), self.ready_in_line.len())
     }
 
     pub(super) fn entry(&self, slot: usize) -> &Entry {
@@ -123,13 +119,21 @@ impl Shelf {
             .map(|((_, Pair(due, _)), slot)| (due, slot))
     }
 
-    pub(super) fn next_in_line(&self, ready_only: bool) -> Option<usize> {
-        let line = if ready_only {
-            &self.ready_in_line
-        } else {
-            &self.line
+    pub(super) fn ticket(&self, slot: usize) -> Ticket {
+        let id = self.entries[slot].id;
+        Ticket::Shelf { slot, id }
+    }
+
+    /// How many tasks take a place in the queue while they wait for this key.
+    pub(super) fn queued_behind(&self, key: Key) -> usize {
+        let entry = |link: Link| link.slot().map(|slot| &self.entries[slot]);
+        let next = |it: &&Entry| match it.hold {
+            Hold::Behind { after, .. } => entry(after),
+            _ => None,
         };
-        line.first().map(|(_, slot)| slot)
+        let first = self.lane(key).and_then(|lane| entry(lane.first));
+        let behind = std::iter::successors(first, next);
+        behind.filter(|entry| !entry.in_line).count()
     }
 
     /// The task that has been waiting for a worker the longest, and since when.
@@ -184,12 +188,18 @@ impl Shelf {
         Ticket::Shelf { slot, id }
     }
 
-    /// Lets a task in from the line. Its wait for a worker starts now.
+    /// Lets a task in from the line. Its wait for a worker starts now, or when its delay ends.
     pub(super) fn admit(&mut self, slot: usize, order: Order) -> Ticket {
+        self.line.clear_deadline(slot);
         self.edit(slot, |entry| {
-            (entry.in_line, entry.order, entry.task.stamp) = (false, order, Stamp::now());
-            Ticket::Shelf { slot, id: entry.id }
-        })
+            (entry.in_line, entry.order) = (false, order);
+            if !matches!(entry.hold, Hold::Until(_)) {
+                let job = Job::new(Detached(|| ()), entry.task.job.site());
+                let stamp = entry.task.stamp;
+                entry.task = std::mem::replace(&mut entry.task, Queued { job, stamp }).admitted();
+            }
+        });
+        self.ticket(slot)
     }
 
     pub(super) fn take_answer(&mut self, slot: usize) -> Option<Answer> {
@@ -225,7 +235,10 @@ impl Shelf {
     /// Takes a task that is not held, to be run. Its key stays in use.
     #[inline(always)]
     pub(super) fn assign(&mut self, slot: usize) -> Assigned {
-        let Entry { task, key, .. } = self.take(slot);
+        let Entry {
+            task, key, in_line, ..
+        } = self.take(slot);
+        let task = if in_line { task.admitted() } else { task };
         if let Some(lane) = key.and_then(|key| self.lanes.get_mut(&key)) {
             lane.head = Link::NONE;
             lane.first
@@ -318,6 +331,9 @@ impl Shelf {
     fn take(&mut self, slot: usize) -> Entry {
         self.file(slot, false);
         let entry = self.entries.remove(slot);
+        if entry.in_line {
+            self.line.clear_deadline(slot);
+        }
         if self.entries.len() == 0 {
             (self.by_age, self.by_priority) = (None, None);
         }
@@ -337,7 +353,7 @@ impl Shelf {
         let entry = &self.entries[slot];
         let slot = filed.then_some(slot);
         match entry.hold {
-            Hold::None if entry.in_line => self.ready_in_line.set(entry.id, slot),
+            Hold::None if entry.in_line => {}
             Hold::None if entry.order.1 == RINGS_TURN => self.from_ring.set(entry.order.0, slot),
             Hold::None => self.ready.set(entry.priority, entry.order, slot),
             Hold::Until(due) => self.delayed.set(due / DUE_GROUP, Pair(due, entry.id), slot),
@@ -346,7 +362,7 @@ impl Shelf {
             Hold::Due => {}
         }
         if entry.in_line {
-            self.line.set(entry.id, slot);
+            (self.line).set(entry.priority, entry.id, entry.hold == Hold::None, slot);
         }
         if let Some(index) = &mut self.by_age
             && let Some(age) = entry.age()

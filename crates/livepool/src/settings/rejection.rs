@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::task::Overflow;
+use crate::task::{Contained, Overflow};
 
 /// What a running pool does with a task when every thread is busy, the queue is full and it cannot
 /// grow. After a shutdown, every policy returns an error.
@@ -45,7 +45,8 @@ impl Rejection {
     /// # Ok::<(), livepool::InvalidSettings>(())
     /// ```
     pub fn custom(handler: impl Fn(Overflow<'_>) + Send + Sync + 'static) -> Self {
-        Self::Custom(RejectionHandler(Arc::new(handler)))
+        let handler = Contained::new(handler);
+        Self::Custom(RejectionHandler(Arc::new(move |it| (*handler)(it))))
     }
 }
 

@@ -62,7 +62,8 @@ pub struct Stats {
     pub run_timeouts: u64,
     /// Threads that could not be started, or that the spawner dropped.
     pub thread_failures: u64,
-    /// How long completed tasks were in the queue, not counting a delay.
+    /// How long completed tasks waited, from the call that submitted them to their start. That
+    /// includes the wait for room, and leaves out a delay that was asked for.
     pub wait_time: Histogram,
     /// How long completed tasks ran, their hooks included.
     pub run_time: Histogram,

@@ -80,6 +80,12 @@ impl Recorder {
             return None;
         }
         let began = self.activity().began();
+        // A task that waited for room has an exact stamp, and so is alone in its stretch.
+        let called = self
+            .first_arrival
+            .get()
+            .saturating_sub(ending.waited_for_room);
+        self.first_arrival.set(called);
         self.end_stretch(stamper);
         let ended = self.time();
         if ending.awaited {
@@ -92,9 +98,8 @@ impl Recorder {
     /// Records a task that began at `began`, inside another task on this worker.
     pub(crate) fn nested_task_ended(&self, stamp: Stamp, began: Nanos, ending: Ending<'_>) {
         self.count(ending);
-        self.tally
-            .wait_time
-            .record(began.saturating_sub(stamp.time()), 1);
+        let waited = began.saturating_sub(stamp.time()) + ending.waited_for_room;
+        self.tally.wait_time.record(waited, 1);
         self.tally.run_time.record(now().saturating_sub(began), 1);
     }
 
@@ -208,11 +213,7 @@ mod tests {
             recorder.task_starts(shared, std::panic::Location::caller(), &stamper);
             let began = tick();
             while tick() == began {}
-            let ending = Ending {
-                panic: None,
-                awaited: false,
-            };
-            recorder.task_ended(shared, ending, false, &stamper);
+            recorder.task_ended(shared, Ending::new(None, false), false, &stamper);
             let timed = if ended < TICK_EVERY { 0 } else { ended };
             assert_eq!(roster.total().run_time.count(), timed);
         }

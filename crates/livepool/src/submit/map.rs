@@ -7,7 +7,7 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use crate::pool::{Handle, Pool, WhenFull};
-use crate::task::{Site, TaskError};
+use crate::task::{Contained, Site, TaskError};
 
 const LARGEST_DEFAULT_WINDOW: usize = 1024;
 
@@ -16,6 +16,10 @@ impl Pool {
     ///
     /// It is lazy: it starts at the first `next`, keeps only a [window](Map::window) of items under
     /// way, and cancels those when it is dropped. It waits for room, whatever the policy.
+    ///
+    /// It reads `items` on the calling thread, and only while the next result is not ready. If
+    /// reading an item blocks, a result that becomes ready meanwhile waits for that read. For input
+    /// that depends on earlier results, use a window of one.
     ///
     /// ```
     /// let pool = livepool::Pool::builder("squares").build()?;
@@ -34,7 +38,7 @@ impl Pool {
             under_way: VecDeque::new(),
             pool: self.clone(),
             items: items.into_iter().fuse(),
-            function: Arc::new(function),
+            function: Arc::new(Contained::new(function)),
             window: None,
             site: Location::caller(),
         }
@@ -47,7 +51,7 @@ pub struct Map<I, F, T> {
     under_way: VecDeque<Handle<T>>,
     pool: Pool,
     items: Fuse<I>,
-    function: Arc<F>,
+    function: Arc<Contained<F>>,
     window: Option<usize>,
     site: Site,
 }
@@ -73,7 +77,11 @@ where
         let (pool, site) = (&self.pool, self.site);
         let by_default = || (2 * pool.settings().max_size).min(LARGEST_DEFAULT_WINDOW);
         let window = self.window.unwrap_or_else(by_default);
-        for item in (self.items.by_ref()).take(window.saturating_sub(self.under_way.len())) {
+        // The input may be slow, so it is not read while a result is ready.
+        while self.under_way.len() < window
+            && !self.under_way.front().is_some_and(Handle::is_finished)
+            && let Some(item) = self.items.next()
+        {
             let function = Arc::clone(&self.function);
             let offer = |work| pool.shared.offer(work, site, WhenFull::WaitOrHelp);
             self.under_way

@@ -22,7 +22,7 @@ impl Pool {
     /// submits the task at once.
     ///
     /// It never blocks or runs the task on the caller: under `CallerRuns`, `RunOldest` and `Block`
-    /// the task waits for room, in order of arrival. A refusal resolves the handle as
+    /// the task waits for room, if [`max_waiting`](crate::Settings::max_waiting) allows. A refusal resolves the handle as
     /// [`Rejected`](TaskError::Rejected). **Dropping the handle cancels the task.**
     ///
     /// ```

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::pool::{Carried, Handle, Pool, WhenFull, executed};
 use crate::queue::{Admission, Key, Terms};
-use crate::sync::{nanos, now};
+use crate::sync::{Nanos, nanos, now};
 use crate::task::{Detached, Job, Rejected, Site, Work};
 
 impl Pool {
@@ -41,7 +41,7 @@ pub struct TaskBuilder<'a> {
     pub(super) pool: &'a Pool,
     pub(super) name: Option<Arc<str>>,
     pub(super) terms: Terms,
-    patience: Option<Duration>,
+    pub(super) patience: Option<Duration>,
 }
 
 impl TaskBuilder<'_> {
@@ -73,9 +73,12 @@ impl TaskBuilder<'_> {
         self
     }
 
-    /// Makes [`execute`](Self::execute) and [`submit`](Self::submit) wait up to `timeout` for room,
-    /// in place of the rejection policy, and then give the task back as
-    /// [`Saturated`](crate::Reason::Saturated).
+    /// Has the task wait up to `timeout` for room, in place of the rejection policy, and then be
+    /// refused as [`Saturated`](crate::Reason::Saturated).
+    ///
+    /// [`execute`](Self::execute) and [`submit`](Self::submit) block meanwhile, and give the task
+    /// back. [`run`](Self::run) does not block, and its handle resolves with the refusal. A periodic
+    /// job skips that tick.
     pub fn wait_for_room(mut self, timeout: Duration) -> Self {
         self.patience = Some(timeout);
         self
@@ -118,12 +121,12 @@ impl TaskBuilder<'_> {
         T: Send + 'static,
     {
         let (pool, site) = (self.pool, Location::caller());
-        pool.run_with(task, |work| self.offer(work, site, WhenFull::Await))
+        let when_full = not_blocking(self.patience, WhenFull::Await);
+        pool.run_with(task, |work| self.offer(work, site, when_full))
     }
 
     fn blocking(&self) -> WhenFull {
-        let until = |patience| WhenFull::WaitUntil(now().saturating_add(nanos(patience)));
-        self.patience.map_or(WhenFull::Policy, until)
+        (self.patience.map(deadline)).map_or(WhenFull::Policy, WhenFull::WaitUntil)
     }
 
     fn offer(self, work: impl Work, site: Site, when_full: WhenFull) -> Admission {
@@ -136,4 +139,13 @@ impl TaskBuilder<'_> {
             when_full,
         )
     }
+}
+
+/// What becomes of a task that does not fit, if its submitter cannot block.
+pub(super) fn not_blocking(patience: Option<Duration>, by_default: WhenFull) -> WhenFull {
+    patience.map_or(by_default, |it| WhenFull::Line(Some(deadline(it))))
+}
+
+fn deadline(patience: Duration) -> Nanos {
+    now().saturating_add(nanos(patience))
 }

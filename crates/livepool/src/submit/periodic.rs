@@ -8,6 +8,7 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::options::not_blocking;
 use super::{TaskBuilder, ticket_or_abandon};
 use crate::pool::{Carried, Pool, Shared, State, WhenFull};
 use crate::queue::{Terms, Ticket};
@@ -88,7 +89,7 @@ impl TaskBuilder<'_> {
     {
         let pool = Arc::clone(&self.pool.shared);
         let refusal = match pool.state() {
-            State::Running => (!timer::start()).then_some(Reason::NoThread),
+            State::Running => (!pool.timer.start()).then_some(Reason::NoThread),
             _ => Some(Reason::ShutDown),
         };
         if let Some(reason) = refusal {
@@ -100,6 +101,7 @@ impl TaskBuilder<'_> {
             pace,
             period: nanos(period).max(1),
             name: self.name,
+            patience: self.patience,
             // A delay, even of zero, keeps a tick from running on another task's submitter.
             terms: Terms {
                 delay: Some(0),
@@ -155,6 +157,7 @@ struct Schedule {
     period: Nanos,
     name: Option<Arc<str>>,
     terms: Terms,
+    patience: Option<Duration>,
     site: Site,
     cancelled: AtomicBool,
     latest: Mutex<Latest>,
@@ -196,8 +199,28 @@ impl Tick {
     fn set_alarm(self, due: Nanos) {
         let schedule = Arc::clone(&self.schedule);
         schedule.latest.lock().due = due;
-        (schedule.pool).set_alarm(schedule.alarm_id(due), Box::new(|| self.submit()));
+        (schedule.pool).set_alarm(schedule.alarm_id(due), Box::new(|| self.ring()));
         schedule.recall_tick();
+    }
+
+    /// Runs on the timer, which may queue the tick but must not drop it or start a worker for it.
+    fn ring(self) {
+        let schedule = Arc::clone(&self.schedule);
+        let (pool, job) = (&schedule.pool, Job::new(self, schedule.site));
+        let queued = match schedule.has_ended() {
+            true => Err(job),
+            false => pool.offer_to_queue(job, schedule.name.clone(), schedule.terms),
+        };
+        match queued {
+            Ok(ticket) => {
+                schedule.latest.lock().ticket = Some(ticket);
+                if schedule.cancelled.load(SeqCst) {
+                    let schedule = Arc::clone(&schedule);
+                    pool.maintain(move |_| schedule.recall_tick());
+                }
+            }
+            Err(job) => pool.maintain(|_| job.into_work::<Self>().submit()),
+        }
     }
 
     fn submit(self) {
@@ -209,7 +232,7 @@ impl Tick {
                 name,
                 Carried::default(),
                 schedule.terms,
-                WhenFull::Policy,
+                not_blocking(schedule.patience, WhenFull::Policy),
             );
             let ticket = ticket_or_abandon(admission);
             schedule.latest.lock().ticket = ticket;

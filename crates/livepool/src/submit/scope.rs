@@ -14,13 +14,14 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::panic::{Location, resume_unwind};
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::ticket_or_abandon;
-use crate::pool::context::{self, Context};
-use crate::pool::{Carried, Pool, WhenFull};
+use crate::pool::{Carried, Goal, Pool, Shared, WhenFull};
 use crate::queue::{Terms, Ticket};
+use crate::sync::atomic::AtomicBool;
 use crate::sync::{Condvar, Mutex};
-use crate::task::{Ending, Job, TaskError, Work, catch, contain};
+use crate::task::{Ending, Job, TaskError, TaskId, Work, catch, contain, stop};
 
 impl Pool {
     /// Calls `body` with a [`Scope`], whose tasks may borrow from outside it, and waits for them all,
@@ -66,17 +67,18 @@ impl Pool {
         &self,
         body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> T,
     ) -> Result<T, TaskError> {
-        let worker = context::of(&self.shared);
         let scope = Scope {
             pool: self.clone(),
             progress: Arc::default(),
-            keeps_tickets: worker.is_some(),
+            keeps_tickets: self.shared.is_inside(),
             invariant: PhantomData,
         };
         let outcome = catch(|| body(&scope));
-        // Only a fault of the pool's own could panic here, and it must not break A.
-        let failure = catch(|| scope.progress.await_all(worker.as_deref()))
-            .unwrap_or_else(|_| std::process::abort());
+        if scope.keeps_tickets {
+            // Only a fault of the pool's own could panic here, and it must not break A.
+            contain(|| scope.progress.wait_inside(&self.shared));
+        }
+        let failure = scope.progress.await_all();
         match (outcome, failure) {
             (Ok(value), None) => Ok(value),
             (Ok(_), Some(failure)) => Err(failure),
@@ -102,7 +104,7 @@ impl Pool {
 pub struct Scope<'scope, 'env: 'scope> {
     pool: Pool,
     progress: Arc<Progress>,
-    /// The scope's caller is one of the pool's workers, and will run what is left in the queue.
+    /// The scope's caller runs one of the pool's tasks, and may have to run what is left in the queue.
     keeps_tickets: bool,
     invariant: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
 }
@@ -124,9 +126,9 @@ impl<'scope> Scope<'scope, '_> {
         let job = Job::new(work, Location::caller());
         let shared = &self.pool.shared;
         // Blocked here, another thread's task would have no ticket for the scope's worker to help by.
-        let is_outsider = self.keeps_tickets && context::of(shared).is_none();
+        let is_outsider = self.keeps_tickets && !shared.is_inside();
         let when_full = if is_outsider {
-            WhenFull::Line
+            WhenFull::Line(None)
         } else {
             WhenFull::WaitOrHelp
         };
@@ -150,6 +152,8 @@ impl fmt::Debug for Scope<'_, '_> {
 struct Progress {
     tasks: Mutex<Tasks>,
     changed: Condvar,
+    /// It is never raised. Its address names the scope's tasks to a search for deadlocks.
+    stop_flag: AtomicBool,
 }
 
 #[derive(Default)]
@@ -202,28 +206,37 @@ impl Progress {
         }
     }
 
-    /// Returns the first failure.
-    fn await_all(&self, worker: Option<&Context>) -> Option<TaskError> {
+    /// Sees each task out of the queue, oldest first, and then to its end.
+    fn wait_inside(&self, pool: &Arc<Shared>) {
+        let goal = Goal::Scope(TaskId::of(&self.stop_flag));
         loop {
             let mut tasks = self.tasks.lock();
             if tasks.pending == 0 {
-                return tasks.failure.take();
+                return;
             }
-            let oldest = tasks.tickets.pop_first();
+            let oldest = tasks.tickets.pop_first().map(|(_, ticket)| ticket);
             drop(tasks);
-            match (worker, oldest) {
-                (Some(worker), Some((_, ticket))) => drop(worker.help_with(ticket)),
-                (Some(worker), None) => worker.block_on_others(|| self.await_change()),
-                (None, _) => self.await_change(),
-            }
+            let is_over =
+                |it: &mut Tasks| it.pending == 0 || (oldest.is_none() && !it.tickets.is_empty());
+            // A scope is never the one to leave a deadlock.
+            let _ = pool.wait_inside(goal, oldest, |pause| self.wait(Some(pause), is_over));
         }
     }
 
-    fn await_change(&self) {
+    /// Returns the first failure.
+    fn await_all(&self) -> Option<TaskError> {
+        self.wait(None, |it| it.pending == 0);
+        self.tasks.lock().failure.take()
+    }
+
+    fn wait(&self, timeout: Option<Duration>, is_over: impl Fn(&mut Tasks) -> bool) -> bool {
         let mut tasks = self.tasks.lock();
-        tasks.is_awaited = true;
-        let can_go_on = |it: &mut Tasks| it.pending == 0 || !it.tickets.is_empty();
-        self.changed.wait_until(tasks, None, can_go_on).is_awaited = false;
+        if timeout != Some(Duration::ZERO) {
+            tasks.is_awaited = true;
+            tasks = self.changed.wait_until(tasks, timeout, &is_over);
+            tasks.is_awaited = false;
+        }
+        is_over(&mut tasks)
     }
 }
 
@@ -235,16 +248,15 @@ struct Borrowing {
 
 impl Work for Borrowing {
     fn run(self, ended: &dyn Fn(Ending<'_>)) {
-        let panic = catch(self.task).err();
-        ended(Ending {
-            panic: panic.as_ref(),
-            awaited: true,
-        });
+        let panic = stop::lend(Some(&self.progress.stop_flag), || catch(self.task)).err();
+        ended(Ending::new(panic.as_ref(), true));
         (self.progress).count_out(self.number, panic.map(TaskError::Panicked));
     }
 
     fn abandon(self, why: TaskError) {
-        contain(|| drop(self.task));
+        stop::lend(Some(&self.progress.stop_flag), || {
+            contain(|| drop(self.task))
+        });
         self.progress.count_out(self.number, Some(why));
     }
 

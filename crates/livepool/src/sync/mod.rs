@@ -15,7 +15,8 @@ use std::sync::PoisonError;
 use std::time::Duration;
 
 pub(crate) use backend::{
-    MutexGuard, Parker, UnsafeCell, atomic, cpus, now, seq_cst_order, thread, thread_local, tick,
+    MutexGuard, Parker, UnsafeCell, atomic, cpus, is_multicore, now, seq_cst_order, thread,
+    thread_local, tick,
 };
 pub(crate) use prefetch::prefetch;
 pub(crate) use spin::{Backoff, Spinner, glance, pause};

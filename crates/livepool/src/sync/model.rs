@@ -35,6 +35,10 @@ pub(crate) fn cpus() -> usize {
     2
 }
 
+pub(crate) fn is_multicore() -> bool {
+    true
+}
+
 pub(crate) fn seq_cst_order() {
     atomic::fence(atomic::Ordering::SeqCst);
 }

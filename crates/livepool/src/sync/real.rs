@@ -1,7 +1,6 @@
 //! The standard library's primitives.
 
-use std::num::NonZero;
-use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 pub(crate) use std::sync::{Condvar, Mutex, MutexGuard, atomic};
@@ -46,11 +45,26 @@ mod clock {
 }
 
 /// The CPUs that this process may use, its quota included; at least one.
+///
+/// They are counted once for each process, since a forked child may have been given others.
 pub(crate) fn cpus() -> usize {
-    static CPUS: LazyLock<usize> =
-        LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
-    *CPUS
+    let (process, counted) = (u64::from(std::process::id()), COUNTED_CPUS.load(Relaxed));
+    if counted >> 32 == process {
+        return counted as u32 as usize;
+    }
+    let cpus = crate::os::count_cpus();
+    COUNTED_CPUS.store(process << 32 | cpus as u64, Relaxed);
+    cpus
 }
+
+/// Whether another thread can run while this one spins. Building a pool has counted the CPUs.
+#[inline]
+pub(crate) fn is_multicore() -> bool {
+    COUNTED_CPUS.load(Relaxed) as u32 > 1
+}
+
+/// The process's id in the upper half, and its CPUs in the lower.
+static COUNTED_CPUS: AtomicU64 = AtomicU64::new(0);
 
 /// Stands between a `SeqCst` write and a `SeqCst` read whose order matters. The language already
 /// orders the two; loom does not, and gets a fence here.

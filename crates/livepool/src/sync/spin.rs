@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::hint::spin_loop;
 
-use super::{Nanos, cpus, now, thread};
+use super::{Nanos, is_multicore, now, thread};
 
 /// Waits for another thread to finish a few instructions. It ends in a yield, because that thread
 /// may have been preempted.
@@ -27,14 +27,14 @@ impl Backoff {
 
 /// Stays off shared cache lines for a moment, so that a thread on another core can get ahead.
 pub(crate) fn pause(length: Nanos) {
-    if cpus() > 1 {
+    if is_multicore() {
         spin_until(length, || false);
     }
 }
 
 /// Waits for `ready` about as long as a cache line takes to cross between cores a few times.
 pub(crate) fn glance(ready: impl FnMut() -> bool) {
-    if cpus() > 1 {
+    if is_multicore() {
         spin_until(0, ready);
     }
 }
@@ -83,7 +83,7 @@ impl Spinner {
     pub(crate) fn is_worthwhile(&self) -> bool {
         let to_skip = self.chances_to_skip.get();
         self.chances_to_skip.set(to_skip.saturating_sub(1));
-        to_skip == 0 && cpus() > 1
+        to_skip == 0 && is_multicore()
     }
 
     pub(crate) fn spin(&self, ready: impl FnMut() -> bool) -> bool {

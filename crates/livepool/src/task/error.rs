@@ -9,7 +9,8 @@ use std::sync::{Mutex, PoisonError};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Reason {
-    /// Every worker is busy, the queue is full, and the pool is at its maximum size.
+    /// Every worker is busy, the queue is full, and the pool is at its maximum size. If the task
+    /// was to wait for room, then too many others were waiting, or no room could come in time.
     Saturated,
     /// The pool has been shut down.
     ShutDown,
@@ -83,8 +84,10 @@ pub enum TaskError {
     Expired,
     /// The task never ran: the pool refused it.
     Rejected(Reason),
-    /// The task never ran: it was joined by an earlier task with the same key, which had to end
-    /// first. It counts as cancelled.
+    /// Another of the pool's tasks waited for this one, and that wait could never have ended.
+    ///
+    /// If the task was still queued, it never runs and counts as cancelled. If it had started, and
+    /// was itself waiting for the task that joined it, it runs on and its result is dropped.
     WouldDeadlock,
 }
 
@@ -95,7 +98,9 @@ impl fmt::Display for TaskError {
             Self::Cancelled => f.write_str("the task was cancelled"),
             Self::Discarded => f.write_str("the task was discarded by the rejection policy"),
             Self::Expired => f.write_str("the task waited past the queue timeout"),
-            Self::WouldDeadlock => f.write_str("the task was joined by the task that has its key"),
+            Self::WouldDeadlock => {
+                f.write_str("waiting for the task would have deadlocked the pool")
+            }
             Self::Rejected(reason) => write!(f, "the task was rejected: {reason}"),
         }
     }

@@ -8,7 +8,7 @@ use std::panic::Location;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-use super::{Ending, Panic, TaskError, Work};
+use super::{Ending, Panic, TaskError, Waited, Work};
 
 /// The place in the user's source where a task was submitted.
 pub(crate) type Site = &'static Location<'static>;
@@ -131,8 +131,8 @@ impl Job {
     /// Ends a task that never began, because of this panic in code that should have led to it.
     pub(crate) fn fail(self, panic: Panic, ended: &dyn Fn(Ending<'_>)) {
         ended(Ending {
-            panic: Some(&panic),
-            awaited: true,
+            waited_for_room: self.peek::<Waited>().map_or(0, |it| it.for_room),
+            ..Ending::new(Some(&panic), true)
         });
         self.abandon(TaskError::Panicked(panic));
     }

@@ -7,6 +7,7 @@ mod error;
 )]
 mod job;
 mod owned;
+mod panics;
 #[allow(
     unsafe_code,
     reason = "an `Arc` and a mutex make a round trip a tenth slower"
@@ -20,7 +21,9 @@ pub use error::{Panic, Reason, Rejected, TaskError};
 pub(crate) use job::{Job, Site, SiteCell};
 pub(crate) use owned::Fate;
 pub use owned::{Overflow, Task};
-pub(crate) use promise::{Promise, Receiver, promise};
 #[cfg(feature = "config")]
-pub(crate) use work::attempt;
-pub(crate) use work::{Awaited, Detached, Ending, Work, catch, contain, run_unawaited};
+pub(crate) use panics::attempt;
+pub(crate) use panics::{Contained, catch, contain};
+pub(crate) use promise::{Promise, Receiver, promise};
+pub(crate) use stop::TaskId;
+pub(crate) use work::{Awaited, Detached, Ending, Waited, Work, run_unawaited};

@@ -2,17 +2,16 @@
 
 use std::fmt;
 
-use super::{Job, Panic, Reason, TaskError, stop};
+use super::{Job, Reason, TaskError, stop};
 
-/// What became of a task that left its pool before it was accounted for.
-#[derive(Clone, Copy)]
-pub(crate) enum Fate<'a> {
-    Started,
-    Panicked(&'a Panic),
-    Dropped,
+/// What a user does with a task that its pool has given up.
+pub(crate) enum Fate {
+    Run,
+    Drop,
 }
 
-type Account = Box<dyn Fn(Fate<'_>) + Send>;
+/// Carries out a task's fate for its pool, which has yet to count it.
+type Settle = Box<dyn FnOnce(Job, Fate) + Send>;
 
 /// A task that a pool has given up: drained by [`shutdown_now`](crate::Pool::shutdown_now), or
 /// taken by a [custom rejection handler](crate::Rejection::custom).
@@ -22,54 +21,40 @@ type Account = Box<dyn Fn(Fate<'_>) + Send>;
 pub struct Task {
     job: Option<Job>,
     /// `None` for a drained task, which has been counted as cancelled.
-    account: Option<Account>,
+    settle: Option<Settle>,
 }
 
 impl Task {
     pub(crate) fn drained(job: Job) -> Self {
-        Self {
-            job: Some(job),
-            account: None,
-        }
+        let (job, settle) = (Some(job), None);
+        Self { job, settle }
     }
 
-    /// A task that met a saturated pool, and has yet to be counted.
-    pub(crate) fn rejected(job: Job, account: Account) -> Self {
-        Self {
-            job: Some(job),
-            account: Some(account),
-        }
+    /// A task that met a saturated pool.
+    pub(crate) fn rejected(job: Job, settle: Settle) -> Self {
+        let (job, settle) = (Some(job), Some(settle));
+        Self { job, settle }
     }
 
     /// Runs the task on this thread. Its result or panic goes to its handle, never to the caller.
     pub fn run(mut self) {
-        let Some(job) = self.job.take() else { return };
-        self.report(Fate::Started);
-        // The caller may be a task too, whose stop flag is not this task's.
-        stop::lend(None, || {
-            job.run(&|ending| {
-                if let Some(panic) = ending.panic {
-                    self.report(Fate::Panicked(panic));
-                }
-            });
-        });
+        self.end(Fate::Run);
     }
 
-    fn report(&self, fate: Fate<'_>) {
-        if let Some(account) = &self.account {
-            account(fate);
+    fn end(&mut self, fate: Fate) {
+        let Some(job) = self.job.take() else { return };
+        match (self.settle.take(), fate) {
+            (Some(settle), fate) => settle(job, fate),
+            // The caller may be a task too, whose stop flag is not this task's.
+            (None, Fate::Run) => stop::lend(None, || job.run(&|_| {})),
+            (None, Fate::Drop) => job.abandon(TaskError::Cancelled),
         }
     }
 }
 
 impl Drop for Task {
     fn drop(&mut self) {
-        let Some(job) = self.job.take() else { return };
-        self.report(Fate::Dropped);
-        job.abandon(match self.account {
-            Some(_) => TaskError::Discarded,
-            None => TaskError::Cancelled,
-        });
+        self.end(Fate::Drop);
     }
 }
 

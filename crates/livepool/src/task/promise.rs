@@ -14,6 +14,7 @@ use std::ptr::NonNull;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
+use super::{TaskId, contain};
 use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use crate::sync::atomic::{AtomicBool, AtomicU8};
 use crate::sync::{Condvar, Mutex, Spinner, UnsafeCell, thread_local};
@@ -61,7 +62,9 @@ impl<T, const GONE: u8> Drop for End<T, GONE> {
         let state = &self.cell().state;
         if state.load(Acquire) & other != 0 || state.fetch_or(GONE, AcqRel) & other != 0 {
             // SAFETY: the other end's last touch came before its bit, which we acquired (lifetime).
-            drop(unsafe { Box::from_raw(self.0.as_ptr()) });
+            let cell = unsafe { Box::from_raw(self.0.as_ptr()) };
+            // A race decides which end drops an unread value, so neither may see it panic.
+            contain(|| drop(cell));
         }
     }
 }
@@ -128,6 +131,10 @@ impl<T> Receiver<T> {
     #[inline]
     pub(crate) fn is_resolved(&self) -> bool {
         self.0.cell().state.load(Acquire) & RESOLVED != 0
+    }
+
+    pub(crate) fn task_id(&self) -> TaskId {
+        TaskId::of(&self.0.cell().stop)
     }
 
     pub(crate) fn raise_stop_flag(&self) {
@@ -197,7 +204,8 @@ impl<T> Drop for Receiver<T> {
     fn drop(&mut self) {
         let cell = self.0.cell();
         if cell.state.load(Relaxed) & (WATCHED | RESOLVED) == WATCHED {
-            let _waker = cell.waker.lock().take();
+            let waker = cell.waker.lock().take();
+            contain(|| drop(waker));
         }
     }
 }

@@ -33,3 +33,20 @@ pub(crate) fn is_raised() -> bool {
     let flag = unsafe { CURRENT.with(Cell::get).as_ref() };
     flag.is_some_and(|flag| flag.load(Ordering::Acquire))
 }
+
+/// Names a task that can be waited for, or all the tasks of one scope, by the address of its flag.
+/// Whoever waits keeps the flag allocated, so the name cannot pass to another task meanwhile.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct TaskId(usize);
+
+impl TaskId {
+    pub(crate) fn of(flag: &AtomicBool) -> Self {
+        Self(ptr::from_ref(flag).addr())
+    }
+
+    /// The innermost task on this thread, if it has a flag.
+    pub(crate) fn current() -> Option<Self> {
+        let flag = CURRENT.with(Cell::get);
+        (!flag.is_null()).then(|| Self(flag.addr()))
+    }
+}

@@ -1,9 +1,10 @@
 //! The kinds of work that a job can hold. None of them lets a panic out.
 
 use std::mem::needs_drop;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::{Panic, Promise, TaskError, stop};
+use super::panics::dispose;
+use super::{Job, Panic, Promise, TaskError, catch, contain, stop};
+use crate::sync::Nanos;
 
 /// How a task ended.
 #[derive(Clone, Copy)]
@@ -11,6 +12,19 @@ pub(crate) struct Ending<'a> {
     pub(crate) panic: Option<&'a Panic>,
     /// A result is about to be published, so someone may look at the pool straight away.
     pub(crate) awaited: bool,
+    /// How long the task waited before it entered the queue.
+    pub(crate) waited_for_room: Nanos,
+}
+
+impl<'a> Ending<'a> {
+    #[inline(always)]
+    pub(crate) fn new(panic: Option<&'a Panic>, awaited: bool) -> Self {
+        Self {
+            panic,
+            awaited,
+            waited_for_room: 0,
+        }
+    }
 }
 
 pub(crate) trait Work: Send + 'static {
@@ -67,10 +81,7 @@ impl<F: FnOnce() + Send + 'static> Work for Detached<F> {
 #[inline(always)]
 pub(crate) fn run_unawaited(task: impl FnOnce(), ended: &dyn Fn(Ending<'_>)) {
     let outcome = catch(task);
-    ended(Ending {
-        panic: outcome.as_ref().err(),
-        awaited: false,
-    });
+    ended(Ending::new(outcome.as_ref().err(), false));
     outcome.unwrap_or_else(dispose);
 }
 
@@ -92,15 +103,12 @@ where
         let awaited = (result.is_ok() && !needs_drop::<T>()) || promise.is_awaited();
         let panic = result.as_ref().err();
         if awaited || panic.is_some() {
-            ended(Ending { panic, awaited });
+            ended(Ending::new(panic, awaited));
             contain(|| promise.resolve(result.map_err(TaskError::Panicked)));
         } else {
             // All that is left is the result's destructor, which counts as part of the task.
             contain(|| drop((result, promise)));
-            ended(Ending {
-                panic: None,
-                awaited,
-            });
+            ended(Ending::new(None, awaited));
         }
     }
 
@@ -110,30 +118,41 @@ where
 
     fn abandon(self, why: TaskError) {
         let Self { task, promise } = self;
-        contain(|| drop(task));
+        // The flag tells a search for deadlocks that this thread holds up the task's handle.
+        stop::lend(Some(promise.stop_flag()), || contain(|| drop(task)));
         contain(|| promise.resolve(Err(why)));
     }
 }
 
-#[inline(always)]
-pub(crate) fn catch<T>(user_code: impl FnOnce() -> T) -> Result<T, Panic> {
-    catch_unwind(AssertUnwindSafe(user_code)).map_err(Panic::new)
+/// A task that had to wait for room before it entered the queue.
+///
+/// Its stamp has the time at which it entered, from which the queue timeout counts. This keeps the
+/// rest of its wait for the statistics.
+pub(crate) struct Waited {
+    pub(crate) job: Job,
+    pub(crate) for_room: Nanos,
 }
 
-/// Runs user code whose panic has nowhere to go but the process's panic hook. True if it panicked.
-#[inline(always)]
-pub(crate) fn contain(user_code: impl FnOnce()) -> bool {
-    attempt(user_code).is_none()
-}
+impl Work for Waited {
+    fn run(self, ended: &dyn Fn(Ending<'_>)) {
+        let waited_for_room = self.for_room;
+        self.job.run(&|ending| {
+            ended(Ending {
+                waited_for_room,
+                ..ending
+            });
+        });
+    }
 
-/// As [`contain`], for code that has a result. `None` if it panicked.
-#[inline(always)]
-pub(crate) fn attempt<T>(user_code: impl FnOnce() -> T) -> Option<T> {
-    catch(user_code).map_err(dispose).ok()
-}
+    fn abandon(self, why: TaskError) {
+        self.job.abandon(why);
+    }
 
-#[cold]
-fn dispose(panic: Panic) {
-    // A payload's destructor may panic too, with another such payload.
-    std::mem::forget(catch_unwind(AssertUnwindSafe(|| drop(panic))));
+    fn is_withdrawn(&self) -> bool {
+        self.job.is_withdrawn()
+    }
+
+    fn must_stay_in_pool(&self) -> bool {
+        self.job.must_stay_in_pool()
+    }
 }

@@ -1,0 +1,39 @@
+//! The answers for a system that livepool does not ask.
+
+use std::num::NonZero;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Scheduling {
+    pub(crate) nice: i32,
+}
+
+impl Scheduling {
+    pub(crate) fn of_this_thread() -> Self {
+        Self { nice: nice() }
+    }
+
+    #[cfg_attr(livepool_loom, allow(dead_code))]
+    pub(crate) fn on_all_cpus(nice: i32) -> Self {
+        Self { nice }
+    }
+
+    pub(crate) fn apply(&self) {}
+}
+
+pub(crate) fn nice() -> i32 {
+    0
+}
+
+pub(crate) fn may_lower_nice(_: i32) -> bool {
+    true
+}
+
+pub(crate) fn count_cpus() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZero::get)
+}
+
+pub(crate) fn show_name(_: &str) {}
+
+pub(crate) fn stack_limit(_: usize) -> Option<usize> {
+    None
+}

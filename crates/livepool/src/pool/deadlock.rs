@@ -1,0 +1,287 @@
+//! Finding threads that wait on their own pool and could never go on, and choosing one to give way.
+//!
+//! Only a blocked thread can be part of a deadlock, so tasks that never block pay nothing for this.
+//! A blocked thread is a [`Waiter`], and lists the tasks and keys that it holds up. A waiter is
+//! *stuck* if it needs a stuck waiter to go on, or needs a worker while every worker is stuck. Any
+//! thread that is not listed is taken to be making progress, so a slow task is never mistaken for
+//! a deadlock.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::State;
+use super::locked::Locked;
+use crate::queue::{Key, Position, Ticket};
+use crate::sync::{Nanos, now};
+use crate::task::TaskId;
+
+/// After a search, the next one waits this many times as long as it took, to keep the lock free.
+const REST_AFTER_SEARCH: Nanos = 10;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Goal {
+    /// The end of one task.
+    Task(TaskId),
+    /// The end of all of a scope's tasks. This wait cannot be given up, since they borrow.
+    Scope(TaskId),
+    /// Room in the queue.
+    Room,
+}
+
+pub(super) struct Waiter {
+    pub(super) goal: Goal,
+    /// The task that it waits for, or waits to queue.
+    pub(super) ticket: Option<Ticket>,
+    pub(super) is_worker: bool,
+    /// It runs that task itself as soon as the task is ready.
+    pub(super) helps: bool,
+    /// It is a submitter, which could run that task if no worker ever will.
+    pub(super) may_stand_in: bool,
+    /// The tasks on its stack, and the keys that they have.
+    pub(super) tasks: Vec<TaskId>,
+    pub(super) keys: Vec<Key>,
+}
+
+/// A pool's waiters, each under a number.
+#[derive(Default)]
+pub(super) struct Waiters {
+    blocked: BTreeMap<u64, Waiter>,
+    numbered: u64,
+    workers: usize,
+    next_search: Nanos,
+}
+
+impl Waiters {
+    pub(super) fn add(&mut self, waiter: Waiter) -> u64 {
+        self.numbered += 1;
+        self.workers += usize::from(waiter.is_worker);
+        self.blocked.insert(self.numbered, waiter);
+        self.numbered
+    }
+
+    pub(super) fn remove(&mut self, number: u64) -> Waiter {
+        let waiter = self.blocked.remove(&number).expect("it was added");
+        self.workers -= usize::from(waiter.is_worker);
+        waiter
+    }
+}
+
+/// What a waiter has to do. When several could end a deadlock, one with the greatest verdict does.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[must_use]
+pub(super) enum Verdict {
+    /// It is not stuck, or another waiter has a better way out.
+    Wait,
+    /// It stops waiting for a task that has started.
+    Leave,
+    /// It takes its task out of the queue, with an error.
+    Withdraw,
+    /// It runs its task, although it is not a worker.
+    RunTask,
+    /// It starts one more worker.
+    Grow,
+}
+
+/// Something that only one waiter's progress can free.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Resource {
+    Task(TaskId),
+    Key(Key),
+}
+
+/// What one waiter depends on. Waiters are known here by their place in a list.
+struct Node<'a> {
+    waiter: &'a Waiter,
+    position: Position,
+    /// The waiters that have its task on their stack, or hold the key that its task is behind.
+    holders: Vec<usize>,
+    /// How many of the queue's places are taken by tasks behind its own keys.
+    places_held: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Blocker {
+    Waiter(usize),
+    EveryWorker,
+}
+
+impl Waiter {
+    fn needs(&self, position: Position) -> impl Iterator<Item = Resource> + use<> {
+        let task = match self.goal {
+            Goal::Task(task) | Goal::Scope(task) => Some(Resource::Task(task)),
+            Goal::Room => None,
+        };
+        let key = match position {
+            Position::Behind(key) => Some(Resource::Key(key)),
+            _ => None,
+        };
+        task.into_iter().chain(key)
+    }
+
+    fn holds(&self) -> impl Iterator<Item = Resource> {
+        let tasks = self.tasks.iter().copied().map(Resource::Task);
+        tasks.chain(self.keys.iter().copied().map(Resource::Key))
+    }
+}
+
+impl Locked<'_> {
+    /// Decides for the waiter with this number.
+    pub(super) fn check_for_deadlock(&mut self, number: u64, may_grow: bool) -> Verdict {
+        if !self.may_be_stuck(&self.waiters.blocked[&number]) {
+            return Verdict::Wait;
+        }
+        let began = now();
+        if began < self.waiters.next_search {
+            return Verdict::Wait;
+        }
+        let own = self.waiters.blocked.range(..number).count();
+        let may_grow =
+            may_grow && self.workers() < self.settings.max_size && self.state() <= State::Shutdown;
+        let verdict = Search::new(self).verdict(own, may_grow);
+        if verdict == Verdict::Wait {
+            self.waiters.next_search = began + REST_AFTER_SEARCH * now().saturating_sub(began);
+        }
+        verdict
+    }
+
+    /// A waiter for room is done once its task has left the line, even if that is still queued.
+    fn position_of(&self, waiter: &Waiter) -> Position {
+        let is_pending = |&it: &Ticket| waiter.goal != Goal::Room || self.backlog.is_in_line(it);
+        let ticket = waiter.ticket.filter(is_pending);
+        ticket.map_or(Position::Gone, |it| self.backlog.position(it))
+    }
+
+    /// A quick test that spares most waits the search.
+    fn may_be_stuck(&self, waiter: &Waiter) -> bool {
+        let position = self.position_of(waiter);
+        let is_held = |needed| {
+            let mut held = self.waiters.blocked.values().flat_map(Waiter::holds);
+            held.any(|it| it == needed)
+        };
+        (position != Position::Gone && self.waiters.workers >= self.workers())
+            || (position == Position::Delayed && waiter.goal == Goal::Room)
+            || waiter.needs(position).any(is_held)
+    }
+}
+
+struct Search<'a> {
+    nodes: Vec<Node<'a>>,
+    is_stuck: Vec<bool>,
+    /// The workers that are not stuck.
+    free_workers: usize,
+    /// The queue's places that are taken by tasks behind the keys of stuck waiters.
+    places_held: usize,
+    capacity: usize,
+}
+
+impl<'a> Search<'a> {
+    /// Takes every waiter to be stuck, and then frees those that can go on until no more can.
+    fn new(pool: &'a Locked<'_>) -> Self {
+        let waiters = || pool.waiters.blocked.values();
+        let mut holders = HashMap::<_, Vec<_>>::new();
+        for (index, waiter) in waiters().enumerate() {
+            (waiter.holds()).for_each(|it| holders.entry(it).or_default().push(index));
+        }
+        let wants_room = waiters().any(|it| it.goal == Goal::Room);
+        let node = |waiter: &'a Waiter| {
+            let position = pool.position_of(waiter);
+            let needed = waiter.needs(position).filter_map(|it| holders.get(&it));
+            let keys = waiter.keys.iter().filter(|_| wants_room);
+            Node {
+                waiter,
+                position,
+                holders: needed.flatten().copied().collect(),
+                places_held: keys.map(|&key| pool.backlog.queued_behind(key)).sum(),
+            }
+        };
+        let nodes = Vec::from_iter(waiters().map(node));
+        let mut search = Self {
+            is_stuck: vec![true; nodes.len()],
+            free_workers: pool.workers().saturating_sub(pool.waiters.workers),
+            places_held: nodes.iter().map(|it| it.places_held).sum(),
+            capacity: pool.settings.queue_capacity.limit(),
+            nodes,
+        };
+        while search.free_some() {}
+        search
+    }
+
+    fn free_some(&mut self) -> bool {
+        let mut has_freed = false;
+        for (index, node) in self.nodes.iter().enumerate() {
+            if self.is_stuck[index] && self.blocker(index).is_none() {
+                self.is_stuck[index] = false;
+                self.free_workers += usize::from(node.waiter.is_worker);
+                self.places_held -= node.places_held;
+                has_freed = true;
+            }
+        }
+        has_freed
+    }
+
+    /// What keeps a waiter from going on for as long as those that are stuck stay so.
+    fn blocker(&self, index: usize) -> Option<Blocker> {
+        let node = &self.nodes[index];
+        let holder = node.holders.iter().copied().find(|&it| self.is_stuck[it]);
+        let holder = match (node.waiter.goal, node.position) {
+            // A place in the queue will do, even while the task is held.
+            (Goal::Room, _) if self.places_held < self.capacity => None,
+            // Its delay will end, but may be so long that the wait is as bad as a deadlock.
+            (Goal::Room, Position::Delayed) => (0..self.nodes.len())
+                .find(|&it| self.is_stuck[it] && self.nodes[it].places_held > 0),
+            _ => holder,
+        };
+        let needs_worker = node.position != Position::Gone && !node.waiter.helps;
+        let lacks_worker = (needs_worker && self.free_workers == 0).then_some(Blocker::EveryWorker);
+        holder.map(Blocker::Waiter).or(lacks_worker)
+    }
+
+    /// Follows the blockers from a stuck waiter, to a circle of waiters or to one that lacks a worker.
+    fn causes(&self, mut index: usize) -> Vec<usize> {
+        let mut path = Vec::new();
+        while !path.contains(&index) {
+            path.push(index);
+            match self.blocker(index) {
+                Some(Blocker::Waiter(next)) => index = next,
+                _ => break,
+            }
+        }
+        path.split_off(path.iter().position(|&it| it == index).unwrap_or(0))
+    }
+
+    /// Only a waiter that causes the deadlock gives way, and never one that merely waits behind it.
+    fn verdict(&self, own: usize, may_grow: bool) -> Verdict {
+        if !self.is_stuck[own] {
+            return Verdict::Wait;
+        }
+        let mut causes = self.causes(own);
+        if !causes.contains(&own) {
+            return Verdict::Wait;
+        } else if self.blocker(own) == Some(Blocker::EveryWorker) {
+            let workers = (0..self.nodes.len()).filter(|&it| self.nodes[it].waiter.is_worker);
+            causes = workers.flat_map(|it| self.causes(it)).collect();
+        }
+        let way_out = |index| self.way_out(index, may_grow);
+        if causes.contains(&own) && causes.iter().all(|&it| way_out(it) <= way_out(own)) {
+            way_out(own)
+        } else {
+            Verdict::Wait
+        }
+    }
+
+    fn way_out(&self, index: usize, may_grow: bool) -> Verdict {
+        let Node {
+            waiter, position, ..
+        } = self.nodes[index];
+        let lacks_worker = self.blocker(index) == Some(Blocker::EveryWorker);
+        match position {
+            _ if lacks_worker && may_grow => Verdict::Grow,
+            Position::Ready {
+                may_run_on_caller: true,
+            } if lacks_worker && waiter.may_stand_in => Verdict::RunTask,
+            // The scope would lose a task, and still wait for the one that holds it up.
+            _ if !lacks_worker && matches!(waiter.goal, Goal::Scope(_)) => Verdict::Wait,
+            Position::Gone => Verdict::Leave,
+            _ => Verdict::Withdraw,
+        }
+    }
+}

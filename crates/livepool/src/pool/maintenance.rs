@@ -1,0 +1,143 @@
+//! Where user code runs when it is the timer that finds it due.
+//!
+//! Every pool depends on the timer, so it never drops a task, calls a spawner or tells a subscriber.
+//! It queues such work here, for a thread of this pool alone, which ends when it has had none for a
+//! moment. If that thread is held up while more work waits, the timer starts another.
+
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use super::State;
+use super::locked::Locked;
+use super::shared::{Guarded, Shared};
+use super::shutdown::Presence;
+use crate::sync::{Nanos, now};
+use crate::task::contain;
+
+const MOST_THREADS: usize = 16;
+/// When no work has been started for this long, the threads are taken to be held up.
+const HELD_UP_AFTER: Nanos = 5_000_000;
+const KEEP_ALIVE: Duration = Duration::from_millis(100);
+
+std::thread_local! {
+    static IS_THIS_THREAD: Cell<bool> = const { Cell::new(false) };
+}
+
+pub(super) fn is_this_thread() -> bool {
+    IS_THIS_THREAD.get()
+}
+
+pub(super) type Work = Box<dyn FnOnce() + Send>;
+
+/// The part that is under the pool's lock.
+#[derive(Default)]
+pub(super) struct Maintenance {
+    queue: VecDeque<Work>,
+    threads: usize,
+    /// When work was last started or found the queue empty, or a thread was last asked for.
+    last_progress: Nanos,
+    /// The operating system has refused the latest thread.
+    was_refused: bool,
+}
+
+impl Maintenance {
+    pub(super) fn has_work(&self) -> bool {
+        !self.queue.is_empty()
+    }
+
+    /// When to start another thread, if the work is still waiting then.
+    #[inline]
+    pub(super) fn next_thread_at(&self) -> Option<Nanos> {
+        if self.queue.is_empty() || self.threads == MOST_THREADS {
+            None
+        } else if self.threads == 0 && !self.was_refused {
+            Some(self.last_progress)
+        } else {
+            Some(self.last_progress + HELD_UP_AFTER)
+        }
+    }
+
+    /// Work for a worker that has no task, while no thread can be had for it.
+    pub(super) fn take_if_refused(&mut self) -> Option<Work> {
+        (self.was_refused).then(|| self.queue.pop_front())?
+    }
+}
+
+impl Locked<'_> {
+    /// Has `work` done on a maintenance thread. The pool does not terminate until it is done.
+    pub(super) fn maintain(&mut self, work: impl FnOnce(&Arc<Shared>) + Send + 'static) {
+        let shared = self.shared.this.upgrade().expect("the pool is borrowed");
+        let presence = Presence::new(&shared, self);
+        if self.maintenance.queue.is_empty() {
+            self.maintenance.last_progress = now();
+            self.shared.changed.notify_all();
+        }
+        self.maintenance.queue.push_back(Box::new(move || {
+            contain(|| work(&shared));
+            drop(presence);
+        }));
+    }
+}
+
+impl Shared {
+    /// For an alarm that has user code to run. See [`Locked::maintain`].
+    pub(crate) fn maintain(&self, work: impl FnOnce(&Arc<Shared>) + Send + 'static) {
+        self.lock().maintain(work);
+    }
+
+    /// For the timer. If the thread is refused, settling asks the timer to try again.
+    pub(super) fn start_maintenance_if_due(self: &Arc<Self>) {
+        let mut pool = self.lock();
+        if (pool.maintenance.next_thread_at()).is_none_or(|time| time > now()) {
+            return;
+        }
+        pool.maintenance.threads += 1;
+        pool.maintenance.last_progress = now();
+        let (shared, presence) = (Arc::clone(self), Presence::new(self, &mut pool));
+        drop(pool);
+
+        let thread = thread::Builder::new().name("livepool-maint".into());
+        let started = self.spawn_thread(thread, move || {
+            shared.do_maintenance();
+            drop((shared, presence));
+        });
+        let maintenance = &mut self.lock().maintenance;
+        maintenance.threads -= usize::from(started.is_err());
+        maintenance.was_refused = started.is_err();
+    }
+
+    fn do_maintenance(&self) {
+        IS_THIS_THREAD.set(true);
+        let can_go_on =
+            |it: &mut Guarded| it.maintenance.has_work() || self.state() != State::Running;
+        loop {
+            let mut pool =
+                (self.changed).wait_until(self.guarded.lock(), Some(KEEP_ALIVE), can_go_on);
+            let maintenance = &mut pool.maintenance;
+            let Some(work) = maintenance.queue.pop_front() else {
+                maintenance.threads -= 1;
+                maintenance.queue.shrink_to_fit();
+                return;
+            };
+            maintenance.last_progress = now();
+            drop(pool);
+            work();
+        }
+    }
+
+    /// Lets go of the pool on a thread that other pools depend on. The last reference drops the
+    /// user's hooks, so that one goes to a thread of its own.
+    pub(super) fn release_elsewhere(self: Arc<Self>) {
+        if cfg!(livepool_loom) {
+            return;
+        }
+        if let Some(last) = Arc::into_inner(self).map(Box::new) {
+            // If the thread is refused, there is no choice but to drop it here.
+            let thread = thread::Builder::new().name("livepool-maint".into());
+            drop(thread.spawn(move || drop(last)));
+        }
+    }
+}

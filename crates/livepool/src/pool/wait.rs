@@ -1,0 +1,116 @@
+//! How a thread waits on a pool while it runs one of that pool's tasks: for a task, a scope or room.
+//!
+//! Such a thread holds a worker, a key or a result that others may need. So a worker runs the task
+//! that it waits for if it can, and a thread that has to block first looks for a
+//! [deadlock](super::deadlock). It looks again after each pause, since a shrink, a released key or
+//! the end of a delay can close a deadlock without any thread blocking.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::context::{self, Context};
+use super::deadlock::{Goal, Verdict, Waiter};
+use super::shared::Shared;
+use super::stack::{self, Need};
+use crate::queue::{Position, Ticket};
+use crate::task::{Reason, TaskError};
+
+const SHORTEST_PAUSE: Duration = Duration::from_micros(50);
+/// A held task that becomes ready wakes nobody who waits for it, so this is how late it can be.
+const LONGEST_PAUSE: Duration = Duration::from_millis(5);
+/// A task that has started wakes its waiter by ending, so this only bounds how long a deadlock lasts.
+const PAUSE_FOR_STARTED_TASK: Duration = Duration::from_millis(100);
+
+/// The task that was joined has started, and is itself waiting for the joiner.
+pub(crate) struct Deadlocked;
+
+impl Shared {
+    /// Whether the calling thread runs one of this pool's tasks, as a worker or in place.
+    pub(crate) fn is_inside(&self) -> bool {
+        context::is_worker_of(self) || stack::has_task_of(self.address())
+    }
+
+    /// Waits for `goal` on a thread that [is inside](Self::is_inside) the pool.
+    ///
+    /// `has_ended` blocks for up to the time that it is given, and says whether the wait is over.
+    /// For a scope, the wait is also over once the task with this ticket has left the queue.
+    pub(crate) fn wait_inside(
+        self: &Arc<Self>,
+        goal: Goal,
+        ticket: Option<Ticket>,
+        mut has_ended: impl FnMut(Duration) -> bool,
+    ) -> Result<(), Deadlocked> {
+        let (worker, has_room) = (context::of(self), stack::has_room(Need::Awaited));
+        let helper = worker.as_deref().filter(|_| has_room && goal != Goal::Room);
+        let mut waiter = Waiter {
+            goal,
+            ticket,
+            is_worker: worker.as_ref().is_some_and(|it| !it.has_left.get()),
+            helps: helper.is_some(),
+            may_stand_in: has_room && worker.is_none(),
+            tasks: Vec::new(),
+            keys: Vec::new(),
+        };
+        let (mut pause, mut may_grow) = (SHORTEST_PAUSE, true);
+        while !has_ended(Duration::ZERO) {
+            if let (Some(ticket), Some(_)) = (ticket, helper) {
+                let mut ran = false;
+                stack::and_deferred(|| ran = self.run_towards(ticket, helper));
+                if ran && matches!(goal, Goal::Scope(_)) {
+                    break;
+                } else if ran {
+                    continue;
+                }
+            }
+            if waiter.tasks.is_empty() && waiter.keys.is_empty() {
+                self.note_what_is_held(&mut waiter, worker.as_deref());
+            }
+
+            let mut pool = self.lock();
+            let is_queued = ticket.is_some_and(|it| pool.backlog.position(it) != Position::Gone);
+            if matches!(goal, Goal::Scope(_)) && ticket.is_some() && !is_queued {
+                break;
+            }
+            let number = pool.waiters.add(waiter);
+            let verdict = pool.check_for_deadlock(number, may_grow);
+            if verdict == Verdict::Wait {
+                drop(pool);
+                has_ended(if is_queued {
+                    pause
+                } else {
+                    PAUSE_FOR_STARTED_TASK
+                });
+                pause = LONGEST_PAUSE.min(2 * pause);
+                waiter = self.guarded.lock().waiters.remove(number);
+                continue;
+            }
+            waiter = pool.waiters.remove(number);
+            match (verdict, ticket.filter(|_| is_queued)) {
+                (Verdict::Grow, _) => {
+                    pool.make_way_for_a_worker();
+                    may_grow = self.start_worker(pool, None).is_ok();
+                }
+                (Verdict::RunTask, Some(ticket)) => {
+                    drop(pool);
+                    stack::and_deferred(|| _ = self.run_towards(ticket, None));
+                }
+                (_, Some(ticket)) if goal == Goal::Room => {
+                    pool.turn_away(Some(ticket), Reason::Saturated);
+                }
+                (_, Some(ticket)) => {
+                    drop(pool);
+                    (self.lock_to_reach(ticket)).cancel(ticket, TaskError::WouldDeadlock);
+                }
+                (_, None) if verdict == Verdict::Leave => return Err(Deadlocked),
+                (_, None) => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn note_what_is_held(&self, waiter: &mut Waiter, worker: Option<&Context>) {
+        waiter.tasks = stack::tasks();
+        waiter.keys = stack::keys_of(self.address());
+        waiter.keys.extend(worker.and_then(|it| it.key.get()));
+    }
+}
