@@ -531,3 +531,41 @@ fn awaiting_termination_against_the_last_worker_leaving_wakes() {
         pool.tidy_up();
     });
 }
+
+#[test]
+fn of_two_tasks_that_join_each_others_keys_exactly_one_gives_way() {
+    model(2, || {
+        loom::stop_exploring();
+        let pool = Modelled::new(sized(2, 2, 4));
+        let member = |own: u8, other: u8| {
+            let (inner, (await_start, start), (wait, release)) = (pool.clone(), latch(), latch());
+            let task = move || {
+                start();
+                wait();
+                inner.task().key(other).submit(|| {}).unwrap().join()
+            };
+            let handle = pool.task().key(own).submit(task).unwrap();
+            await_start();
+            (handle, release)
+        };
+        let members = [member(1, 2), member(2, 1)];
+        loom::explore();
+        let handles = members.map(|(handle, release)| (handle, release()).0);
+        let failures = handles.map(|it| it.join().unwrap().is_err());
+        assert_ne!(failures[0], failures[1]);
+        pool.tidy_up();
+    });
+}
+
+#[test]
+fn a_worker_that_waits_for_room_against_another_ending_is_never_refused() {
+    model(2, || {
+        let pool = Modelled::new(sized(2, 2, 0).rejection(Rejection::Block));
+        let (release, inner, task) = (pool.hold_a_worker(), pool.clone(), pool.counter());
+        let parent = move || inner.task().key(2).execute(task).is_ok();
+        let parent = pool.task().key(1).submit(parent).unwrap();
+        release();
+        assert!(parent.join().unwrap());
+        assert_eq!(pool.tidy_up(), 1);
+    });
+}

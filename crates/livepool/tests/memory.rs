@@ -38,6 +38,24 @@ fn repeat(pool: &Pool, step: impl Fn(&Pool)) {
 fn memory_stays_flat_on_every_path() {
     plain();
     with_options();
+    a_few_long_delays_among_many_tasks();
+}
+
+/// Each task that stays is on a page of the queue with hundreds that go.
+fn a_few_long_delays_among_many_tasks() {
+    const STAYING: usize = TASKS / 200;
+    let pool = sized(1, 1, Capacity::Unbounded).build().unwrap();
+    let (gate, before) = (occupy(&pool, 1), bytes_held());
+    for number in 0..TASKS {
+        pool.task().key(number % 1000).execute(|| {}).unwrap();
+        if number % (TASKS / STAYING) == 0 {
+            pool.task().after(HOUR).execute(|| {}).unwrap();
+        }
+    }
+    gate.open();
+    becomes(STAYING, || pool.stats().queued);
+    eventually(|| bytes_held() < before + ALLOWANCE + STAYING * 1024);
+    assert_eq!(pool.shutdown_now().len(), STAYING);
 }
 
 fn plain() {

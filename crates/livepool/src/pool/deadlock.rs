@@ -28,6 +28,9 @@ pub(crate) enum Goal {
 }
 
 pub(super) struct Waiter {
+    /// It keeps its number between pauses, so that every search follows the same blockers and all
+    /// agree on who gives way.
+    pub(super) number: Option<u64>,
     pub(super) goal: Goal,
     /// The task that it waits for, or waits to queue.
     pub(super) ticket: Option<Ticket>,
@@ -51,11 +54,12 @@ pub(super) struct Waiters {
 }
 
 impl Waiters {
-    pub(super) fn add(&mut self, waiter: Waiter) -> u64 {
+    pub(super) fn add(&mut self, mut waiter: Waiter) -> u64 {
         self.numbered += 1;
+        let number = *waiter.number.get_or_insert(self.numbered);
         self.workers += usize::from(waiter.is_worker);
-        self.blocked.insert(self.numbered, waiter);
-        self.numbered
+        self.blocked.insert(number, waiter);
+        number
     }
 
     pub(super) fn remove(&mut self, number: u64) -> Waiter {

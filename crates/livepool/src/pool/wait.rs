@@ -43,6 +43,7 @@ impl Shared {
         let (worker, has_room) = (context::of(self), stack::has_room(Need::Awaited));
         let helper = worker.as_deref().filter(|_| has_room && goal != Goal::Room);
         let mut waiter = Waiter {
+            number: None,
             goal,
             ticket,
             is_worker: worker.as_ref().is_some_and(|it| !it.has_left.get()),
@@ -62,7 +63,7 @@ impl Shared {
                     continue;
                 }
             }
-            if waiter.tasks.is_empty() && waiter.keys.is_empty() {
+            if waiter.number.is_none() {
                 self.note_what_is_held(&mut waiter, worker.as_deref());
             }
 

@@ -247,3 +247,41 @@ fn a_join_from_another_pool_does_not_take_the_task() {
     gate.open();
     assert_eq!(joined.unwrap().join().unwrap().unwrap(), "test-1");
 }
+
+#[test]
+fn dropping_a_handle_never_panics_whatever_its_result_does() {
+    let pool = sized(1, 1, 4).build().unwrap();
+    let finished = || {
+        let handle = pool.submit(|| OnDrop(|| panic_quietly())).unwrap();
+        // The worker has then let go of the result, so it is the handle that drops it.
+        outcome(pool.submit(|| {}).unwrap()).unwrap();
+        handle
+    };
+    drop(finished());
+
+    // A second panic that left a destructor during this one would abort the process.
+    let handle = finished();
+    let unwound = std::panic::catch_unwind(move || {
+        let _handle = handle;
+        panic_quietly()
+    });
+    assert!(unwound.is_err());
+}
+
+#[test]
+fn the_last_handle_of_a_pool_drops_its_hooks_without_a_panic() {
+    let dropped = Counter::default();
+    let [hook, handler] = [dropped.task(), dropped.task()].map(|count| {
+        OnDrop(move || {
+            count();
+            panic_quietly()
+        })
+    });
+    let pool = sized(1, 1, 4).on_terminated(move || _ = &hook);
+    let pool = pool.rejection(livepool::Rejection::custom(move |_| _ = &handler));
+    let pool = pool.build().unwrap();
+    let handle = pool.submit(|| {}).unwrap();
+    finish(&pool);
+    drop((pool, handle));
+    becomes(2, || dropped.get());
+}

@@ -239,8 +239,8 @@ pub fn build(random: &mut Rng) -> Pool {
     pool
 }
 
-fn scramble(settings: &mut Settings, random: &mut Rng) {
-    match random.u8(..8) {
+pub fn scramble(settings: &mut Settings, random: &mut Rng) {
+    match random.u8(..9) {
         0 => {
             settings.max_size = random.usize(1..=6);
             settings.core_size = random.usize(0..=settings.max_size);
@@ -259,6 +259,13 @@ fn scramble(settings: &mut Settings, random: &mut Rng) {
         }
         5 => settings.queue_timeout = (random.u8(..3) == 0).then_some(Duration::from_micros(200)),
         6 => settings.run_timeout = random.bool().then_some(Duration::from_micros(20)),
+        7 => {
+            let bound = [0, 3]
+                .map(Capacity::Bounded)
+                .get(random.usize(..6))
+                .copied();
+            settings.max_waiting = bound.unwrap_or(Capacity::Unbounded);
+        }
         _ => {
             let policies = [
                 Rejection::Abort,

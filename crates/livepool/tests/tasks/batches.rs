@@ -145,16 +145,18 @@ fn map_is_lazy_and_stops_with_its_consumer() {
         Counter::default(),
         Gate::default(),
     );
-    let (items, held) = (std::iter::repeat_with(|| pulled.add()), gate.clone());
-    let mut results = pool
-        .map(items, move |n| (n >= 10).then(|| held.pass()))
-        .window(8);
+    // The first item ends only once the window is full, and the second not until it is told.
+    let (full, held) = (Gate::default(), gate.clone());
+    let (opener, count) = (full.clone(), pulled.clone());
+    let items = std::iter::repeat_with(move || (count.add() == 7).then(|| opener.open()));
+    let function = move |(n, _)| if n == 0 { full.pass() } else { held.pass() };
+    let mut results = pool.map(items.enumerate(), function).window(8);
     assert_eq!(pulled.get(), 0);
-    assert_eq!(results.by_ref().take(10).count(), 10);
+    results.next().unwrap().unwrap();
     gate.await_arrivals(1);
     drop(results);
     gate.open();
-    assert_eq!((pulled.get(), finish(&pool).completed), (17, 11));
+    assert_eq!((pulled.get(), finish(&pool).completed), (8, 2));
 }
 
 #[test]
@@ -202,4 +204,32 @@ fn a_long_chain_of_scoped_tasks_does_not_use_up_the_stack() {
     pool.scope(|scope| chain(scope, 20_000));
     on_worker(&pool, |pool| pool.scope(|scope| chain(scope, 20_000)));
     assert_eq!(finish(&pool).completed, 40_001);
+}
+
+#[test]
+fn map_yields_a_result_that_is_ready_before_it_reads_more_input() {
+    let (pool, pulled) = (sized(2, 2, 8).build().unwrap(), Counter::default());
+    // The second item comes only once a worker has published the first result and gone on.
+    let items = std::iter::repeat_with(|| {
+        if pulled.add() == 1 {
+            pool.update(|it| (it.core_size, it.max_size) = (1, 1))
+                .unwrap();
+            becomes((1, 1), || (pool.stats().completed, pool.stats().threads));
+            outcome(pool.run(|| {})).unwrap();
+        }
+    });
+    pool.map(items, drop).window(8).next().unwrap().unwrap();
+    assert!(pulled.get() <= 2, "{} items were read", pulled.get());
+}
+
+#[test]
+fn dropping_a_map_never_panics_whatever_its_results_and_its_function_do() {
+    let pool = sized(1, 1, 8).build().unwrap();
+    let (gate, captured) = (occupy(&pool, 1), OnDrop(|| panic_quietly()));
+    let items = (0..4).inspect(|&item| (item == 3).then(|| gate.open()).unwrap_or(()));
+    let function = move |_| (&captured, OnDrop(|| panic_quietly())).1;
+    let mut results = pool.map(items, function).window(4);
+    std::mem::forget(results.next());
+    assert_eq!(finish(&pool).completed, 5);
+    drop(results);
 }

@@ -1,0 +1,281 @@
+//! No chain of tasks that run in place overflows a stack. A failure here aborts the process.
+
+use std::hint::black_box;
+use std::sync::mpsc::{self, Sender};
+use std::thread;
+
+use livepool::{Builder, Capacity, Handle, Pool, Reason, Rejection, TaskError};
+
+use crate::support::*;
+
+const SMALL_STACK: usize = 64 << 10;
+/// Far more levels than any stack here could hold.
+const LONG: u32 = 20_000;
+
+fn policies_that_run_in_place() -> [Rejection; 4] {
+    [
+        Rejection::Block,
+        Rejection::CallerRuns,
+        Rejection::RunOldest,
+        Rejection::custom(|overflow| overflow.into_task().run()),
+    ]
+}
+
+/// With the default stack, a small one, and a small one that the pool is not told of.
+fn with_each_stack(builder: impl Fn() -> Builder) -> Vec<Pool> {
+    let mut builders = vec![builder(), builder().stack_size(SMALL_STACK)];
+    if cfg!(all(target_os = "linux", not(livepool_portable))) {
+        builders.push(builder().spawner(|worker| {
+            let thread = thread::Builder::new().stack_size(2 * SMALL_STACK);
+            thread.spawn(|| worker.run()).map(drop)
+        }));
+    }
+    Vec::from_iter(builders.into_iter().map(|it| it.build().unwrap()))
+}
+
+/// Each step has `FRAME` bytes on the stack while it submits the next.
+fn step<const FRAME: usize>(pool: Pool, left: u32, done: Sender<()>) {
+    let frame = [0_u8; FRAME];
+    black_box(&frame);
+    match left {
+        0 => done.send(()).unwrap(),
+        _ => (pool
+            .clone()
+            .execute(move || step::<FRAME>(pool, left - 1, done)))
+        .unwrap(),
+    }
+    black_box(&frame);
+}
+
+#[track_caller]
+fn run_chains<const FRAME: usize>(pool: &Pool, chains: usize, length: u32) {
+    let (done, ended) = mpsc::channel();
+    for _ in 0..chains {
+        let (inner, done) = (pool.clone(), done.clone());
+        (pool.execute(move || step::<FRAME>(inner, length, done))).unwrap();
+    }
+    (0..chains).for_each(|_| ended.recv_timeout(PATIENCE).unwrap());
+    let stats = finish(pool);
+    let tasks = chains as u64 * u64::from(length + 1);
+    assert_eq!(stats.completed + stats.caller_ran, tasks);
+}
+
+#[test]
+fn jobs_that_queue_their_own_next_step_all_finish() {
+    for policy in policies_that_run_in_place() {
+        for pool in with_each_stack(|| sized(2, 2, 2).rejection(policy.clone())) {
+            run_chains::<0>(&pool, 6, LONG / 4);
+        }
+    }
+}
+
+#[test]
+fn tasks_with_large_frames_are_not_stacked_past_the_stack() {
+    for policy in policies_that_run_in_place() {
+        let builder = || sized(1, 1, 0).rejection(policy.clone());
+        run_chains::<{ 40 << 10 }>(&builder().stack_size(SMALL_STACK).build().unwrap(), 1, 50);
+        run_chains::<{ 1200 << 10 }>(&builder().stack_size(2 << 20).build().unwrap(), 1, 5);
+    }
+}
+
+#[test]
+fn a_tree_of_tasks_reaches_every_leaf() {
+    fn visit(pool: Pool, depth: u32, leaves: Counter) {
+        if depth == 0 {
+            leaves.add();
+        }
+        for _ in 0..depth.min(1) * 2 {
+            let (next, leaves) = (pool.clone(), leaves.clone());
+            pool.execute(move || visit(next, depth - 1, leaves))
+                .unwrap();
+        }
+    }
+
+    for policy in policies_that_run_in_place() {
+        for pool in with_each_stack(|| sized(2, 2, 1024).rejection(policy.clone())) {
+            let leaves = Counter::default();
+            visit(pool.clone(), 14, leaves.clone());
+            becomes(1 << 14, || leaves.get());
+            finish(&pool);
+        }
+    }
+}
+
+#[test]
+fn a_submitter_with_a_small_stack_runs_a_whole_chain_before_it_returns() {
+    for policy in [Rejection::CallerRuns, Rejection::RunOldest] {
+        let pool = sized(1, 1, 0).rejection(policy).build().unwrap();
+        let (gate, inner, (done, ended)) = (occupy(&pool, 1), pool.clone(), mpsc::channel());
+        let submitter = thread::Builder::new().stack_size(4 * SMALL_STACK);
+        let submitter = submitter.spawn(|| step::<0>(inner, LONG, done)).unwrap();
+        submitter.join().unwrap();
+        ended.try_recv().unwrap();
+        gate.open();
+        assert_eq!(finish(&pool).caller_ran, LONG.into());
+    }
+}
+
+#[test]
+fn an_endless_chain_on_a_worker_does_not_starve_the_queue() {
+    fn poll(pool: Pool, stop: Counter) {
+        if stop.get() == 0 {
+            pool.clone().execute(|| poll(pool, stop)).unwrap();
+        }
+    }
+
+    let pool = sized(1, 1, 1).rejection(Rejection::Block).build().unwrap();
+    let stop = Counter::default();
+    on_worker(&pool, move |pool| {
+        pool.execute(stop.task()).unwrap();
+        poll(pool, stop);
+    });
+    becomes(3, || pool.stats().completed);
+}
+
+#[test]
+fn a_task_accepted_past_the_capacity_outlives_a_shutdown_and_counts_as_waiting() {
+    /// Goes down until a task is not run in place, and then submits one more.
+    fn descend(pool: Pool, ran: Counter, refusal: Sender<Reason>) {
+        let (next, counter, sender) = (pool.clone(), ran.clone(), refusal.clone());
+        let before = ran.add();
+        let accepted = pool.execute(move || descend(next, counter, sender));
+        if accepted.is_ok() && ran.get() == before + 1 {
+            let second = pool.execute(|| {}).unwrap_err().reason();
+            pool.shutdown();
+            refusal.send(second).unwrap();
+        }
+    }
+
+    let pool = sized(1, 1, 0).rejection(Rejection::Block).max_waiting(1);
+    let (pool, ran, (refusal, refused)) =
+        (pool.build().unwrap(), Counter::default(), mpsc::channel());
+    let (inner, counter) = (pool.clone(), ran.clone());
+    pool.execute(|| descend(inner, counter, refusal)).unwrap();
+    assert_eq!(refused.recv_timeout(PATIENCE), Ok(Reason::Saturated));
+    let stats = finish(&pool);
+    assert_eq!(
+        (stats.completed, stats.caller_ran + 2),
+        (2, ran.get() as u64)
+    );
+}
+
+/// Each task joins the one before it, and the first waits until the joins have gone as deep as
+/// they can. Returns the last one's result.
+fn join_chain(pool: &Pool) -> Result<u32, TaskError> {
+    on_worker(pool, |pool| {
+        let deepest = Gate::default();
+        let (first, inner) = (deepest.clone(), pool.clone());
+        let first = move || {
+            first.pass();
+            // The chain is unwound from here only once its other end has stopped moving.
+            let mut queued = usize::MAX;
+            eventually(|| {
+                thread::yield_now();
+                std::mem::replace(&mut queued, inner.stats().queued) == queued
+            });
+            Ok(0)
+        };
+        let mut link: Handle<Result<u32, TaskError>> = pool.submit(first).unwrap();
+        for number in 1..LONG {
+            let deepest = deepest.clone();
+            let next = move || {
+                if number == LONG - 2 {
+                    deepest.open();
+                }
+                Ok(link.join()?? + 1)
+            };
+            link = pool.submit(next).unwrap();
+        }
+        link.join()?
+    })
+}
+
+#[test]
+fn a_chain_of_joins_that_is_too_deep_for_one_worker_is_finished_by_another() {
+    for (core, max) in [(2, 2), (1, 2), (8, 8)] {
+        for pool in with_each_stack(|| sized(core, max, Capacity::Unbounded)) {
+            assert_eq!(join_chain(&pool).unwrap(), LONG - 1);
+            finish(&pool);
+        }
+    }
+}
+
+#[test]
+fn a_chain_of_joins_that_no_worker_can_finish_is_an_error() {
+    for pool in with_each_stack(|| sized(1, 1, Capacity::Unbounded)) {
+        assert!(matches!(join_chain(&pool), Err(TaskError::WouldDeadlock)));
+        assert_eq!(finish(&pool).cancelled, 1);
+    }
+}
+
+#[test]
+fn joins_may_use_most_of_a_large_stack() {
+    fn nest(pool: Pool, left: u32) -> u32 {
+        let frame = black_box([1_u8; 1024]);
+        let child = |pool: Pool| pool.clone().submit(move || nest(pool, left - 1)).unwrap();
+        let below = (left > 0).then(|| child(pool).join().unwrap());
+        below.unwrap_or(0) + u32::from(black_box(&frame)[0])
+    }
+
+    let pool = sized(1, 1, 1).stack_size(64 << 20).build().unwrap();
+    assert_eq!(on_worker(&pool, |pool| nest(pool, 2999)), 3000);
+}
+
+#[test]
+fn endless_recursion_through_scopes_and_maps_ends_with_an_error() {
+    fn by_scope(pool: &Pool, failures: &Counter) {
+        let ended = pool.try_scope(|scope| scope.execute(|| by_scope(pool, failures)));
+        if let Err(TaskError::WouldDeadlock) = ended {
+            failures.add();
+        }
+    }
+
+    fn by_map(pool: Pool) -> TaskError {
+        let (Ok(error) | Err(error)) = pool.clone().map([pool], by_map).next().unwrap();
+        error
+    }
+
+    for (workers, capacity) in [(1, 0), (1, 4), (3, 0), (3, 4)] {
+        let pool = sized(workers, workers, capacity).stack_size(SMALL_STACK);
+        let (pool, failures) = (pool.build().unwrap(), Counter::default());
+        by_scope(&pool, &failures);
+        assert_eq!(failures.get(), 1);
+        assert!(matches!(by_map(pool.clone()), TaskError::WouldDeadlock));
+        finish(&pool);
+    }
+}
+
+#[test]
+fn a_chain_of_tasks_that_cancel_one_another_when_dropped_is_dropped_whole() {
+    let pool = sized(1, 1, Capacity::Unbounded).build().unwrap();
+    let gate = occupy(&pool, 1);
+    let last = (1..LONG).fold(pool.run(|| {}), |link, _| pool.run(|| drop(link)));
+    drop(last);
+    assert_eq!(
+        (pool.stats().cancelled, pool.stats().queued),
+        (LONG.into(), 0)
+    );
+    gate.open();
+    finish(&pool);
+}
+
+#[test]
+fn tasks_that_submit_when_they_are_discarded_do_not_use_up_the_stack() {
+    fn submit(pool: &Pool, left: u32) {
+        let inner = pool.clone();
+        let retry = OnDrop(move || (left > 1).then(|| submit(&inner, left - 1)).unwrap_or(()));
+        pool.execute(|| drop(retry)).unwrap();
+    }
+
+    let drop_it = Rejection::custom(|overflow| drop(overflow.into_task()));
+    for policy in [Rejection::Discard, drop_it] {
+        let pool = sized(1, 1, 0).rejection(policy).build().unwrap();
+        let gate = occupy(&pool, 1);
+        submit(&pool, LONG);
+        gate.open();
+        // Without the stack to call a custom handler, the pool queues the task, which then runs.
+        let ended = |it: livepool::Stats| it.discarded + it.completed;
+        becomes(u64::from(LONG) + 1, || ended(pool.stats()));
+        finish(&pool);
+    }
+}
