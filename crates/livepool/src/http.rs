@@ -1,16 +1,13 @@
 //! What every HTTP client here has in common.
 
-use std::sync::Arc;
-
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use rustls::crypto::{CryptoProvider, aws_lc_rs};
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::sign::CertifiedKey;
+use rustls::pki_types::CertificateDer;
 use ureq::Agent;
 use ureq::config::ConfigBuilder;
 use ureq::tls::{Certificate, ClientCert, PrivateKey, RootCerts, TlsConfig};
 use ureq::typestate::AgentScope;
+
+use crate::tls::{self, NO_KEY, certificates};
 
 const LONGEST_MESSAGE: usize = 200;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
@@ -60,8 +57,7 @@ pub(crate) fn encode(text: &str) -> String {
 }
 
 fn tls(roots: Option<&[u8]>, identity: Option<&(Vec<u8>, Vec<u8>)>) -> Result<TlsConfig, String> {
-    let provider = CryptoProvider::get_default().cloned();
-    let provider = provider.unwrap_or_else(|| Arc::new(aws_lc_rs::default_provider()));
+    let provider = tls::provider();
     let for_ureq = |chain: &[CertificateDer<'_>]| {
         Vec::from_iter(chain.iter().map(|it| Certificate::from_der(it).to_owned()))
     };
@@ -70,22 +66,12 @@ fn tls(roots: Option<&[u8]>, identity: Option<&(Vec<u8>, Vec<u8>)>) -> Result<Tl
         None => RootCerts::PlatformVerifier,
     };
     let mut client = None;
-    if let Some((chain, pem)) = identity {
-        let chain = certificates(chain, "client")?;
-        let no_key = "the client's key is not a private key in PEM";
-        let key = PrivateKey::from_pem(pem).map_err(|_| no_key)?;
-        client = Some(ClientCert::new_with_certs(&for_ureq(&chain), key));
+    if let Some(pair @ (_, key)) = identity {
         // ureq panics on a pair that does not match.
-        let key = PrivateKeyDer::from_pem_slice(pem).map_err(|_| no_key)?;
-        CertifiedKey::from_der(chain, key, &provider)
-            .map_err(|error| format!("the client's certificate and key do not fit: {error}"))?;
+        let chain = tls::identity(pair, &provider)?.cert;
+        let key = PrivateKey::from_pem(key).map_err(|_| NO_KEY)?;
+        client = Some(ClientCert::new_with_certs(&for_ureq(&chain), key));
     }
     let config = TlsConfig::builder().root_certs(roots).client_cert(client);
     Ok(config.unversioned_rustls_crypto_provider(provider).build())
-}
-
-fn certificates(pem: &[u8], whose: &str) -> Result<Vec<CertificateDer<'static>>, String> {
-    let found = CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>();
-    (found.ok().filter(|it| !it.is_empty()))
-        .ok_or_else(|| format!("the {whose} certificates are not certificates in PEM"))
 }

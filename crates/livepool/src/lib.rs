@@ -24,6 +24,9 @@
 //! `alerts` and `email` tell people when a pool is in trouble. `admin` serves a web page and an
 //! HTTP API, and `console` joins the fleet console. The `tracing` feature carries the submitter's span into each task, and
 //! reports changes, panics and refused threads as events.
+//!
+//! The features that speak TLS turn on rustls's `aws-lc-rs`. A program whose rustls has only `ring`
+//! takes their twins instead, such as `etcd-ring`, `alerts-ring` or `full-ring`.
 
 #![warn(missing_docs, missing_debug_implementations, unreachable_pub)]
 
@@ -68,6 +71,8 @@ mod submit;
 mod sync;
 mod task;
 mod timer;
+#[cfg(any(feature = "__aws_lc_rs", feature = "__ring"))]
+mod tls;
 
 #[cfg(feature = "admin")]
 pub use admin::Admin;

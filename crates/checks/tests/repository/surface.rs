@@ -43,10 +43,32 @@ fn features() {
     let public = features.filter(|(name, _)| !name.starts_with("__"));
     let lines = public.map(|(name, needs)| {
         let needs = needs.as_array().unwrap().iter().flat_map(|it| it.as_str());
-        let implied = Vec::from_iter(needs.filter(|it| !it.contains([':', '/'])));
+        let implied =
+            Vec::from_iter(needs.filter(|it| !it.contains([':', '/']) && !it.starts_with("__")));
         format!("{name} {implied:?}")
     });
     assert_recorded("features.txt", lines);
+}
+
+/// Both compile the same code, so a twin that is taken alone needs the same dependencies.
+#[test]
+fn a_ring_twin_differs_from_its_feature_only_in_the_provider() {
+    let manifest: toml::Table = read("crates/livepool/Cargo.toml").parse().unwrap();
+    let features = manifest["features"].as_table().unwrap();
+    let needs = |name: &str| features[name].as_array().unwrap().iter();
+    let for_ring = |need: &str| match features.contains_key(&format!("{need}-ring")) {
+        true => format!("{need}-ring"),
+        false => (need.replace("aws-lc-rs", "ring")).replace("aws_lc_rs", "ring"),
+    };
+    for name in features.keys().filter(|it| !it.starts_with("__")) {
+        let own = Vec::from_iter(needs(name).flat_map(|it| it.as_str()));
+        let expected = Vec::from_iter(own.iter().map(|it| for_ring(it)));
+        if own != expected {
+            let twin = format!("{name}-ring");
+            let found = Vec::from_iter(needs(&twin).flat_map(|it| it.as_str()));
+            assert_eq!(found, expected, "{twin}");
+        }
+    }
 }
 
 #[test]

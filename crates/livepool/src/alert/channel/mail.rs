@@ -97,6 +97,7 @@ fn transport(mail: &Mail) -> Result<SmtpTransport, DeliveryError> {
             parameters =
                 (parameters.certificate_store(CertificateStore::None)).add_root_certificate(roots);
         }
+        // Like `tls::provider`, lettre prefers the program's provider and installs none.
         parameters.build_rustls().map_err(DeliveryError::permanent)
     };
     let tls = match mail.security {

@@ -1,0 +1,187 @@
+//! A connection, plain or over TLS, that carries frames: a 32-bit length, and then that many bytes.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{TcpStream, ToSocketAddrs};
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rustls::client::WebPkiServerVerifier;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateRevocationListDer, ServerName};
+use rustls::sign::SingleCertAndKey;
+use rustls::{ClientConfig, ClientConnection, RootCertStore, Stream};
+
+use crate::source::Access;
+use crate::tls;
+
+/// Sixteen times what a server allows by default.
+const MAX_FRAME: usize = 16 << 20;
+
+pub(super) struct Tls {
+    config: Arc<ClientConfig>,
+    name: ServerName<'static>,
+}
+
+impl Tls {
+    pub(super) fn new(host: &str, access: &Access) -> Result<Self, String> {
+        let pem = access.roots.as_ref();
+        let pem = pem.ok_or("TLS to ZooKeeper needs root certificates; give ?ca=FILE")?;
+        let (provider, mut roots) = (tls::provider(), RootCertStore::empty());
+        roots.add_parsable_certificates(tls::certificates(pem, "root")?);
+        let verifier = WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone())
+            .with_crls(CertificateRevocationListDer::pem_slice_iter(pem).flatten())
+            .build()
+            .map_err(|error| format!("the root certificates cannot be used: {error}"))?;
+        let config = ClientConfig::builder_with_provider(provider.clone())
+            .with_safe_default_protocol_versions()
+            .map_err(|error| error.to_string())?
+            .with_webpki_verifier(verifier);
+        let config = match &access.identity {
+            Some(pair) => {
+                let identity = SingleCertAndKey::from(tls::identity(pair, &provider)?);
+                config.with_client_cert_resolver(Arc::new(identity))
+            }
+            None => config.with_no_client_auth(),
+        };
+        let name = host.rsplit_once(':').map_or(host, |(name, _port)| name);
+        let name = ServerName::try_from(name.trim_matches(['[', ']']).to_owned());
+        Ok(Self {
+            config: Arc::new(config),
+            name: name.map_err(|_| "the host's name is not valid for TLS")?,
+        })
+    }
+}
+
+pub(super) struct Link {
+    socket: Socket,
+    tls: Option<ClientConnection>,
+    /// It keeps the start of a frame across a timeout.
+    received: Vec<u8>,
+}
+
+impl Link {
+    pub(super) fn connect(host: &str, tls: Option<&Tls>, deadline: Instant) -> io::Result<Self> {
+        let tls = tls.map(|it| ClientConnection::new(it.config.clone(), it.name.clone()));
+        Ok(Self {
+            tls: tls.transpose().map_err(io::Error::other)?,
+            socket: Socket::connect(host, deadline).map_err(describe)?,
+            received: Vec::new(),
+        })
+    }
+
+    /// After it, `send` and `receive` fail with [`ErrorKind::TimedOut`].
+    pub(super) fn set_deadline(&mut self, deadline: Instant) {
+        self.socket.deadline = deadline;
+    }
+
+    /// Sends the parts as one frame.
+    pub(super) fn send(&mut self, parts: &[&[u8]]) -> io::Result<()> {
+        let body = parts.concat();
+        let frame = [&(body.len() as u32).to_be_bytes(), &body[..]].concat();
+        let write = |to: &mut dyn Write| to.write_all(&frame).and_then(|()| to.flush());
+        let written = match &mut self.tls {
+            Some(tls) => write(&mut Stream::new(tls, &mut self.socket)),
+            None => write(&mut self.socket),
+        };
+        written.map_err(describe)
+    }
+
+    pub(super) fn receive(&mut self) -> io::Result<Vec<u8>> {
+        let mut buffer = [0; 8192];
+        loop {
+            if let Some((length, rest)) = self.received.split_first_chunk() {
+                let length = u32::from_be_bytes(*length) as usize;
+                if length > MAX_FRAME {
+                    return Err(malformed());
+                }
+                if let Some(frame) = rest.get(..length).map(Vec::from) {
+                    self.received = rest[length..].to_vec();
+                    return Ok(frame);
+                }
+            }
+            let read = match &mut self.tls {
+                Some(tls) => Stream::new(tls, &mut self.socket).read(&mut buffer),
+                None => self.socket.read(&mut buffer),
+            };
+            match read {
+                Ok(0) => return Err(describe(ErrorKind::UnexpectedEof.into())),
+                Ok(count) => self.received.extend_from_slice(&buffer[..count]),
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => return Err(describe(error)),
+            }
+        }
+    }
+}
+
+pub(super) fn malformed() -> io::Error {
+    io::Error::other("the reply is not one of this config centre's")
+}
+
+fn describe(error: io::Error) -> io::Error {
+    match error.kind() {
+        ErrorKind::TimedOut => {
+            io::Error::new(ErrorKind::TimedOut, "the server did not answer in time")
+        }
+        // This is how rustls reports a failed handshake.
+        ErrorKind::InvalidData => io::Error::other(format!("cannot reach the server: {error}")),
+        _ => io::Error::other("cannot reach the server"),
+    }
+}
+
+/// One deadline covers many calls, so a server that sends a byte at a time cannot put it off.
+struct Socket {
+    stream: TcpStream,
+    deadline: Instant,
+}
+
+impl Socket {
+    fn connect(host: &str, deadline: Instant) -> io::Result<Self> {
+        // The system's resolver takes no timeout, and the other hosts must have their turn.
+        let (host, (sender, resolved)) = (host.to_owned(), mpsc::channel());
+        let resolver = thread::Builder::new().name("livepool-resolve".into());
+        resolver.spawn(move || sender.send(host.to_socket_addrs()))?;
+        let addresses = resolved.recv_timeout(time_left(deadline)?);
+        let mut addresses = addresses.map_err(|_| ErrorKind::TimedOut)??;
+
+        let mut connected = Err(ErrorKind::AddrNotAvailable.into());
+        while let (Err(_), Some(address)) = (&connected, addresses.next()) {
+            let share = time_left(deadline)? / (addresses.len() as u32 + 1);
+            connected = TcpStream::connect_timeout(&address, share);
+        }
+        let stream = connected?;
+        stream.set_nodelay(true)?;
+        Ok(Self { stream, deadline })
+    }
+}
+
+impl Read for Socket {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        (self.stream).set_read_timeout(Some(time_left(self.deadline)?))?;
+        self.stream.read(buffer).map_err(name_timeout)
+    }
+}
+
+impl Write for Socket {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        (self.stream).set_write_timeout(Some(time_left(self.deadline)?))?;
+        self.stream.write(bytes).map_err(name_timeout)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.stream.flush()
+    }
+}
+
+fn time_left(deadline: Instant) -> io::Result<Duration> {
+    let left = deadline.checked_duration_since(Instant::now());
+    (left.filter(|it| !it.is_zero())).ok_or_else(|| ErrorKind::TimedOut.into())
+}
+
+/// Unix reports a timeout as `WouldBlock`, which rustls takes for a socket that never blocks.
+fn name_timeout(error: io::Error) -> io::Error {
+    match error.kind() {
+        ErrorKind::WouldBlock => ErrorKind::TimedOut.into(),
+        _ => error,
+    }
+}

@@ -1,0 +1,115 @@
+//! ZooKeeper, by one-shot watches that each read sets again.
+
+mod link;
+mod session;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::time::{Duration, Instant};
+
+use link::Tls;
+use session::Session;
+
+use super::{Address, Protocol, absent, properties};
+
+pub(crate) struct ZooKeeper {
+    host: String,
+    /// With a slash at its end, it stands for the node's children.
+    path: String,
+    login: Option<(String, String)>,
+    tls: Option<Tls>,
+    timeout: Duration,
+    session: Option<Session>,
+}
+
+enum Content {
+    Absent,
+    Whole(Vec<u8>),
+    Children(Vec<(String, Vec<u8>)>),
+}
+
+impl ZooKeeper {
+    fn connect(&self) -> io::Result<Session> {
+        let deadline = Instant::now() + self.timeout;
+        let mut session = Session::open(&self.host, self.tls.as_ref(), deadline)?;
+        if let Some((user, password)) = &self.login {
+            session.log_in(user, password)?;
+        }
+        Ok(session)
+    }
+
+    /// Keeps the session only if it works.
+    fn read_in(&mut self, mut session: Session) -> io::Result<Content> {
+        session.begin_reading(Instant::now() + self.timeout);
+        let content = read_and_watch(&mut session, &self.path)?;
+        self.session = Some(session);
+        Ok(content)
+    }
+}
+
+impl Protocol for ZooKeeper {
+    fn new(host: &str, address: &Address) -> Result<Self, String> {
+        let access = &address.access;
+        Ok(Self {
+            tls: access.tls.then(|| Tls::new(host, access)).transpose()?,
+            host: host.into(),
+            path: format!("/{}", address.path.trim_start_matches('/')),
+            login: address.login()?,
+            timeout: address.request_timeout(),
+            session: None,
+        })
+    }
+
+    fn read(&mut self) -> io::Result<Vec<u8>> {
+        // A session that is lost is no failure, if a new one can be had.
+        let content = match self.session.take().map(|session| self.read_in(session)) {
+            Some(Ok(content)) => content,
+            _ => self.read_in(self.connect()?)?,
+        };
+        match content {
+            Content::Absent => Err(absent("there is no such node")),
+            Content::Whole(bytes) => Ok(bytes),
+            Content::Children(children) => {
+                let mut entries = BTreeMap::new();
+                for (name, bytes) in children {
+                    let value = properties::text(bytes, &name)?;
+                    entries.insert(name, value);
+                }
+                Ok(properties::render(&entries))
+            }
+        }
+    }
+
+    fn wait(&mut self, longest: Duration) -> io::Result<()> {
+        // The next read opens a new session, and reports it if that fails.
+        self.session.take_if(|it| it.wait(longest).is_err());
+        Ok(())
+    }
+}
+
+fn read_and_watch(session: &mut Session, path: &str) -> io::Result<Content> {
+    let folder = path.strip_suffix('/').filter(|it| !it.is_empty());
+    loop {
+        let content = match folder {
+            Some(folder) => children(session, folder)?,
+            None => session.data(&[path])?.remove(0).map(Content::Whole),
+        };
+        if let Some(content) = content {
+            return Ok(content);
+        }
+        // Only this call can watch a node that is absent. If it has just come, read again.
+        if !session.exists(folder.unwrap_or(path))? {
+            return Ok(Content::Absent);
+        }
+    }
+}
+
+/// `None` if the folder is absent, or has lost a child since it was listed.
+fn children(session: &mut Session, folder: &str) -> io::Result<Option<Content>> {
+    let Some(names) = session.children(folder)? else {
+        return Ok(None);
+    };
+    let paths = Vec::from_iter(names.iter().map(|name| format!("{folder}/{name}")));
+    let values: Option<Vec<_>> = session.data(&paths)?.into_iter().collect();
+    Ok(values.map(|it| Content::Children(names.into_iter().zip(it).collect())))
+}
