@@ -7,6 +7,8 @@ mod authority;
 mod centres;
 mod custom;
 mod fakes;
+#[path = "../provider/server.rs"]
+mod handshakes;
 mod protocols;
 mod pushing;
 mod starting;
@@ -15,6 +17,7 @@ mod tls;
 mod urls;
 #[path = "../support/web.rs"]
 mod web;
+mod zookeeper;
 
 use std::fmt::Debug;
 use std::time::{Duration, Instant};

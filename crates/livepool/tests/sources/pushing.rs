@@ -16,7 +16,7 @@ use crate::{PATIENCE, await_size, await_that, with_size};
 const PING_BYTES: usize = 12;
 
 /// Passes connections on to `port`. Returns its own port, and the time of the last request.
-fn eavesdrop(port: u16) -> (u16, Arc<Mutex<Instant>>) {
+pub fn eavesdrop(port: u16) -> (u16, Arc<Mutex<Instant>>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let last_request = Arc::new(Mutex::new(Instant::now()));
     let result = (listener.local_addr().unwrap().port(), last_request.clone());

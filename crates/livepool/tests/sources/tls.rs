@@ -1,15 +1,17 @@
 //! Real handshakes, with certificates made on the spot.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use livepool::Registry;
-use rcgen::KeyPair;
+use rcgen::{CertificateRevocationListParams, KeyIdMethod, KeyPair, RevokedCertParams};
 use rustls::ServerConfig;
 
 use crate::authority::Authority;
 use crate::centres::{Centre, SECRET};
 use crate::fakes::{Apollo, Fake};
-use crate::{PATIENCE, await_size, size, with_size};
+use crate::pushing::eavesdrop;
+use crate::{PATIENCE, await_size, await_that, handshakes, size, with_size};
 
 impl Authority {
     fn centre(&self, name: &str, wants_client: bool) -> Fake<Apollo> {
@@ -90,7 +92,8 @@ fn zookeeper_is_followed_over_tls() {
         crate::centres::Real::<crate::centres::ZooKeeper>::holding(&with_size(3)),
     );
     let port = centre.process.port();
-    let tls_port = terminate_tls(authority.server("127.0.0.1", false), port);
+    let (plain_port, last_request) = eavesdrop(port);
+    let tls_port = terminate_tls(authority.server("127.0.0.1", false), plain_port);
     let url = centre
         .url(SECRET)
         .replace(&port.to_string(), &tls_port.to_string());
@@ -105,8 +108,66 @@ fn zookeeper_is_followed_over_tls() {
         .root_certificates(authority.0.pem())
         .open()
         .unwrap();
+    // This server ends a silent session after 4 s, so only pings can have kept it.
+    let silence = || last_request.lock().unwrap().elapsed();
+    await_that(silence, |it| *it > Duration::from_secs(5));
     centre.write(Some(&with_size(5)));
     await_size(&registry, 5);
+}
+
+#[test]
+fn zookeeper_checks_the_servers_name_and_presents_a_client_certificate() {
+    let authority = Authority::new();
+    let (certificate, key) = authority.issue("shop");
+    let shakes_hands = |name, has_identity| {
+        let (port, completed) = handshakes::start(authority.server(name, true));
+        let mut builder = zookeeper(port, authority.0.pem());
+        if has_identity {
+            builder = builder.client_certificate(certificate.pem(), key.serialize_pem());
+        }
+        builder.open().unwrap_err();
+        completed.try_recv().is_ok()
+    };
+    assert!(shakes_hands("127.0.0.1", true));
+    assert!(!shakes_hands("127.0.0.1", false));
+    assert!(!shakes_hands("other.test", true));
+}
+
+#[test]
+fn zookeeper_heeds_a_revocation_list_among_the_roots() {
+    let (authority, key) = (Authority::new(), KeyPair::generate().unwrap());
+    let mut params = rcgen::CertificateParams::new(["127.0.0.1".into()]).unwrap();
+    params.serial_number = Some(7.into());
+    let chain = vec![params.signed_by(&key, &authority.0).unwrap().into()];
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let config = ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(chain, key.serialize_der().try_into().unwrap());
+    let (port, _) = handshakes::start(config.unwrap());
+
+    let list = CertificateRevocationListParams {
+        this_update: params.not_before,
+        next_update: params.not_after,
+        crl_number: 1.into(),
+        issuing_distribution_point: None,
+        revoked_certs: vec![RevokedCertParams {
+            serial_number: 7.into(),
+            revocation_time: params.not_before,
+            reason_code: None,
+            invalidity_date: None,
+        }],
+        key_identifier_method: KeyIdMethod::Sha256,
+    };
+    let roots = authority.0.pem() + &list.signed_by(&authority.0).unwrap().pem().unwrap();
+    let error = zookeeper(port, roots).open().unwrap_err().to_string();
+    assert!(error.to_lowercase().contains("revoked"), "{error}");
+}
+
+fn zookeeper(port: u16, roots: String) -> livepool::RegistryBuilder {
+    let builder = Registry::builder(format!("zookeeper://127.0.0.1:{port}/pools"));
+    builder.root_certificates(roots).timeout(PATIENCE)
 }
 
 /// Listens for TLS, and passes the plain bytes to and from `port`.
