@@ -43,6 +43,8 @@ fn row(name: &str, settings: &Settings) -> [String; 8] {
         (settings.run_timeout).map(|it| format!("run_timeout {}", time(it))),
         (settings.stop_on_run_timeout).then(|| "stop_on_run_timeout".into()),
         (settings.target_run_time).map(|it| format!("target_run_time {}", time(it))),
+        (settings.max_waiting != Capacity::Unbounded)
+            .then(|| format!("max_waiting {}", settings.max_waiting)),
     ];
     [
         name.escape_debug().to_string(),
@@ -74,10 +76,7 @@ fn pool(name: &str, settings: &Settings) -> Value {
         "name": name,
         "core_size": settings.core_size,
         "max_size": settings.max_size,
-        "queue_capacity": match settings.queue_capacity {
-            Capacity::Bounded(tasks) => json!(tasks),
-            other => json!(other.to_string()),
-        },
+        "queue_capacity": capacity(settings.queue_capacity),
         "keep_alive_ms": millis(settings.keep_alive),
         "rejection": settings.rejection.to_string(),
         "allow_core_timeout": settings.allow_core_timeout,
@@ -86,7 +85,15 @@ fn pool(name: &str, settings: &Settings) -> Value {
         "run_timeout_ms": settings.run_timeout.map(millis),
         "stop_on_run_timeout": settings.stop_on_run_timeout,
         "target_run_time_ms": settings.target_run_time.map(millis),
+        "max_waiting": capacity(settings.max_waiting),
     })
+}
+
+fn capacity(capacity: Capacity) -> Value {
+    match capacity {
+        Capacity::Bounded(count) => count.into(),
+        other => other.to_string().into(),
+    }
 }
 
 /// A whole number wherever that is exact.

@@ -34,7 +34,7 @@ fn check_json(file: (&str, &str), variables: &[(&str, &str)]) -> Value {
 const POOLS: (&str, &str) = (
     "pools.toml",
     "[pools.\"订单\\u001b\"]\ncore_size = 1\nmax_size = 16\nqueue_capacity = 'unbounded'\nrun_timeout = '500us'\n\
-     [pools.a]\ncore_size = 2\nmax_size = 2\nrejection = 'block'\n",
+     [pools.a]\ncore_size = 2\nmax_size = 2\nrejection = 'block'\nmax_waiting = 50\n",
 );
 const WARNING: &str = "pools.toml:1: pools.\"订单\\u{1b}\": max_size";
 
@@ -44,7 +44,7 @@ fn check_shows_the_pools_and_the_warnings() {
     let table = "\
 POOL        CORE  MAX  QUEUE      KEEP-ALIVE  REJECTION  GROWTH       OTHER
 订单\\u{1b}  1     16   unbounded  1m          abort      queue_first  run_timeout 500us
-a           2     2    1024       1m          block      queue_first
+a           2     2    1024       1m          block      queue_first  max_waiting 50
 ";
     assert!(
         output.starts_with(&format!("{table}\nwarning: {WARNING}")),
@@ -60,9 +60,11 @@ fn check_prints_json() {
         "name": "订单\u{1b}", "core_size": 1, "max_size": 16, "queue_capacity": "unbounded",
         "keep_alive_ms": 60_000, "rejection": "abort", "allow_core_timeout": false, "growth": "queue_first",
         "queue_timeout_ms": null, "run_timeout_ms": 0.5, "stop_on_run_timeout": false, "target_run_time_ms": null,
+        "max_waiting": "unbounded",
     });
     assert_eq!(report["pools"][0], first);
     assert_eq!(report["pools"][1]["queue_capacity"], 1024);
+    assert_eq!(report["pools"][1]["max_waiting"], 50);
     assert!(report["warnings"][0].as_str().unwrap().starts_with(WARNING));
 }
 

@@ -143,14 +143,14 @@ fn document(version: u16) -> String {
 fn report(digest: &str) -> String {
     let times = json!({"sum": 1.234567, "buckets": Value::from_iter((50..90).map(|it| [it, 125]))});
     let task = json!({"name": "invoice", "location": "src/billing/invoice.rs:120:9", "running_for_seconds": 0.123});
-    let counts = "threads active peak_threads thread_limit queued submitted completed panicked refused caller_ran discarded rejected cancelled expired run_timeouts";
+    let counts = "threads active peak_threads thread_limit queued waiting submitted completed panicked refused caller_ran discarded rejected cancelled expired run_timeouts";
     let pool = |n| {
         json!({
             "name": format!("pool-{n}"),
             "settings": {
                 "core_size": 4, "max_size": 16, "queue_capacity": 1024, "keep_alive": "60s", "allow_core_timeout": false,
                 "rejection": "abort", "growth": "queue_first", "queue_timeout": "none", "run_timeout": "none",
-                "stop_on_run_timeout": false, "target_run_time": "none",
+                "stop_on_run_timeout": false, "target_run_time": "none", "max_waiting": "unbounded",
             },
             "stats": Value::from_iter(counts.split(' ').map(|it| (it, 1234))),
             "health": {"level": "ok", "reason": null},

@@ -101,7 +101,8 @@ fn value(written: &Written) -> String {
             | Setting::MaxSize(_)
             | Setting::AllowCoreTimeout(_)
             | Setting::StopOnRunTimeout(_)
-            | Setting::QueueCapacity(Capacity::Bounded(..=0xffff_ffff)),
+            | Setting::QueueCapacity(Capacity::Bounded(..=0xffff_ffff))
+            | Setting::MaxWaiting(Capacity::Bounded(..=0xffff_ffff)),
         ) => text,
         (None, _) => text.to_toml_value(),
     }

@@ -38,10 +38,11 @@ pub(super) struct Series {
 type Read<T> = fn(&PoolView) -> T;
 
 #[rustfmt::skip]
-const POOL_GAUGES: [(&str, &str, Read<f64>); 15] = [
+const POOL_GAUGES: [(&str, &str, Read<f64>); 16] = [
     ("livepool_core_threads", "The core size.", |it| it.now.settings.core_size as f64),
     ("livepool_max_threads", "The maximum size.", |it| it.now.settings.max_size as f64),
-    ("livepool_queue_capacity", "How many tasks may be queued; infinite if unbounded.", capacity),
+    ("livepool_queue_capacity", "How many tasks may be queued; infinite if unbounded.", |it| capacity(it.now.settings.queue_capacity)),
+    ("livepool_max_waiting_submitters", "How many submitters may wait for room; infinite if unbounded.", |it| capacity(it.now.settings.max_waiting)),
     ("livepool_keep_alive_seconds", "The keep-alive.", |it| it.now.settings.keep_alive.as_secs_f64()),
     ("livepool_queue_timeout_seconds", "The queue timeout; infinite if none.", |it| limit(it.now.settings.queue_timeout)),
     ("livepool_run_timeout_seconds", "The run timeout; infinite if none.", |it| limit(it.now.settings.run_timeout)),
@@ -64,8 +65,8 @@ const POOL_COUNTERS: [(&str, &str, Read<u64>); 4] = [
     ("livepool_thread_failures_total", "Threads that could not be started.", |it| it.now.stats.thread_failures),
 ];
 
-fn capacity(pool: &PoolView) -> f64 {
-    match pool.now.settings.queue_capacity {
+fn capacity(capacity: Capacity) -> f64 {
+    match capacity {
         Capacity::Bounded(tasks) => tasks as f64,
         Capacity::Unbounded => f64::INFINITY,
     }
@@ -170,7 +171,7 @@ impl Families {
         let waits = pools
             .iter()
             .map(|(labels, it)| Series::of_times(labels, &it.now.stats.wait_time));
-        let help = "How long completed tasks were in the queue.";
+        let help = "How long completed tasks waited to start, for room and in the queue.";
         self.add(("livepool_task_wait_seconds", Kind::Histogram, help), waits);
         let runs = pools
             .iter()

@@ -20,6 +20,7 @@ const NATIVE: Choices = &[
     ("queue_timeout", &["none", "1h1ms"]),
     ("run_timeout", &["off", "${UNSET_A:5}s"]),
     ("stop_on_run_timeout", &["true", "false"]),
+    ("max_waiting", &["0", "18446744073709551615", "Unbounded", "${UNSET_A:7}"]),
 ];
 
 #[rustfmt::skip]

@@ -1,4 +1,4 @@
-use livepool::Document;
+use livepool::{Capacity, Document};
 
 use crate::*;
 
@@ -28,6 +28,23 @@ fn each_syntax_gives_the_same_pools_in_the_documents_order_however_it_is_saved()
 }
 
 #[test]
+fn max_waiting_is_read_in_each_syntax_and_converted_as_a_number() {
+    #[rustfmt::skip]
+    let cases = [
+        ("a.toml", "[defaults]\nmax_waiting = 50\n[pools.a]\n[pools.b]\nmax_waiting = 'unbounded'"),
+        ("a.yml", "pools:\n  a: {max_waiting: 50}\n  b: {MAX_WAITING: Unbounded}"),
+        ("a.json", r#"{"pools": {"a": {"max_waiting": "50"}, "b": {}}}"#),
+        ("a.properties", "pools.a.max_waiting=50\npools.b.max_waiting=unbounded"),
+    ];
+    for (name, content) in cases {
+        let document = parse(name, content);
+        let limits = Vec::from_iter(document.pools().map(|(_, it)| it.max_waiting));
+        assert_eq!(limits, [Capacity::Bounded(50), Capacity::Unbounded]);
+        assert!(document.to_toml().contains("max_waiting = 50\n"), "{name}");
+    }
+}
+
+#[test]
 fn a_yaml_merge_key_yields_to_the_tables_own_keys() {
     let yaml = "pools:\n  a: &a {core_size: 1, max_size: 2}\n  b: {max_size: 5, <<: *a}\n";
     assert_eq!(pools("a.yml", yaml)[1], "b 1..5 1024 60s abort");
@@ -51,6 +68,7 @@ fn a_mistake_is_refused_with_its_line_and_key() {
         ("a.json", "{\"pools\": {},\n}", ":2: invalid JSON"),
         ("a.json", "{}", "the document is empty"),
         ("a.properties", "pools.a.max_size=1\npools.a.max_size=2", ":2: pools.a.max_size: duplicate"),
+        ("a.toml", "[pools.a]\nmax_waiting = 'none'", "for no limit, write \"unbounded\""),
         ("a.toml", "[pools.a]\nmax_size = '${UNSET_SIZE}'", ":2: pools.a.max_size: \"UNSET_SIZE\" is not set"),
         ("a.toml", "[pools.a]\nmax_size = '${UNSET_SIZE:4'", "a placeholder has no closing }"),
     ];
@@ -110,6 +128,7 @@ fn the_schema_is_the_published_one_and_agrees_with_the_reader() {
         (r#""core_size": 0, "max_size": "4", "queue_capacity": "unbounded""#, true),
         (r#""keep_alive": "1m30s", "allow_core_timeout": true, "growth": "eager""#, true),
         (r#""run_timeout": "none", "queue_timeout": "${UNSET_A:1s}", "rejection": "block""#, true),
+        (r#""max_waiting": 0"#, true), (r#""max_waiting": "unbounded""#, true), (r#""max_waiting": -1"#, false),
         (r#""max_sise": 1"#, false), (r#""max_size": 0"#, false), (r#""max_size": 65536"#, false),
         (r#""keep_alive": 60"#, false), (r#""rejection": "custom""#, false), (r#""queue_capacity": -1"#, false),
     ];

@@ -36,6 +36,7 @@ fn every_metric_is_there_from_the_start_and_is_in_the_manual() {
         ("livepool_core_threads{pool=\"a\"}", 2.0),
         ("livepool_max_threads{pool=\"a\"}", 3.0),
         ("livepool_queue_capacity{pool=\"a\"}", 1024.0),
+        ("livepool_max_waiting_submitters{pool=\"a\"}", f64::INFINITY),
         ("livepool_run_timeout_seconds{pool=\"a\"}", f64::INFINITY),
         (
             "livepool_task_run_seconds_bucket{pool=\"a\",le=\"+Inf\"}",

@@ -16,6 +16,7 @@ const FIELDS = [
   ["core_size", "Core size", "4"],
   ["max_size", "Max size", "16"],
   ["queue_capacity", "Queue capacity", "1024 or unbounded"],
+  ["max_waiting", "Max waiting", "100 or unbounded"],
   ["rejection", "Rejection", ["abort", "caller_runs", "discard", "discard_oldest", "run_oldest", "block"]],
   ["growth", "Growth", ["queue_first", "eager", "auto"]],
   ["keep_alive", "Keep-alive", "60s"],
@@ -168,6 +169,8 @@ export function editor(target) {
     const [pool, status] = latest;
     for (const field of fields) {
       const { key, input } = field;
+      // An instance of an earlier release lacks some settings, and would refuse a document that has them.
+      field.row.hidden = !(key in pool.settings);
       const value = String(draft.get(key) ?? (draft.has(key) && preview ? preview : pool).settings[key]);
       if (input instanceof HTMLSelectElement && ![...input.options].some((it) => it.value === value)) {
         input.append(html("option", { disabled: true }, value));
