@@ -57,6 +57,7 @@ pub struct Sample {
     /// The share of a CPU that a task needs. Measured only while tasks wait, and otherwise NaN.
     pub(crate) cpu_share: f32,
     queued: u32,
+    waiting: u32,
     queue_capacity: u32,
     busy_threads: f32,
     utilisation: f32,
@@ -127,6 +128,7 @@ impl Sample {
             }),
             cpu_share: f32::NAN,
             queued: tasks(new.queued),
+            waiting: tasks(new.waiting),
             queue_capacity: tasks(settings.queue_capacity.limit()),
             busy_threads: busy_threads as f32,
             utilisation: pool.utilisation_of(busy_threads) as f32,
@@ -179,6 +181,11 @@ impl Sample {
         self.queued as usize
     }
 
+    /// Submitters that were waiting for room in the queue.
+    pub fn waiting(&self) -> usize {
+        self.waiting as usize
+    }
+
     /// The queue's capacity. One of 2³² - 1 or more shows as unbounded.
     pub fn queue_capacity(&self) -> Capacity {
         match self.queue_capacity {
@@ -217,7 +224,7 @@ impl Sample {
         self.expired.into()
     }
 
-    /// How long tasks were in the queue. `None` if none ended.
+    /// How long tasks waited to start, for room and in the queue. `None` if none ended.
     pub fn wait_time(&self) -> Option<Latency> {
         self.wait_time.latency()
     }
@@ -234,6 +241,7 @@ impl fmt::Debug for Sample {
             .field("interval", &self.interval())
             .field("threads", &self.threads)
             .field("queued", &self.queued)
+            .field("waiting", &self.waiting)
             .field("utilisation", &self.utilisation)
             .field("completed_rate", &self.completed)
             .field("rejected_rate", &self.rejected)
