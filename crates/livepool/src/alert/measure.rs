@@ -85,6 +85,8 @@ impl Gauge {
                 Capacity::Bounded(room @ 1..) => {
                     share(pool.stats.queued as f64 / room as f64, options)
                 }
+                // A hand-off has no places to fill, so it is full while a submitter waits.
+                _ if pool.stats.waiting > 0 => share(1.0, options),
                 _ => share(0.0, options),
             },
             AlertRule::Stalled => {
@@ -193,7 +195,13 @@ impl Measure {
         };
         let (value, threshold, settings) = (self.value, self.threshold, &pool.settings);
         let since = (!lasted.is_zero()).then(|| format!(" for {}", brief(lasted)));
-        let above = format!("above {threshold}%{}", since.unwrap_or_default());
+        let since = since.unwrap_or_default();
+        let above = format!("above {threshold}%{since}");
+        let waiting = match pool.stats.waiting {
+            0 => String::new(),
+            1 => " 1 submitter waits for room.".into(),
+            count => format!(" {count} submitters wait for room."),
+        };
         let happened = match rule {
             AlertRule::Busy => {
                 let threads = plural(settings.reachable_size() as u64, "thread");
@@ -201,14 +209,23 @@ impl Measure {
             }
             AlertRule::QueueFull => {
                 let (queued, room) = (pool.stats.queued, settings.queue_capacity);
-                return format!(
-                    "The queue is {}% full ({queued} of {room}), {above}.",
-                    value.floor()
-                );
+                let percent = value.floor();
+                return match room {
+                    Capacity::Bounded(0) => {
+                        format!("The hand-off has had no thread to spare{since}.{waiting}")
+                    }
+                    _ => format!(
+                        "The queue is {percent}% full ({queued} of {room}), {above}.{waiting}"
+                    ),
+                };
             }
             AlertRule::Stalled => {
+                let work = match (pool.stats.queued, pool.stats.waiting) {
+                    (0, 1..) => "waiting",
+                    _ => "queued",
+                };
                 return format!(
-                    "Work is queued, and no task has ended for {time} (threshold {limit})."
+                    "Work is {work}, and no task has ended for {time} (threshold {limit}).{waiting}"
                 );
             }
             AlertRule::Rejected => format!("got rejected (policy {})", settings.rejection),

@@ -75,6 +75,7 @@ pub(super) struct Scene {
     threads: usize,
     active: usize,
     queued: usize,
+    waiting: usize,
     /// Tasks completed in a second, and their p99 wait, in the latest sample.
     pace: Option<(f64, Option<Duration>)>,
     settings_text: String,
@@ -85,13 +86,20 @@ impl Scene {
     pub(super) fn of(pool: &PoolView) -> Self {
         let (stats, settings) = (&pool.now.stats, &pool.now.settings);
         let fields = settings.fields().map(|it| (it.key(), it.text()));
-        let said = (fields.iter()).filter(|(_, text)| !matches!(&**text, "none" | "false"));
+        let is_off = |key: &str, text: &str| {
+            matches!(
+                (key, text),
+                (_, "none" | "false") | ("max_waiting", "unbounded")
+            )
+        };
+        let said = fields.iter().filter(|(key, text)| !is_off(key, text));
         let said = Vec::from_iter(said.map(|(key, text)| format!("{key} {text}")));
         let latest = pool.tracked.samples(1).pop();
         Self {
             threads: stats.threads,
             active: stats.active,
             queued: stats.queued,
+            waiting: stats.waiting,
             pace: latest.map(|it| (it.completed_rate(), it.wait_time().map(|it| it.p99))),
             settings_text: said.join(", "),
             settings: settings_json(settings),
@@ -143,8 +151,14 @@ impl Alert {
             })
         });
         let scene = self.scene.as_ref();
-        let stats =
-            |it: &Scene| json!({"threads": it.threads, "active": it.active, "queued": it.queued});
+        let stats = |it: &Scene| {
+            json!({
+                "threads": it.threads,
+                "active": it.active,
+                "queued": it.queued,
+                "waiting": it.waiting,
+            })
+        };
         json!({
             "rule": self.rule_name(),
             "status": self.status.to_string(),
@@ -220,6 +234,9 @@ impl Alert {
         if let Some(scene) = &self.scene {
             let (active, threads, queued) = (scene.active, scene.threads, scene.queued);
             let mut now = format!("Now: {active} of {threads} threads active, {queued} queued");
+            if scene.waiting > 0 {
+                now += &format!(", {} waiting for room", scene.waiting);
+            }
             if let Some((rate, wait)) = scene.pace {
                 now += &format!(", {rate:.0} completed a second");
                 now.extend(wait.map(|it| format!(", p99 wait {}", brief(it))));

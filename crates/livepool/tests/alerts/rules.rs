@@ -2,7 +2,7 @@
 
 use livepool::AlertRule::*;
 use livepool::AlertStatus::{Firing, Resolved};
-use livepool::Origin;
+use livepool::{Origin, Rejection};
 
 use crate::support::*;
 use crate::{Inbox, OFTEN, SELDOM, assert_has, closed_pool, open, reject};
@@ -72,6 +72,42 @@ fn a_message_shows_the_moment_that_raised_it() {
         &["The queue is 90% full (9 of 10), above 80%.", ", 9 queued"],
     );
     assert!(inbox.expect(Resolved, QueueFull).value <= 80.0);
+}
+
+#[test]
+fn submitters_that_wait_for_room_are_told_beside_a_queue_and_a_hand_off() {
+    #[rustfmt::skip]
+    let cases = [
+        (2, "The queue is 100% full (2 of 2), above 80%.", "Work is queued, "),
+        (0, "The hand-off has had no thread to spare.", "Work is waiting, "),
+    ];
+    for (capacity, full, stalled) in cases {
+        let rules = "rules.queue_full.for = '0s'\nrules.stalled.for = '20ms'";
+        let (_file, registry) = open(&format!("{OFTEN}{rules}"));
+        let inbox = Inbox::of(&registry, "inbox");
+        let pool = sized(1, 1, capacity).rejection(Rejection::Block);
+        let pool = pool.build().unwrap();
+        let gate = occupy(&pool, 1);
+        (0..capacity).for_each(|_| pool.execute(|| ()).unwrap());
+        let _calls = line_up(&pool, 300);
+        registry.register(pool).unwrap();
+
+        for (rule, summary) in [(QueueFull, full), (Stalled, stalled)] {
+            let alert = inbox.expect(Firing, rule);
+            assert_has(
+                &alert.to_string(),
+                &[
+                    summary,
+                    ". 300 submitters wait for room.\n",
+                    &format!(", {capacity} queued, 300 waiting for room"),
+                    "growth queue_first\n",
+                ],
+            );
+            assert_has(&alert.to_json(), &[r#""waiting":300"#]);
+        }
+        gate.open();
+        eventually(|| registry.alerts().firing().is_empty());
+    }
 }
 
 #[test]

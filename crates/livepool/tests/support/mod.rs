@@ -144,6 +144,14 @@ pub fn occupy(pool: &Pool, workers: usize) -> Gate {
     gate
 }
 
+/// Has `count` calls wait for room in a full pool, for as long as their handles are kept.
+#[track_caller]
+pub fn line_up(pool: &Pool, count: usize) -> Vec<Handle<()>> {
+    let calls = Vec::from_iter((0..count).map(|_| pool.run(|| ())));
+    assert_eq!(pool.stats().waiting, count);
+    calls
+}
+
 /// Shuts the pool down, and checks that its books balance.
 #[track_caller]
 pub fn finish(pool: &Pool) -> Stats {

@@ -191,6 +191,18 @@ fn slow_progress_is_no_stall_and_nor_is_a_task_that_waits_for_its_time() {
 }
 
 #[test]
+fn a_hand_off_is_full_only_while_submitters_keep_waiting() {
+    let mut rig = Rig::new("");
+    rig.pool.settings.queue_capacity = Capacity::Bounded(0);
+    let now_and_then = |pool: &mut Observation| pool.stats.waiting ^= 1;
+    assert_eq!(rig.until_with(100, now_and_then), NOTHING);
+    rig.pool.stats.waiting = 5000;
+    assert_eq!(rig.until(200), ["115 firing queue_full"]);
+    rig.pool.stats.waiting = 0;
+    assert_eq!(rig.until(300), ["235 resolved queue_full"]);
+}
+
+#[test]
 fn busy_is_measured_against_the_threads_that_the_pool_can_reach() {
     let mut rig = Rig::new("[alerts.rules]\nbusy = { above = '100%', for = '0s' }");
     rig.busy_threads = 2;

@@ -6,11 +6,11 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum AlertRule {
-    /// Work is queued, and nothing has completed for 30 s.
+    /// Work is queued or waits for room, and nothing has completed for 30 s.
     Stalled,
     /// The rejection policy took a task, or a task was refused.
     Rejected,
-    /// The queue has been over 80% full for 10 s.
+    /// The queue has been over 80% full for 10 s. A hand-off is full while a submitter waits for room.
     QueueFull,
     /// The threads that the pool can have were over 90% in use for 60 s.
     Busy,
