@@ -55,6 +55,7 @@ fn second(sample: &Sample) -> Second {
         busy: sample.busy_threads(),
         threads: sample.threads() as f64,
         queued: sample.queued() as f64,
+        waiting: sample.waiting() as f64,
         run_time: run_time.map_or(0.0, |it| it.mean.as_secs_f64()),
         slowest: run_time.map_or(Duration::ZERO, |it| it.p99),
         cpu_share: Some(sample.cpu_share.into()).filter(|it: &f64| it.is_finite()),

@@ -66,6 +66,7 @@ pub(super) fn sample(sample: &Sample) -> Value {
     view["max_size"] = sample.max_size().into();
     view["thread_limit"] = sample.thread_limit().into();
     view["queued"] = sample.queued().into();
+    view["waiting"] = sample.waiting().into();
     view["queue_capacity"] = match sample.queue_capacity() {
         Capacity::Bounded(tasks) => tasks.into(),
         unbounded => unbounded.to_string().into(),

@@ -13,7 +13,8 @@ use crate::task::{Task, promise};
 
 /// What one pool had not finished when a [shutdown](Registry::shutdown)'s time ran out.
 ///
-/// It displays as `pool "mail": 3 queued, 1 running (src/mail.rs:40:10 for 12.0s)`.
+/// It displays as `pool "mail": 3 queued, 1 running (src/mail.rs:40:10 for 12.0s)`. Submitters that were
+/// waiting for room are not in it: they got an error when the shutdown began.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Leftovers {

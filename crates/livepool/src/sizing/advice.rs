@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::size_for;
-use crate::settings::{Capacity, Growth, MAX_THREADS, Setting, Settings};
+use crate::settings::{Capacity, Growth, MAX_THREADS, Rejection, Setting, Settings};
 use crate::stats::RunningTask;
 
 const LEAST_SECONDS: usize = 3;
@@ -21,6 +21,8 @@ pub(crate) struct Second {
     pub(crate) busy: f64,
     pub(crate) threads: f64,
     pub(crate) queued: f64,
+    /// Submitters that wait for room.
+    pub(crate) waiting: f64,
     /// The mean, in seconds.
     pub(crate) run_time: f64,
     /// The p99 of the run time.
@@ -70,11 +72,23 @@ impl Means<'_> {
         self.of(|it| it.run_time * it.completed) / self.throughput()
     }
 
+    /// The tasks that have yet to start, in the queue or waiting for room in it.
+    fn backlog(self) -> f64 {
+        self.of(|it| it.queued + it.waiting)
+    }
+
+    /// A submitter that waits only now and then does not count.
+    fn keeps_submitters_waiting(self) -> bool {
+        self.of(|it| it.waiting) > 0.5
+    }
+
     /// Tasks that only wait for their time or their key leave threads idle.
     fn is_saturated(self) -> bool {
         let is_queueing = self.of(|it| it.queued) >= f64::max(1.0, 0.5 * self.busy());
         let is_losing = self.of(|it| it.rejected + it.expired) > 0.0;
-        is_losing || is_queueing && self.busy() >= 0.85 * self.of(|it| it.threads)
+        is_losing
+            || self.keeps_submitters_waiting()
+            || is_queueing && self.busy() >= 0.85 * self.of(|it| it.threads)
     }
 }
 
@@ -115,7 +129,12 @@ pub(crate) fn advise(evidence: &Evidence<'_>) -> Vec<Advice> {
             .cpu_bound(latest)
             .or_else(|| evidence.crowded(latest, &all));
         let cause = cause.or_else(|| evidence.short_of_threads(latest));
-        found.push(cause.unwrap_or_else(|| evidence.unexplained(latest)));
+        let mut cause = cause.unwrap_or_else(|| evidence.unexplained(latest));
+        if latest.keeps_submitters_waiting() {
+            let waiting = latest.of(|it| it.waiting);
+            cause.text += &format!(" Submitters wait for room, {waiting:.0} on average.");
+        }
+        found.push(cause);
         found.extend(evidence.queue_too_long(latest));
     } else {
         found.extend(evidence.oversized(Means(current)));
@@ -263,7 +282,7 @@ impl Evidence<'_> {
             let text = format!(
                 "It has {threads:.0} threads while {:.0} tasks wait, and does not reach max_size {max}: it grows \
                  only when its queue is full. Set growth to eager.",
-                latest.of(|it| it.queued)
+                latest.backlog()
             );
             return is_queue_first.then(|| {
                 advice(
@@ -320,7 +339,7 @@ impl Evidence<'_> {
         };
         let text = format!(
             "It is saturated: {:.0} tasks wait, {lost:.0} a second are lost, and {busy:.1} of {threads:.0} threads are busy. {cause}",
-            latest.of(|it| it.queued)
+            latest.backlog()
         );
         advice("saturated", text, Vec::new())
     }
@@ -332,10 +351,18 @@ impl Evidence<'_> {
         );
         let (rate, expired) = (latest.throughput(), latest.of(|it| it.expired));
         let places = (0.7 * rate * timeout) as usize;
+        let will_wait =
+            self.settings.rejection == Rejection::Block || latest.keeps_submitters_waiting();
+        let effect = match will_wait {
+            true => {
+                "and set max_waiting too, or they will wait for room instead, and never expire there"
+            }
+            false => "to reject them at once",
+        };
         (expired > 0.0 && places < capacity.limit()).then(|| {
             let text = format!(
                 "{expired:.0} tasks a second expire: at {rate:.0} completed a second, the wait in a queue of {capacity} \
-                 exceeds the queue_timeout of {}. Lower queue_capacity to {places}, to reject them at once.",
+                 exceeds the queue_timeout of {}. Lower queue_capacity to {places}, {effect}.",
                 time(timeout)
             );
             advice("queue_too_long", text, vec![Setting::QueueCapacity(Capacity::Bounded(places))])

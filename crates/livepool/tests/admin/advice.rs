@@ -116,6 +116,27 @@ fn too_few_threads_and_before_that_too_little_evidence() {
 }
 
 #[test]
+fn submitters_that_wait_at_a_hand_off_show_too_few_threads() {
+    let loaded = Loaded::new(
+        "core_size = 2\nmax_size = 2\nqueue_capacity = 0\nrejection = 'block'",
+        200.0,
+        wait,
+    );
+    let advice = loaded.follow("too_few_threads");
+    assert!(advice.ends_with("wait for room, 1 on average."), "{advice}");
+}
+
+#[test]
+fn a_shorter_queue_is_not_said_to_reject_tasks_that_would_wait_for_room() {
+    let loaded = Loaded::new(
+        "core_size = 2\nmax_size = 2\nqueue_timeout = '500ms'\nrejection = 'block'",
+        100.0,
+        wait,
+    );
+    assert!(loaded.follow("queue_too_long").contains("set max_waiting"));
+}
+
+#[test]
 fn a_maximum_that_the_queue_never_lets_it_reach() {
     let loaded = Loaded::new(
         "core_size = 2\nmax_size = 40\nqueue_capacity = 100000",

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use livepool::Pool;
+use livepool::{Pool, Rejection};
 
 use crate::support::*;
 use crate::{Service, TOKEN};
@@ -27,10 +27,9 @@ fn an_operator_finds_a_pool_in_trouble_changes_it_and_undoes_that() {
         .unwrap()
         .every(BRIEF, || ())
         .unwrap();
-    let stuck = service
-        .registry
-        .pool(Pool::builder(format!("z{HTML}")).max_size(1))
-        .unwrap();
+    let stuck = Pool::builder(format!("z{HTML}")).max_size(1);
+    let stuck = stuck.queue_capacity(1).rejection(Rejection::Block);
+    let stuck = service.registry.pool(stuck).unwrap();
     // The browser may take longer than a gate waits.
     let (release, released) = std::sync::mpsc::channel::<()>();
     stuck
@@ -39,6 +38,7 @@ fn an_operator_finds_a_pool_in_trouble_changes_it_and_undoes_that() {
         .execute(move || released.recv().unwrap_or_default())
         .unwrap();
     stuck.execute(|| ()).unwrap();
+    let _calls = line_up(&stuck, 1200);
 
     let ran = Command::new("node")
         .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/admin/page.js"))

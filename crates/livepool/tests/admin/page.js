@@ -9,12 +9,16 @@ const hasValue = (label, value) => page.waitForFunction(([id, it]) => document.g
 async function troubleComesFirstAndNamesStayText() {
   await page.goto(url);
   await see("tbody tr.trouble:first-child", `z${html}`);
+  await see("tbody tr:first-child", "+ 1,200 waiting");
+  await see(".tile.trouble", "1,200 for room");
   await see(".footer", "Showing 50 of 502 pools");
   await fitsPhone();
   await page.locator("tbody a").first().click();
   await see("h1", `z${html}`);
   await see(".tasks td", html);
   await see(".callout", "no task has ended");
+  await see(".legend", "waiting for room 1,200");
+  await hasValue("set-max_waiting", "unbounded");
   await fitsPhone();
   assert.equal(await page.locator("main img").count(), 0);
   await page.getByRole("link", { name: "Alerts" }).click();

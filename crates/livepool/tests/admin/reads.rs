@@ -109,6 +109,32 @@ fn a_pool_in_trouble_shows_with_its_tasks_samples_and_alerts() {
 }
 
 #[test]
+fn a_hand_off_is_in_trouble_while_submitters_wait_for_room() {
+    let service = Service::start();
+    let hand_off = r#"{"queue_capacity": 0, "rejection": "block", "max_waiting": 500}"#;
+    let changed = service.ask("PATCH /api/v1/pools/a", hand_off);
+    assert_eq!(changed["settings"]["max_waiting"], 500);
+    let metrics = service.send("GET /metrics", &[], "").body;
+    assert!(metrics.contains("livepool_max_waiting_submitters{pool=\"a\"} 500\n"));
+
+    let pool = service.registry.get("a").unwrap();
+    let gate = occupy(&pool, 4);
+    let health = || service.get("pools/a")["health"].take();
+    assert_ne!(health()["level"], "trouble");
+    let calls = line_up(&pool, 300);
+    assert_eq!(
+        health(),
+        json!({"level": "trouble", "reason": "submitters are waiting"})
+    );
+    becomes(json!(300), || {
+        service.get("pools/a/samples?last=1")["samples"][0]["waiting"].clone()
+    });
+    drop(calls);
+    assert_ne!(health()["level"], "trouble");
+    gate.open();
+}
+
+#[test]
 fn the_status_has_the_sources_health_and_the_warnings() {
     let service = Service::with(
         &format!("{DOCUMENT}queue_capacity = 'unbounded'"),

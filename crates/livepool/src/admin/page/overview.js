@@ -16,7 +16,9 @@ const limits = (pool) => pool.fleet ?? pool.settings;
 /** @param {Pool} pool */
 const threadShare = (pool) => pool.stats.active / limits(pool).max_size || 0;
 /** @param {Pool} pool */
-const queueShare = (pool) => pool.stats.queued / Number(limits(pool).queue_capacity) || 0;
+const backlog = (pool) => pool.stats.queued + pool.stats.waiting;
+/** @param {Pool} pool */
+const queueShare = (pool) => backlog(pool) / Number(limits(pool).queue_capacity) || 0;
 
 /**
  * Each column's heading, what it sorts by, and what it shows.
@@ -29,9 +31,10 @@ const COLUMNS = [
     ratio(pool.stats.active, count(limits(pool).max_size)),
     meter(threadShare(pool), pool.stats.threads / limits(pool).max_size || 0),
   ]],
-  ["Queue", (pool) => pool.stats.queued, (pool) => {
-    const capacity = limits(pool).queue_capacity;
-    return [ratio(pool.stats.queued, typeof capacity === "number" ? count(capacity) : "∞"), meter(queueShare(pool))];
+  ["Queue", backlog, (pool) => {
+    const [capacity, { queued, waiting }] = [limits(pool).queue_capacity, pool.stats];
+    const waiters = waiting > 0 ? [html("small", { class: "bad" }, `+ ${count(waiting)} waiting`)] : [];
+    return [ratio(queued, typeof capacity === "number" ? count(capacity) : "∞"), meter(queueShare(pool)), ...waiters];
   }],
   ["Completed/s", (pool) => pool.recent?.completed_rate ?? 0, (pool) => [
     html("div", { class: "trend" }, html("span", {}, count(pool.recent?.completed_rate ?? 0)), sparkline(pool.trend.completed_rate)),
@@ -56,10 +59,12 @@ function totals(pools) {
   const sum = (value) => pools.reduce((total, pool) => total + (value(pool) ?? 0), 0);
   const troubled = sum((pool) => Number(pool.health.level === "trouble"));
   const rejected = sum((pool) => pool.recent?.rejected_rate);
+  const waiting = sum((pool) => pool.stats.waiting);
   return [
     tile("Pools in trouble", count(troubled), `of ${count(pools.length)}`, troubled > 0),
     tile("Active threads", count(sum((pool) => pool.stats.active)), `of ${count(sum((pool) => pool.stats.threads))} started`),
     tile("Queued", count(sum((pool) => pool.stats.queued)), "tasks"),
+    tile("Waiting", count(waiting), "for room", waiting > 0),
     tile("Completed", count(sum((pool) => pool.recent?.completed_rate)), "a second"),
     tile("Rejected", count(rejected), "a second", rejected > 0),
   ];

@@ -35,6 +35,7 @@ export function charts() {
     ]),
     chart("Queue", count, 1, [
       { name: "queued", colour: "blue", shape: "area", value: (it) => it.queued },
+      { name: "waiting for room", colour: "amber", shape: "line", value: (it) => it.waiting },
       { name: "capacity", colour: "red", shape: "limit", value: (it) => (it.queue_capacity === "unbounded" ? null : it.queue_capacity) },
     ]),
     chart("Tasks a second", count, 1, [

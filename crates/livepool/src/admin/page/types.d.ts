@@ -22,6 +22,8 @@ interface Sample extends Interval {
   max_size: number;
   thread_limit: number | null;
   queued: number;
+  /** The console's history lacks it where an earlier release wrote that. */
+  waiting?: number;
   queue_capacity: number | "unbounded";
 }
 
