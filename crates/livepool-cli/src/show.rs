@@ -6,7 +6,7 @@ use crate::client::{Client, Failure, encode, pool_path};
 use crate::table;
 use crate::text::{self, duration, items, plain, rate};
 
-pub const POOL_HEADINGS: [&str; 11] = [
+pub const POOL_HEADINGS: [&str; 12] = [
     "POOL",
     "HEALTH",
     "ACTIVE",
@@ -14,6 +14,7 @@ pub const POOL_HEADINGS: [&str; 11] = [
     "CORE",
     "MAX",
     "QUEUE",
+    "WAITING",
     "DONE/S",
     "REJECTED/S",
     "WAIT P99",
@@ -26,7 +27,7 @@ pub fn limits(pool: &Value) -> &Value {
     pool.get("fleet").unwrap_or(&pool["settings"])
 }
 
-pub fn pool_row(pool: &Value) -> [String; 11] {
+pub fn pool_row(pool: &Value) -> [String; 12] {
     let (stats, settings, recent) = (&pool["stats"], &pool["settings"], &pool["recent"]);
     let size = |key: &str| match pool["fleet"]["instances"].as_u64() {
         Some(instances @ 2..) => format!("{} x{instances}", plain(&settings[key])),
@@ -51,6 +52,7 @@ pub fn pool_row(pool: &Value) -> [String; 11] {
             plain(&stats["queued"]),
             plain(&limits(pool)["queue_capacity"])
         ),
+        plain(&stats["waiting"]),
         rate(&recent["completed_rate"]),
         rate(&recent["rejected_rate"]),
         duration(&recent["wait_seconds"]["p99"]),

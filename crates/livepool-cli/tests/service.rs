@@ -95,8 +95,8 @@ fn list_and_threads_show_names_as_text() {
             .filter(|it| !it.is_empty()),
     );
     assert_eq!(
-        (row[0], &row[2..7]),
-        ("订单\\u{1b}[2J", &["1", "1", "1", "1", "0/1024"][..])
+        (row[0], &row[2..8]),
+        ("订单\\u{1b}[2J", &["1", "1", "1", "1", "0/1024", "0"][..])
     );
     let (_, threads) = run(&url, "", "threads 订单\u{1b}[2J");
     assert!(

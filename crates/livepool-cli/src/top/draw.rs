@@ -22,8 +22,8 @@ const KEYS: [(&str, &str); 5] = [
 ];
 const WIDEST_CELL: usize = 24;
 /// The columns that a narrow screen does without, the least missed first: core, threads, run time,
-/// and then all but the name, the health and the queue.
-const SPARE_COLUMNS: [usize; 8] = [4, 3, 10, 8, 9, 7, 5, 2];
+/// and then all but the name, the health, the queue and those who wait for room in it.
+const SPARE_COLUMNS: [usize; 8] = [4, 3, 11, 9, 10, 8, 5, 2];
 const SHORTEST_TREND: usize = 10;
 
 pub fn screen(frame: &mut Frame<'_>, state: &mut State) {
@@ -244,7 +244,7 @@ fn draw_detail(frame: &mut Frame<'_>, area: Rect, pool: &Value, detail: Option<&
         sizing,
     );
     let [charts, lower] =
-        Layout::vertical([Fill(1), Length(13.min(area.height * 2 / 3))]).areas(area);
+        Layout::vertical([Fill(1), Length(14.min(area.height * 2 / 3))]).areas(area);
     draw_charts(
         frame,
         charts,
@@ -311,7 +311,7 @@ fn draw_detail(frame: &mut Frame<'_>, area: Rect, pool: &Value, detail: Option<&
 fn draw_charts(frame: &mut Frame<'_>, area: Rect, pool: &Value, samples: &[Value]) {
     let settings = crate::show::limits(pool);
     type Format = fn(&Value) -> String;
-    let charts: [(_, _, Format, _, _); 6] = [
+    let charts: [(_, _, Format, _, _); 7] = [
         (
             "Active threads",
             "/active",
@@ -325,6 +325,13 @@ fn draw_charts(frame: &mut Frame<'_>, area: Rect, pool: &Value, samples: &[Value
             plain,
             &settings["queue_capacity"],
             Color::Cyan,
+        ),
+        (
+            "Waiting for room",
+            "/waiting",
+            plain,
+            &Value::Null,
+            Color::Red,
         ),
         (
             "Wait p99",
@@ -355,10 +362,10 @@ fn draw_charts(frame: &mut Frame<'_>, area: Rect, pool: &Value, samples: &[Value
             Color::Yellow,
         ),
     ];
-    let rows: [_; 2] = Layout::vertical([Fill(1); 2]).areas(area);
-    let areas = rows
-        .into_iter()
-        .flat_map(|row| Layout::horizontal([Fill(1); 3]).areas::<3>(row));
+    let [upper, lower] = Layout::vertical([Fill(1); 2]).areas(area);
+    let upper: [_; 3] = Layout::horizontal([Fill(1); 3]).areas(upper);
+    let lower: [_; 4] = Layout::horizontal([Fill(1); 4]).areas(lower);
+    let areas = upper.into_iter().chain(lower);
     for ((name, place, format, limit, colour), area) in charts.into_iter().zip(areas) {
         let latest = &samples[samples
             .len()
@@ -403,7 +410,7 @@ mod tests {
             json!({
                 "name": format!("p{n:02}\u{1b}[2J"),
                 "health": if n == 7 { json!({"level": "trouble", "reason": "stalled"}) } else { json!({"level": "ok"}) },
-                "stats": {"active": n % 13, "threads": 13, "queued": 0},
+                "stats": {"active": n % 13, "threads": 13, "queued": 0, "waiting": if n == 30 { 4900 } else { 0 }},
                 "settings": {"core_size": 1, "max_size": 13, "queue_capacity": "unbounded"},
                 "layers": {"max_size": "override"},
                 "trend": {"utilisation_percent": [0, 50, 100]},
@@ -411,7 +418,7 @@ mod tests {
         };
         let detail = Detail {
             pool: "p07\u{1b}[2J".into(),
-            samples: json!([{"active": 7, "wait_seconds": {"p99": 0.25}}]),
+            samples: json!([{"active": 7, "waiting": 12, "wait_seconds": {"p99": 0.25}}]),
             workers: json!([{"thread": "t-1", "task": {"name": "invoice", "running_for_seconds": 90}}]),
         };
         let reading = Reading {
@@ -443,6 +450,7 @@ mod tests {
             "▶ p07\\u{1b}[2J",
             "▁▅█",
             "Active threads: 7 of 13",
+            "Waiting for room: 12",
             "Wait p99: 250ms",
             "invoice",
             "override",
@@ -457,6 +465,15 @@ mod tests {
             "p39"
         );
         assert!(state.press(KeyCode::Esc.into()).is_break());
+    }
+
+    #[test]
+    fn a_narrow_screen_keeps_the_submitters_that_wait_and_sorts_by_them() {
+        let mut state = state();
+        assert!(shown(&mut state, &[], (60, 60)).contains(" 4900"));
+        let screen = shown(&mut state, &[KeyCode::Right; 6], (60, 60));
+        assert!(screen.contains("WAITING▼"), "{screen}");
+        assert_eq!(chosen(&screen), "p30");
     }
 
     #[test]

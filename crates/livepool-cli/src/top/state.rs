@@ -11,7 +11,7 @@ use crate::text::{items, number};
 const PAGE: isize = 10;
 
 /// For each column, where in a pool its number is. The first two sort by name and by health.
-const SORT_KEYS: [&str; 11] = [
+const SORT_KEYS: [&str; 12] = [
     "",
     "",
     "/stats/active",
@@ -19,6 +19,7 @@ const SORT_KEYS: [&str; 11] = [
     "/settings/core_size",
     "/settings/max_size",
     "/stats/queued",
+    "/stats/waiting",
     "/recent/completed_rate",
     "/recent/rejected_rate",
     "/recent/wait_seconds/p99",

@@ -72,7 +72,8 @@ pub fn follow(registry: &Registry, pools: &Pools, progress: &Progress, finished:
 fn load(pool: &Pool) -> String {
     let (name, stats) = (pool.name().escape_debug(), pool.stats());
     let (active, threads, queued) = (stats.active, stats.threads, stats.queued);
-    format!(" | {name}: {active} of {threads} threads busy, {queued} queued")
+    let waiting = stats.waiting;
+    format!(" | {name}: {active} of {threads} threads busy, {queued} queued, {waiting} waiting")
 }
 
 pub fn conclude(registry: &Registry, pools: &Pools, progress: &Progress) {
