@@ -11,12 +11,12 @@ groups:
       # The oldest running task tells a stuck pool from one whose tasks only wait for their time.
       - alert: LivepoolStalled
         expr: |
-          livepool_queued_tasks > 0
+          livepool_queued_tasks + livepool_waiting_submitters > 0
           and livepool_longest_running_task_seconds > 120
           and ignoring (outcome) increase(livepool_tasks_total{outcome="completed"}[2m]) == 0
         labels: { severity: critical }
         annotations:
-          summary: Pool {{ $labels.pool }} on {{ $labels.instance }} has work queued, and has completed nothing for two minutes.
+          summary: Pool {{ $labels.pool }} on {{ $labels.instance }} has work waiting, and has completed nothing for two minutes.
 
       - alert: LivepoolQueueFull
         expr: livepool_queued_tasks / (livepool_queue_capacity > 0) > 0.8
@@ -24,6 +24,14 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: The queue of pool {{ $labels.pool }} on {{ $labels.instance }} is {{ $value | humanizePercentage }} full.
+
+      # A few beside a long queue are back-pressure, which the rule above tells. This one also covers a hand-off.
+      - alert: LivepoolWaitingForRoom
+        expr: livepool_waiting_submitters > livepool_queue_capacity
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: More submitters wait for room in pool {{ $labels.pool }} on {{ $labels.instance }} than its queue holds ({{ $value | humanize }}).
 
       - alert: LivepoolBusy
         expr: avg_over_time(livepool_active_threads[2m]) / livepool_max_threads > 0.9

@@ -14,6 +14,13 @@ tests:
       - { series: 'livepool_queued_tasks{pool="well"}', values: 5x10 }
       - { series: 'livepool_queue_capacity{pool="ill"}', values: 100x10 }
       - { series: 'livepool_queue_capacity{pool="well"}', values: 0x10 }
+      - { series: 'livepool_waiting_submitters{pool="ill"}', values: 1x10 }
+      - { series: 'livepool_waiting_submitters{pool="well"}', values: 0 0 0 0 0 0 0 0 1 0 1 }
+      - { series: 'livepool_waiting_submitters{pool="hand-off"}', values: 5000x10 }
+      - { series: 'livepool_queued_tasks{pool="hand-off"}', values: 0x10 }
+      - { series: 'livepool_queue_capacity{pool="hand-off"}', values: 0x10 }
+      - { series: 'livepool_tasks_total{outcome="completed", pool="hand-off"}', values: 7x10 }
+      - { series: 'livepool_longest_running_task_seconds{pool="hand-off"}', values: 0+60x10 }
       - { series: 'livepool_longest_running_task_seconds{pool="ill"}', values: 0+60x10 }
       - { series: 'livepool_longest_running_task_seconds{pool="well"}', values: 0+60x10 }
       - { series: 'livepool_active_threads{pool="ill"}', values: 4x10 }
@@ -35,6 +42,8 @@ tests:
           - { labels: '{alertname="LivepoolRejecting", pool="ill"}', value: 1 }
           - { labels: '{alertname="LivepoolStalled", pool="ill"}', value: 1 }
           - { labels: '{alertname="LivepoolQueueFull", pool="ill"}', value: 1 }
+          - { labels: '{alertname="LivepoolStalled", pool="hand-off"}', value: 1 }
+          - { labels: '{alertname="LivepoolWaitingForRoom", pool="hand-off"}', value: 1 }
           - { labels: '{alertname="LivepoolBusy", pool="ill"}', value: 1 }
           - { labels: '{alertname="LivepoolRunTimeouts", pool="ill"}', value: 1 }
           - { labels: '{alertname="LivepoolQueueTimeouts", pool="ill"}', value: 1 }
