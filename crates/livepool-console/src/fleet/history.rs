@@ -29,6 +29,7 @@ pub async fn record(store: &Store, app: &str, fleet: &Fleet, round: i64) -> Outc
         sample["threads"] = stats.threads.into();
         sample["active"] = stats.active.into();
         sample["queued"] = stats.queued.into();
+        sample["waiting"] = stats.waiting.into();
         sample["thread_limit"] = is_automatic.then_some(stats.thread_limit).into();
         rows.push((digest(name), sample));
     }

@@ -101,8 +101,9 @@ pub fn health(members: &Members<'_>) -> Value {
 /// For each instance, the measures in which it is far worse than most.
 pub fn outliers(members: &Members<'_>) -> Vec<Vec<&'static str>> {
     type Measure = fn(&PoolReport) -> Option<f64>;
-    let measures: [(_, Measure, _); 4] = [
+    let measures: [(_, Measure, _); 5] = [
         ("queued", |it| Some(it.stats.queued as f64), 20.0),
+        ("waiting", |it| Some(it.stats.waiting as f64), 20.0),
         (
             "rejected",
             |it| Some(it.interval.share(it.interval.rejected)),

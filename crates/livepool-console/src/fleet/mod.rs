@@ -13,8 +13,7 @@ use std::time::{Duration, Instant};
 
 pub use inbox::Inbox;
 pub use instances::{Instance, Standing};
-use report::PoolReport;
-pub use report::{Interval, MOST_POOLS, Report};
+pub use report::{Interval, MOST_POOLS, PoolReport, Report};
 use sqlx::any::AnyRow;
 use sqlx::{FromRow, Row};
 use tokio::task::spawn_blocking;

@@ -112,7 +112,7 @@ macro_rules! stats {
     };
 }
 
-stats!(threads active thread_limit queued submitted completed panicked rejected cancelled expired run_timeouts);
+stats!(threads active thread_limit queued waiting submitted completed panicked rejected cancelled expired run_timeouts);
 
 /// What a pool did since the report before.
 #[derive(Default, Serialize, Deserialize)]

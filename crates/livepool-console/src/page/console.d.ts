@@ -43,7 +43,7 @@ interface Plan {
   report_only?: number;
 }
 
-type Group = { tasks: number; rejected: number; timed_out: number; wait_p95_seconds: number | null };
+type Group = { tasks: number; rejected: number; timed_out: number; wait_p95_seconds: number | null; waiting: number };
 
 interface Version {
   number: number;

@@ -30,13 +30,14 @@ export function memberTable(heading, members, link) {
       pill(health.level, healthText(health)),
       html("div", {}, `${count(stats.active)} / ${settings.max_size}`, meter(stats.active / settings.max_size || 0)),
       value("queued", count(stats.queued)),
+      value("waiting", count(stats.waiting)),
       count(recent?.completed_rate ?? 0),
       value("rejected", count(recent?.rejected_rate ?? 0)),
       value("wait", duration(recent?.wait_seconds?.p95)),
       value("run", duration(recent?.run_seconds?.p95)),
     ];
   });
-  return html("div", { class: "members" }, table([heading, "Health", "Active", "Queued", "Done/s", "Rejected/s", "Wait p95", "Run p95"], rows));
+  return html("div", { class: "members" }, table([heading, "Health", "Active", "Queued", "Waiting", "Done/s", "Rejected/s", "Wait p95", "Run p95"], rows));
 }
 
 /**

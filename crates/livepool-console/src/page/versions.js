@@ -32,9 +32,10 @@ function comparison({ pools }) {
       both((it) => percent(it.rejected)),
       both((it) => percent(it.timed_out)),
       both((it) => duration(it.wait_p95_seconds)),
+      both((it) => count(it.waiting)),
     ];
   });
-  return rows.length > 0 && table(["First / others", "Tasks", "Rejected", "Timed out", "Wait p95"], rows);
+  return rows.length > 0 && table(["First / others", "Tasks", "Rejected", "Timed out", "Wait p95", "Waiting for room"], rows);
 }
 
 /**

@@ -6,7 +6,8 @@ use livepool::for_console::quoted;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::fleet::Interval;
+use super::waiters::Waiters;
+use crate::fleet::{Interval, PoolReport};
 
 /// The tasks that each group needs: to show that a share is worse, or the wait, and to show no harm.
 const TO_COMPARE_SHARES: f64 = 20.0;
@@ -19,8 +20,10 @@ const WORSE_BACKLOG: f64 = 0.25;
 const HARMFUL_FRACTION: f64 = 0.5;
 const DOUBTFUL_FRACTION: f64 = 0.1;
 const STANDARD_ERRORS: f64 = 3.0;
-/// The 95th percentile must be this many times the others', and this many seconds more.
+/// A wait must be this many times the others', and this many seconds more.
 const WORSE_WAIT: (f64, f64) = (2.0, 0.010);
+/// Likewise for the submitters that wait for room on an instance. One alone may be back-pressure.
+const MORE_WAITERS: (f64, f64) = (2.0, 1.0);
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Verdict {
@@ -41,6 +44,9 @@ pub(super) struct Groups {
 pub(super) struct Pair {
     first: Interval,
     others: Interval,
+    /// In the same order. Evidence from an earlier release has none.
+    #[serde(default)]
+    waiters: [Waiters; 2],
 }
 
 fn rejected(it: &Interval) -> f64 {
@@ -58,6 +64,10 @@ fn unfinished(it: &Interval) -> f64 {
 
 fn wait(it: &Interval) -> f64 {
     it.wait.quantile(0.95).unwrap_or(0.0)
+}
+
+fn exceeds([ours, theirs]: [f64; 2], (times, margin): (f64, f64)) -> bool {
+    ours > times * theirs + margin
 }
 
 type Share = fn(&Interval) -> f64;
@@ -83,7 +93,7 @@ fn worse(both: [&Interval; 2], fraction: f64, is_over: bool) -> Option<String> {
     };
     let [ours, theirs] = both.map(wait);
     let waits_longer = both.iter().all(|it| it.completed >= TO_COMPARE_WAITS)
-        && ours > WORSE_WAIT.0 * theirs + WORSE_WAIT.1;
+        && exceeds([ours, theirs], WORSE_WAIT);
     let [ours, theirs] = [ours * 1e3, theirs * 1e3];
     let waits = || format!("its tasks waited {ours:.1} ms (p95), against {theirs:.1} ms");
     compared("were rejected", rejected, WORSE_SHARE)
@@ -93,15 +103,25 @@ fn worse(both: [&Interval; 2], fraction: f64, is_over: bool) -> Option<String> {
 }
 
 impl Pair {
-    pub(super) fn add(&mut self, is_first: bool, interval: &Interval) {
-        match is_first {
-            true => self.first.add(interval),
-            false => self.others.add(interval),
-        }
+    pub(super) fn add(&mut self, is_first: bool, pool: &PoolReport) {
+        let (interval, waiters) = match is_first {
+            true => (&mut self.first, &mut self.waiters[0]),
+            false => (&mut self.others, &mut self.waiters[1]),
+        };
+        interval.add(&pool.interval);
+        waiters.add(pool);
     }
 
     fn both(&self) -> [&Interval; 2] {
         [&self.first, &self.others]
+    }
+
+    fn waiting(&self) -> [f64; 2] {
+        self.waiters.each_ref().map(Waiters::mean)
+    }
+
+    fn waits_for_room(&self) -> [f64; 2] {
+        [0, 1].map(|group| self.waiters[group].mean_wait(self.both()[group].submitted))
     }
 
     fn fewest_tasks(&self) -> f64 {
@@ -131,8 +151,32 @@ impl Groups {
         worse(self.since.both(), fraction, is_over).filter(|_| is_new)
     }
 
+    /// Both groups' figures, if the first is over the bar. The past counts as it does in `worse`.
+    fn risen(&self, measure: fn(&Pair) -> [f64; 2], bar: (f64, f64)) -> Option<[f64; 2]> {
+        let (before, since) = (measure(&self.before), measure(&self.since));
+        let is_new = !exceeds(before, bar) || exceeds([since[0], before[0]], bar);
+        (exceeds(since, bar) && is_new).then_some(since)
+    }
+
+    fn longer_wait_for_room(&self) -> Option<String> {
+        let [ours, theirs] = self.risen(Pair::waits_for_room, WORSE_WAIT)?;
+        // A shorter queue may only have moved the wait that the others' tasks have in theirs.
+        let is_longer = exceeds([ours, wait(&self.since.others)], WORSE_WAIT);
+        let [ours, theirs] = [ours * 1e3, theirs * 1e3];
+        (is_longer && self.since.waiters[0].is_lasting()).then(|| {
+            format!("its tasks waited about {ours:.1} ms for room, against {theirs:.1} ms")
+        })
+    }
+
+    fn more_waiters(&self) -> Option<String> {
+        let [ours, theirs] = self.risen(Pair::waiting, MORE_WAITERS)?;
+        Some(format!(
+            "{ours:.1} submitters waited for room on average, against {theirs:.1}"
+        ))
+    }
+
     fn harm(&self, is_over: bool) -> Option<String> {
-        self.worse(HARMFUL_FRACTION, is_over)
+        (self.worse(HARMFUL_FRACTION, is_over)).or_else(|| self.longer_wait_for_room())
     }
 
     /// What may be harm, or may be the load. Callers that wait for room submit less.
@@ -140,14 +184,15 @@ impl Groups {
         let [was, is] = [&self.before, &self.since].map(|it| it.part() * 100.0);
         let has_shrunk = self.before.fewest_tasks() >= TO_COMPARE_WAITS && is < was / 2.0;
         let shrunk = || format!("they did {is:.1}% of its work, against {was:.1}% before");
-        let worse = self.worse(DOUBTFUL_FRACTION, true);
+        let worse = (self.worse(DOUBTFUL_FRACTION, true)).or_else(|| self.more_waiters());
         (worse.map(|it| it + " on the others")).or_else(|| has_shrunk.then(shrunk))
     }
 
     pub(super) fn view(&self, name: &str) -> Value {
-        let [first, others] = self.since.both().map(|it| {
+        let [first, others] = [0, 1].map(|group| {
+            let (it, waiting) = (self.since.both()[group], self.since.waiting()[group]);
             let wait = it.wait.quantile(0.95);
-            json!({"tasks": it.submitted, "rejected": rejected(it), "timed_out": timed_out(it), "wait_p95_seconds": wait})
+            json!({"tasks": it.submitted, "rejected": rejected(it), "timed_out": timed_out(it), "wait_p95_seconds": wait, "waiting": waiting})
         });
         json!({"name": name, "first": first, "others": others, "is_worse": self.harm(false).is_some()})
     }
@@ -211,12 +256,34 @@ mod tests {
     }
 
     fn pair(both: [[u32; 4]; 2]) -> Pair {
-        let [first, others] = both.map(did);
-        Pair { first, others }
+        pair_of(both.map(did))
+    }
+
+    fn pair_of([first, others]: [Interval; 2]) -> Pair {
+        Pair {
+            first,
+            others,
+            ..Pair::default()
+        }
+    }
+
+    /// Reports of a second and 200 tasks, each with that many submitters waiting for room. The
+    /// others' tasks have their wait in that bucket.
+    fn waited(reports: usize, [first, others]: [u64; 2], bucket: u32) -> Pair {
+        let mut pair = Pair::default();
+        for (is_first, waiting, bucket) in [(true, first, 60), (false, others, bucket)] {
+            let mut pool = PoolReport {
+                interval: did([200, 0, 0, bucket]),
+                ..PoolReport::default()
+            };
+            (pool.stats.waiting, pool.interval.seconds) = (waiting, 1.0);
+            (0..reports).for_each(|_| pair.add(is_first, &pool));
+        }
+        pair
     }
 
     fn judged(first: Interval, others: Interval, is_over: bool) -> String {
-        judged_after(Pair::default(), Pair { first, others }, is_over)
+        judged_after(Pair::default(), pair_of([first, others]), is_over)
     }
 
     fn judged_after(before: Pair, since: Pair, is_over: bool) -> String {
@@ -289,6 +356,27 @@ mod tests {
             ),
         ] {
             let verdict = judged_after(pair(before), pair(since), true);
+            assert!(
+                verdict.contains(expected),
+                "{before:?} {since:?}: {verdict}"
+            );
+        }
+    }
+
+    #[test]
+    fn waiting_for_room_counts_against_the_others_and_the_past() {
+        for (before, reports, since, their_bucket, expected) in [
+            ([0, 0], 9, [5, 0], 60, "waited about 25.0 ms for room"),
+            ([0, 0], 2, [5, 0], 60, "Unsure"),
+            ([0, 0], 9, [5, 0], 100, "Unsure"),
+            ([0, 0], 9, [1, 0], 60, "Harmless"),
+            ([0, 0], 9, [900, 700], 60, "Harmless"),
+            ([900, 0], 9, [900, 0], 60, "Harmless"),
+            ([900, 0], 9, [4000, 0], 60, "Harmful"),
+            ([900, 900], 9, [900, 0], 60, "Harmful"),
+        ] {
+            let pair = waited(reports, since, their_bucket);
+            let verdict = judged_after(waited(1, before, 60), pair, true);
             assert!(
                 verdict.contains(expected),
                 "{before:?} {since:?}: {verdict}"

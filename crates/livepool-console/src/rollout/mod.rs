@@ -4,6 +4,7 @@
 //! reports under the lock, so a rollout goes on after any restart, and no round counts twice.
 
 mod judge;
+mod waiters;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -123,7 +124,7 @@ impl Stage {
         {
             for pool in &report.pools {
                 if let Some(groups) = evidence.groups(&pool.name) {
-                    groups.before.add(self.has(&instance.name), &pool.interval);
+                    groups.before.add(self.has(&instance.name), pool);
                 }
             }
         }
@@ -182,7 +183,7 @@ impl Evidence {
         for (instance, report) in news {
             for pool in &report.pools {
                 if let Some(groups) = self.groups(&pool.name) {
-                    groups.since.add(stage.has(&instance.name), &pool.interval);
+                    groups.since.add(stage.has(&instance.name), pool);
                 }
             }
         }

@@ -8,6 +8,7 @@ use crate::support::becomes;
 crate::on_each_database! {
     percentiles_come_from_merged_histograms_and_the_outlier_comes_first
     lagging_and_silent_instances_are_marked_and_later_forgotten
+    submitters_that_wait_for_room_are_summed_kept_and_make_an_outlier
     history_is_kept_for_its_retention
     absurd_numbers_and_unknown_fields_break_nothing
 }
@@ -39,6 +40,29 @@ fn percentiles_come_from_merged_histograms_and_the_outlier_comes_first(database:
         each(&pool["instances"], "outlier"),
         json!([["rejected", "wait"], [], []])
     );
+}
+
+fn submitters_that_wait_for_room_are_summed_kept_and_make_an_outlier(database: &Database) {
+    let console = Replica::start(database);
+    console.put("", document(4));
+    Actor(&console, "one").report(tasks(100, 0));
+    Actor(&console, "three").report_stats(json!({"waiting": 1}), tasks(100, 0));
+    Actor(&console, "two").report_stats(json!({"waiting": 4000}), tasks(100, 0));
+
+    let pool = console.get("apps/shop/pools/a");
+    assert_eq!(pool["stats"]["waiting"], 4001);
+    assert_eq!(pool["instances"][0]["name"], "two");
+    assert_eq!(
+        each(&pool["instances"], "outlier"),
+        json!([["waiting"], [], []])
+    );
+    database.begin_a_round();
+    becomes(json!([4001]), || {
+        each(
+            &console.get("apps/shop/pools/a/samples")["samples"],
+            "waiting",
+        )
+    });
 }
 
 fn lagging_and_silent_instances_are_marked_and_later_forgotten(database: &Database) {

@@ -11,6 +11,10 @@ use crate::support::{BRIEF, Gate, becomes};
 crate::on_each_database! {
     a_harmful_change_is_rolled_back_by_itself
     a_harmless_change_is_promoted_when_the_watch_ends
+    a_change_that_keeps_submitters_waiting_for_room_is_rolled_back
+    a_crowd_that_waited_for_room_once_holds_a_change_for_a_person
+    a_submitter_that_waits_now_and_then_does_not_stop_a_change
+    a_rollout_goes_on_from_evidence_that_has_no_waiters
     with_too_little_traffic_it_waits_for_a_person
     a_text_that_an_instance_refuses_is_rolled_back
     a_new_pool_needs_no_traffic
@@ -125,6 +129,62 @@ fn a_harmless_change_is_promoted_when_the_watch_ends(database: &Database) {
         "{version}"
     );
     assert_eq!(documents(&actors), [8, 8, 8].map(document));
+}
+
+/// Returns version 2 after a watch in which the first instance reported that many submitters waiting
+/// for room. Nothing else tells the groups apart, as when a release leaves that wait out of its times.
+fn watch_with_waiters(database: &Database, waiters: [u32; 3]) -> Value {
+    let console = Replica::start(database);
+    let actors = stage(&console, "15m", document(8));
+    let [.., version] = waiters.map(|waiting| {
+        actors[0].report_stats(json!({"waiting": waiting}), tasks(200, 0));
+        actors[1..].iter().for_each(|it| it.report(tasks(200, 0)));
+        round(database, &console)
+    });
+    version
+}
+
+fn a_change_that_keeps_submitters_waiting_for_room_is_rolled_back(database: &Database) {
+    let version = watch_with_waiters(database, [4000; 3]);
+    assert_eq!(version["state"], "rolled_back", "{version}");
+    let (outcome, pool) = (
+        version["outcome"].to_string(),
+        &version["stage"]["pools"][0],
+    );
+    assert!(
+        outcome.contains("waited about 20000.0 ms for room, against 0.0 ms"),
+        "{outcome}"
+    );
+    assert_eq!(
+        json!([
+            pool["first"]["waiting"],
+            pool["others"]["waiting"],
+            pool["is_worse"]
+        ]),
+        json!([4000.0, 0.0, true])
+    );
+}
+
+fn a_crowd_that_waited_for_room_once_holds_a_change_for_a_person(database: &Database) {
+    let version = watch_with_waiters(database, [0, 900, 0]);
+    assert_eq!(version["state"], "held", "{version}");
+    let outcome = version["outcome"].to_string();
+    assert!(outcome.contains("300.0 submitters waited"), "{outcome}");
+}
+
+fn a_submitter_that_waits_now_and_then_does_not_stop_a_change(database: &Database) {
+    assert_eq!(watch_with_waiters(database, [1, 0, 1])["state"], "released");
+}
+
+fn a_rollout_goes_on_from_evidence_that_has_no_waiters(database: &Database) {
+    let console = Replica::start(database);
+    let actors = stage(&console, "15m", document(8));
+    actors.iter().for_each(|it| it.report(tasks(1000, 0)));
+    round(database, &console);
+    // An earlier release stored no such field.
+    database.run("UPDATE versions SET evidence = REPLACE(evidence, 'waiters', 'unknown')");
+    let [_, version] = [(); 2].map(|()| round(database, &console));
+    assert_eq!(version["state"], "released", "{version}");
 }
 
 fn with_too_little_traffic_it_waits_for_a_person(database: &Database) {

@@ -42,8 +42,12 @@ impl Actor<'_> {
 
     /// That it has its document, and that the pool `a` did this. Returns once that is stored.
     pub fn report(&self, interval: Value) {
+        self.report_stats(json!({"threads": 2}), interval);
+    }
+
+    pub fn report_stats(&self, stats: Value, interval: Value) {
         let settings = json!({"core_size": 1, "max_size": 4, "queue_capacity": 10});
-        let pool = json!({"name": "a", "settings": settings, "stats": {"threads": 2}, "interval": interval});
+        let pool = json!({"name": "a", "settings": settings, "stats": stats, "interval": interval});
         self.report_with(json!({"pools": [pool]}));
     }
 
