@@ -212,7 +212,7 @@ impl Measure {
                 let percent = value.floor();
                 return match room {
                     Capacity::Bounded(0) => {
-                        format!("The hand-off has had no thread to spare{since}.{waiting}")
+                        format!("The hand-off has been full{since}.{waiting}")
                     }
                     _ => format!(
                         "The queue is {percent}% full ({queued} of {room}), {above}.{waiting}"

@@ -84,7 +84,7 @@ pub(crate) fn health(pool: &PoolView, firing: &[&str]) -> Value {
         (firing.contains(&"stalled"), "stalled"),
         (has(Sample::rejected_rate), "rejecting tasks"),
         (has(Sample::expired_rate), "tasks are expiring"),
-        (stats.waiting > 0, "submitters are waiting"),
+        (stats.waiting > 0, "waiting for room"),
         (is_nearly_full, "queue nearly full"),
     ];
     let (level, reason): (_, Option<String>) =

@@ -124,7 +124,7 @@ fn a_hand_off_is_in_trouble_while_submitters_wait_for_room() {
     let calls = line_up(&pool, 300);
     assert_eq!(
         health(),
-        json!({"level": "trouble", "reason": "submitters are waiting"})
+        json!({"level": "trouble", "reason": "waiting for room"})
     );
     becomes(json!(300), || {
         service.get("pools/a/samples?last=1")["samples"][0]["waiting"].clone()

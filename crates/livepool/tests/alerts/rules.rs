@@ -79,7 +79,7 @@ fn submitters_that_wait_for_room_are_told_beside_a_queue_and_a_hand_off() {
     #[rustfmt::skip]
     let cases = [
         (2, "The queue is 100% full (2 of 2), above 80%.", "Work is queued, "),
-        (0, "The hand-off has had no thread to spare.", "Work is waiting, "),
+        (0, "The hand-off has been full.", "Work is waiting, "),
     ];
     for (capacity, full, stalled) in cases {
         let rules = "rules.queue_full.for = '0s'\nrules.stalled.for = '20ms'";
