@@ -21,7 +21,7 @@ pub enum Rejection {
     /// Queue the task, and run the oldest queued one on the submitting thread. With a hand-off,
     /// run the new one.
     RunOldest,
-    /// Wait for room, in order of arrival. One of the pool's own workers runs the task instead,
+    /// Wait for room, by priority and then in order of arrival. One of the pool's own workers runs the task instead,
     /// since it could be waiting for itself.
     Block,
     /// Ask a handler, made with [`Rejection::custom`].
