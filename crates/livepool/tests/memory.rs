@@ -41,7 +41,7 @@ fn memory_stays_flat_on_every_path() {
     a_few_long_delays_among_many_tasks();
 }
 
-/// Each task that stays is on a page of the queue with hundreds that go.
+/// Each task that stays lies in the queue among hundreds that go.
 fn a_few_long_delays_among_many_tasks() {
     const STAYING: usize = TASKS / 200;
     let pool = sized(1, 1, Capacity::Unbounded).build().unwrap();
