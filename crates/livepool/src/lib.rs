@@ -56,6 +56,7 @@ pub mod for_console;
     feature = "nacos"
 ))]
 mod http;
+mod member;
 #[cfg(feature = "config")]
 mod open;
 mod os;
@@ -83,9 +84,10 @@ pub use alert::{Alert, AlertChannel, AlertStatus, Alerts, ChannelStatus, Deliver
 pub use config::alerts::{AlertPolicy, AlertRule, RuleOptions};
 #[cfg(feature = "config")]
 pub use config::{ConfigError, Document};
+pub use member::State;
 #[cfg(feature = "config")]
 pub use open::RegistryBuilder;
-pub use pool::{Builder, Handle, Pool, State, TaskInfo, WorkerThread, stop_requested};
+pub use pool::{Builder, Handle, Pool, TaskInfo, WorkerThread, stop_requested};
 #[cfg(feature = "config")]
 pub use registry::{ChangeRecord, Latency, Leftovers, Origin, RegisterError, Registry, Sample};
 pub use settings::{

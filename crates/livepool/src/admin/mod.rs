@@ -3,6 +3,7 @@
 
 mod advice;
 mod changes;
+mod form;
 mod guard;
 pub(crate) mod page;
 pub(crate) mod query;

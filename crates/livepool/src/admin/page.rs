@@ -27,7 +27,12 @@ pub(super) fn asset(call: &Call<'_>) -> Result<Reply, Refusal> {
 
 /// One of the page's files, or of `more`.
 pub fn asset_among(more: &[(&str, &str)], name: &str) -> Result<Reply, Refusal> {
-    let found = more.iter().chain(ASSETS).find(|(it, _)| *it == name);
+    let generated = [("settings.js", super::form::SETTINGS_JS.as_str())];
+    let found = more
+        .iter()
+        .chain(ASSETS)
+        .chain(&generated)
+        .find(|(it, _)| *it == name);
     let (name, content) = found.ok_or_else(|| Refusal::new(404, "no such file"))?;
     let content_type = match name.rsplit('.').next() {
         Some("css") => "text/css; charset=utf-8",

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::config::{settings_json, timestamp};
 use crate::export::values;
-use crate::pool::Description;
+use crate::member::Description;
 use crate::registry::{ChangeRecord, Origin, PoolView, Sample};
 use crate::settings::{Capacity, Change, Growth, Setting};
 

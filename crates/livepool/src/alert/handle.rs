@@ -80,7 +80,7 @@ impl Alerts {
             return Err(InvalidSettings { key, problem });
         }
         self.edit(|code| code.check_every = Some(period));
-        self.0.stir();
+        self.0.reschedule();
         Ok(())
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::episode::Window;
 use super::message::{brief, plural};
 use crate::config::alerts::{AlertRule, Resolved};
-use crate::pool::Observation;
+use crate::member::Observation;
 use crate::registry::{Health, PoolView, Totals};
 use crate::settings::Capacity;
 use crate::stats::Stats;

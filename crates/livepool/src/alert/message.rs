@@ -85,15 +85,8 @@ pub(super) struct Scene {
 impl Scene {
     pub(super) fn of(pool: &PoolView) -> Self {
         let (stats, settings) = (&pool.now.stats, &pool.now.settings);
-        let fields = settings.fields().map(|it| (it.key(), it.text()));
-        let is_off = |key: &str, text: &str| {
-            matches!(
-                (key, text),
-                (_, "none" | "false") | ("max_waiting", "unbounded")
-            )
-        };
-        let said = fields.iter().filter(|(key, text)| !is_off(key, text));
-        let said = Vec::from_iter(said.map(|(key, text)| format!("{key} {text}")));
+        let said = settings.fields().into_iter().filter(|it| !it.is_unused());
+        let said = Vec::from_iter(said.map(|it| format!("{} {}", it.key(), it.text())));
         let latest = pool.tracked.samples(1).pop();
         Self {
             threads: stats.threads,

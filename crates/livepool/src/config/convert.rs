@@ -8,7 +8,7 @@ use super::budget::Budget;
 use super::document::{Section, Written};
 use super::syntax::{Field, Node};
 use super::{Document, Problem};
-use crate::settings::{Capacity, Setting};
+use crate::settings::{Capacity, Setting, Value};
 
 impl Document {
     /// The document as livepool's own TOML, which reads back to the same settings.
@@ -135,16 +135,11 @@ fn table(heading: &str, section: &Section) -> String {
 
 fn value(written: &Written) -> String {
     let text = written.setting.text();
-    match (&written.template, &written.setting) {
+    match (&written.template, written.setting.value()) {
         (Some(template), _) => template.to_toml_value(),
         (
             None,
-            Setting::CoreSize(_)
-            | Setting::MaxSize(_)
-            | Setting::AllowCoreTimeout(_)
-            | Setting::StopOnRunTimeout(_)
-            | Setting::QueueCapacity(Capacity::Bounded(..=0xffff_ffff))
-            | Setting::MaxWaiting(Capacity::Bounded(..=0xffff_ffff)),
+            Value::Size(_) | Value::Flag(_) | Value::Capacity(Capacity::Bounded(..=0xffff_ffff)),
         ) => text,
         (None, _) => text.to_toml_value(),
     }

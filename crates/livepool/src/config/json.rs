@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use serde_json::Value;
 
-use crate::settings::{Capacity, Setting, Settings};
+use crate::settings::{self, Setting, Settings};
 
 /// Each setting, spelled as in a document.
 pub(crate) fn settings_json(settings: &Settings) -> Value {
@@ -13,13 +13,11 @@ pub(crate) fn settings_json(settings: &Settings) -> Value {
 }
 
 pub(crate) fn setting_json(setting: &Setting) -> Value {
-    match *setting {
-        Setting::CoreSize(count)
-        | Setting::MaxSize(count)
-        | Setting::QueueCapacity(Capacity::Bounded(count))
-        | Setting::MaxWaiting(Capacity::Bounded(count)) => count.into(),
-        Setting::AllowCoreTimeout(flag) | Setting::StopOnRunTimeout(flag) => flag.into(),
-        _ => setting.text().into(),
+    use settings::Value::{Capacity, Flag, Size};
+    match setting.value() {
+        Size(count) | Capacity(settings::Capacity::Bounded(count)) => count.into(),
+        Flag(flag) => flag.into(),
+        other => other.to_string().into(),
     }
 }
 

@@ -2,9 +2,8 @@
 
 use serde_json::{Map, Value, json};
 
-use super::value::{GROWTHS, POLICIES};
 use super::{Document, MAX_POOLS, alerts};
-use crate::settings::{MAX_THREADS, Setting, Settings};
+use crate::settings::{self, MAX_THREADS, Setting, Settings};
 
 impl Document {
     /// A JSON Schema of livepool's own document, for editors to complete and check it with.
@@ -70,57 +69,29 @@ fn setting(key: &str) -> Value {
 }
 
 fn property(default: &Setting) -> Value {
-    let words = |words: &[String]| json!({ "enum": words });
-    let threads = |least: usize| {
-        let number = json!({ "type": "integer", "minimum": least, "maximum": MAX_THREADS });
-        vec![number, defined("digits")]
-    };
-    let flag = vec![json!({ "type": "boolean" })];
-    let timeout = vec![defined("duration"), json!({ "const": "none" })];
-    let capacity = vec![
-        json!({ "type": "integer", "minimum": 0 }),
-        defined("digits"),
-        json!({ "const": "unbounded" }),
-    ];
-    let (meaning, mut forms) = match default {
-        Setting::CoreSize(_) => (
-            "Below this many threads, each new task gets a new one",
-            threads(0),
-        ),
-        Setting::MaxSize(_) => ("The most threads that the pool may have", threads(1)),
-        Setting::KeepAlive(_) => (
-            "How long a thread above the core size may be idle",
-            vec![defined("duration")],
-        ),
-        Setting::AllowCoreTimeout(_) => ("Whether idle core threads leave too", flag),
-        Setting::QueueCapacity(_) => (
-            "How many tasks may wait for a thread; 0 is a hand-off",
-            capacity,
-        ),
-        Setting::MaxWaiting(_) => (
-            "How many submitters may wait for room in the queue",
-            capacity,
-        ),
-        Setting::Rejection(_) => (
-            "What happens to a task that does not fit",
-            vec![words(&POLICIES.map(|it| it.to_string()))],
-        ),
-        Setting::Growth(_) => (
-            "Whether the pool queues first, grows first, or finds its own size",
-            vec![words(&GROWTHS.map(|it| it.to_string()))],
-        ),
-        Setting::QueueTimeout(_) => ("A task that is queued for longer never runs", timeout),
-        Setting::RunTimeout(_) => ("A task that runs for longer is reported", timeout),
-        Setting::StopOnRunTimeout(_) => ("Whether such a task is also asked to stop", flag),
-        Setting::TargetRunTime(_) => (
-            "An automatic pool shrinks while its mean run time is above this",
-            timeout,
-        ),
-    };
-    let default = match default {
-        Setting::CoreSize(_) | Setting::MaxSize(_) => "the CPUs available".into(),
-        other => other.text(),
+    use settings::Value::{Capacity, Duration, Flag, Growth, Rejection, Size, Timeout};
+
+    let (declaration, value) = (default.declaration(), default.value());
+    let mut whole_number = json!({ "type": "integer", "minimum": declaration.least });
+    let word = |word: &str| json!({ "const": word });
+    let mut forms = match value {
+        Size(_) => {
+            whole_number["maximum"] = MAX_THREADS.into();
+            vec![whole_number, defined("digits")]
+        }
+        Capacity(_) => vec![whole_number, defined("digits"), word("unbounded")],
+        Duration(_) => vec![defined("duration")],
+        Timeout(_) => vec![defined("duration"), word("none")],
+        Flag(_) => vec![json!({ "type": "boolean" })],
+        Rejection(_) | Growth(_) => {
+            let words = Vec::from_iter(value.choices().iter().map(ToString::to_string));
+            vec![json!({ "enum": words })]
+        }
     };
     forms.push(defined("placeholder"));
-    json!({ "description": format!("{meaning}. Default: {default}."), "anyOf": forms })
+    let default = match value {
+        Size(_) => "the CPUs available".into(),
+        other => other.to_string(),
+    };
+    json!({ "description": format!("{}. Default: {default}.", declaration.help), "anyOf": forms })
 }

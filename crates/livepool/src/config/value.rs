@@ -6,37 +6,23 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use super::spelling::{advice, fold};
-use crate::settings::{Capacity, Growth, Rejection, Setting};
-
-pub(super) const POLICIES: [Rejection; 6] = [
-    Rejection::Abort,
-    Rejection::CallerRuns,
-    Rejection::Discard,
-    Rejection::DiscardOldest,
-    Rejection::RunOldest,
-    Rejection::Block,
-];
-
-pub(super) const GROWTHS: [Growth; 3] = [Growth::QueueFirst, Growth::Eager, Growth::Auto];
+use crate::settings::{Capacity, Setting, Value};
 
 /// `key` is one of [`Setting::KEYS`].
 pub(crate) fn setting(key: &str, text: &str) -> Result<Setting, String> {
-    match key {
-        "core_size" => count(text).map(Setting::CoreSize),
-        "max_size" => count(text).map(Setting::MaxSize),
-        "keep_alive" => duration(text).map(Setting::KeepAlive),
-        "allow_core_timeout" => flag(text).map(Setting::AllowCoreTimeout),
-        "queue_capacity" => capacity(text).map(Setting::QueueCapacity),
-        "rejection" if fold(text) == "custom" => Err("can only be given in code".into()),
-        "rejection" => one_of(text, &POLICIES).map(Setting::Rejection),
-        "growth" => one_of(text, &GROWTHS).map(Setting::Growth),
-        "queue_timeout" => timeout(text).map(Setting::QueueTimeout),
-        "run_timeout" => timeout(text).map(Setting::RunTimeout),
-        "stop_on_run_timeout" => flag(text).map(Setting::StopOnRunTimeout),
-        "target_run_time" => timeout(text).map(Setting::TargetRunTime),
-        "max_waiting" => capacity(text).map(Setting::MaxWaiting),
-        _ => unreachable!("{key} has no reader"),
-    }
+    let default = Setting::default_of(key).expect("the key is known");
+    let value = match default.value() {
+        Value::Size(_) => Value::Size(count(text)?),
+        Value::Capacity(_) => Value::Capacity(capacity(text)?),
+        Value::Duration(_) => Value::Duration(duration(text)?),
+        Value::Timeout(_) => Value::Timeout(timeout(text)?),
+        Value::Flag(_) => Value::Flag(flag(text)?),
+        Value::Rejection(_) if fold(text) == "custom" => {
+            return Err("can only be given in code".into());
+        }
+        word @ (Value::Rejection(_) | Value::Growth(_)) => one_of(text, &word.choices())?,
+    };
+    Ok(default.with_value(value))
 }
 
 /// `1.000` is refused with every other fraction: it is one to some readers, and a thousand to others.

@@ -1,10 +1,10 @@
 //! Every metric's name, meaning and value.
 
 use std::sync::Arc;
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::UNIX_EPOCH;
 
 use crate::registry::{Monitor, PoolView, Snapshot};
-use crate::settings::Capacity;
+use crate::settings::{Capacity, Setting, Settings, Value};
 use crate::stats::Histogram;
 
 /// The buckets end at 2^14 ns (16 µs) to 2^37 ns (137 s). Those are edges of the pool's own
@@ -38,15 +38,7 @@ pub(super) struct Series {
 type Read<T> = fn(&PoolView) -> T;
 
 #[rustfmt::skip]
-const POOL_GAUGES: [(&str, &str, Read<f64>); 16] = [
-    ("livepool_core_threads", "The core size.", |it| it.now.settings.core_size as f64),
-    ("livepool_max_threads", "The maximum size.", |it| it.now.settings.max_size as f64),
-    ("livepool_queue_capacity", "How many tasks may be queued; infinite if unbounded.", |it| capacity(it.now.settings.queue_capacity)),
-    ("livepool_max_waiting_submitters", "How many submitters may wait for room; infinite if unbounded.", |it| capacity(it.now.settings.max_waiting)),
-    ("livepool_keep_alive_seconds", "The keep-alive.", |it| it.now.settings.keep_alive.as_secs_f64()),
-    ("livepool_queue_timeout_seconds", "The queue timeout; infinite if none.", |it| limit(it.now.settings.queue_timeout)),
-    ("livepool_run_timeout_seconds", "The run timeout; infinite if none.", |it| limit(it.now.settings.run_timeout)),
-    ("livepool_target_run_time_seconds", "The target run time; infinite if none.", |it| limit(it.now.settings.target_run_time)),
+const POOL_GAUGES: [(&str, &str, Read<f64>); 8] = [
     ("livepool_thread_limit", "The maximum size, or the limit that an automatic pool has chosen.", |it| it.now.stats.thread_limit as f64),
     ("livepool_threads", "Worker threads.", |it| it.now.stats.threads as f64),
     ("livepool_active_threads", "Workers that have a task.", |it| it.now.stats.active as f64),
@@ -65,15 +57,14 @@ const POOL_COUNTERS: [(&str, &str, Read<u64>); 4] = [
     ("livepool_thread_failures_total", "Threads that could not be started.", |it| it.now.stats.thread_failures),
 ];
 
-fn capacity(capacity: Capacity) -> f64 {
-    match capacity {
-        Capacity::Bounded(tasks) => tasks as f64,
-        Capacity::Unbounded => f64::INFINITY,
+/// A setting as a gauge, where no bound is an infinite one. `None` if it is a word.
+fn gauge(setting: &Setting) -> Option<f64> {
+    match setting.value() {
+        Value::Size(count) | Value::Capacity(Capacity::Bounded(count)) => Some(count as f64),
+        Value::Duration(time) | Value::Timeout(Some(time)) => Some(time.as_secs_f64()),
+        Value::Capacity(Capacity::Unbounded) | Value::Timeout(None) => Some(f64::INFINITY),
+        Value::Rejection(_) | Value::Growth(_) | Value::Flag(_) => None,
     }
-}
-
-fn limit(timeout: Option<Duration>) -> f64 {
-    timeout.map_or(f64::INFINITY, |it| it.as_secs_f64())
 }
 
 fn longest(pool: &PoolView) -> f64 {
@@ -109,28 +100,30 @@ impl Families {
         });
     }
 
-    fn add_pools(&mut self, pools: &[(Labels, &PoolView)]) {
-        let info = pools.iter().map(|(labels, pool)| {
-            let (state, settings) = (pool.now.state, &pool.now.settings);
-            let more = [
-                ("state", state.to_string()),
-                ("rejection", settings.rejection.to_string()),
-                ("growth", settings.growth.to_string()),
-                (
-                    "allow_core_timeout",
-                    settings.allow_core_timeout.to_string(),
-                ),
-                (
-                    "stop_on_run_timeout",
-                    settings.stop_on_run_timeout.to_string(),
-                ),
-            ];
-            (more.into_iter()).fold(Series::new(labels, 1.0), |it, (key, value)| {
-                it.with(key, value)
-            })
+    fn add_settings(&mut self, pools: &[(Labels, &PoolView)]) {
+        let settings = Vec::from_iter(pools.iter().map(|(_, it)| it.now.settings.fields()));
+        let info = pools.iter().zip(&settings).map(|((labels, pool), fields)| {
+            let mut words = Vec::from_iter(fields.iter().filter(|it| gauge(it).is_none()));
+            words.sort_by_key(|it| matches!(it.value(), Value::Flag(_)));
+            let series = Series::new(labels, 1.0).with("state", pool.now.state.to_string());
+            (words.into_iter()).fold(series, |series, it| series.with(it.key(), it.text()))
         });
         let help = "Always 1. Its labels are the state, and the settings that are no numbers.";
         self.add(("livepool_pool_info", Kind::Gauge, help), info);
+
+        let defaults = Settings::built_in().fields().into_iter().enumerate();
+        for (index, default) in defaults.filter(|(_, it)| gauge(it).is_some()) {
+            let series = pools.iter().zip(&settings);
+            let series = series.filter_map(|((labels, _), fields)| {
+                Some(Series::new(labels, gauge(&fields[index])?))
+            });
+            let declaration = default.declaration();
+            self.add((declaration.metric, Kind::Gauge, declaration.help), series);
+        }
+    }
+
+    fn add_pools(&mut self, pools: &[(Labels, &PoolView)]) {
+        self.add_settings(pools);
         let moves = pools.iter().filter_map(|(labels, pool)| {
             let last = pool.now.stats.last_move?;
             Some(

@@ -40,19 +40,19 @@ pub(crate) fn start(monitor: &Arc<Monitor>, uplink: Uplink, follows: bool) -> io
         digest: None,
         period: USUAL_PERIOD,
     };
-    let (monitor, seat) = (Arc::clone(monitor), monitor.reporting.seat());
+    let (monitor, handle) = (Arc::clone(monitor), monitor.reporting.add_reporter());
     let run = move || {
         loop {
             let loads = monitor.reporting.loads();
-            contain(|| seat.note(reporter.report(&monitor).err()));
+            contain(|| handle.note(reporter.report(&monitor).err()));
             // Cut by up to a tenth, so that instances which started together drift apart.
             let period = reporter.period.mul_f64(1.0 - fastrand::f64() / 10.0);
             let least = period.min(SHORTEST_INTERVAL);
-            if !seat.sleep(least, None) || !seat.sleep(period - least, Some(loads)) {
+            if !handle.sleep(least, None) || !handle.sleep(period - least, Some(loads)) {
                 break;
             }
         }
-        if seat.is_heard() {
+        if handle.last_report_arrived() {
             let _ = reporter.uplink.send(r#"{"leaving":true}"#);
         }
     };

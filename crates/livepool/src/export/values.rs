@@ -70,7 +70,7 @@ pub(crate) fn firing_by_pool(
 /// What is the matter now, which does not wait for a rule's `for`, and does not depend on muting.
 #[cfg(any(feature = "admin", feature = "console"))]
 pub(crate) fn health(pool: &PoolView, firing: &[&str]) -> Value {
-    use crate::pool::State;
+    use crate::member::State;
     use crate::settings::Capacity;
     /// A pool that lost a task this few samples ago still shows as in trouble.
     const LATELY: usize = 3;

@@ -54,6 +54,12 @@ pub(crate) fn nice() -> i32 {
     getpriority_process(None).unwrap_or(0)
 }
 
+/// The main thread's nice value.
+#[cfg(feature = "admin")]
+pub(crate) fn main_nice() -> i32 {
+    getpriority_process(Some(getpid())).unwrap_or(0)
+}
+
 /// Whether any thread of this process could bring its nice value down to `nice`.
 pub(crate) fn may_lower_nice(nice: i32) -> bool {
     let needed = u64::from((HIGHEST_NICE + 1).abs_diff(nice));

@@ -10,4 +10,6 @@
 )]
 mod system;
 
+#[cfg(feature = "admin")]
+pub(crate) use system::main_nice;
 pub(crate) use system::{Scheduling, count_cpus, may_lower_nice, nice, show_name, stack_limit};

@@ -24,6 +24,9 @@ pub(crate) fn nice() -> i32 {
     0
 }
 
+#[cfg(feature = "admin")]
+pub(crate) use nice as main_nice;
+
 pub(crate) fn may_lower_nice(_: i32) -> bool {
     true
 }

@@ -7,8 +7,8 @@ use std::{fmt, io};
 use super::annotated::Around;
 use super::hooks::{Hooks, callback};
 use super::shared::Shared;
-use super::update::{Listener, Provenance};
-use super::{Pool, TaskInfo, WorkerThread};
+use super::{Owner, Pool, TaskInfo, WorkerThread};
+use crate::member::{Layered, Listener};
 use crate::settings::{
     Capacity, Growth, InvalidSettings, Layer, Layers, Rejection, Setting, Settings,
 };
@@ -231,14 +231,10 @@ impl Builder {
         settings: Settings,
         listener: Option<Listener>,
     ) -> Pool {
-        let provenance = Provenance {
-            layers,
-            version: 1,
-            listener,
-        };
-        let hooks = self.hooks.unwrap_or_default();
-        let shared = Shared::new(self.name, provenance, settings, hooks);
-        Pool { shared }
+        let shared = Shared::new(self.name, settings, self.hooks.unwrap_or_default());
+        let layered = Layered::new(Arc::clone(&shared) as _, layers, listener);
+        let owner = Arc::new(Owner(layered));
+        Pool { shared, owner }
     }
 
     fn set(mut self, setting: Setting) -> Self {

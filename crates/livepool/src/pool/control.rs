@@ -1,36 +1,7 @@
 //! The run state and the worker count, in one atomic word.
 
-use std::fmt;
-
+use crate::member::State;
 use crate::sync::atomic::{AtomicU32, Ordering};
-
-/// Where a pool is in its life. It only moves forward, in this order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum State {
-    /// Accepts tasks and runs them.
-    Running,
-    /// Accepts no task, and runs those that are queued.
-    Shutdown,
-    /// Accepts no task, has given up its queue, and has asked running tasks to stop.
-    Stop,
-    /// Has no task or worker left. The terminated hook is running, or threads are still exiting.
-    Tidying,
-    /// Has ended.
-    Terminated,
-}
-
-impl fmt::Display for State {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Running => "running",
-            Self::Shutdown => "shutdown",
-            Self::Stop => "stop",
-            Self::Tidying => "tidying",
-            Self::Terminated => "terminated",
-        })
-    }
-}
 
 /// Written only under the pool's lock; read anywhere.
 #[derive(Default)]

@@ -15,7 +15,7 @@ use crate::events;
 use crate::settings::{Rejection, Settings};
 use crate::stats::{Activity, Stamp};
 use crate::sync::{Nanos, nanos, now};
-use crate::task::{Job, Reason, TaskError, contain};
+use crate::task::{Job, Reason, TaskError, contain, drop_elsewhere};
 use crate::timer;
 
 /// Delays that end closer together than this are ended in batches, to save the timer's wake-ups.
@@ -193,7 +193,7 @@ impl timer::Client for Shared {
             contain(alarm);
         }
         self.start_maintenance_if_due();
-        self.release_elsewhere();
+        drop_elsewhere(self);
     }
 }
 

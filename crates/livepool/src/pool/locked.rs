@@ -127,18 +127,6 @@ impl Shared {
 }
 
 impl Locked<'_> {
-    /// Releases the lock, and returns the steps that may run user code, for a caller that holds
-    /// other locks too (rule 1).
-    pub(super) fn release(mut self) -> Sequel {
-        self.settle();
-        let is_users = |step: &mut Step| matches!(step, Step::Answer(..) | Step::Abandon(..));
-        let steps = self.sequel.steps.extract_if(.., is_users).collect();
-        Sequel {
-            called: None,
-            steps,
-        }
-    }
-
     pub(super) fn state(&self) -> State {
         self.shared.control.state()
     }

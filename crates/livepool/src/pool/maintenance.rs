@@ -127,17 +127,4 @@ impl Shared {
             work();
         }
     }
-
-    /// Lets go of the pool on a thread that other pools depend on. The last reference drops the
-    /// user's hooks, so that one goes to a thread of its own.
-    pub(super) fn release_elsewhere(self: Arc<Self>) {
-        if cfg!(livepool_loom) {
-            return;
-        }
-        if let Some(last) = Arc::into_inner(self).map(Box::new) {
-            // If the thread is refused, there is no choice but to drop it here.
-            let thread = thread::Builder::new().name("livepool-maint".into());
-            drop(thread.spawn(move || drop(last)));
-        }
-    }
 }

@@ -66,7 +66,7 @@
 //!
 //! # Locks
 //!
-//! In the order in which they may be nested: the layers (`update.rs`) or the controller (`auto.rs`), the pool's lock
+//! In the order in which they may be nested: the layers (`member/layered.rs`) or the controller (`auto.rs`), the pool's lock
 //! (`shared.rs`), the ring's spare blocks. A task needs only the last two.
 
 mod admit;
@@ -77,51 +77,41 @@ mod context;
 mod control;
 mod deadlines;
 mod deadlock;
-#[cfg(feature = "admin")]
-mod expiry;
 mod handle;
 mod hooks;
 mod idle;
 mod in_place;
 mod locked;
 mod maintenance;
-#[cfg(feature = "config")]
-mod probe;
+mod member;
 mod reject;
 mod shared;
 mod shutdown;
-mod snapshot;
 mod spawn;
 mod stack;
 mod throttle;
-mod turn;
-mod update;
 mod wait;
 mod worker;
 
 use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
+pub(crate) use crate::member::State;
 pub(crate) use admit::WhenFull;
 pub(crate) use annotated::Carried;
 pub use builder::Builder;
 pub use context::stop_requested;
-pub use control::State;
 pub(crate) use deadlock::Goal;
 pub use handle::Handle;
 pub use hooks::TaskInfo;
-#[cfg(feature = "config")]
-pub(crate) use probe::{Observation, Probe};
 pub(crate) use shared::Shared;
 pub use spawn::WorkerThread;
-#[cfg(feature = "admin")]
-pub(crate) use update::Description;
-#[cfg(feature = "config")]
-pub(crate) use update::{Cause, Committed, Listener};
 
+use crate::member::{Layered, Member};
 use crate::queue::Admission;
+use crate::settings::{Change, InvalidSettings, Settings};
+use crate::stats::{Stats, WorkerInfo};
 use crate::task::{Awaited, Detached, Job, Rejected, promise};
 
 /// A named pool of threads with one queue.
@@ -135,8 +125,19 @@ use crate::task::{Awaited, Detached, Job, Rejected, promise};
 ///
 /// Clones share the pool. Dropping the last one is [`shutdown`](Self::shutdown): the backlog still
 /// runs, and the drop does not wait for it.
+#[derive(Clone)]
 pub struct Pool {
     pub(crate) shared: Arc<Shared>,
+    owner: Arc<Owner>,
+}
+
+/// What the clones of a pool share with nothing else, so that it is dropped with the last of them.
+struct Owner(Arc<Layered>);
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        Arc::clone(&self.0.member).close(State::Shutdown);
+    }
 }
 
 impl Pool {
@@ -182,6 +183,58 @@ impl Pool {
         self.submit_with(task, |work| self.shared.offer(work, site, WhenFull::Policy))
     }
 
+    /// A copy of the settings in force.
+    pub fn settings(&self) -> Settings {
+        self.shared.settings()
+    }
+
+    /// Changes any number of settings at once, without waiting for any task.
+    ///
+    /// `edit` gets a copy of the settings, and the pool works on meanwhile. Only the fields that it
+    /// changes are applied. Concurrent calls take turns, so each sees the one before, unless a
+    /// closure takes over a second: the next call then goes ahead, so that none can deadlock.
+    /// A size that a reload changes meanwhile yields to the edited one, if they conflict.
+    ///
+    /// ```
+    /// # let pool = livepool::Pool::builder("query").core_size(2).max_size(4).build()?;
+    /// let change = pool.update(|settings| {
+    ///     settings.core_size = 8;
+    ///     settings.max_size = 16;
+    /// })?;
+    /// assert_eq!(change.to_string(), "core_size 2 -> 8, max_size 4 -> 16");
+    /// # Ok::<(), livepool::InvalidSettings>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the edited settings are invalid. Nothing changes then.
+    pub fn update(&self, edit: impl FnOnce(&mut Settings)) -> Result<Change, InvalidSettings> {
+        self.layered().update(edit)
+    }
+
+    /// What each worker is running, and for how long it has. This is how to find a stuck task.
+    ///
+    /// ```
+    /// # let pool = livepool::Pool::builder("query").build()?;
+    /// for worker in pool.workers() {
+    ///     if let Some(task) = worker.task {
+    ///         println!("{}: {:?} from {}", worker.thread_name, task.running_for, task.location);
+    ///     }
+    /// }
+    /// # Ok::<(), livepool::InvalidSettings>(())
+    /// ```
+    pub fn workers(&self) -> Vec<WorkerInfo> {
+        self.shared.roster.workers()
+    }
+
+    /// What the pool is doing and has done. Reading resets nothing.
+    pub fn stats(&self) -> Stats {
+        self.shared.stats()
+    }
+
+    pub(crate) fn layered(&self) -> &Arc<Layered> {
+        &self.owner.0
+    }
+
     /// Gives `task` a handle, and has `offer` submit it.
     #[inline(always)]
     pub(crate) fn submit_with<F, T>(
@@ -210,22 +263,6 @@ where
     let rejected =
         |(reason, job): (_, Job)| Rejected::new(reason, job.into_work::<Detached<F>>().0);
     admission.map(drop).map_err(rejected)
-}
-
-impl Clone for Pool {
-    fn clone(&self) -> Self {
-        self.shared.owners.fetch_add(1, Ordering::Relaxed);
-        let shared = Arc::clone(&self.shared);
-        Self { shared }
-    }
-}
-
-impl Drop for Pool {
-    fn drop(&mut self) {
-        if self.shared.owners.fetch_sub(1, Ordering::AcqRel) == 1 {
-            self.shutdown();
-        }
-    }
 }
 
 impl fmt::Debug for Pool {

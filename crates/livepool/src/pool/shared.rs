@@ -1,20 +1,18 @@
 //! The state that a pool's owners, workers and handles share.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock, Weak};
 
 use super::annotated::Capture;
 use super::auto::{Sizer, Sizing};
-use super::control::{Control, State};
+use super::control::Control;
 use super::deadlines::{Agenda, Timeouts};
 use super::deadlock::Waiters;
 use super::hooks::Hooks;
 use super::idle::{IdleCount, Sleeper};
 use super::maintenance::Maintenance;
 use super::spawn::Launch;
-use super::turn::Updaters;
-use super::update::Provenance;
+use crate::member::State;
 use crate::os::Scheduling;
 use crate::queue::{Backlog, Ring};
 use crate::settings::Settings;
@@ -47,10 +45,6 @@ pub(crate) struct Shared {
     pub(super) changed: Condvar,
     pub(super) roster: Roster,
     pub(super) sizer: Mutex<Option<Box<Sizer>>>,
-    pub(super) updaters: Updaters,
-    pub(super) provenance: Mutex<Provenance>,
-    /// Clones of the `Pool`.
-    pub(super) owners: Padded<AtomicUsize>,
 }
 
 pub(super) struct Guarded {
@@ -104,12 +98,7 @@ pub(super) struct Ledger {
 }
 
 impl Shared {
-    pub(super) fn new(
-        name: String,
-        provenance: Provenance,
-        settings: Settings,
-        mut hooks: Hooks,
-    ) -> Arc<Self> {
+    pub(super) fn new(name: String, settings: Settings, mut hooks: Hooks) -> Arc<Self> {
         let ring = Arc::<Ring>::default();
         let capture = hooks
             .capture
@@ -147,9 +136,6 @@ impl Shared {
             changed: Condvar::default(),
             roster: Roster::default(),
             sizer: Mutex::default(),
-            updaters: Updaters::default(),
-            provenance: Mutex::new(provenance),
-            owners: Padded(AtomicUsize::new(1)),
         });
         shared.publish_timeouts(&settings);
         shared.publish_growth(settings.growth);

@@ -18,7 +18,7 @@ impl Pool {
     ///
     /// Periodic jobs end, and submitters that are waiting for room get an error.
     pub fn shutdown(&self) {
-        self.close(State::Shutdown);
+        self.shared.shut_down(State::Shutdown);
     }
 
     /// Stops accepting tasks, asks those that are running to [stop](crate::stop_requested), and
@@ -26,7 +26,7 @@ impl Pool {
     ///
     /// The tasks of a [`scope`](Self::scope) and ticks of periodic jobs are dropped, not returned.
     pub fn shutdown_now(&self) -> Vec<Task> {
-        self.close(State::Stop)
+        self.shared.shut_down(State::Stop)
     }
 
     /// Waits at most `timeout` for the pool to terminate, and returns whether it has: every worker
@@ -36,16 +36,7 @@ impl Pool {
     /// On one of the pool's own workers this returns false at once. Nor does it wait in the destructor
     /// of an expired task, which a pool has to finish before it can terminate.
     pub fn await_termination(&self, timeout: Duration) -> bool {
-        let shared = &self.shared;
-        let terminated = || self.state() == State::Terminated;
-        if !shared.awaits_this_thread() {
-            drop(
-                shared
-                    .changed
-                    .wait_until(shared.guarded.lock(), Some(timeout), |_| terminated()),
-            );
-        }
-        terminated()
+        self.shared.wait_for_termination(timeout)
     }
 
     /// [`await_termination`](Self::await_termination) with no timeout, for any async runtime. The
@@ -71,15 +62,17 @@ impl Pool {
             true
         }
     }
+}
 
-    fn close(&self, state: State) -> Vec<Task> {
-        let mut pool = self.shared.lock();
+impl Shared {
+    pub(super) fn shut_down(self: &Arc<Self>, state: State) -> Vec<Task> {
+        let mut pool = self.lock();
         // Before the state shows, so that nothing is accepted once it does.
         pool.backlog.shut_gate();
         pool.backlog.divert(true);
-        self.shared.control.advance_to(state);
+        self.control.advance_to(state);
         pool.refuse_waiters(Reason::ShutDown);
-        self.shared.changed.notify_all();
+        self.changed.notify_all();
         let alarms = std::mem::take(&mut pool.agenda.alarms);
         let drained = if state == State::Stop {
             pool.backlog.drain()
@@ -95,18 +88,24 @@ impl Pool {
         let mut tasks = Vec::with_capacity(drained.len());
         for job in drained.into_iter().map(|task| task.job) {
             if job.must_stay_in_pool() {
-                in_place::abandon(self.shared.address(), job, TaskError::Cancelled);
+                in_place::abandon(self.address(), job, TaskError::Cancelled);
             } else {
                 tasks.push(Task::drained(job));
             }
         }
-        self.shared.terminate_if_done();
+        self.terminate_if_done();
         tasks
     }
-}
 
-impl Shared {
-    fn awaits_this_thread(self: &Arc<Self>) -> bool {
+    pub(super) fn wait_for_termination(&self, timeout: Duration) -> bool {
+        let terminated = || self.control.state() == State::Terminated;
+        if !self.awaits_this_thread() {
+            drop((self.changed).wait_until(self.guarded.lock(), Some(timeout), |_| terminated()));
+        }
+        terminated()
+    }
+
+    fn awaits_this_thread(&self) -> bool {
         context::is_worker_of(self) || maintenance::is_this_thread()
     }
 

@@ -136,7 +136,6 @@ impl Backlog {
     }
 
     /// Whether any task waits for a worker or a key, and not just for its time.
-    #[cfg_attr(not(feature = "config"), allow(dead_code))]
     pub(crate) fn has_work_due(&self) -> bool {
         self.ready() + self.ready_in_line() + self.shelf.behind() > 0
     }

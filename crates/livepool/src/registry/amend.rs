@@ -1,10 +1,11 @@
 //! An operator's changes: overrides that may expire, clearing them, and undo.
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::{ChangeRecord, Origin, Registry};
 use crate::config::read_setting;
-use crate::pool::Description;
+use crate::member::Description;
 use crate::settings::{Change, ChangedSetting, Expiry, Former, InvalidSettings, Layers, Setting};
 use crate::sync::{nanos, now};
 
@@ -44,13 +45,14 @@ impl From<InvalidSettings> for Unamended {
 
 impl Registry {
     pub(crate) fn amend(&self, name: &str, order: Order) -> Result<Amended, Unamended> {
-        let pool = (self.shared.contents.lock().members.get(name)).map(|it| it.pool.clone());
+        let pool =
+            (self.shared.contents.lock().members.get(name)).map(|it| Arc::clone(&it.layered));
         let (pool, history) = (
             pool.ok_or(Unamended::NoSuchPool)?,
             &self.shared.monitor.history,
         );
-        let (mut booking, mut undoes) = (None, None);
-        let revision = pool.shared.revise(|layers, version| {
+        let mut undoes = None;
+        let revision = pool.revise(|layers, version| {
             if order.version.is_some_and(|seen| seen != version) {
                 return Err(Unamended::Stale(version));
             }
@@ -60,27 +62,24 @@ impl Registry {
                         at: now().saturating_add(nanos(time)),
                         time: SystemTime::now() + time,
                     });
-                    set(layers, values, expiry)?;
+                    set(layers, values, expiry)
                 }
                 Edit::Undo => {
                     let record = history.undoable(name).ok_or(Unamended::NothingToUndo)?;
                     undoes = Some(record.number);
-                    undo(layers, &record)?;
+                    undo(layers, &record)
                 }
             }
-            booking = Some(layers.advance_alarm());
-            Ok(())
         })?;
         let (change, mut description) = (revision.change(), revision.description());
         if !order.is_dry_run {
             let origin = Origin::Admin(order.client);
             let committed =
-                revision.commit(|_, change| history.add_undoing(origin, name, change, undoes));
+                revision.commit(|change| history.add_undoing(origin, name, change, undoes));
             description.version = committed.version;
             if let Some(number) = undoes.filter(|_| change.is_empty()) {
                 history.mark_undone(number);
             }
-            booking.into_iter().for_each(|it| pool.book_expiry(it));
             committed.finish();
         }
         Ok(Amended {

@@ -1,4 +1,4 @@
-//! Named pools, and the document that sets them.
+//! Named members, and the document that sets them. Only `pools.rs` knows that a member is a pool.
 //!
 //! The registry's lock comes before every lock of a pool, and no user code runs under it: pools and
 //! builders that it lets go of are dropped after it is released.
@@ -6,8 +6,8 @@
 #[cfg(feature = "admin")]
 pub(crate) mod amend;
 mod history;
-mod join;
 mod monitor;
+mod pools;
 mod reload;
 #[cfg(feature = "console")]
 mod reporting;
@@ -16,20 +16,21 @@ mod sampler;
 mod shutdown;
 mod warnings;
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
 pub use history::{ChangeRecord, Origin};
-pub use join::RegisterError;
 #[allow(unused_imports, reason = "alerts and exporters are features")]
 pub(crate) use monitor::{Health, Monitor, Observer, PoolView, Snapshot, Stage, Tracked};
+pub use pools::RegisterError;
 pub(crate) use sample::Totals;
 pub use sample::{Latency, Sample};
 pub use shutdown::Leftovers;
 
 use crate::config::{ConfigError, Document};
-use crate::pool::Pool;
+use crate::member::{Cause, Layered, Listener, Member};
 use crate::source::{Follower, Reading};
 use crate::sync::Mutex;
 
@@ -45,7 +46,8 @@ use crate::sync::Mutex;
 /// ```
 ///
 /// Each setting comes from the last of these that has it: the built-in default, the document's
-/// `[defaults]`, the builder, the document's entry for the pool, and [`Pool::update`]. What
+/// `[defaults]`, the builder, the document's entry for the pool, and
+/// [`Pool::update`](crate::Pool::update). What
 /// `update` set lasts until the document changes that key.
 ///
 /// Clones share the registry, and it keeps its pools alive. **Keep one**: dropping the last clone
@@ -63,22 +65,26 @@ struct Shared {
 }
 
 struct Contents {
-    members: BTreeMap<String, Member>,
+    members: BTreeMap<String, Entry>,
     document: Document,
     is_shut_down: bool,
 }
 
-struct Member {
-    pool: Pool,
-    tie: Tie,
+struct Entry {
+    layered: Arc<Layered>,
+    /// What the program gets when it asks for the member. Holding it keeps the member running.
+    handle: Box<dyn Any + Send + Sync>,
+    interest: Interest,
 }
 
-/// What the program has had to do with a pool.
+/// How far the program has gone with a member.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Tie {
+enum Interest {
     /// Only the document knows of it.
     None,
+    /// The program has asked for it by name.
     Fetched,
+    /// The program has given it a builder, or has registered it.
     Described,
 }
 
@@ -104,31 +110,6 @@ impl Registry {
         Self { shared }
     }
 
-    /// The pool of that name.
-    pub fn get(&self, name: &str) -> Option<Pool> {
-        let mut contents = self.shared.contents.lock();
-        let member = contents.members.get_mut(name)?;
-        member.tie = member.tie.max(Tie::Fetched);
-        Some(member.pool.clone())
-    }
-
-    /// Every pool, in order of name.
-    pub fn pools(&self) -> Vec<Pool> {
-        let contents = self.shared.contents.lock();
-        let members = contents.members.values();
-        members.map(|member| member.pool.clone()).collect()
-    }
-
-    /// Takes a pool out of the registry. It keeps its settings, and runs for as long as a clone of
-    /// it is held. Its entry in the document does not bring it back.
-    pub fn remove(&self, name: &str) -> Option<Pool> {
-        let mut contents = self.shared.contents.lock();
-        let pool = contents.members.remove(name)?.pool;
-        pool.stop_reporting();
-        self.shared.monitor.forget(name);
-        Some(pool)
-    }
-
     /// The latest 1,024 changes to the registry's pools, oldest first.
     pub fn history(&self) -> Vec<ChangeRecord> {
         self.shared.monitor.history.since(0)
@@ -149,6 +130,35 @@ impl Registry {
 
     pub(crate) fn monitor(&self) -> &Arc<Monitor> {
         &self.shared.monitor
+    }
+
+    /// Every member, in order of name.
+    fn members(&self) -> Vec<Arc<dyn Member>> {
+        let contents = self.shared.contents.lock();
+        let member = |entry: &Entry| Arc::clone(&entry.layered.member);
+        contents.members.values().map(member).collect()
+    }
+
+    /// Records the changes that a member gets from code or from an expiry.
+    fn listener(&self, name: &str) -> Listener {
+        let (history, name) = (Arc::clone(&self.shared.monitor.history), name.to_owned());
+        Box::new(move |change, cause| {
+            let origin = match cause {
+                Cause::Update => Origin::Code,
+                #[cfg(feature = "admin")]
+                Cause::Expiry => Origin::Expiry,
+            };
+            history.add(origin, &name, change);
+        })
+    }
+
+    /// Returns the entry that had the name, to be dropped once the lock is released.
+    fn insert(&self, contents: &mut Contents, entry: Entry) -> Option<Entry> {
+        self.shared.monitor.track(&entry.layered);
+        let name = entry.layered.member.name().to_owned();
+        let replaced = contents.members.insert(name, entry)?;
+        replaced.layered.stop_reporting();
+        Some(replaced)
     }
 
     /// Calls `listener` with each new reading of the source, for as long as the registry lives.
@@ -176,8 +186,8 @@ impl fmt::Debug for Registry {
 impl Drop for Shared {
     fn drop(&mut self) {
         self.monitor.close();
-        for member in self.contents.lock().members.values() {
-            member.pool.stop_reporting();
+        for entry in self.contents.lock().members.values() {
+            entry.layered.stop_reporting();
         }
     }
 }

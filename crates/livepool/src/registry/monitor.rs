@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime};
 use super::history::History;
 use super::{Sample, Totals};
 use crate::config::{AlertSettings, ConfigError, Document};
-use crate::pool::{Observation, Pool, Probe};
+use crate::member::{Layered, Observation, Probe};
 use crate::stats::Scheduling;
 use crate::sync::{Condvar, Mutex, Nanos, now};
 
@@ -49,7 +49,7 @@ pub(crate) struct Monitor {
     /// Why nothing is being sampled.
     pub(super) failure: OnceLock<String>,
     state: Mutex<State>,
-    stirred: Condvar,
+    changed: Condvar,
 }
 
 #[derive(Default)]
@@ -58,7 +58,7 @@ struct State {
     health: Health,
     alerts: Arc<AlertSettings>,
     /// The sampler's next wait ends at once.
-    is_stirred: bool,
+    is_rescheduled: bool,
     is_closed: bool,
 }
 
@@ -121,15 +121,15 @@ impl Monitor {
             reporting: Arc::default(),
             failure: OnceLock::new(),
             state: Mutex::default(),
-            stirred: Condvar::default(),
+            changed: Condvar::default(),
         })
     }
 
-    pub(super) fn track(&self, pool: &Pool) {
-        let tracked = Arc::new(Tracked::new(pool));
-        let replaced = (self.state.lock().pools).insert(pool.name().to_owned(), tracked);
+    pub(super) fn track(&self, member: &Arc<Layered>) {
+        let (tracked, name) = (Arc::new(Tracked::new(member)), member.member.name());
+        let replaced = self.state.lock().pools.insert(name.to_owned(), tracked);
         if replaced.is_some() {
-            self.history.seal(pool.name());
+            self.history.seal(name);
         }
     }
 
@@ -161,32 +161,32 @@ impl Monitor {
 
     pub(super) fn set_alerts(&self, alerts: &Arc<AlertSettings>) {
         self.state.lock().alerts = Arc::clone(alerts);
-        self.stir();
+        self.reschedule();
     }
 
     /// Has the sampler work out afresh when it is next due.
-    pub(crate) fn stir(&self) {
-        self.state.lock().is_stirred = true;
-        self.stirred.notify_all();
+    pub(crate) fn reschedule(&self) {
+        self.state.lock().is_rescheduled = true;
+        self.changed.notify_all();
     }
 
     pub(super) fn close(&self) {
         #[cfg(feature = "console")]
         self.reporting.end(Duration::ZERO);
         self.state.lock().is_closed = true;
-        self.stirred.notify_all();
+        self.changed.notify_all();
     }
 
     /// For the sampler. Returns false if the registry is gone.
-    pub(super) fn sleep_unless_stirred(&self, time: Duration) -> bool {
-        let is_over = |it: &mut State| it.is_closed || std::mem::take(&mut it.is_stirred);
-        let state = (self.stirred).wait_until(self.state.lock(), Some(time), is_over);
+    pub(super) fn sleep_unless_rescheduled(&self, time: Duration) -> bool {
+        let is_over = |it: &mut State| it.is_closed || std::mem::take(&mut it.is_rescheduled);
+        let state = (self.changed).wait_until(self.state.lock(), Some(time), is_over);
         !state.is_closed
     }
 
     /// Returns false as soon as the registry is gone.
     pub(crate) fn sleep(&self, time: Duration) -> bool {
-        let state = (self.stirred).wait_until(self.state.lock(), Some(time), |it| it.is_closed);
+        let state = (self.changed).wait_until(self.state.lock(), Some(time), |it| it.is_closed);
         !state.is_closed
     }
 
@@ -243,15 +243,13 @@ impl Monitor {
 }
 
 impl Tracked {
-    pub(crate) fn new(pool: &Pool) -> Self {
-        let (stats, at) = (pool.stats(), now());
-        let running = pool.workers().into_iter().filter_map(|it| it.task);
-        let busy = stats.run_time.sum() + running.map(|it| it.running_for).sum();
+    pub(crate) fn new(layered: &Arc<Layered>) -> Self {
+        let totals = Totals::of(&layered.member.observe());
         Self {
-            name: pool.name().to_owned(),
-            before_joining: (stats.submitted > 0).then_some(Totals { at, stats, busy }),
-            joined_at: at,
-            probe: pool.probe(),
+            name: layered.member.name().to_owned(),
+            joined_at: totals.at,
+            before_joining: (totals.stats.submitted > 0).then_some(totals),
+            probe: Probe::of(layered),
             past: Mutex::default(),
         }
     }
@@ -315,10 +313,10 @@ mod tests {
 
     #[test]
     fn the_past_is_bounded_and_the_recent_peak_forgets() {
-        let pool = Pool::builder("a").build().unwrap();
+        let pool = crate::Pool::builder("a").build().unwrap();
         let mut view = PoolView {
-            tracked: Arc::new(Tracked::new(&pool)),
-            now: pool.probe().observe().unwrap(),
+            tracked: Arc::new(Tracked::new(pool.layered())),
+            now: pool.layered().member.observe(),
         };
         for threads in (1..=1000).rev() {
             view.now.stats.threads = threads;

@@ -1,9 +1,10 @@
 //! Applying a document, whole or not at all.
 
-use super::{Contents, Origin, Registry, Tie};
+use super::{Contents, Origin, Registry};
 use crate::config::{ConfigError, Document, MAX_POOLS, Problem};
 use crate::events;
-use crate::pool::{Committed, Pool};
+use crate::member::Committed;
+use crate::settings::InvalidSettings;
 
 impl Registry {
     /// Puts the source's latest version in force, or keeps the reason why it is not.
@@ -47,10 +48,10 @@ impl Registry {
 
         // Each revision keeps other changes out of its pool, so none can go stale before its commit.
         let mut revisions = Vec::with_capacity(contents.members.len());
-        for (name, member) in &contents.members {
-            let revision = member.pool.revise(|layers| {
+        for (name, entry) in &contents.members {
+            let revision = entry.layered.revise(|layers, _| {
                 layers.follow_document(document.layers(name));
-                Ok(())
+                Ok::<_, InvalidSettings>(())
             });
             revisions.push((name, revision.map_err(|it| document.blame(name, &it))?));
         }
@@ -60,12 +61,11 @@ impl Registry {
         let (history, location) = (&self.shared.monitor.history, &self.shared.location);
         let commits = revisions.into_iter().map(|(name, revision)| {
             let origin = || Origin::Document(location.clone());
-            revision.commit(|_, change| history.add(origin(), name, change))
+            revision.commit(|change| history.add(origin(), name, change))
         });
         let committed = commits.collect();
         for (name, layers, settings) in newcomers {
-            let pool = Pool::builder(name).build_with(layers, settings, Some(self.listener(name)));
-            self.insert(contents, &pool, Tie::None);
+            self.insert(contents, self.declared_pool(name, layers, settings));
         }
         contents.document = document;
         Ok(committed)

@@ -20,21 +20,21 @@ struct State {
     /// Documents that were applied or refused.
     loads: u64,
     is_over: bool,
-    seats_given: u64,
+    reporters_added: u64,
     /// Why each reporter's last report failed.
     failures: BTreeMap<u64, Option<String>>,
 }
 
-/// One reporter's place, until it is dropped.
-pub(crate) struct Seat(Arc<Reporting>, u64);
+/// One reporter's link to the registry. A shutdown waits a moment for it to be dropped.
+pub(crate) struct ReporterHandle(Arc<Reporting>, u64);
 
 impl Reporting {
-    pub(crate) fn seat(self: &Arc<Self>) -> Seat {
+    pub(crate) fn add_reporter(self: &Arc<Self>) -> ReporterHandle {
         let mut state = self.state.lock();
-        state.seats_given += 1;
-        let number = state.seats_given;
+        state.reporters_added += 1;
+        let number = state.reporters_added;
         state.failures.insert(number, None);
-        Seat(Arc::clone(self), number)
+        ReporterHandle(Arc::clone(self), number)
     }
 
     pub(crate) fn loads(&self) -> u64 {
@@ -61,16 +61,17 @@ impl Reporting {
     }
 }
 
-impl Seat {
+impl ReporterHandle {
     pub(crate) fn note(&self, failure: Option<String>) {
         self.0.state.lock().failures.insert(self.1, failure);
     }
 
-    pub(crate) fn is_heard(&self) -> bool {
+    pub(crate) fn last_report_arrived(&self) -> bool {
         self.0.state.lock().failures[&self.1].is_none()
     }
 
-    /// It ends early at a load after that many. Returns false once reporting is over.
+    /// The sleep ends early if more than `loads` documents have been loaded.
+    /// Returns false once reporting is over.
     pub(crate) fn sleep(&self, time: Duration, loads: Option<u64>) -> bool {
         let is_due = |it: &mut State| it.is_over || loads.is_some_and(|seen| it.loads > seen);
         let state = (self.0.changed).wait_until(self.0.state.lock(), Some(time), is_due);
@@ -78,7 +79,7 @@ impl Seat {
     }
 }
 
-impl Drop for Seat {
+impl Drop for ReporterHandle {
     fn drop(&mut self) {
         self.0.state.lock().failures.remove(&self.1);
         self.0.changed.notify_all();

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use crate::pool::Observation;
+use crate::member::Observation;
 use crate::settings::{Capacity, Growth};
 use crate::stats::{Histogram, Stats};
 use crate::sync::Nanos;

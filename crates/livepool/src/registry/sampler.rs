@@ -31,7 +31,7 @@ fn run(monitor: &Monitor) {
         let next_check = period.map_or(Nanos::MAX, |it| checked.saturating_add(nanos(it)));
         let next_sample = sampled + SAMPLE_EVERY;
         let due = next_check.min(next_sample);
-        if !monitor.sleep_unless_stirred(Duration::from_nanos(due.saturating_sub(now()))) {
+        if !monitor.sleep_unless_rescheduled(Duration::from_nanos(due.saturating_sub(now()))) {
             return;
         }
         let began = now();

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::{Monitor, Registry, Stage};
 use crate::config::Quoted;
-use crate::pool::Pool;
+use crate::member::{Member, State};
 use crate::stats::RunningTask;
 use crate::task::{Task, promise};
 
@@ -48,7 +48,7 @@ impl fmt::Display for Leftovers {
 
 impl Registry {
     /// Shuts every pool down, and gives them `timeout` in all to finish their tasks. Those that
-    /// have not are then [stopped](Pool::shutdown_now), and returned with what they had left.
+    /// have not are then [stopped](crate::Pool::shutdown_now), and returned with what they had left.
     ///
     /// All pools stop accepting tasks at once, so first drain any that submits to another. From
     /// then on the document creates no pool. Alerts that are still unsent are sent within the same
@@ -86,27 +86,37 @@ impl Registry {
         std::future::poll_fn(move |context| leftovers.poll(context.waker()))
     }
 
-    fn close(&self) -> Vec<Pool> {
+    fn close(&self) -> Vec<Arc<dyn Member>> {
         self.shared.contents.lock().is_shut_down = true;
         self.monitor().report(Stage::Closing);
-        let pools = self.pools();
-        pools.iter().for_each(Pool::shutdown);
+        let pools = self.members();
+        for pool in &pools {
+            Arc::clone(pool).close(State::Shutdown);
+        }
         pools
     }
 }
 
-fn await_all(pools: &[Pool], began: Instant, timeout: Duration) {
+fn await_all(pools: &[Arc<dyn Member>], began: Instant, timeout: Duration) {
     for pool in pools {
         pool.await_termination(timeout.saturating_sub(began.elapsed()));
         // That returns at once on one of the pool's own workers.
-        let has_other_tasks = || pool.stats().queued > 0 || pool.stats().active > 1;
+        let has_other_tasks = || {
+            let stats = pool.observe().stats;
+            stats.queued > 0 || stats.active > 1
+        };
         while began.elapsed() < timeout && has_other_tasks() {
             thread::sleep(Duration::from_millis(1));
         }
     }
 }
 
-fn drain(pools: &[Pool], monitor: &Monitor, began: Instant, timeout: Duration) -> Vec<Leftovers> {
+fn drain(
+    pools: &[Arc<dyn Member>],
+    monitor: &Monitor,
+    began: Instant,
+    timeout: Duration,
+) -> Vec<Leftovers> {
     // Alerts about a pool that takes all the time need some of it to be sent.
     await_all(
         pools,
@@ -118,14 +128,14 @@ fn drain(pools: &[Pool], monitor: &Monitor, began: Instant, timeout: Duration) -
     let unfinished = pools
         .iter()
         .filter(|pool| !pool.await_termination(Duration::ZERO));
-    let stop = |pool: &Pool| Leftovers {
+    let stop = |pool: &Arc<dyn Member>| Leftovers {
         pool: pool.name().to_owned(),
         running: pool
             .workers()
             .into_iter()
             .filter_map(|it| it.task)
             .collect(),
-        queued: pool.shutdown_now(),
+        queued: Arc::clone(pool).close(State::Stop),
     };
     let leftovers = unfinished.map(stop).collect();
     monitor.report(Stage::Drained);

@@ -1,6 +1,6 @@
 //! What is valid, but is probably not what was meant.
 
-use super::{Registry, Tie};
+use super::{Interest, Registry};
 use crate::config::{Quoted, closest};
 use crate::events;
 
@@ -16,10 +16,10 @@ impl Registry {
         let (mut unused, mut undeclared) = (Vec::new(), Vec::new());
         let contents = self.shared.contents.lock();
         let mut warnings = contents.document.remarks();
-        for (name, member) in &contents.members {
-            match (member.tie, contents.document.declares(name)) {
-                (Tie::None, true) => unused.push(name.clone()),
-                (Tie::Fetched | Tie::Described, false) => undeclared.push(name.clone()),
+        for (name, entry) in &contents.members {
+            match (entry.interest, contents.document.declares(name)) {
+                (Interest::None, true) => unused.push(name.clone()),
+                (Interest::Fetched | Interest::Described, false) => undeclared.push(name.clone()),
                 _ => {}
             }
         }
@@ -28,7 +28,7 @@ impl Registry {
         #[cfg(feature = "console")]
         warnings.extend(self.monitor().reporting.failures());
 
-        for pool in self.pools() {
+        for pool in self.members() {
             let named = |warning| format!("pool {}: {warning}", Quoted(pool.name()));
             warnings.extend(pool.settings().warnings().into_iter().map(named));
         }

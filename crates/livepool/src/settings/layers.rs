@@ -46,9 +46,6 @@ pub(crate) struct Layers {
     /// The document's entry for the pool.
     pub(crate) entry: Layer,
     pub(crate) overrides: Overrides,
-    /// When the pool's one alarm for ending overrides rings. It is never later than the first expiry.
-    #[cfg(feature = "admin")]
-    pub(crate) alarm: Option<Nanos>,
 }
 
 /// What `Pool::update` and the admin API changed. When a temporary value ends, the one under it

@@ -101,7 +101,6 @@ impl Roster {
         self.present().into_iter().map(describe).collect()
     }
 
-    #[cfg(feature = "config")]
     pub(crate) fn running(&self) -> Vec<super::RunningTask> {
         let present = self.present().into_iter();
         present.filter_map(|tally| tally.activity.task()).collect()

@@ -1,7 +1,8 @@
-//! Keeping the panics of user code away from threads that did not ask for them.
+//! Keeping the panics and the destructors of user code away from threads that did not ask for them.
 
 use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use super::Panic;
 
@@ -50,5 +51,18 @@ impl<T> Deref for Contained<T> {
 impl<T> Drop for Contained<T> {
     fn drop(&mut self) {
         contain(|| drop(self.0.take()));
+    }
+}
+
+/// Lets go of a reference on a thread that many pools depend on. The last one may drop a user's
+/// hooks, which can block, so that one goes to a thread of its own.
+pub(crate) fn drop_elsewhere<T: Send + 'static>(reference: Arc<T>) {
+    // A model has no thread to spare.
+    if !cfg!(livepool_loom)
+        && let Some(last) = Arc::into_inner(reference).map(Box::new)
+    {
+        // If the thread is refused, there is no choice but to drop it here.
+        let thread = std::thread::Builder::new().name("livepool-maint".into());
+        drop(thread.spawn(move || drop(last)));
     }
 }

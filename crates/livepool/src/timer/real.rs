@@ -51,15 +51,21 @@ impl Timer {
     /// Its thread starts when it is first needed, or now if it would then be too late for
     /// [`Timer::spawn`] to get that nice value.
     pub(crate) fn for_new_pool(nice: i32) -> Self {
-        let timer = Self::of_this_process(nice);
+        let timer = Self::at_nice(nice);
         if !timer.0.may_lower_nice {
             timer.start();
         }
         timer
     }
 
+    /// The timer for work that belongs to no pool.
+    #[cfg(feature = "admin")]
+    pub(crate) fn of_process() -> Self {
+        Self::at_nice(os::main_nice())
+    }
+
     /// The timers are in a list with no lock, which a fork could leave held in the child.
-    fn of_this_process(nice: i32) -> Self {
+    fn at_nice(nice: i32) -> Self {
         static FIRST: OnceLock<Box<Inner>> = OnceLock::new();
         let (process, mut link) = (process::id(), &FIRST);
         loop {
@@ -81,7 +87,7 @@ impl Timer {
 
     /// The same timer, unless this process is a child that has inherited it.
     fn after_any_fork(self) -> Self {
-        Self::of_this_process(self.0.nice)
+        Self::at_nice(self.0.nice)
     }
 
     pub(crate) fn is_running(self) -> bool {

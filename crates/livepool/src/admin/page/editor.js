@@ -3,29 +3,10 @@
 import { Refusal, explain } from "./api.js";
 import { html, show } from "./dom.js";
 import { duration } from "./format.js";
+import { FIELDS } from "./settings.js";
 import { refresh } from "./shell.js";
 
 const TYPING_PAUSE_MS = 250;
-const YES_OR_NO = ["false", "true"];
-
-/**
- * Each setting's key, its label, and its choices or an example.
- * @type {[string, string, string[] | string][]}
- */
-const FIELDS = [
-  ["core_size", "Core size", "4"],
-  ["max_size", "Max size", "16"],
-  ["queue_capacity", "Queue capacity", "1024 or unbounded"],
-  ["max_waiting", "Max waiting", "100 or unbounded"],
-  ["rejection", "Rejection", ["abort", "caller_runs", "discard", "discard_oldest", "run_oldest", "block"]],
-  ["growth", "Growth", ["queue_first", "eager", "auto"]],
-  ["keep_alive", "Keep-alive", "60s"],
-  ["allow_core_timeout", "Core timeout", YES_OR_NO],
-  ["queue_timeout", "Queue timeout", "5s or none"],
-  ["run_timeout", "Run timeout", "30s or none"],
-  ["stop_on_run_timeout", "Stop on timeout", YES_OR_NO],
-  ["target_run_time", "Target run time", "200ms or none"],
-];
 
 /** @type {Record<string, [string, string]>} Each layer's tag, and what that means. */
 const LAYERS = {

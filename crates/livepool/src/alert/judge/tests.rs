@@ -5,7 +5,8 @@ use std::time::SystemTime;
 use super::*;
 use crate::config::alerts::{AlertPolicy, RuleOptions};
 use crate::config::{Document, Problem};
-use crate::pool::{Observation, Pool};
+use crate::member::Observation;
+use crate::pool::Pool;
 use crate::registry::Health;
 use crate::settings::Capacity;
 
@@ -29,8 +30,8 @@ impl Rig {
         let pool = Pool::builder("a").core_size(2).max_size(10);
         let pool = pool.queue_capacity(100).build().unwrap();
         let (tracked, mut pool) = (
-            Arc::new(Tracked::new(&pool)),
-            pool.probe().observe().unwrap(),
+            Arc::new(Tracked::new(pool.layered())),
+            pool.layered().member.observe(),
         );
         (pool.at, pool.stats.peak_threads) = (tracked.at_joining().at, 10);
         let mut rig = Self {

@@ -1,15 +1,41 @@
-//! How a pool from code joins a registry.
+//! Thread pools as members of a registry: how one joins, and how the program gets it back.
 
 use std::error::Error;
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Contents, Member, Origin, Registry, Tie};
+use super::{Contents, Entry, Interest, Registry};
 use crate::config::{MAX_POOLS, Quoted};
-use crate::pool::{Builder, Cause, Listener, Pool, State};
-use crate::settings::InvalidSettings;
+use crate::member::State;
+use crate::pool::{Builder, Pool};
+use crate::settings::{InvalidSettings, Layers, Settings};
 
 impl Registry {
+    /// The pool of that name.
+    pub fn get(&self, name: &str) -> Option<Pool> {
+        let mut contents = self.shared.contents.lock();
+        let entry = contents.members.get_mut(name)?;
+        entry.interest = entry.interest.max(Interest::Fetched);
+        entry.pool()
+    }
+
+    /// Every pool, in order of name.
+    pub fn pools(&self) -> Vec<Pool> {
+        let contents = self.shared.contents.lock();
+        contents.members.values().filter_map(Entry::pool).collect()
+    }
+
+    /// Takes a pool out of the registry. It keeps its settings, and runs for as long as a clone of
+    /// it is held. Its entry in the document does not bring it back.
+    pub fn remove(&self, name: &str) -> Option<Pool> {
+        let mut contents = self.shared.contents.lock();
+        let pool = contents.members.get(name)?.pool()?;
+        contents.members.remove(name);
+        pool.layered().stop_reporting();
+        self.shared.monitor.forget(name);
+        Some(pool)
+    }
+
     /// Builds a pool whose values lie above the document's `[defaults]` and below its entry. The
     /// document need not declare it. If it does, this completes and returns that same pool.
     ///
@@ -22,17 +48,18 @@ impl Registry {
         let mut contents = self.shared.contents.lock();
 
         let members = &mut contents.members;
-        if let Some(member) = members.get_mut(&name).filter(|it| it.awaits_code()) {
-            let pool = member.pool.clone();
-            let revision = pool.revise(|layers| {
+        if let Some(entry) = members.get_mut(&name).filter(|it| it.awaits_code())
+            && let Some(pool) = entry.pool()
+        {
+            let revision = pool.layered().revise(|layers, _| {
                 layers.code = builder.values.clone();
-                Ok(())
+                Ok::<_, InvalidSettings>(())
             })?;
             if !pool.take_hooks_from(&mut builder) {
                 return Err(RegisterError::AlreadyUsed(name));
             }
-            member.tie = Tie::Described;
-            let committed = revision.commit(|_, _| {});
+            entry.interest = Interest::Described;
+            let committed = revision.commit(|_| {});
             drop(contents);
             committed.finish();
             return Ok(pool);
@@ -43,7 +70,10 @@ impl Registry {
         layers.code = builder.values.clone();
         let settings = layers.resolve()?;
         let pool = builder.build_with(layers, settings, Some(self.listener(&name)));
-        let _replaced = self.insert(&mut contents, &pool, Tie::Described);
+        let _replaced = self.insert(
+            &mut contents,
+            Entry::of_pool(pool.clone(), Interest::Described),
+        );
         drop(contents);
         Ok(pool)
     }
@@ -58,53 +88,52 @@ impl Registry {
         let name = pool.name();
         let mut contents = self.shared.contents.lock();
         contents.check_vacancy(name)?;
-        let mut revision = pool.revise(|layers| {
+        let mut revision = pool.layered().revise(|layers, _| {
             let document = contents.document.layers(name);
             (layers.defaults, layers.entry) = (document.defaults, document.entry);
-            Ok(())
+            Ok::<_, InvalidSettings>(())
         })?;
-        if revision.provenance.listener.is_some() {
+        if !revision.report_to(self.listener(name)) {
             return Err(RegisterError::AlreadyRegistered(name.to_owned()));
         }
-        revision.provenance.listener = Some(self.listener(name));
-        let committed = revision.commit(|_, _| {});
-        let _replaced = self.insert(&mut contents, &pool, Tie::Described);
+        let committed = revision.commit(|_| {});
+        let _replaced = self.insert(
+            &mut contents,
+            Entry::of_pool(pool.clone(), Interest::Described),
+        );
         drop(contents);
         committed.finish();
         Ok(())
     }
 
-    pub(super) fn listener(&self, name: &str) -> Listener {
-        let (history, name) = (Arc::clone(&self.shared.monitor.history), name.to_owned());
-        Box::new(move |change, cause| {
-            let origin = match cause {
-                Cause::Update => Origin::Code,
-                #[cfg(feature = "admin")]
-                Cause::Expiry => Origin::Expiry,
-            };
-            history.add(origin, &name, change);
-        })
-    }
-
-    /// Returns the pool that had the name.
-    pub(super) fn insert(&self, contents: &mut Contents, pool: &Pool, tie: Tie) -> Option<Pool> {
-        self.shared.monitor.track(pool);
-        let (name, pool) = (pool.name().to_owned(), pool.clone());
-        let replaced = contents.members.insert(name, Member { pool, tie })?;
-        replaced.pool.stop_reporting();
-        Some(replaced.pool)
+    /// Makes a pool that so far only the document knows of.
+    pub(super) fn declared_pool(&self, name: &str, layers: Layers, settings: Settings) -> Entry {
+        let pool = Pool::builder(name).build_with(layers, settings, Some(self.listener(name)));
+        Entry::of_pool(pool, Interest::None)
     }
 }
 
-impl Member {
+impl Entry {
+    fn of_pool(pool: Pool, interest: Interest) -> Self {
+        Self {
+            layered: Arc::clone(pool.layered()),
+            handle: Box::new(pool),
+            interest,
+        }
+    }
+
+    fn pool(&self) -> Option<Pool> {
+        self.handle.downcast_ref().cloned()
+    }
+
     fn awaits_code(&self) -> bool {
-        self.tie != Tie::Described && self.pool.state() == State::Running
+        self.interest != Interest::Described && self.layered.member.state() == State::Running
     }
 }
 
 impl Contents {
     fn check_vacancy(&self, name: &str) -> Result<(), RegisterError> {
-        match self.members.get(name).map(|member| member.pool.state()) {
+        match self.members.get(name).map(|it| it.layered.member.state()) {
             Some(State::Terminated) => Ok(()),
             Some(_) => Err(RegisterError::NameTaken(name.to_owned())),
             None if self.members.len() >= MAX_POOLS => Err(RegisterError::TooManyPools),

@@ -1,0 +1,267 @@
+//! A member together with the layers that its settings come from.
+//!
+//! Code, documents, operators and the end of an override all change a member in the same three
+//! steps: [`Layered::revise`] edits the layers and validates them, [`Revision::commit`] applies the
+//! result, and [`Committed::finish`] runs user code once every lock is released.
+//!
+//! The layers go with the member and not with its registry, because a pool can be updated before it
+//! is registered and after it is removed. Their lock comes before any of the member's.
+
+use std::sync::{Arc, Weak};
+
+use super::Member;
+use super::turn::Updaters;
+use crate::events;
+use crate::settings::{Change, InvalidSettings, Layers, Setting, Settings};
+use crate::sync::{Mutex, MutexGuard};
+
+/// Hears of each change that is made without the registry, in order. It is never user code.
+pub(crate) type Listener = Box<dyn Fn(&Change, Cause) + Send + Sync>;
+
+pub(crate) enum Cause {
+    Update,
+    #[cfg(feature = "admin")]
+    Expiry,
+}
+
+pub(crate) struct Layered {
+    pub(crate) member: Arc<dyn Member>,
+    #[cfg_attr(not(feature = "admin"), allow(dead_code))]
+    this: Weak<Self>,
+    updaters: Updaters,
+    current: Mutex<Current>,
+}
+
+struct Current {
+    description: Description,
+    listener: Option<Listener>,
+}
+
+/// Where each of a member's settings comes from.
+#[derive(Clone)]
+pub(crate) struct Description {
+    pub(crate) layers: Layers,
+    /// Counts, from 1, the changes to the settings or the overrides.
+    pub(crate) version: u64,
+}
+
+impl Layered {
+    /// `member` must have the settings that `layers` resolve to.
+    pub(crate) fn new(
+        member: Arc<dyn Member>,
+        layers: Layers,
+        listener: Option<Listener>,
+    ) -> Arc<Self> {
+        let description = Description { layers, version: 1 };
+        Arc::new_cyclic(|this| Self {
+            member,
+            this: Weak::clone(this),
+            updaters: Updaters::default(),
+            current: Mutex::new(Current {
+                description,
+                listener,
+            }),
+        })
+    }
+
+    /// Overrides the settings that `edit` changes. See [`Pool::update`](crate::Pool::update).
+    pub(crate) fn update(
+        &self,
+        edit: impl FnOnce(&mut Settings),
+    ) -> Result<Change, InvalidSettings> {
+        let turn = self.updaters.take_turn();
+        let before = self.member.settings();
+        let mut edited = before.clone();
+        edit(&mut edited);
+        edited.validate()?;
+
+        let revision = self.revise(|layers, _| {
+            let edits = before.differences(&edited).map(|(_, new)| new);
+            let yielding = size_that_yields(&before, &edited, &layers.merge());
+            layers.override_with(edits.chain(yielding), None)
+        })?;
+        let committed = revision.commit_and_tell(Cause::Update);
+        drop(turn);
+        Ok(committed.finish())
+    }
+
+    /// Prepares a change to the layers, and keeps other changes out until it is committed or
+    /// dropped. `edit` also gets the version.
+    pub(crate) fn revise<E: From<InvalidSettings>>(
+        &self,
+        edit: impl FnOnce(&mut Layers, u64) -> Result<(), E>,
+    ) -> Result<Revision<'_>, E> {
+        let current = self.current.lock();
+        let mut layers = current.description.layers.clone();
+        edit(&mut layers, current.description.version)?;
+        Ok(Revision {
+            target: self,
+            current,
+            settings: layers.resolve()?,
+            layers,
+        })
+    }
+
+    /// Drops the listener, as the member leaves its registry.
+    #[cfg(feature = "config")]
+    pub(crate) fn stop_reporting(&self) {
+        self.current.lock().listener = None;
+    }
+
+    #[cfg(feature = "admin")]
+    pub(super) fn describe(&self) -> Description {
+        self.current.lock().description.clone()
+    }
+}
+
+/// A reload during a valid edit of one size may have moved the other into its way.
+fn size_that_yields(before: &Settings, edited: &Settings, now: &Settings) -> Option<Setting> {
+    let (core, max) = (edited.core_size, edited.max_size);
+    match (core != before.core_size, max != before.max_size) {
+        (true, false) if now.max_size < core => Some(Setting::MaxSize(core)),
+        (false, true) if now.core_size > max => Some(Setting::CoreSize(max)),
+        _ => None,
+    }
+}
+
+/// Valid settings that are ready to be applied.
+pub(crate) struct Revision<'a> {
+    target: &'a Layered,
+    current: MutexGuard<'a, Current>,
+    layers: Layers,
+    settings: Settings,
+}
+
+impl Revision<'_> {
+    #[cfg(feature = "admin")]
+    pub(crate) fn change(&self) -> Change {
+        let before = &self.current.description.layers;
+        Change::between((&before.merge(), before), (&self.settings, &self.layers))
+    }
+
+    /// The layers as they would be, with the version as it is.
+    #[cfg(feature = "admin")]
+    pub(crate) fn description(&self) -> Description {
+        let (layers, version) = (self.layers.clone(), self.current.description.version);
+        Description { layers, version }
+    }
+
+    /// Gives the member to a registry. False if it has one already.
+    #[cfg(feature = "config")]
+    pub(crate) fn report_to(&mut self, listener: Listener) -> bool {
+        let is_free = self.current.listener.is_none();
+        self.current.listener.get_or_insert(listener);
+        is_free
+    }
+
+    fn commit_and_tell(self, cause: Cause) -> Committed {
+        self.commit_with(|current, change| {
+            if let Some(listener) = &current.listener {
+                listener(change, cause);
+            }
+        })
+    }
+
+    /// Applies the settings, and calls `record` before any later change, unless nothing changed.
+    #[cfg(feature = "config")]
+    pub(crate) fn commit(self, record: impl FnOnce(&Change)) -> Committed {
+        self.commit_with(|_, change| record(change))
+    }
+
+    fn commit_with(mut self, record: impl FnOnce(&Current, &Change)) -> Committed {
+        let Description { layers, version } = &mut self.current.description;
+        let old_layers = std::mem::replace(layers, self.layers);
+        let old = self.target.member.apply(self.settings.clone());
+        let change = Change::between((&old, &old_layers), (&self.settings, layers));
+        if !change.is_empty() || old_layers.overrides != layers.overrides {
+            *version += 1;
+        }
+        #[cfg(feature = "admin")]
+        if let Some(time) = layers.overrides.first_expiry() {
+            self.target.expire_at(time);
+        }
+        if !change.is_empty() {
+            record(&self.current, &change);
+        }
+        Committed {
+            member: Arc::clone(&self.target.member),
+            change,
+            #[cfg(feature = "admin")]
+            version: self.current.description.version,
+            _replaced: (old_layers, old),
+        }
+    }
+}
+
+/// The part of a change that runs user code, and so waits until every lock is released.
+#[must_use]
+pub(crate) struct Committed {
+    member: Arc<dyn Member>,
+    change: Change,
+    #[cfg(feature = "admin")]
+    pub(crate) version: u64,
+    /// May hold the last reference to a rejection handler.
+    _replaced: (Layers, Settings),
+}
+
+impl Committed {
+    pub(crate) fn finish(self) -> Change {
+        if !self.change.is_empty() {
+            events::changed(self.member.name(), &self.change);
+            self.member.follow_up();
+        }
+        self.change
+    }
+}
+
+/// Temporary overrides end even after the member has left its registry.
+#[cfg(feature = "admin")]
+mod expiry {
+    use std::sync::{Arc, Weak};
+    use std::thread;
+
+    use super::{Cause, Layered};
+    use crate::events;
+    use crate::member::State;
+    use crate::settings::InvalidSettings;
+    use crate::sync::{Nanos, now};
+    use crate::task::drop_elsewhere;
+    use crate::timer::{Client, Timer};
+
+    const RETRY_AFTER: Nanos = 100_000_000;
+
+    impl Layered {
+        /// The timer keeps only a client's earliest request, and each commit makes the next.
+        pub(super) fn expire_at(&self, time: Nanos) {
+            Timer::of_process().request(Weak::clone(&self.this) as _, time);
+        }
+
+        fn expire_overrides(&self) {
+            let mut outcome = Ok(());
+            let revision = self.revise(|layers, _| {
+                outcome = layers.expire(now());
+                Ok::<_, InvalidSettings>(())
+            });
+            if let Ok(revision) = revision {
+                revision.commit_and_tell(Cause::Expiry).finish();
+            }
+            if let Err(invalid) = outcome {
+                events::override_kept(self.member.name(), &invalid);
+            }
+        }
+    }
+
+    impl Client for Layered {
+        /// A change runs user code, so it gets a thread of its own.
+        fn on_time(self: Arc<Self>) {
+            if self.member.state() == State::Running {
+                let (this, thread) = (Arc::clone(&self), thread::Builder::new());
+                let thread = thread.name("livepool-maint".into());
+                if thread.spawn(move || this.expire_overrides()).is_err() {
+                    self.expire_at(now() + RETRY_AFTER);
+                }
+            }
+            drop_elsewhere(self);
+        }
+    }
+}

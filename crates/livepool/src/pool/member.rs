@@ -1,0 +1,132 @@
+//! The pool as a registry sees it: new settings come in, and statistics go out.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Shared;
+use crate::member::{Member, Observation, State};
+use crate::settings::Settings;
+use crate::stats::{Scheduling, Stats, WorkerInfo};
+use crate::sync::now;
+use crate::task::Task;
+
+const LONGEST_TASKS: usize = 3;
+
+impl Member for Shared {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn state(&self) -> State {
+        self.control.state()
+    }
+
+    fn settings(&self) -> Settings {
+        self.guarded.lock().settings.clone()
+    }
+
+    fn apply(&self, new: Settings) -> Settings {
+        let mut pool = self.lock();
+        let old = std::mem::replace(&mut pool.settings, new.clone());
+        let retirement = |it: &Settings| (it.core_size, it.keep_alive, it.allow_core_timeout);
+        if retirement(&old) != retirement(&new) {
+            pool.nudge_sleepers();
+        }
+        if old.growth != new.growth {
+            pool.restart_sizing();
+            self.publish_growth(new.growth);
+        }
+        let timeouts = |it: &Settings| (it.queue_timeout, it.run_timeout, it.stop_on_run_timeout);
+        if timeouts(&old) != timeouts(&new) {
+            self.publish_timeouts(&new);
+            if pool.workers() > 0 {
+                pool.patrol_by(0);
+            }
+        }
+        drop(pool);
+        old
+    }
+
+    fn follow_up(self: Arc<Self>) {
+        self.start_workers_for_backlog();
+    }
+
+    fn observe(&self) -> Observation {
+        let (state, stats) = (self.control.state(), self.stats());
+        let (mut running, at) = (self.roster.running(), now());
+        let busy = stats.run_time.sum() + running.iter().map(|it| it.running_for).sum();
+        running.sort_unstable_by_key(|it| Reverse(it.running_for));
+        running.truncate(LONGEST_TASKS);
+        running.shrink_to_fit();
+
+        let pool = self.guarded.lock();
+        Observation {
+            at,
+            state,
+            settings: pool.settings.clone(),
+            stats,
+            has_work_due: pool.backlog.has_work_due(),
+            longest: running,
+            busy,
+        }
+    }
+
+    fn workers(&self) -> Vec<WorkerInfo> {
+        self.roster.workers()
+    }
+
+    fn scheduling(&self) -> Scheduling {
+        self.roster.scheduling()
+    }
+
+    fn close(self: Arc<Self>, state: State) -> Vec<Task> {
+        self.shut_down(state)
+    }
+
+    fn await_termination(&self, timeout: Duration) -> bool {
+        self.wait_for_termination(timeout)
+    }
+}
+
+impl Shared {
+    pub(super) fn stats(&self) -> Stats {
+        // The order keeps a snapshot coherent. Gauges come first, so that an idle pool's counters
+        // are final, and submissions last, so that they cover every outcome.
+        let pool = self.guarded.lock();
+        let (ready, idle) = (pool.backlog.ready(), self.idle.census().total());
+        let in_queue = ready + pool.backlog.held();
+        let (threads, peak_threads) = (pool.threads.live, pool.threads.peak);
+        let (waiting, capacity) = (pool.backlog.in_line(), pool.settings.queue_capacity.limit());
+        let (thread_limit, last_move) = (pool.limit(), pool.sizing.last_move);
+        drop(pool);
+
+        let workers = self.roster.total();
+
+        let pool = self.guarded.lock();
+        let (ledger, pushed_freely) = (pool.ledger, pool.backlog.pushed_freely());
+        drop(pool);
+
+        // Tasks over the capacity were let in for idle workers, who are on their way to them.
+        let handed_over = in_queue.saturating_sub(capacity).min(idle).min(ready);
+        Stats {
+            threads,
+            active: threads - idle + handed_over,
+            peak_threads,
+            thread_limit,
+            last_move,
+            queued: in_queue - handed_over,
+            waiting,
+            submitted: ledger.submitted_under_lock + pushed_freely,
+            panicked: workers.panicked + ledger.panicked_on_callers,
+            refused: ledger.refused,
+            caller_ran: ledger.caller_ran,
+            discarded: ledger.discarded,
+            rejected: ledger.refused + ledger.caller_ran + ledger.discarded,
+            cancelled: ledger.cancelled,
+            expired: ledger.expired,
+            thread_failures: ledger.thread_failures,
+            ..workers
+        }
+    }
+}

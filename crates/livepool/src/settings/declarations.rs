@@ -1,0 +1,239 @@
+//! Every setting, declared once. The readers, the schemas, the API, the metrics, the forms and the
+//! command line all follow from the list at the end of this file.
+
+use std::time::Duration;
+
+use super::rejection::Rejection;
+use super::value::{Capacity, Growth, MAX_THREADS, Value};
+
+/// What there is to say about a setting, besides its key and its type.
+#[cfg_attr(not(feature = "admin"), allow(dead_code))]
+pub(crate) struct Declaration {
+    /// Its name in a form.
+    pub(crate) label: &'static str,
+    /// One line, without a full stop.
+    pub(crate) help: &'static str,
+    /// What a form suggests typing. A setting that has few values needs none.
+    pub(crate) example: &'static str,
+    /// The gauge of a number or a time. Any other setting is a label of `livepool_pool_info`.
+    pub(crate) metric: &'static str,
+    /// The smallest value of a size.
+    pub(crate) least: usize,
+}
+
+impl Declaration {
+    const BLANK: Self = Self {
+        label: "",
+        help: "",
+        example: "",
+        metric: "",
+        least: 0,
+    };
+}
+
+/// Makes [`Settings`] and [`Setting`] from entries of the form
+/// `Variant = key: Type as ValueVariant, default EXPRESSION, { fields of a Declaration }`.
+macro_rules! settings {
+    ($(
+        $(#[$doc:meta])*
+        $variant:ident = $key:ident: $kind:ty as $value:ident, default $default:expr,
+        { $($part:ident: $text:expr,)* }
+    )*) => {
+        /// Everything about a pool that can be changed while it runs, with
+        /// [`Pool::update`](crate::Pool::update).
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub struct Settings {
+            $($(#[$doc])* pub $key: $kind,)*
+        }
+
+        /// One field of [`Settings`] with its value, for code that treats all fields alike.
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        pub(crate) enum Setting {
+            $($variant($kind),)*
+        }
+
+        impl Setting {
+            pub(crate) const KEYS: &[&str] = &[$(stringify!($key),)*];
+
+            pub(crate) fn key(&self) -> &'static str {
+                match self {
+                    $(Self::$variant(_) => stringify!($key),)*
+                }
+            }
+
+            #[allow(clippy::needless_update, reason = "most entries leave a part out")]
+            pub(crate) fn declaration(&self) -> &'static Declaration {
+                match self {
+                    $(Self::$variant(_) => &Declaration { $($part: $text,)* ..Declaration::BLANK },)*
+                }
+            }
+
+            pub(crate) fn value(&self) -> Value {
+                match self {
+                    $(Self::$variant(value) => Value::$value(value.clone()),)*
+                }
+            }
+
+            /// The built-in default of the setting with this key.
+            #[cfg(feature = "config")]
+            pub(crate) fn default_of(key: &str) -> Option<Self> {
+                match key {
+                    $(stringify!($key) => Some(Self::$variant($default)),)*
+                    _ => None,
+                }
+            }
+
+            /// The same setting with another value, which must be of the same type.
+            #[cfg(feature = "config")]
+            pub(crate) fn with_value(&self, value: Value) -> Self {
+                match (self, value) {
+                    $((Self::$variant(_), Value::$value(value)) => Self::$variant(value),)*
+                    (_, value) => unreachable!("{value} is of the wrong type for {}", self.key()),
+                }
+            }
+        }
+
+        impl Settings {
+            pub(crate) fn built_in() -> Self {
+                Self { $($key: $default,)* }
+            }
+
+            pub(crate) fn fields(&self) -> [Setting; Setting::KEYS.len()] {
+                let Self { $($key,)* } = self.clone();
+                [$(Setting::$variant($key),)*]
+            }
+
+            pub(crate) fn set(&mut self, setting: Setting) {
+                match setting {
+                    $(Setting::$variant(value) => self.$key = value,)*
+                }
+            }
+        }
+    };
+}
+
+impl Setting {
+    /// The value as a document spells it.
+    pub(crate) fn text(&self) -> String {
+        self.value().to_string()
+    }
+
+    /// Whether it is a bound or a switch that is off, and that is off unless someone sets it.
+    #[cfg(feature = "alerts")]
+    pub(crate) fn is_unused(&self) -> bool {
+        let is_off = matches!(
+            self.value(),
+            Value::Timeout(None) | Value::Flag(false) | Value::Capacity(Capacity::Unbounded)
+        );
+        is_off && Self::default_of(self.key()).as_ref() == Some(self)
+    }
+}
+
+impl Settings {
+    /// The fields that differ, as this value has them and as `other` does.
+    pub(crate) fn differences(
+        &self,
+        other: &Self,
+    ) -> impl Iterator<Item = (Setting, Setting)> + use<> {
+        let pairs = self.fields().into_iter().zip(other.fields());
+        pairs.filter(|(ours, theirs)| ours != theirs)
+    }
+}
+
+fn cpus() -> usize {
+    crate::sync::cpus().min(MAX_THREADS)
+}
+
+settings! {
+    /// Below this many threads, each new task gets a new one. Default: the CPUs available.
+    ///
+    /// Raising it starts a thread for each queued task. After lowering it, the surplus threads
+    /// leave once they have been idle for a keep-alive.
+    CoreSize = core_size: usize as Size, default cpus(), {
+        label: "Core size",
+        help: "Below this many threads, each new task gets a new one",
+        example: "4",
+        metric: "livepool_core_threads",
+    }
+    /// The most threads that the pool may have, from 1 to 65,535. Default: the CPUs available.
+    ///
+    /// After lowering it, surplus threads finish their current task and take no other.
+    MaxSize = max_size: usize as Size, default cpus(), {
+        label: "Max size",
+        help: "The most threads that the pool may have",
+        example: "16",
+        metric: "livepool_max_threads",
+        least: 1,
+    }
+    /// How long a thread above the core size may be idle before it leaves. Default: 60 s.
+    KeepAlive = keep_alive: Duration as Duration, default Duration::from_secs(60), {
+        label: "Keep-alive",
+        help: "How long a thread above the core size may be idle",
+        example: "60s",
+        metric: "livepool_keep_alive_seconds",
+    }
+    /// Whether the keep-alive applies to core threads too. Default: false.
+    AllowCoreTimeout = allow_core_timeout: bool as Flag, default false, {
+        label: "Core timeout",
+        help: "Whether idle core threads leave too",
+    }
+    /// How many tasks may wait for a thread. Default: 1,024.
+    ///
+    /// Lowering it drops nothing. Raising it lets waiting submitters in.
+    QueueCapacity = queue_capacity: Capacity as Capacity, default Capacity::Bounded(1024), {
+        label: "Queue capacity",
+        help: "How many tasks may wait for a thread; 0 is a hand-off",
+        example: "1024 or unbounded",
+        metric: "livepool_queue_capacity",
+    }
+    /// What happens to a task that does not fit. A change applies from the next such task.
+    Rejection = rejection: Rejection as Rejection, default Rejection::Abort, {
+        label: "Rejection",
+        help: "What happens to a task that does not fit",
+    }
+    /// Whether the pool queues or grows first.
+    Growth = growth: Growth as Growth, default Growth::QueueFirst, {
+        label: "Growth",
+        help: "Whether the pool queues first, grows first, or finds its own size",
+    }
+    /// A task that has been in the queue for longer than this expires and never runs. A delay, and
+    /// the wait for room, do not count. A change applies to tasks that are queued. Default: none.
+    QueueTimeout = queue_timeout: Option<Duration> as Timeout, default None, {
+        label: "Queue timeout",
+        help: "A task that is queued for longer never runs",
+        example: "5s or none",
+        metric: "livepool_queue_timeout_seconds",
+    }
+    /// A task that runs for longer than this is counted and reported, once. A change applies to
+    /// tasks that are running. Default: none.
+    RunTimeout = run_timeout: Option<Duration> as Timeout, default None, {
+        label: "Run timeout",
+        help: "A task that runs for longer is reported",
+        example: "30s or none",
+        metric: "livepool_run_timeout_seconds",
+    }
+    /// Whether such a task is also [asked to stop](crate::stop_requested). Default: false.
+    StopOnRunTimeout = stop_on_run_timeout: bool as Flag, default false, {
+        label: "Stop on timeout",
+        help: "Whether such a task is also asked to stop",
+    }
+    /// Under [`Growth::Auto`], the pool gives threads back while its tasks' mean run time is above
+    /// this. It keeps many pools from crowding a downstream that they share. Default: none.
+    TargetRunTime = target_run_time: Option<Duration> as Timeout, default None, {
+        label: "Target run time",
+        help: "An automatic pool shrinks while its mean run time is above this",
+        example: "200ms or none",
+        metric: "livepool_target_run_time_seconds",
+    }
+    /// How many submitters and [`run`](crate::Pool::run) calls may wait for room in the queue. The
+    /// next one gets [`Saturated`](crate::Reason::Saturated). Default: unbounded.
+    ///
+    /// Lowering it turns away nobody who is already waiting.
+    MaxWaiting = max_waiting: Capacity as Capacity, default Capacity::Unbounded, {
+        label: "Max waiting",
+        help: "How many submitters may wait for room in the queue",
+        example: "100 or unbounded",
+        metric: "livepool_max_waiting_submitters",
+    }
+}

@@ -1,0 +1,84 @@
+//! Which settings are valid, alone and together.
+
+use std::error::Error;
+use std::fmt;
+
+use super::declarations::Settings;
+use super::value::{Capacity, Growth, Value};
+
+impl Settings {
+    /// Says, a sentence each, which of these settings are valid but cannot have any effect.
+    pub fn warnings(&self) -> Vec<String> {
+        let reachable = self.reachable_size();
+        let mut warnings = Vec::new();
+        if self.max_size > reachable {
+            warnings.push(format!(
+                "max_size {} is never reached: an unbounded queue never fills, so the pool stops \
+                 at {reachable}; bound queue_capacity or set growth to \"eager\"",
+                self.max_size
+            ));
+        }
+        if self.stop_on_run_timeout && self.run_timeout.is_none() {
+            warnings.push("stop_on_run_timeout has no effect without a run_timeout".into());
+        }
+        if self.target_run_time.is_some() && self.growth != Growth::Auto {
+            warnings.push("target_run_time has no effect unless growth is \"auto\"".into());
+        }
+        if self.growth == Growth::Auto && self.core_size == self.max_size {
+            warnings
+                .push("growth \"auto\" has nothing to choose: core_size equals max_size".into());
+        }
+        warnings
+    }
+
+    /// The most threads that the pool will start.
+    pub(crate) fn reachable_size(&self) -> usize {
+        match (self.queue_capacity, self.growth) {
+            (Capacity::Unbounded, Growth::QueueFirst) => self.core_size.max(1),
+            _ => self.max_size,
+        }
+    }
+
+    pub(crate) fn validate(&self) -> Result<(), InvalidSettings> {
+        let invalid = |key, problem| Err(InvalidSettings { key, problem });
+        for setting in self.fields() {
+            let (value, least) = (setting.value(), setting.declaration().least);
+            if let Some(problem) = value.problem() {
+                return invalid(setting.key(), problem);
+            } else if matches!(value, Value::Size(size) if size < least) {
+                return invalid(setting.key(), format!("must be at least {least}"));
+            }
+        }
+        let (core, max) = (self.core_size, self.max_size);
+        if core > max {
+            invalid("core_size", format!("is {core}, above max_size {max}"))
+        } else if self.allow_core_timeout && self.keep_alive.is_zero() {
+            let problem = "must be above zero when allow_core_timeout is true";
+            invalid("keep_alive", problem.into())
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// Settings that a pool cannot have. Nothing was built or changed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InvalidSettings {
+    pub(crate) key: &'static str,
+    pub(crate) problem: String,
+}
+
+impl InvalidSettings {
+    /// The name of the setting at fault.
+    pub fn key(&self) -> &str {
+        self.key
+    }
+}
+
+impl fmt::Display for InvalidSettings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.key, self.problem)
+    }
+}
+
+impl Error for InvalidSettings {}

@@ -1,0 +1,133 @@
+//! The types that a setting can have. Readers, forms and schemas go by these, and never by a key.
+
+use std::fmt;
+use std::time::Duration;
+
+use super::rejection::Rejection;
+
+pub(crate) const MAX_THREADS: usize = 65_535;
+
+/// The value of any setting. It displays as a document spells it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Value {
+    /// A number of threads, up to [`MAX_THREADS`].
+    Size(usize),
+    Capacity(Capacity),
+    Rejection(Rejection),
+    Growth(Growth),
+    Duration(Duration),
+    /// A time above zero, or none.
+    Timeout(Option<Duration>),
+    Flag(bool),
+}
+
+impl Value {
+    /// Every value of the same type that a document can give, if they are few. Otherwise none.
+    #[cfg(feature = "config")]
+    pub(crate) fn choices(&self) -> Vec<Self> {
+        use Rejection::{Abort, Block, CallerRuns, Discard, DiscardOldest, RunOldest};
+        match self {
+            Self::Rejection(_) => [Abort, CallerRuns, Discard, DiscardOldest, RunOldest, Block]
+                .map(Self::Rejection)
+                .into(),
+            Self::Growth(_) => [Growth::QueueFirst, Growth::Eager, Growth::Auto]
+                .map(Self::Growth)
+                .into(),
+            Self::Flag(_) => vec![Self::Flag(false), Self::Flag(true)],
+            _ => Vec::new(),
+        }
+    }
+
+    /// What is wrong with it whatever its setting, as the end of a sentence about that setting.
+    pub(super) fn problem(&self) -> Option<String> {
+        match *self {
+            Self::Size(size) if size > MAX_THREADS => Some(format!(
+                "is {size}, over the limit of {MAX_THREADS} threads a pool"
+            )),
+            Self::Timeout(Some(Duration::ZERO)) => Some("must be above zero, or \"none\"".into()),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Size(size) => size.fmt(f),
+            Self::Capacity(capacity) => capacity.fmt(f),
+            Self::Rejection(policy) => policy.fmt(f),
+            Self::Growth(growth) => growth.fmt(f),
+            Self::Flag(flag) => flag.fmt(f),
+            Self::Timeout(None) => f.pad("none"),
+            // A whole number of the largest unit, up to seconds, that holds the time exactly.
+            Self::Duration(time) | Self::Timeout(Some(time)) => {
+                let nanos = time.as_nanos();
+                let (size, unit) = [(1_000_000_000, "s"), (1_000_000, "ms"), (1_000, "us")]
+                    .into_iter()
+                    .find(|&(size, _)| nanos.is_multiple_of(size))
+                    .unwrap_or((1, "ns"));
+                write!(f, "{}{unit}", nanos / size)
+            }
+        }
+    }
+}
+
+/// How many tasks a pool's queue holds, or how many may wait for room in it. A `usize` converts into it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Capacity {
+    /// At most this many. A queue of zero is a hand-off: a task is accepted only if a thread can
+    /// take it.
+    Bounded(usize),
+    /// As many as memory allows.
+    Unbounded,
+}
+
+impl Capacity {
+    pub(crate) fn limit(self) -> usize {
+        match self {
+            Self::Bounded(limit) => limit,
+            Self::Unbounded => usize::MAX,
+        }
+    }
+}
+
+impl From<usize> for Capacity {
+    fn from(limit: usize) -> Self {
+        Self::Bounded(limit)
+    }
+}
+
+impl fmt::Display for Capacity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bounded(limit) => limit.fmt(f),
+            Self::Unbounded => f.pad("unbounded"),
+        }
+    }
+}
+
+/// What a pool at or above its core size does with a task when no thread is idle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Growth {
+    /// Queue it, and grow only when the queue is full. This is the JDK's order, and the default.
+    QueueFirst,
+    /// Grow, and queue only at the maximum size.
+    Eager,
+    /// Grow, up to a limit that the pool chooses between the core and maximum sizes, and then queue.
+    ///
+    /// It raises the limit while more threads add throughput, and lowers it when they do not or the
+    /// load falls. The settings are never rewritten; [`Stats`](crate::Stats) has the limit.
+    Auto,
+}
+
+impl fmt::Display for Growth {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::QueueFirst => "queue_first",
+            Self::Eager => "eager",
+            Self::Auto => "auto",
+        })
+    }
+}
