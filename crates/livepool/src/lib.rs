@@ -24,6 +24,9 @@
 //! `alerts` and `email` tell people when a pool is in trouble. `admin` serves a web page and an
 //! HTTP API, and `console` joins the fleet console. The `tracing` feature carries the submitter's span into each task, and
 //! reports changes, panics and refused threads as events.
+//!
+//! The features that speak TLS turn on rustls's `aws-lc-rs`. A program whose rustls has only `ring`
+//! takes their twins instead, such as `etcd-ring`, `alerts-ring` or `full-ring`.
 
 #![warn(missing_docs, missing_debug_implementations, unreachable_pub)]
 
@@ -53,8 +56,10 @@ pub mod for_console;
     feature = "nacos"
 ))]
 mod http;
+mod member;
 #[cfg(feature = "config")]
 mod open;
+mod os;
 mod pool;
 mod queue;
 #[cfg(feature = "config")]
@@ -68,6 +73,8 @@ mod submit;
 mod sync;
 mod task;
 mod timer;
+#[cfg(any(feature = "__aws_lc_rs", feature = "__ring"))]
+mod tls;
 
 #[cfg(feature = "admin")]
 pub use admin::Admin;
@@ -77,9 +84,10 @@ pub use alert::{Alert, AlertChannel, AlertStatus, Alerts, ChannelStatus, Deliver
 pub use config::alerts::{AlertPolicy, AlertRule, RuleOptions};
 #[cfg(feature = "config")]
 pub use config::{ConfigError, Document};
+pub use member::State;
 #[cfg(feature = "config")]
 pub use open::RegistryBuilder;
-pub use pool::{Builder, Handle, Pool, State, TaskInfo, WorkerThread, stop_requested};
+pub use pool::{Builder, Handle, Pool, TaskInfo, WorkerThread, stop_requested};
 #[cfg(feature = "config")]
 pub use registry::{ChangeRecord, Latency, Leftovers, Origin, RegisterError, Registry, Sample};
 pub use settings::{

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::config::{settings_json, timestamp};
 use crate::export::values;
-use crate::pool::Description;
+use crate::member::Description;
 use crate::registry::{ChangeRecord, Origin, PoolView, Sample};
 use crate::settings::{Capacity, Change, Growth, Setting};
 
@@ -66,6 +66,7 @@ pub(super) fn sample(sample: &Sample) -> Value {
     view["max_size"] = sample.max_size().into();
     view["thread_limit"] = sample.thread_limit().into();
     view["queued"] = sample.queued().into();
+    view["waiting"] = sample.waiting().into();
     view["queue_capacity"] = match sample.queue_capacity() {
         Capacity::Bounded(tasks) => tasks.into(),
         unbounded => unbounded.to_string().into(),

@@ -70,7 +70,7 @@ pub(crate) fn firing_by_pool(
 /// What is the matter now, which does not wait for a rule's `for`, and does not depend on muting.
 #[cfg(any(feature = "admin", feature = "console"))]
 pub(crate) fn health(pool: &PoolView, firing: &[&str]) -> Value {
-    use crate::pool::State;
+    use crate::member::State;
     use crate::settings::Capacity;
     /// A pool that lost a task this few samples ago still shows as in trouble.
     const LATELY: usize = 3;
@@ -84,6 +84,7 @@ pub(crate) fn health(pool: &PoolView, firing: &[&str]) -> Value {
         (firing.contains(&"stalled"), "stalled"),
         (has(Sample::rejected_rate), "rejecting tasks"),
         (has(Sample::expired_rate), "tasks are expiring"),
+        (stats.waiting > 0, "waiting for room"),
         (is_nearly_full, "queue nearly full"),
     ];
     let (level, reason): (_, Option<String>) =

@@ -4,9 +4,8 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use super::shared::{Guarded, Shared};
-use super::{Pool, State, context, hooks};
+use super::{Pool, State, context, hooks, in_place, maintenance};
 use crate::task::{Promise, Reason, Task, TaskError, contain, promise};
-use crate::timer;
 
 impl Pool {
     /// Where the pool is in its life.
@@ -19,7 +18,7 @@ impl Pool {
     ///
     /// Periodic jobs end, and submitters that are waiting for room get an error.
     pub fn shutdown(&self) {
-        self.close(State::Shutdown);
+        self.shared.shut_down(State::Shutdown);
     }
 
     /// Stops accepting tasks, asks those that are running to [stop](crate::stop_requested), and
@@ -27,26 +26,17 @@ impl Pool {
     ///
     /// The tasks of a [`scope`](Self::scope) and ticks of periodic jobs are dropped, not returned.
     pub fn shutdown_now(&self) -> Vec<Task> {
-        self.close(State::Stop)
+        self.shared.shut_down(State::Stop)
     }
 
     /// Waits at most `timeout` for the pool to terminate, and returns whether it has: every worker
     /// has run its stop hook and left, expired tasks have been dropped, and the terminated hook has
     /// run.
     ///
-    /// On one of the pool's own workers this returns false at once. Nor does it wait on the timer's
-    /// thread, which all pools share and where an expired task's destructor may run.
+    /// On one of the pool's own workers this returns false at once. Nor does it wait in the destructor
+    /// of an expired task, which a pool has to finish before it can terminate.
     pub fn await_termination(&self, timeout: Duration) -> bool {
-        let shared = &self.shared;
-        let terminated = || self.state() == State::Terminated;
-        if !shared.awaits_this_thread() {
-            drop(
-                shared
-                    .changed
-                    .wait_until(shared.guarded.lock(), Some(timeout), |_| terminated()),
-            );
-        }
-        terminated()
+        self.shared.wait_for_termination(timeout)
     }
 
     /// [`await_termination`](Self::await_termination) with no timeout, for any async runtime. The
@@ -72,15 +62,17 @@ impl Pool {
             true
         }
     }
+}
 
-    fn close(&self, state: State) -> Vec<Task> {
-        let mut pool = self.shared.lock();
+impl Shared {
+    pub(super) fn shut_down(self: &Arc<Self>, state: State) -> Vec<Task> {
+        let mut pool = self.lock();
         // Before the state shows, so that nothing is accepted once it does.
         pool.backlog.shut_gate();
         pool.backlog.divert(true);
-        self.shared.control.advance_to(state);
+        self.control.advance_to(state);
         pool.refuse_waiters(Reason::ShutDown);
-        self.shared.changed.notify_all();
+        self.changed.notify_all();
         let alarms = std::mem::take(&mut pool.agenda.alarms);
         let drained = if state == State::Stop {
             pool.backlog.drain()
@@ -96,19 +88,25 @@ impl Pool {
         let mut tasks = Vec::with_capacity(drained.len());
         for job in drained.into_iter().map(|task| task.job) {
             if job.must_stay_in_pool() {
-                job.abandon(TaskError::Cancelled);
+                in_place::abandon(self.address(), job, TaskError::Cancelled);
             } else {
                 tasks.push(Task::drained(job));
             }
         }
-        self.shared.terminate_if_done();
+        self.terminate_if_done();
         tasks
     }
-}
 
-impl Shared {
-    fn awaits_this_thread(self: &Arc<Self>) -> bool {
-        context::is_worker_of(self) || timer::is_this_thread()
+    pub(super) fn wait_for_termination(&self, timeout: Duration) -> bool {
+        let terminated = || self.control.state() == State::Terminated;
+        if !self.awaits_this_thread() {
+            drop((self.changed).wait_until(self.guarded.lock(), Some(timeout), |_| terminated()));
+        }
+        terminated()
+    }
+
+    fn awaits_this_thread(&self) -> bool {
+        context::is_worker_of(self) || maintenance::is_this_thread()
     }
 
     pub(super) fn terminate_if_done(self: &Arc<Self>) {
@@ -120,10 +118,10 @@ impl Shared {
             self.control.advance_to(State::Tidying);
             let _presence = Presence::new(self, &mut pool);
             let hooks = Arc::clone(&pool.hooks);
-            let has_appointment = pool.agenda.appointment.is_some();
+            let has_appointment = pool.agenda.appointment.is_some() && !pool.maintenance.has_work();
             drop(pool);
             if has_appointment {
-                timer::cancel(&(Weak::clone(&self.this) as _));
+                self.timer.cancel(&(Weak::clone(&self.this) as _));
             }
             hooks::call(&hooks.on_terminated);
         }
@@ -131,7 +129,7 @@ impl Shared {
 }
 
 /// Keeps a pool in `Tidying` until dropped. Each thread of the pool has one, and so do the call
-/// of the terminated hook, and the timer while it drops the pool's tasks.
+/// of the terminated hook, and each piece of maintenance.
 pub(super) struct Presence(Weak<Shared>);
 
 impl Presence {

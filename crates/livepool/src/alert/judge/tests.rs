@@ -5,7 +5,8 @@ use std::time::SystemTime;
 use super::*;
 use crate::config::alerts::{AlertPolicy, RuleOptions};
 use crate::config::{Document, Problem};
-use crate::pool::{Observation, Pool};
+use crate::member::Observation;
+use crate::pool::Pool;
 use crate::registry::Health;
 use crate::settings::Capacity;
 
@@ -29,8 +30,8 @@ impl Rig {
         let pool = Pool::builder("a").core_size(2).max_size(10);
         let pool = pool.queue_capacity(100).build().unwrap();
         let (tracked, mut pool) = (
-            Arc::new(Tracked::new(&pool)),
-            pool.probe().observe().unwrap(),
+            Arc::new(Tracked::new(pool.layered())),
+            pool.layered().member.observe(),
         );
         (pool.at, pool.stats.peak_threads) = (tracked.at_joining().at, 10);
         let mut rig = Self {
@@ -188,6 +189,18 @@ fn slow_progress_is_no_stall_and_nor_is_a_task_that_waits_for_its_time() {
         rig.pool.stats.completed += 1;
         assert_eq!(rig.until(second), NOTHING);
     }
+}
+
+#[test]
+fn a_hand_off_is_full_only_while_submitters_keep_waiting() {
+    let mut rig = Rig::new("");
+    rig.pool.settings.queue_capacity = Capacity::Bounded(0);
+    let now_and_then = |pool: &mut Observation| pool.stats.waiting ^= 1;
+    assert_eq!(rig.until_with(100, now_and_then), NOTHING);
+    rig.pool.stats.waiting = 5000;
+    assert_eq!(rig.until(200), ["115 firing queue_full"]);
+    rig.pool.stats.waiting = 0;
+    assert_eq!(rig.until(300), ["235 resolved queue_full"]);
 }
 
 #[test]
