@@ -1,0 +1,175 @@
+//! The facts about a pool that several messages share.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::nullable;
+
+/// Each setting by its key. A process of another release may have more keys, or fewer.
+pub type Settings = BTreeMap<String, SettingValue>;
+
+/// A setting's value, spelled as in a document.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(untagged)]
+pub enum SettingValue {
+    Text(String),
+    Number(serde_json::Number),
+    Flag(bool),
+}
+
+impl SettingValue {
+    /// Returns `None` unless the value is a whole number, as for `"unbounded"`.
+    pub fn count(&self) -> Option<u64> {
+        match self {
+            Self::Number(number) => number.as_u64(),
+            _ => None,
+        }
+    }
+}
+
+impl From<u64> for SettingValue {
+    fn from(count: u64) -> Self {
+        Self::Number(count.into())
+    }
+}
+
+impl fmt::Display for SettingValue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Text(text) => text.fmt(f),
+            Self::Number(number) => number.fmt(f),
+            Self::Flag(flag) => flag.fmt(f),
+        }
+    }
+}
+
+macro_rules! stats {
+    ($($(#[$attribute:meta])* $field:ident,)*) => {
+        /// A pool's gauges, and its counters since it was built.
+        #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+        #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+        pub struct Stats {
+            /// The age of the oldest running task.
+            pub longest_running_seconds: f64,
+            $($(#[$attribute])* pub $field: u64,)*
+            /// The figures that the library declares and no reader asks for by name. They are only written.
+            #[serde(flatten, skip_deserializing)]
+            #[cfg_attr(feature = "schema", schemars(skip))]
+            pub others: BTreeMap<&'static str, u64>,
+        }
+
+        impl Stats {
+            /// Sorts the library's figures into the fields.
+            ///
+            /// # Errors
+            /// With the name of a field that has no figure.
+            pub fn from_figures(
+                longest_running_seconds: f64,
+                mut figures: BTreeMap<&'static str, u64>,
+            ) -> Result<Self, &'static str> {
+                Ok(Self {
+                    longest_running_seconds,
+                    $($field: figures.remove(stringify!($field)).ok_or(stringify!($field))?,)*
+                    others: figures,
+                })
+            }
+        }
+    };
+}
+
+// A new figure travels in `others`. List it here, with `#[serde(default)]`, only when a reader needs it.
+stats! {
+    threads,
+    active,
+    thread_limit,
+    peak_threads,
+    recent_peak_threads,
+    queued,
+    waiting,
+    submitted,
+    completed,
+    panicked,
+    refused,
+    caller_ran,
+    discarded,
+    rejected,
+    cancelled,
+    expired,
+    run_timeouts,
+    thread_failures,
+}
+
+/// What is the matter with a pool now.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Health {
+    pub level: Level,
+    #[serde(deserialize_with = "nullable")]
+    pub reason: Option<String>,
+}
+
+/// How much a pool needs a look, from least to most. A level that the reader does not know is trouble.
+#[derive(Clone, Debug, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Stopped,
+    Idle,
+    Ok,
+    Warning,
+    #[serde(other)]
+    Trouble,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct RunningTask {
+    #[serde(deserialize_with = "nullable")]
+    pub name: Option<String>,
+    /// Where the task was submitted.
+    pub location: String,
+    pub running_for_seconds: f64,
+}
+
+/// What a pool did in one interval.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Interval {
+    /// The interval's length.
+    pub seconds: f64,
+    #[serde(flatten)]
+    pub rates: Rates,
+}
+
+/// How busy a pool was, alone or across a fleet. Rates are for each second.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Rates {
+    /// The mean number of workers that had a task.
+    pub busy_threads: f64,
+    /// From 0 to 1.
+    pub utilisation: f64,
+    pub submitted_rate: f64,
+    pub completed_rate: f64,
+    pub rejected_rate: f64,
+    pub expired_rate: f64,
+    /// Null if no task ended.
+    #[serde(deserialize_with = "nullable")]
+    pub wait_seconds: Option<Latency>,
+    /// Null if no task ended.
+    #[serde(deserialize_with = "nullable")]
+    pub run_seconds: Option<Latency>,
+}
+
+/// How long tasks waited or ran, in seconds.
+#[derive(Clone, Debug, Copy, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Latency {
+    pub mean: f64,
+    pub p50: f64,
+    pub p95: f64,
+    pub p99: f64,
+}

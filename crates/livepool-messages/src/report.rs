@@ -1,0 +1,111 @@
+//! What an instance posts to the console, and the console's answer.
+
+use serde::{Deserialize, Serialize};
+
+use crate::nullable;
+use crate::pool::{Health, RunningTask, Settings, Stats};
+
+/// An instance reports this many pools at most, and the console refuses a longer list.
+pub const MAX_POOLS: usize = 1000;
+
+/// The body that an instance posts.
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(untagged)]
+pub enum Posted {
+    Report(Report),
+    Leaving(Leaving),
+}
+
+impl Posted {
+    /// Reads either body. Unlike an untagged `Deserialize`, the error says which field of a report is wrong.
+    pub fn parse(text: &str) -> serde_json::Result<Self> {
+        let report = serde_json::from_str(text).map(Self::Report);
+        report.or_else(|error| match serde_json::from_str(text) {
+            Ok(leaving @ Leaving { leaving: true }) => Ok(Self::Leaving(leaving)),
+            _ => Err(error),
+        })
+    }
+}
+
+/// The last message of an instance that is shutting down.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Leaving {
+    /// Always true.
+    pub leaving: bool,
+}
+
+/// The state of an instance, and what its pools did since its previous report.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Report {
+    /// The library's version.
+    pub livepool: String,
+    /// True if the instance takes its document from this console.
+    pub follows: bool,
+    /// Where the instance takes its document from.
+    #[serde(deserialize_with = "nullable")]
+    pub source: Option<String>,
+    /// The digest of the document in force, if it came from this console.
+    #[serde(deserialize_with = "nullable")]
+    pub digest: Option<String>,
+    /// The digest of a newer document that the instance refused.
+    #[serde(deserialize_with = "nullable")]
+    pub refused: Option<String>,
+    /// True if the instance ran the same document for this whole interval.
+    pub settled: bool,
+    /// Why the source's latest document is not in force.
+    #[serde(deserialize_with = "nullable")]
+    pub error: Option<String>,
+    pub pools: Vec<PoolReport>,
+    /// How many pools were left out of the list because of its limit.
+    pub more_pools: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct PoolReport {
+    pub name: String,
+    pub settings: Settings,
+    pub stats: Stats,
+    pub health: Health,
+    /// The tasks that have been running longest, oldest first.
+    pub running: Vec<RunningTask>,
+    pub interval: IntervalCounts,
+}
+
+/// What a pool did since the previous report, as counts that add up across instances.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct IntervalCounts {
+    pub seconds: f64,
+    /// The mean number of workers that had a task.
+    pub busy_threads: f64,
+    /// The most threads that the settings let the pool reach.
+    pub reachable_threads: u64,
+    pub submitted: u64,
+    pub completed: u64,
+    pub rejected: u64,
+    pub expired: u64,
+    pub run_timeouts: u64,
+    pub wait: Times,
+    pub run: Times,
+}
+
+/// A histogram of durations.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Times {
+    /// In seconds.
+    pub sum: f64,
+    /// The index and the count of each bucket that is not empty.
+    pub buckets: Vec<(u8, u64)>,
+}
+
+/// The console's answer to a report.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct ReportAnswer {
+    pub report_every_seconds: f64,
+}
