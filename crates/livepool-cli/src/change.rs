@@ -1,17 +1,22 @@
 //! `set`, `clear` and `undo`.
 
-use serde_json::{Map, Value};
+use std::collections::BTreeMap;
+
+use livepool_messages::to_json;
 
 use crate::Outcome;
 use crate::arguments::{Change, FleetChange};
-use crate::client::{Client, Failure, encode, pool_path};
-use crate::text::{self, items, plain};
-
-type Reply = Result<Value, Failure>;
+use crate::client::{Client, Failure, Reply, encode, pool_path};
+use crate::replies::Amended;
+use crate::text::{self, plain, printable};
 
 impl Change {
     /// `send` gets the query that these flags make.
-    pub fn run(self, output: &mut String, send: impl FnOnce(&Client, &str) -> Reply) -> Outcome {
+    pub fn run(
+        self,
+        output: &mut String,
+        send: impl FnOnce(&Client, &str) -> Result<Reply, Failure>,
+    ) -> Outcome {
         let version = self.if_version.map(|it| format!("&version={it}"));
         let query = format!("?dry_run={}{}", self.dry_run, version.unwrap_or_default());
         self.call
@@ -26,10 +31,10 @@ pub fn set(
     lasting: Option<String>,
     fleet: FleetChange,
     query: &str,
-) -> Reply {
-    let mut body = Map::new();
+) -> Result<Reply, Failure> {
+    let mut body = BTreeMap::new();
     for (key, value) in settings {
-        if body.insert(key.clone(), value.into()).is_some() {
+        if body.insert(key.clone(), value).is_some() {
             return Err(Failure::new(format!("{key} is given twice")));
         }
     }
@@ -42,48 +47,59 @@ pub fn set(
     ];
     let option = |(name, value): (_, Option<String>)| Some(format!("&{name}={}", encode(&value?)));
     let path = pool_path(pool, query) + &String::from_iter(options.into_iter().filter_map(option));
-    client.send("PATCH", &path, Some(body.into()))
+    client.send("PATCH", &path, to_json(&body))
 }
 
-pub fn clear(client: &Client, pool: &str, keys: Vec<String>, query: &str) -> Reply {
+pub fn clear(
+    client: &Client,
+    pool: &str,
+    keys: Vec<String>,
+    query: &str,
+) -> Result<Reply, Failure> {
     if keys.is_empty() {
-        return client.send("DELETE", &(pool_path(pool, "/overrides") + query), None);
+        return client.send(
+            "DELETE",
+            &(pool_path(pool, "/overrides") + query),
+            String::new(),
+        );
     }
-    let nulls = keys.into_iter().map(|key| (key, Value::Null));
-    client.send("PATCH", &pool_path(pool, query), Some(nulls.collect()))
+    let nulls = BTreeMap::from_iter(keys.into_iter().map(|key| (key, None::<String>)));
+    client.send("PATCH", &pool_path(pool, query), to_json(&nulls))
 }
 
-pub fn undo(client: &Client, pool: &str, query: &str) -> Reply {
-    client.send("POST", &(pool_path(pool, "/undo") + query), None)
+pub fn undo(client: &Client, pool: &str, query: &str) -> Result<Reply, Failure> {
+    client.send("POST", &(pool_path(pool, "/undo") + query), String::new())
 }
 
-fn describe(reply: &Value) -> String {
-    let changes = match items(&reply["changes"]) {
+fn describe(reply: &Amended) -> String {
+    let changes = match &reply.changes[..] {
         [] => "no value changes".into(),
-        _ => text::changes(&reply["changes"]),
+        changes => text::changes(changes),
     };
-    let remark = match reply["dry_run"] == true {
+    let remark = match reply.dry_run {
         true => format!(
             " (dry run at version {}; nothing was changed)",
-            plain(&reply["version"])
+            reply.version
         ),
         false => String::new(),
     };
-    let warnings = items(&reply["warnings"]).iter();
-    let warnings = String::from_iter(warnings.map(|it| format!("warning: {}\n", plain(it))));
-    let (name, reach) = (plain(&reply["name"]), reach(reply));
+    let warnings = reply.warnings.iter();
+    let warnings = String::from_iter(warnings.map(|it| format!("warning: {}\n", printable(it))));
+    let (name, reach) = (plain(reply.name.as_ref()), reach(reply));
     format!("{name}: {changes}{remark}\n{reach}{warnings}")
 }
 
-/// Which instances a change on the fleet console goes to, and when.
-fn reach(reply: &Value) -> String {
-    let version = match &reply["number"] {
-        Value::Null => "It".into(),
-        number => format!("Version {number}"),
-    };
-    let all = plain(&reply["instances"]["count"]);
-    let first = Vec::from_iter(items(&reply["first"]["names"]).iter().map(plain)).join(", ");
-    match reply["state"].as_str() {
+/// Says which instances a change on the fleet console goes to, and when.
+fn reach(reply: &Amended) -> String {
+    let version = (reply.number).map_or("It".into(), |it| format!("Version {it}"));
+    let all = plain(reply.instances.as_ref().map(|it| it.count));
+    let first = printable(
+        &reply
+            .first
+            .as_ref()
+            .map_or(String::new(), |it| it.names.join(", ")),
+    );
+    match reply.state.as_deref() {
         Some("released") => {
             format!("{version} goes to every instance, of which there are {all}.\n")
         }

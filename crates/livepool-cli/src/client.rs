@@ -5,8 +5,10 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use livepool_messages::error::{ErrorDetail, ErrorReply};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use serde_json::{Value, json};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
 use ureq::Agent;
 use ureq::http::{Request, Uri};
 use ureq::tls::{RootCerts, TlsConfig};
@@ -16,14 +18,17 @@ use crate::arguments::{Call, Service};
 use crate::text::{printable, printable_json};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-/// Room for 10,000 pools.
-const LONGEST_REPLY: u64 = 64 << 20;
+/// This is room for the overview of 10,000 pools.
+const MAX_REPLY_BYTES: u64 = 64 << 20;
+
+/// A reply with all of its fields, those of a later release included, so that `--json` can print it whole.
+pub type Reply = Map<String, Value>;
 
 pub struct Client {
     agent: Agent,
-    /// With no secret, and no slash at its end.
+    /// The URL holds no secret, and has no slash at its end.
     pub url: String,
-    /// If the server is the fleet console.
+    /// The application's name, if the server is the fleet console.
     app: Option<String>,
     token: Option<String>,
 }
@@ -31,10 +36,10 @@ pub struct Client {
 #[derive(Debug)]
 pub struct Failure {
     message: String,
-    /// Of the reply, if there was one.
+    /// The reply's HTTP status, if a reply came.
     pub status: Option<u16>,
     /// The setting at fault.
-    key: Value,
+    key: Option<String>,
 }
 
 impl Service {
@@ -96,7 +101,7 @@ fn decode(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into()
 }
 
-/// Each has its own, so that neither is sent the other's token.
+/// A service and the console each have their own variable, so that neither is sent the other's token.
 fn token_variable(is_console: bool) -> &'static str {
     if is_console {
         "LIVEPOOL_CONSOLE_TOKEN"
@@ -107,39 +112,47 @@ fn token_variable(is_console: bool) -> &'static str {
 
 impl Call {
     /// Puts the reply in `output`, as JSON or as `text` has it.
-    pub fn print(
+    pub fn print<T: DeserializeOwned>(
         self,
         output: &mut String,
-        text: fn(&Value) -> String,
-        fetch: impl FnOnce(&Client) -> Result<Value, Failure>,
+        text: fn(&T) -> String,
+        fetch: impl FnOnce(&Client) -> Result<Reply, Failure>,
     ) -> Outcome {
-        let reply = fetch(&self.service.client()?);
-        *output = match (&reply, self.json) {
-            (Ok(reply), true) => printable_json(reply),
-            (Ok(reply), false) => text(reply),
-            (Err(it), true) => {
-                printable_json(&json!({"error": {"message": it.message, "key": it.key}}))
+        let client = self.service.client()?;
+        match (fetch(&client), self.json) {
+            (Ok(reply), true) => *output = printable_json(&reply),
+            (Ok(reply), false) => *output = text(&client.parse(&reply)?),
+            (Err(failure), true) => {
+                let (message, key) = (failure.message.clone(), failure.key.clone());
+                let error = ErrorDetail { message, key };
+                *output = printable_json(&ErrorReply { error });
+                return Err(failure.into());
             }
-            (Err(_), false) => String::new(),
-        };
-        Ok(reply.map(drop)?)
+            (Err(failure), false) => return Err(failure.into()),
+        }
+        Ok(())
     }
 }
 
 impl Client {
-    pub fn get(&self, path: &str) -> Result<Value, Failure> {
-        self.send("GET", path, None)
+    pub fn get(&self, path: &str) -> Result<Reply, Failure> {
+        self.send("GET", path, String::new())
     }
 
-    pub fn send(&self, method: &str, path: &str, body: Option<Value>) -> Result<Value, Failure> {
-        self.send_text(
-            method,
-            path,
-            body.map(|it| it.to_string()).unwrap_or_default(),
-        )
+    pub fn read<T: DeserializeOwned>(&self, path: &str) -> Result<T, Failure> {
+        self.parse(&self.get(path)?)
     }
 
-    pub fn send_text(&self, method: &str, path: &str, body: String) -> Result<Value, Failure> {
+    pub fn parse<T: DeserializeOwned>(&self, reply: &Reply) -> Result<T, Failure> {
+        T::deserialize(reply).map_err(|error| {
+            let url = &self.url;
+            Failure::new(format!(
+                "cannot read the reply of {url}: {error}; check --url"
+            ))
+        })
+    }
+
+    pub fn send(&self, method: &str, path: &str, body: String) -> Result<Reply, Failure> {
         let url = &self.url;
         let app = self.app.as_ref().map(|it| format!("apps/{}/", encode(it)));
         let (is_console, path) = (app.is_some(), app.unwrap_or_default() + path);
@@ -169,13 +182,16 @@ impl Client {
         let bytes = response
             .body_mut()
             .with_config()
-            .limit(LONGEST_REPLY)
+            .limit(MAX_REPLY_BYTES)
             .read_to_vec();
-        let reply: Value = serde_json::from_slice(&bytes.map_err(unreachable)?).unwrap_or_default();
+        let (status, bytes) = (response.status().as_u16(), bytes.map_err(unreachable)?);
+        if let (200 | 202, Ok(reply)) = (status, serde_json::from_slice(&bytes)) {
+            return Ok(reply);
+        }
 
-        let (status, error) = (response.status().as_u16(), &reply["error"]);
-        let message = match (status, error["message"].as_str()) {
-            (200 | 202, _) if reply.is_object() => return Ok(reply),
+        let refusal = serde_json::from_slice::<ErrorReply>(&bytes).ok();
+        let (message, key) = refusal.map(|it| (it.error.message, it.error.key)).unzip();
+        let message = match (status, message.as_deref()) {
             (401, Some(_)) if self.token.is_none() => {
                 let whose = if is_console { "a" } else { "the service's" };
                 format!(
@@ -195,9 +211,8 @@ impl Client {
             (_, Some(message)) => printable(message),
             _ => format!("{url} is not livepool's admin server (HTTP {status}); check --url"),
         };
-        let key = error["key"].clone();
         Err(Failure {
-            key,
+            key: key.flatten(),
             status: Some(status),
             ..Failure::new(message)
         })
@@ -214,11 +229,10 @@ pub fn pool_path(pool: &str, rest: &str) -> String {
 
 impl Failure {
     pub fn new(message: impl AsRef<str>) -> Self {
-        let (message, key) = (printable(message.as_ref()), Value::Null);
         Self {
-            message,
+            message: printable(message.as_ref()),
             status: None,
-            key,
+            key: None,
         }
     }
 }

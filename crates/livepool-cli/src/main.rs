@@ -5,6 +5,7 @@ mod change;
 mod check;
 mod client;
 mod demo;
+mod replies;
 mod show;
 mod table;
 mod test_alert;
@@ -33,7 +34,7 @@ fn main() -> ExitCode {
         eprintln!("error: {error:#}");
     }
     match written {
-        // `head` has seen enough.
+        // A broken pipe is no failure: a reader such as `head` has seen enough.
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             eprintln!("error: cannot write the output: {error}");
             ExitCode::FAILURE

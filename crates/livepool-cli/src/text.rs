@@ -1,9 +1,12 @@
 //! The API's values, as a terminal shows them.
 
-use serde_json::Value;
+use livepool_messages::pool::Health;
+use serde::Serialize;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-/// One line that cannot move the cursor or turn the text around.
+use crate::replies::ChangedSetting;
+
+/// Returns the text as one line that cannot move the cursor or turn the text around.
 pub fn printable(text: &str) -> String {
     let is_kept = |it: char| matches!(it, '"' | '\'' | '\\') || it.is_alphanumeric();
     let shown = text.chars().map(|it| match is_kept(it) {
@@ -13,10 +16,11 @@ pub fn printable(text: &str) -> String {
     shown.collect()
 }
 
-/// Indented JSON that is as safe to print. `serde_json` escapes no control past U+001F.
-pub fn printable_json(value: &Value) -> String {
+/// Returns indented JSON that is as safe to print. `serde_json` escapes no control past U+001F.
+pub fn printable_json(value: &impl Serialize) -> String {
+    let json = serde_json::to_string_pretty(value).expect("every map has text for keys") + "\n";
     let mut shown = String::new();
-    for it in format!("{value:#}\n").chars() {
+    for it in json.chars() {
         if it < '\x7f' || it.is_alphanumeric() || it.escape_debug().len() == 1 {
             shown.push(it);
         } else {
@@ -28,16 +32,12 @@ pub fn printable_json(value: &Value) -> String {
     shown
 }
 
-/// A string without its quotes, or `-` for null.
-pub fn plain(value: &Value) -> String {
-    match value {
-        Value::Null => "-".into(),
-        Value::String(text) => printable(text),
-        other => printable(&other.to_string()),
-    }
+/// Returns the value as printable text, or `-` if there is none.
+pub fn plain(value: Option<impl ToString>) -> String {
+    value.map_or("-".into(), |it| printable(&it.to_string()))
 }
 
-/// At most that many cells wide, and marked if it was cut.
+/// Cuts the text to at most that many cells, and marks the cut.
 pub fn fitted(text: &str, width: usize) -> String {
     if text.width() <= width {
         return text.into();
@@ -50,23 +50,15 @@ pub fn fitted(text: &str, width: usize) -> String {
     text.chars().take_while(fits).chain(['…']).collect()
 }
 
-pub fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-pub fn number(value: &Value) -> f64 {
-    value.as_f64().unwrap_or_default()
-}
-
-pub fn rate(value: &Value) -> String {
-    match number(value) {
+pub fn rate(rate: Option<f64>) -> String {
+    match rate.unwrap_or_default() {
         rate @ 1e6.. => format!("{:.1}M", rate / 1e6),
         rate @ 1e4.. => format!("{:.0}k", rate / 1e3),
         rate => format!("{rate:.0}"),
     }
 }
 
-pub fn duration(seconds: &Value) -> String {
+pub fn duration(seconds: Option<f64>) -> String {
     let units = [
         (3600.0, "h"),
         (60.0, "m"),
@@ -75,7 +67,7 @@ pub fn duration(seconds: &Value) -> String {
         (1e-6, "µs"),
         (0.0, "ns"),
     ];
-    let Some(seconds) = seconds.as_f64().map(f64::abs) else {
+    let Some(seconds) = seconds.map(f64::abs) else {
         return "-".into();
     };
     let (size, unit) = units
@@ -86,37 +78,27 @@ pub fn duration(seconds: &Value) -> String {
     format!("{amount:.*}{unit}", usize::from(amount < 10.0))
 }
 
-/// To the second, in UTC.
-pub fn time(value: &Value) -> String {
-    let time = value
-        .as_str()
-        .and_then(|it| humantime::parse_rfc3339(it).ok());
-    time.map_or("-".into(), |it| {
-        humantime::format_rfc3339_seconds(it).to_string()
-    })
+/// Shows a time of the API to the second, in UTC.
+pub fn time(text: &str) -> String {
+    let time = humantime::parse_rfc3339(text).ok();
+    plain(time.map(humantime::format_rfc3339_seconds))
 }
 
-pub fn health(pool: &Value) -> String {
-    let health = &pool["health"];
-    plain(if health["reason"].is_null() {
-        &health["level"]
-    } else {
-        &health["reason"]
-    })
+pub fn health(health: &Health) -> String {
+    let level = || format!("{:?}", health.level).to_lowercase();
+    health.reason.as_deref().map_or_else(level, printable)
 }
 
-/// As in `max_size 4 -> 8, core_size 2 -> 4`.
-pub fn changes(changes: &Value) -> String {
-    let change = |it: &Value| {
-        let [key, old, new] = ["key", "old", "new"].map(|field| plain(&it[field]));
-        let until = it["expires"]
-            .is_string()
-            .then(|| format!(" until {}", time(&it["expires"])));
-        let for_good = if old == new { " for good" } else { "" };
-        format!(
-            "{key} {old} -> {new}{}",
-            until.as_deref().unwrap_or(for_good)
-        )
+/// Shows changes as in `max_size 4 -> 8, core_size 2 -> 4`.
+pub fn changes(changes: &[ChangedSetting]) -> String {
+    let change = |it: &ChangedSetting| {
+        let [key, old, new] = [&it.key, &it.old, &it.new].map(|it| printable(it));
+        let lasting = match &it.expires {
+            Some(expires) => format!(" until {}", time(expires)),
+            None if old == new => " for good".into(),
+            None => String::new(),
+        };
+        format!("{key} {old} -> {new}{lasting}")
     };
-    Vec::from_iter(items(changes).iter().map(change)).join(", ")
+    Vec::from_iter(changes.iter().map(change)).join(", ")
 }

@@ -1,6 +1,6 @@
 //! The commands that talk to a service, and the demo.
 
-use std::io::{BufRead, BufReader, Lines};
+use std::io::{BufRead, BufReader, Lines, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::mpsc;
 
@@ -159,6 +159,65 @@ fn a_refusal_exits_with_1_and_says_what_to_do() {
         "{output}"
     );
     drop((admin, hang_up));
+}
+
+/// Starts a server that gives the replies of the first release, after `edit` has been applied to each.
+fn released_service(edit: fn(String) -> String) -> String {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = listener.local_addr().unwrap().to_string();
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().map(Result::unwrap) {
+            let lines = BufReader::new(&stream).lines().map(Result::unwrap);
+            let head = Vec::from_iter(lines.take_while(|it| !it.is_empty()));
+            let name = match head[0].strip_prefix("GET ") {
+                Some(rest) => rest
+                    .split([' ', '?'])
+                    .next()
+                    .unwrap()
+                    .rsplit('/')
+                    .next()
+                    .unwrap(),
+                None => "amended",
+            };
+            let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../surface/first-release");
+            let body = edit(std::fs::read_to_string(format!("{folder}/{name}.json")).unwrap());
+            let head = format!("Connection: close\r\nContent-Length: {}", body.len());
+            write!(stream, "HTTP/1.1 200 OK\r\n{head}\r\n\r\n{body}").unwrap();
+            // Closing with the request's body unread would reset the connection.
+            let _ = std::io::copy(&mut stream, &mut std::io::sink());
+        }
+    });
+    url
+}
+
+#[test]
+fn the_replies_of_the_first_release_are_shown() {
+    let url = released_service(|body| body);
+    for (command, expected) in [
+        ("list", "query  rejecting tasks  2"),
+        ("threads query", "43ms         simulated lookup 8636"),
+        ("history query", "max_size 3 -> 2 until 20"),
+        ("advise", "query: There is too little evidence"),
+        ("set query max_size=2", "query: max_size 3 -> 2 until 20"),
+    ] {
+        let (status, output) = run(&url, TOKEN, command);
+        assert!(
+            status == 0 && output.contains(expected),
+            "{command}: {output}"
+        );
+    }
+}
+
+#[test]
+fn a_renamed_field_is_an_error_and_json_still_prints_the_reply_whole() {
+    let url = released_service(|body| body.replace("\"active\"", "\"busy\""));
+    let (status, output) = run(&url, "", "list");
+    assert!(
+        status == 1 && output.contains("missing field `active`"),
+        "{output}"
+    );
+    let json: Value = serde_json::from_str(&run(&url, "", "list --json").1).unwrap();
+    assert_eq!(json["pools"][0]["stats"]["busy"], 2);
 }
 
 #[test]

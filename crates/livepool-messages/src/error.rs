@@ -7,6 +7,7 @@ use crate::nullable;
 /// Why a request was refused.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schema", schemars(rename = "Error"))]
 pub struct ErrorReply {
     pub error: ErrorDetail,
 }

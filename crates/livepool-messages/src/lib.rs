@@ -12,12 +12,21 @@
 //!
 //! With the feature `schema`, the doc comments of the messages become descriptions in OpenAPI files.
 
+pub mod admin;
+pub mod alert;
+pub mod cache;
 pub mod error;
 pub mod feed;
+pub mod lines;
 pub mod pool;
 pub mod report;
 
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
+
+/// Writes a message as JSON text.
+pub fn to_json(message: &impl Serialize) -> String {
+    serde_json::to_string(message).expect("every map in a message has text for keys")
+}
 
 /// Reads a field that may be null but must be present.
 fn nullable<'de, D, T>(field: D) -> Result<Option<T>, D::Error>

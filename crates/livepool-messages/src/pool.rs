@@ -10,6 +10,12 @@ use crate::nullable;
 /// Each setting by its key. A process of another release may have more keys, or fewer.
 pub type Settings = BTreeMap<String, SettingValue>;
 
+/// Gives `Settings` a name in a schema, so that a server can put its own keys under that name.
+#[cfg(feature = "schema")]
+#[derive(schemars::JsonSchema)]
+#[schemars(rename = "Settings", description = "Spelled as in a document.")]
+pub struct SettingsSchema(pub Settings);
+
 /// A setting's value, spelled as in a document.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -126,6 +132,7 @@ pub enum Level {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "schema", schemars(rename = "Task"))]
 pub struct RunningTask {
     #[serde(deserialize_with = "nullable")]
     pub name: Option<String>,

@@ -22,7 +22,7 @@ pub const MAX_DOCUMENT_BYTES: usize = config::MAX_BYTES;
 /// A JSON object of settings. Each value is spelled as in a document, and null clears it.
 pub fn read_edits(body: &[u8]) -> Result<Vec<(&'static str, Value)>, Refusal> {
     let edits = config::edits::read(body)?.into_iter();
-    let json = |setting: Option<_>| setting.as_ref().map(config::setting_json).into();
+    let json = |setting: Option<_>| to_value(setting.as_ref().map(config::setting_json));
     Ok(edits.map(|(key, setting)| (key, json(setting))).collect())
 }
 
@@ -31,7 +31,11 @@ pub fn read_duration(text: &str, range: RangeInclusive<Duration>) -> Result<Dura
 }
 
 pub fn settings_json(settings: &Settings) -> Value {
-    config::settings_json(settings)
+    to_value(config::settings_json(settings))
+}
+
+fn to_value(message: impl serde_core::Serialize) -> Value {
+    serde_json::to_value(message).expect("every map in a message has text for keys")
 }
 
 /// Of the buckets that instances report.

@@ -8,7 +8,10 @@ use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use clap::Parser;
-use serde_json::{Value, json};
+use livepool_messages::pool::{Health, Level};
+use livepool_messages::report::{IntervalCounts, PoolReport, Report, Times};
+use livepool_messages::to_json;
+use serde_json::Value;
 use ureq::Agent;
 use ureq::http::Request;
 
@@ -141,27 +144,34 @@ fn document(version: u16) -> String {
 
 /// Of busy pools: each has three running tasks, and times that span a factor of a thousand.
 fn report(digest: &str) -> String {
-    let times = json!({"sum": 1.234567, "buckets": Value::from_iter((50..90).map(|it| [it, 125]))});
-    let task = json!({"name": "invoice", "location": "src/billing/invoice.rs:120:9", "running_for_seconds": 0.123});
-    let counts = "threads active peak_threads thread_limit queued waiting submitted completed panicked refused caller_ran discarded rejected cancelled expired run_timeouts";
-    let pool = |n| {
-        json!({
-            "name": format!("pool-{n}"),
-            "settings": {
-                "core_size": 4, "max_size": 16, "queue_capacity": 1024, "keep_alive": "60s", "allow_core_timeout": false,
-                "rejection": "abort", "growth": "queue_first", "queue_timeout": "none", "run_timeout": "none",
-                "stop_on_run_timeout": false, "target_run_time": "none", "max_waiting": "unbounded",
-            },
-            "stats": Value::from_iter(counts.split(' ').map(|it| (it, 1234))),
-            "health": {"level": "ok", "reason": null},
-            "running": [task, task, task],
-            "interval": {
-                "seconds": 5.0, "busy_threads": 3.5, "reachable_threads": 16, "submitted": 5000, "completed": 5000,
-                "rejected": 0, "expired": 0, "run_timeouts": 0, "wait": times, "run": times,
-            },
-        })
+    let released = include_str!("../../../../surface/first-release/report.json");
+    let mut report: Report = serde_json::from_str(released).expect("a test replays it");
+    let mut pool = report.pools.remove(0);
+    pool.health = Health {
+        level: Level::Ok,
+        reason: None,
     };
-    json!({"follows": true, "settled": true, "digest": digest, "pools": Value::from_iter((0..POOLS).map(pool))}).to_string()
+    pool.running = vec![pool.running[0].clone(); 3];
+    let times = Times {
+        sum: 1.234567,
+        buckets: (50..90).map(|it| (it, 125)).collect(),
+    };
+    pool.interval = IntervalCounts {
+        seconds: 5.0,
+        busy_threads: 3.5,
+        reachable_threads: 16,
+        submitted: 5000,
+        completed: 5000,
+        wait: times.clone(),
+        run: times,
+        ..IntervalCounts::default()
+    };
+    let named = |n| PoolReport {
+        name: format!("pool-{n}"),
+        ..pool.clone()
+    };
+    (report.pools, report.digest) = ((0..POOLS).map(named).collect(), Some(digest.into()));
+    to_json(&report)
 }
 
 /// Tells `arrivals` of each version that it gets.

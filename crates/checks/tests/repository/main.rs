@@ -8,7 +8,9 @@ mod cli;
 mod console;
 mod imports;
 mod manual;
+mod messages;
 mod surface;
+mod typescript;
 
 use std::path::{Path, PathBuf};
 

@@ -1,15 +1,18 @@
 //! What a release promises, held against the files in `surface`. `UPDATE_EXPECT=1` rewrites them.
 
 use std::collections::BTreeSet;
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::path::Path;
 use std::process::Command;
 use std::sync::{Arc, RwLock};
 use std::time::{Duration, Instant};
 
 use livepool::{Growth, Pool, Registry};
+use livepool_messages::{admin, feed, report};
 use serde_json::Value;
 
-use crate::{binaries, read, root};
+use crate::{binaries, read, root, typescript};
 
 #[track_caller]
 fn assert_recorded(name: &str, lines: impl IntoIterator<Item = String>) {
@@ -93,15 +96,24 @@ fn commands_and_flags() {
 
 #[test]
 fn admin_routes() {
-    let api: Value = (read("crates/livepool/src/admin/openapi.json").parse()).unwrap();
+    let admin = Registry::new().serve_with_token("127.0.0.1:0", "").unwrap();
+    let (mut stream, mut reply) = (
+        TcpStream::connect(admin.local_addr()).unwrap(),
+        String::new(),
+    );
+    write!(
+        stream,
+        "GET /api/v1/openapi.json HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    )
+    .unwrap();
+    stream.read_to_string(&mut reply).unwrap();
+    let api: Value = reply.split_once("\r\n\r\n").unwrap().1.parse().unwrap();
     let mut lines = BTreeSet::new();
     for (path, methods) in api["paths"].as_object().unwrap() {
         let methods = methods.as_object().unwrap().iter();
         for (method, route) in methods.filter(|(_, it)| it.get("responses").is_some()) {
             let mut line = format!("{path} {}", method.to_uppercase());
             for parameter in route["parameters"].as_array().into_iter().flatten() {
-                let shared = parameter["$ref"].as_str();
-                let parameter = shared.map_or(parameter, |it| api.pointer(&it[1..]).unwrap());
                 if parameter["in"] == "query" {
                     line = format!("{line} {}", parameter["name"].as_str().unwrap());
                 }
@@ -110,6 +122,39 @@ fn admin_routes() {
         }
     }
     assert_recorded("admin-routes.txt", lines);
+}
+
+#[test]
+fn report_and_feed() {
+    let lines = typescript::fields(|types| {
+        types.subschema_for::<report::Posted>();
+        types.subschema_for::<report::ReportAnswer>();
+        types.subschema_for::<feed::Feed>();
+    });
+    assert_recorded("report-and-feed.txt", lines);
+}
+
+/// `tsc` checks the page against this file, so the page cannot read a field that the API lacks.
+#[test]
+fn the_pages_types() {
+    let types = typescript::declarations(|types| {
+        types.subschema_for::<admin::Status>();
+        types.subschema_for::<admin::Alerts>();
+        types.subschema_for::<admin::Changes>();
+        types.subschema_for::<admin::Description>();
+        types.subschema_for::<admin::Pool>();
+        types.subschema_for::<admin::Sample>();
+        types.subschema_for::<admin::Worker>();
+        types.subschema_for::<admin::Amended>();
+        types.subschema_for::<admin::Advice>();
+    });
+    let notice = "// Generated from `livepool-messages`. CONTRIBUTING.md says how to renew it.";
+    let text = format!(
+        "{notice}\n\ndeclare namespace Api {{\n  {}\n}}\n",
+        types.join("\n  ")
+    );
+    let file = root().join("crates/livepool/src/admin/page/messages.d.ts");
+    expect_test::expect_file![file].assert_eq(&text);
 }
 
 #[test]

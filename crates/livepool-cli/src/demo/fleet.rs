@@ -8,7 +8,7 @@ const APP: &str = "demo";
 
 pub struct Console {
     client: Client,
-    /// What a registry opens.
+    /// The `console://` URL that a registry opens.
     pub location: String,
 }
 
@@ -34,8 +34,8 @@ impl Console {
     /// The first instance gives the application its document. Returns the location.
     pub fn with_a_document(&self, document: &str) -> Outcome<&str> {
         let path = "config?version=0&reason=The+demo%27s+own+document";
-        match self.client.send_text("PUT", path, document.into()) {
-            // It has one, or the token is an instance's.
+        match self.client.send("PUT", path, document.into()) {
+            // A 409 says that the application has a document, and a 403 that the token is an instance's.
             Err(failure) if !matches!(failure.status, Some(403 | 409)) => Err(failure.into()),
             _ => Ok(&self.location),
         }

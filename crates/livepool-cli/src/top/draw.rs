@@ -1,17 +1,18 @@
 //! The screen of `top`.
 
+use livepool_messages::pool::{Level, SettingValue};
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::style::{Color, Style, Stylize};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Cell, Paragraph, Row, Sparkline, Table, Wrap};
-use serde_json::Value;
 use unicode_width::UnicodeWidthStr;
 
 use super::state::{Detail, State};
+use crate::replies::{Pool, Sample};
 use crate::show::{POOL_HEADINGS, THREAD_HEADINGS, pool_row, thread_row};
-use crate::text::{self, duration, items, number, plain, rate};
+use crate::text::{self, duration, plain, printable, rate};
 
 const KEYS: [(&str, &str); 5] = [
     ("↑↓", "choose"),
@@ -27,16 +28,15 @@ const SPARE_COLUMNS: [usize; 8] = [4, 3, 11, 9, 10, 8, 5, 2];
 const SHORTEST_TREND: usize = 10;
 
 pub fn screen(frame: &mut Frame<'_>, state: &mut State) {
-    let problem = match (&state.failure, &state.reading.status["source"]["error"]) {
-        (Some(failure), _) => Some(format!(
+    let status = &state.reading.status;
+    let source_error = status.source.as_ref().and_then(|it| it.error.as_deref());
+    let problem = match &state.failure {
+        Some(failure) => Some(format!(
             "Offline; this is from {}. {failure}",
-            text::time(&state.reading.status["time"])
+            text::time(&status.time)
         )),
-        (_, Value::Null) => None,
-        (_, error) => Some(format!(
-            "The last good settings stay in force. {}",
-            plain(error)
-        )),
+        None => source_error
+            .map(|it| format!("The last good settings stay in force. {}", printable(it))),
     };
     let rows = [
         Length(1),
@@ -69,7 +69,7 @@ pub fn screen(frame: &mut Frame<'_>, state: &mut State) {
             .reading
             .detail
             .as_ref()
-            .filter(|it| pool["name"] == it.pool);
+            .filter(|it| pool.name == it.pool);
         draw_detail(frame, rest, pool, detail);
         list = top;
     }
@@ -86,25 +86,21 @@ pub fn screen(frame: &mut Frame<'_>, state: &mut State) {
 }
 
 fn title_line(state: &State) -> Line<'static> {
-    let (status, pools) = (&state.reading.status, items(&state.reading.pools));
-    let name = match status["service"].is_string() {
-        true => format!(
+    let (status, pools) = (&state.reading.status, &state.reading.pools);
+    let name = match (&status.service, status.instances) {
+        (Some(service), _) => format!(
             "{} on {}",
-            plain(&status["service"]),
-            plain(&status["instance"])
+            printable(service),
+            plain(status.instance.as_ref())
         ),
-        false if status["instances"].is_number() => {
-            format!(
-                "{} on {} instances",
-                plain(&status["name"]),
-                plain(&status["instances"])
-            )
+        (None, Some(instances)) => {
+            format!("{} on {instances} instances", plain(status.name.as_ref()))
         }
-        false => state.url.clone(),
+        (None, None) => state.url.clone(),
     };
     let troubled = pools
         .iter()
-        .filter(|it| it["health"]["level"] == "trouble")
+        .filter(|it| it.health.level == Level::Trouble)
         .count();
     let verdict = Span::from(format!("{troubled} of {} pools in trouble", pools.len()));
     let verdict = if troubled > 0 {
@@ -119,7 +115,7 @@ fn title_line(state: &State) -> Line<'static> {
     ])
 }
 
-fn draw_pools(frame: &mut Frame<'_>, area: Rect, state: &State, pools: &[&Value], selected: usize) {
+fn draw_pools(frame: &mut Frame<'_>, area: Rect, state: &State, pools: &[&Pool], selected: usize) {
     let cells = Vec::from_iter(pools.iter().map(|pool| pool_row(pool)));
     let width = |column: usize| {
         let widest = cells
@@ -127,7 +123,7 @@ fn draw_pools(frame: &mut Frame<'_>, area: Rect, state: &State, pools: &[&Value]
             .map(|row| row[column].width())
             .max()
             .unwrap_or(0);
-        // With room for the arrow of the sort.
+        // The extra cell is for the sort's arrow.
         widest.max(POOL_HEADINGS[column].len()).min(WIDEST_CELL) + 1
     };
     let mut columns = Vec::from_iter(0..POOL_HEADINGS.len());
@@ -177,11 +173,7 @@ fn draw_pools(frame: &mut Frame<'_>, area: Rect, state: &State, pools: &[&Value]
                 }
             };
             let pointer = Cell::new(if index == selected { "▶" } else { "" }).cyan();
-            let trend = Cell::new(bars(
-                items(&pool["trend"]["utilisation_percent"]),
-                trend_width,
-            ))
-            .cyan();
+            let trend = Cell::new(bars(&pool.trend.utilisation_percent, trend_width)).cyan();
             let row = Row::new(
                 [pointer]
                     .into_iter()
@@ -204,21 +196,20 @@ fn draw_pools(frame: &mut Frame<'_>, area: Rect, state: &State, pools: &[&Value]
     );
 }
 
-fn colour_of(pool: &Value) -> Color {
-    match pool["health"]["level"].as_str() {
-        Some("trouble") => Color::Red,
-        Some("warning") => Color::Yellow,
-        Some("ok") => Color::Green,
-        _ => Color::DarkGray,
+fn colour_of(pool: &Pool) -> Color {
+    match pool.health.level {
+        Level::Trouble => Color::Red,
+        Level::Warning => Color::Yellow,
+        Level::Ok => Color::Green,
+        Level::Idle | Level::Stopped => Color::DarkGray,
     }
 }
 
 /// The latest percentages that fit, as a line of blocks.
-fn bars(percentages: &[Value], width: usize) -> String {
+fn bars(percentages: &[u64], width: usize) -> String {
     let latest = &percentages[percentages.len().saturating_sub(width)..];
-    let bar = |it: &Value| {
-        ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][((number(it) * 0.08) as usize).min(7)]
-    };
+    let bar =
+        |it: &u64| ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'][((*it as f64 * 0.08) as usize).min(7)];
     latest.iter().map(bar).collect()
 }
 
@@ -229,10 +220,9 @@ fn frame_with(title: String) -> Block<'static> {
         .title(Line::from(format!(" {title} ")).reset())
 }
 
-fn draw_detail(frame: &mut Frame<'_>, area: Rect, pool: &Value, detail: Option<&Detail>) {
-    let last_move = pool["sizing"]["last_move"]["text"]
-        .as_str()
-        .map(text::printable);
+fn draw_detail(frame: &mut Frame<'_>, area: Rect, pool: &Pool, detail: Option<&Detail>) {
+    let last_move = pool.sizing.as_ref().and_then(|it| it.last_move.as_ref());
+    let last_move = last_move.map(|it| printable(&it.text));
     let [sizing, area] =
         Layout::vertical([Length(last_move.is_some().into()), Fill(1)]).areas(area);
     frame.render_widget(
@@ -245,40 +235,35 @@ fn draw_detail(frame: &mut Frame<'_>, area: Rect, pool: &Value, detail: Option<&
     );
     let [charts, lower] =
         Layout::vertical([Fill(1), Length(14.min(area.height * 2 / 3))]).areas(area);
-    draw_charts(
-        frame,
-        charts,
-        pool,
-        detail.map_or(&[], |it| items(&it.samples)),
-    );
+    draw_charts(frame, charts, pool, detail.map_or(&[], |it| &it.samples));
 
     let [left, right] =
         Layout::horizontal([Length(if area.width < 100 { 40 } else { 46 }), Fill(1)]).areas(lower);
-    let mut settings = Vec::from_iter(pool["settings"].as_object().into_iter().flatten());
-    // The sizes first, for a screen that has no room for all.
+    let mut settings = Vec::from_iter(&pool.settings);
+    // The sizes come first, for a screen that has no room for all.
     settings
         .sort_by_key(|(key, _)| !key.ends_with("_size") as u8 + !key.ends_with("_capacity") as u8);
     let settings = settings.into_iter().map(|(key, value)| {
-        let layer = Cell::new(plain(&pool["layers"][key]));
-        let layer = if pool["layers"][key] == "override" {
+        let layer = Cell::new(plain(pool.layers.get(key)));
+        let layer = if pool.layers.get(key).is_some_and(|it| it == "override") {
             layer.yellow()
         } else {
             layer.dim()
         };
         Row::new([
-            Cell::new(text::printable(key)),
-            Cell::new(plain(value)),
+            Cell::new(printable(key)),
+            Cell::new(plain(Some(value))),
             layer,
         ])
     });
     let settings = Table::new(settings, [Length(19), Fill(1), Length(8)]);
     frame.render_widget(
-        settings.block(frame_with(format!("Settings of {}", plain(&pool["name"])))),
+        settings.block(frame_with(format!("Settings of {}", printable(&pool.name)))),
         left,
     );
 
-    let workers = detail.map_or(&[][..], |it| items(&it.workers));
-    // The place needs a wide screen.
+    let workers = detail.map_or(&[][..], |it| &it.workers);
+    // Only a wide screen shows where a task was submitted.
     let room = usize::from(right.width).saturating_sub(2 + 12);
     let widths = if room < 50 {
         [room / 3, 11, (room - room / 3).saturating_sub(1), 0]
@@ -308,87 +293,33 @@ fn draw_detail(frame: &mut Frame<'_>, area: Rect, pool: &Value, detail: Option<&
     );
 }
 
-fn draw_charts(frame: &mut Frame<'_>, area: Rect, pool: &Value, samples: &[Value]) {
-    let settings = crate::show::limits(pool);
-    type Format = fn(&Value) -> String;
-    let charts: [(_, _, Format, _, _); 7] = [
-        (
-            "Active threads",
-            "/active",
-            plain,
-            &settings["max_size"],
-            Color::Cyan,
-        ),
-        (
-            "Queued",
-            "/queued",
-            plain,
-            &settings["queue_capacity"],
-            Color::Cyan,
-        ),
-        (
-            "Waiting for room",
-            "/waiting",
-            plain,
-            &Value::Null,
-            Color::Red,
-        ),
-        (
-            "Wait p99",
-            "/wait_seconds/p99",
-            duration,
-            &Value::Null,
-            Color::Yellow,
-        ),
-        (
-            "Completed/s",
-            "/completed_rate",
-            rate,
-            &Value::Null,
-            Color::Green,
-        ),
-        (
-            "Rejected/s",
-            "/rejected_rate",
-            rate,
-            &Value::Null,
-            Color::Red,
-        ),
-        (
-            "Run p99",
-            "/run_seconds/p99",
-            duration,
-            &Value::Null,
-            Color::Yellow,
-        ),
+fn draw_charts(frame: &mut Frame<'_>, area: Rect, pool: &Pool, samples: &[Sample]) {
+    type Read = fn(&Sample) -> Option<f64>;
+    type Format = fn(Option<f64>) -> String;
+    #[rustfmt::skip]
+    let charts: [(_, Read, Format, _, _); 7] = [
+        ("Active threads", |it| Some(it.active as f64), plain, pool.max_size(), Color::Cyan),
+        ("Queued", |it| Some(it.queued as f64), plain, pool.queue_capacity(), Color::Cyan),
+        ("Waiting for room", |it| Some(it.waiting? as f64), plain, None, Color::Red),
+        ("Wait p99", |it| Some(it.rates.wait_seconds?.p99), duration, None, Color::Yellow),
+        ("Completed/s", |it| Some(it.rates.completed_rate), rate, None, Color::Green),
+        ("Rejected/s", |it| Some(it.rates.rejected_rate), rate, None, Color::Red),
+        ("Run p99", |it| Some(it.rates.run_seconds?.p99), duration, None, Color::Yellow),
     ];
     let [upper, lower] = Layout::vertical([Fill(1); 2]).areas(area);
     let upper: [_; 3] = Layout::horizontal([Fill(1); 3]).areas(upper);
     let lower: [_; 4] = Layout::horizontal([Fill(1); 4]).areas(lower);
     let areas = upper.into_iter().chain(lower);
-    for ((name, place, format, limit, colour), area) in charts.into_iter().zip(areas) {
+    for ((name, read, format, limit, colour), area) in charts.into_iter().zip(areas) {
         let latest = &samples[samples
             .len()
             .saturating_sub(area.width.saturating_sub(2).into())..];
-        let values = Vec::from_iter(
-            latest
-                .iter()
-                .map(|it| it.pointer(place).unwrap_or(&Value::Null)),
-        );
-        let highest = values
-            .iter()
-            .map(|it| number(it))
-            .fold(number(limit), f64::max);
-        let of = limit
-            .as_u64()
-            .map_or(String::new(), |it| format!(" of {it}"));
-        let title = format!(
-            "{name}: {}{of}",
-            values.last().map_or("-".into(), |it| format(it))
-        );
-        let levels = values
-            .iter()
-            .map(|it| (number(it) / highest * 1000.0) as u64);
+        let (values, limit) = (latest.iter().map(read), limit.and_then(SettingValue::count));
+        let highest = (values.clone().flatten()).fold(limit.unwrap_or(0) as f64, f64::max);
+        let of = limit.map_or(String::new(), |it| format!(" of {it}"));
+        let now = latest.last().map_or("-".into(), |it| format(read(it)));
+        let title = format!("{name}: {now}{of}");
+        let levels = values.map(|it| (it.unwrap_or(0.0) / highest * 1000.0) as u64);
         let chart = Sparkline::default().data(levels).max(1000).fg(colour);
         frame.render_widget(chart.block(frame_with(title)), area);
     }
@@ -399,7 +330,7 @@ mod tests {
     use ratatui::Terminal;
     use ratatui::backend::TestBackend;
     use ratatui::crossterm::event::KeyCode;
-    use serde_json::json;
+    use serde_json::{from_value, json};
 
     use super::super::state::Reading;
     use super::*;
@@ -409,21 +340,28 @@ mod tests {
         let pool = |n: u64| {
             json!({
                 "name": format!("p{n:02}\u{1b}[2J"),
-                "health": if n == 7 { json!({"level": "trouble", "reason": "stalled"}) } else { json!({"level": "ok"}) },
-                "stats": {"active": n % 13, "threads": 13, "queued": 0, "waiting": if n == 30 { 4900 } else { 0 }},
+                "health": if n == 7 { json!({"level": "trouble", "reason": "stalled"}) } else { json!({"level": "ok", "reason": null}) },
+                "stats": {"active": n % 13, "threads": 13, "thread_limit": 13, "queued": 0, "waiting": if n == 30 { 4900 } else { 0 }},
                 "settings": {"core_size": 1, "max_size": 13, "queue_capacity": "unbounded"},
                 "layers": {"max_size": "override"},
-                "trend": {"utilisation_percent": [0, 50, 100]},
+                "trend": {"utilisation_percent": [0, 50, 100], "completed_rate": []},
             })
         };
         let detail = Detail {
             pool: "p07\u{1b}[2J".into(),
-            samples: json!([{"active": 7, "waiting": 12, "wait_seconds": {"p99": 0.25}}]),
-            workers: json!([{"thread": "t-1", "task": {"name": "invoice", "running_for_seconds": 90}}]),
+            samples: from_value(json!([{
+                "active": 7, "queued": 0, "waiting": 12, "busy_threads": 7, "utilisation": 0.5,
+                "submitted_rate": 0, "completed_rate": 0, "rejected_rate": 0, "expired_rate": 0,
+                "wait_seconds": {"mean": 0.1, "p50": 0.1, "p95": 0.2, "p99": 0.25}, "run_seconds": null,
+            }])).unwrap(),
+            workers: from_value(json!([
+                {"thread": "t-1", "task": {"name": "invoice", "location": "a.rs:1:1", "running_for_seconds": 90}},
+            ])).unwrap(),
         };
         let reading = Reading {
-            status: json!({"service": "orders", "instance": "web-1"}),
-            pools: (0..50).map(pool).collect(),
+            status: from_value(json!({"service": "orders", "instance": "web-1", "time": ""}))
+                .unwrap(),
+            pools: from_value((0..50).map(pool).collect()).unwrap(),
             detail: Some(detail),
         };
         State::new(String::new(), reading)
@@ -487,7 +425,7 @@ mod tests {
                 usize::from(size.1)
             );
         }
-        state.reading.pools = json!([]);
+        state.reading.pools.clear();
         assert!(shown(&mut state, &[KeyCode::Down], (80, 24)).contains("0 of 0 pools"));
     }
 }

@@ -8,6 +8,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::Duration;
 
+use livepool_messages::admin::{Pools, Samples, Workers};
 use ratatui::crossterm::event::{self, Event};
 use state::{Detail, Reading, State};
 
@@ -16,9 +17,9 @@ use crate::client::{Client, Failure, pool_path};
 
 const REFRESH: Duration = Duration::from_secs(1);
 
-enum News {
+enum Message {
     Terminal(Event),
-    Service(Result<Reading, Failure>),
+    Service(Box<Result<Reading, Failure>>),
     Quit,
 }
 
@@ -27,15 +28,15 @@ pub fn run(client: Client) -> Outcome {
         return Err("top needs a terminal; `livepool list` prints the same once".into());
     }
     let mut state = State::new(client.url.clone(), read(&client, None)?);
-    let ((sender, news), (choose, choices)) = (mpsc::channel(), mpsc::channel());
+    let ((sender, messages), (choose, choices)) = (mpsc::channel(), mpsc::channel());
     let (keys, signals) = (sender.clone(), sender.clone());
-    // So that a `kill` leaves the terminal as it was.
-    ctrlc::set_handler(move || drop(signals.send(News::Quit)))?;
+    // Signals are caught, so that a `kill` leaves the terminal as it was.
+    ctrlc::set_handler(move || drop(signals.send(Message::Quit)))?;
     let mut terminal = ratatui::try_init()?;
     thread::spawn(move || poll(&client, &choices, &sender));
     thread::spawn(move || {
         while keys
-            .send(event::read().map_or(News::Quit, News::Terminal))
+            .send(event::read().map_or(Message::Quit, Message::Terminal))
             .is_ok()
         {}
     });
@@ -45,15 +46,15 @@ pub fn run(client: Client) -> Outcome {
             break Err(error);
         }
         let watched = state.watched().map(String::from);
-        match news.recv() {
-            Ok(News::Service(reading)) => state.take(reading),
-            Ok(News::Terminal(Event::Key(key)))
+        match messages.recv() {
+            Ok(Message::Service(reading)) => state.take(*reading),
+            Ok(Message::Terminal(Event::Key(key)))
                 if key.is_press() && state.press(key).is_break() =>
             {
                 break Ok(());
             }
-            Ok(News::Terminal(_)) => {}
-            Ok(News::Quit) | Err(_) => break Ok(()),
+            Ok(Message::Terminal(_)) => {}
+            Ok(Message::Quit) | Err(_) => break Ok(()),
         }
         if state.watched() != watched.as_deref() {
             let _ = choose.send(state.watched().map(String::from));
@@ -64,7 +65,7 @@ pub fn run(client: Client) -> Outcome {
 }
 
 /// `choices` says which pool's detail is on the screen.
-fn poll(client: &Client, choices: &Receiver<Option<String>>, news: &Sender<News>) {
+fn poll(client: &Client, choices: &Receiver<Option<String>>, messages: &Sender<Message>) {
     let mut watched = None;
     loop {
         match choices.recv_timeout(REFRESH) {
@@ -72,22 +73,28 @@ fn poll(client: &Client, choices: &Receiver<Option<String>>, news: &Sender<News>
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return,
         }
-        let _ = news.send(News::Service(read(client, watched.as_deref())));
+        let _ = messages.send(Message::Service(read(client, watched.as_deref()).into()));
     }
 }
 
 fn read(client: &Client, watched: Option<&str>) -> Result<Reading, Failure> {
-    // The pool may have been removed.
+    // A failure to read the detail is no error, because the pool may have been removed.
     let detail = |pool: &str| {
         Some(Detail {
             pool: pool.into(),
-            samples: client.get(&pool_path(pool, "/samples")).ok()?["samples"].take(),
-            workers: client.get(&pool_path(pool, "/workers")).ok()?["workers"].take(),
+            samples: client
+                .read::<Samples<_>>(&pool_path(pool, "/samples"))
+                .ok()?
+                .samples,
+            workers: client
+                .read::<Workers>(&pool_path(pool, "/workers"))
+                .ok()?
+                .workers,
         })
     };
     Ok(Reading {
-        status: client.get("status")?,
-        pools: client.get("pools")?["pools"].take(),
+        status: client.read("status")?,
+        pools: client.read::<Pools<_>>("pools")?.pools,
         detail: watched.and_then(detail),
     })
 }

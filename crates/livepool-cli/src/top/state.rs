@@ -2,52 +2,57 @@
 
 use std::ops::ControlFlow;
 
+use livepool_messages::admin::Worker;
+use livepool_messages::pool::Level;
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use serde_json::Value;
 
 use crate::client::Failure;
-use crate::text::{items, number};
+use crate::replies::{Pool, Sample, Status};
 
 const PAGE: isize = 10;
 
-/// For each column, where in a pool its number is. The first two sort by name and by health.
-const SORT_KEYS: [&str; 12] = [
-    "",
-    "",
-    "/stats/active",
-    "/stats/threads",
-    "/settings/core_size",
-    "/settings/max_size",
-    "/stats/queued",
-    "/stats/waiting",
-    "/recent/completed_rate",
-    "/recent/rejected_rate",
-    "/recent/wait_seconds/p99",
-    "/recent/run_seconds/p99",
+/// Each column's sort key, the highest first. The first column has none, which leaves the order of name.
+const SORT_KEYS: [fn(&Pool) -> Option<f64>; 12] = [
+    |_| None,
+    |it| match it.health.level {
+        Level::Trouble => Some(2.0),
+        Level::Warning => Some(1.0),
+        _ => None,
+    },
+    |it| Some(it.stats.active as f64),
+    |it| Some(it.stats.threads as f64),
+    |it| Some(it.settings.get("core_size")?.count()? as f64),
+    |it| Some(it.settings.get("max_size")?.count()? as f64),
+    |it| Some(it.stats.queued as f64),
+    |it| Some(it.stats.waiting? as f64),
+    |it| Some(it.recent.as_ref()?.completed_rate),
+    |it| Some(it.recent.as_ref()?.rejected_rate),
+    |it| Some(it.recent.as_ref()?.wait_seconds?.p99),
+    |it| Some(it.recent.as_ref()?.run_seconds?.p99),
 ];
 
 pub struct Reading {
-    pub status: Value,
-    pub pools: Value,
+    pub status: Status,
+    pub pools: Vec<Pool>,
     pub detail: Option<Detail>,
 }
 
 pub struct Detail {
     pub pool: String,
-    pub samples: Value,
-    pub workers: Value,
+    pub samples: Vec<Sample>,
+    pub workers: Vec<Worker>,
 }
 
 pub struct State {
     pub url: String,
-    /// The latest that came. While `failure` is set, it is stale.
+    /// The latest reading that came. While `failure` is set, it is stale.
     pub reading: Reading,
     pub failure: Option<Failure>,
     pub sorted_by: usize,
     pub is_reversed: bool,
     /// The first row on the screen.
     pub offset: usize,
-    /// By name, so that it stays with its pool when the order changes.
+    /// The selection is a name, so that it stays with its pool when the order changes.
     selected: Option<String>,
     shows_detail: bool,
 }
@@ -68,19 +73,18 @@ impl State {
 
     pub fn take(&mut self, reading: Result<Reading, Failure>) {
         self.failure = reading.map(|it| self.reading = it).err();
-        let is_selected = |pool: &Value| pool["name"].as_str() == self.selected.as_deref();
-        self.shows_detail &= items(&self.reading.pools).iter().any(is_selected);
+        self.shows_detail &= self.reading.pools.iter().any(|it| self.is_selected(it));
     }
 
-    /// In the order shown.
-    pub fn pools(&self) -> Vec<&Value> {
-        let rank = |pool: &Value| match (self.sorted_by, pool["health"]["level"].as_str()) {
-            (1, Some("trouble")) => 2.0,
-            (1, Some("warning")) => 1.0,
-            (column, _) => pool.pointer(SORT_KEYS[column]).map_or(0.0, number),
-        };
+    fn is_selected(&self, pool: &Pool) -> bool {
+        self.selected.as_ref() == Some(&pool.name)
+    }
+
+    /// Returns the pools in the order shown.
+    pub fn pools(&self) -> Vec<&Pool> {
+        let rank = |pool| SORT_KEYS[self.sorted_by](pool).unwrap_or(0.0);
         // The sort is stable, and the service sends them in order of name.
-        let mut pools = Vec::from_iter(items(&self.reading.pools).iter().map(|it| (rank(it), it)));
+        let mut pools = Vec::from_iter(self.reading.pools.iter().map(|it| (rank(it), it)));
         pools.sort_by(|a, b| b.0.total_cmp(&a.0));
         if self.is_reversed {
             pools.reverse();
@@ -88,9 +92,8 @@ impl State {
         pools.into_iter().map(|(_, pool)| pool).collect()
     }
 
-    pub fn position(&self, pools: &[&Value]) -> usize {
-        let is_selected = |pool: &&Value| pool["name"].as_str() == self.selected.as_deref();
-        pools.iter().position(is_selected).unwrap_or(0)
+    pub fn position(&self, pools: &[&Pool]) -> usize {
+        (pools.iter().position(|it| self.is_selected(it))).unwrap_or(0)
     }
 
     /// The pool whose detail is shown.
@@ -133,6 +136,6 @@ impl State {
         let pool = pools
             .get(self.position(&pools).saturating_add_signed(rows))
             .or(pools.last());
-        self.selected = pool.and_then(|it| it["name"].as_str()).map(String::from);
+        self.selected = pool.map(|it| it.name.clone());
     }
 }

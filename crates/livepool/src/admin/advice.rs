@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::time::{Duration, SystemTime};
 
-use serde_json::{Value, json};
+use livepool_messages::admin::{Advice, AdvisedPool, AdvisedPools};
 
+use super::call::Call;
 use super::reply::{Refusal, Reply};
-use super::routes::Call;
 use crate::registry::{PoolView, Sample};
 use crate::sizing::advice::{Evidence, Second, advise};
 use crate::sync::cpus;
@@ -25,10 +25,12 @@ pub(super) fn advice(call: &Call<'_>) -> Result<Reply, Refusal> {
     let pools = pools
         .iter()
         .map(|it| for_pool(it, changed.get(&it.tracked.name).copied()));
-    Ok(json!({"pools": Value::from_iter(pools)}).into())
+    Ok(Reply::json(&AdvisedPools {
+        pools: pools.collect(),
+    }))
 }
 
-fn for_pool(pool: &PoolView, changed: Option<SystemTime>) -> Value {
+fn for_pool(pool: &PoolView, changed: Option<SystemTime>) -> AdvisedPool {
     let samples = pool.tracked.samples(usize::MAX);
     let stale = samples.partition_point(|it| Some(it.time() - it.interval()) < changed);
     let evidence = Evidence {
@@ -38,11 +40,15 @@ fn for_pool(pool: &PoolView, changed: Option<SystemTime>) -> Value {
         longest: pool.now.longest.first(),
         cpus: cpus(),
     };
-    let advice = advise(&evidence).into_iter().map(|it| {
-        let settings = Value::from_iter(it.settings.iter().map(|it| (it.key(), it.text())));
-        json!({"kind": it.kind, "text": it.text, "settings": settings})
+    let advice = advise(&evidence).into_iter().map(|it| Advice {
+        kind: it.kind.into(),
+        text: it.text,
+        settings: (it.settings.iter().map(|it| (it.key().into(), it.text()))).collect(),
     });
-    json!({"name": pool.tracked.name, "advice": Value::from_iter(advice)})
+    AdvisedPool {
+        name: pool.tracked.name.clone(),
+        advice: advice.collect(),
+    }
 }
 
 fn second(sample: &Sample) -> Second {

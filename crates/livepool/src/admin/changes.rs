@@ -2,20 +2,20 @@
 
 use std::time::Duration;
 
-use serde_json::json;
+use livepool_messages::admin::Amended;
 
+use super::call::Call;
 use super::reply::{Refusal, Reply};
-use super::routes::Call;
 use super::view;
 use crate::config::{edits, read_duration};
 use crate::registry::amend::{Edit, Order, Unamended};
 use crate::settings::Setting;
 
-const LONGEST_EXPIRY: Duration = Duration::from_secs(366 * 24 * 3600);
+const MAX_EXPIRY: Duration = Duration::from_secs(366 * 24 * 3600);
 
 pub(super) fn set(call: &Call<'_>) -> Result<Reply, Refusal> {
     call.pool()?;
-    let range = Duration::from_millis(1)..=LONGEST_EXPIRY;
+    let range = Duration::from_millis(1)..=MAX_EXPIRY;
     let lasting = call.query.get("for", |text| read_duration(text, &range))?;
     let values = edits::read(&call.body)?;
     if let Some((key, _)) = values
@@ -63,8 +63,9 @@ fn amend(call: &Call<'_>, edit: Edit) -> Result<Reply, Refusal> {
                 }
                 Unamended::NothingToUndo => Refusal::new(409, "the pool has no change to undo"),
             })?;
-    let mut reply = view::description(&call.name, &amended.pool);
-    reply["dry_run"] = json!(is_dry_run);
-    reply["changes"] = view::changed_settings(&amended.change);
-    Ok(reply.into())
+    Ok(Reply::json(&Amended {
+        description: view::description(&call.name, &amended.pool),
+        dry_run: is_dry_run,
+        changes: view::changed_settings(&amended.change),
+    }))
 }

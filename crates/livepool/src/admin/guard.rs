@@ -14,14 +14,14 @@ use super::reply::Refusal;
 /// What a route needs.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Need {
-    /// It has nothing of the service's in it.
+    /// Anyone may ask, because the reply holds none of the service's data.
     Nothing,
     Read,
     Change,
 }
 
 pub(super) struct Guard {
-    /// A hash, so that comparing takes the same time whatever the lengths.
+    /// The token is kept as a hash, so that a comparison takes the same time whatever the lengths.
     token: Option<[u8; 32]>,
     is_on_loopback: bool,
 }
@@ -32,7 +32,7 @@ impl Guard {
         let exposed = addresses
             .iter()
             .find(|it| !it.ip().to_canonical().is_loopback());
-        let fault = match (token, exposed) {
+        let cause = match (token, exposed) {
             (None, Some(address)) => format!(
                 "{address} is not loopback, so the admin server needs a token; set LIVEPOOL_TOKEN"
             ),
@@ -46,11 +46,11 @@ impl Guard {
                 });
             }
         };
-        Err(io::Error::new(io::ErrorKind::InvalidInput, fault))
+        Err(io::Error::new(io::ErrorKind::InvalidInput, cause))
     }
 
-    /// Keeps out the pages of other sites, which a browser lets reach loopback: by their own name
-    /// (DNS rebinding), or by ours.
+    /// Keeps out the pages of other sites, which a browser lets reach loopback: under the other site's
+    /// name (DNS rebinding), or under this server's.
     pub(super) fn check_site(&self, request: &Parts) -> Result<(), Refusal> {
         let mut hosts = request.headers.get_all(HOST).iter();
         let host = hosts.next().filter(|_| hosts.next().is_none());
@@ -103,7 +103,7 @@ impl Guard {
     }
 }
 
-/// With any port, since a tunnel may have another.
+/// Accepts any port, because a tunnel's port may differ from the server's.
 fn names_loopback(host: &str) -> bool {
     let authority = host
         .parse::<Authority>()

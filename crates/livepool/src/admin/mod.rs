@@ -1,10 +1,13 @@
-//! The HTTP API and its page. `server` has the connections, `guard` decides who may ask what,
-//! `routes` finds the handler, and `reads` and `changes` are the handlers.
+//! The HTTP API and its page. `server` has the connections, `guard` decides who may ask what, and
+//! `routes` finds the handler in `reads`, `changes`, `advice` or `page`. The replies are the types of
+//! `livepool_messages::admin`, and `openapi` describes them.
 
 mod advice;
+mod call;
 mod changes;
 mod form;
 mod guard;
+mod openapi;
 pub(crate) mod page;
 pub(crate) mod query;
 mod reads;
@@ -17,6 +20,7 @@ use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::thread::{self, JoinHandle};
 use std::{env, fmt, io};
 
+use call::Service;
 use guard::Guard;
 use tokio::sync::oneshot;
 
@@ -30,12 +34,6 @@ pub struct Admin {
     address: SocketAddr,
     /// The server ends when the sender is dropped.
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
-}
-
-/// What every handler has.
-struct Service {
-    registry: Registry,
-    guard: Guard,
 }
 
 impl Registry {
@@ -91,7 +89,7 @@ impl Drop for Admin {
     fn drop(&mut self) {
         if let Some((stop, server)) = self.running.take() {
             drop(stop);
-            // So that the port is free afterwards.
+            // Joining the thread makes sure that the port is free afterwards.
             if server.thread().id() != thread::current().id() {
                 let _ = server.join();
             }

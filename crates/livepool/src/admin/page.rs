@@ -1,9 +1,7 @@
 //! The files that are built into the library.
 
+use super::call::Call;
 use super::reply::{Refusal, Reply};
-use super::routes::Call;
-
-pub(super) const OPENAPI: &str = include_str!("openapi.json");
 
 macro_rules! assets {
     ($($name:literal)*) => { [$(($name, include_str!(concat!("page/", $name)))),*] };
@@ -40,8 +38,4 @@ pub fn asset_among(more: &[(&str, &str)], name: &str) -> Result<Reply, Refusal> 
         _ => "text/javascript; charset=utf-8",
     };
     Ok(Reply::new(content_type, *content))
-}
-
-pub(super) fn openapi(_: &Call<'_>) -> Result<Reply, Refusal> {
-    Ok(Reply::new("application/json", OPENAPI))
 }

@@ -15,7 +15,7 @@ pub fn decode(text: &str) -> Result<String, Refusal> {
 }
 
 impl Query {
-    /// A change refuses what it does not know, or a misspelt `dry_run` would apply it.
+    /// A route that changes something refuses unknown parameters, so that a misspelt `dry_run` changes nothing.
     pub fn of(head: &http::request::Parts, known: &[&'static str]) -> Result<Self, Refusal> {
         let mut found = Vec::new();
         let pairs = head.uri.query().unwrap_or_default().split('&');

@@ -1,7 +1,9 @@
 //! Replies, and the headers that each has.
 
 use http::{Response, header};
-use serde_json::{Value, json};
+use livepool_messages::error::{ErrorDetail, ErrorReply};
+use livepool_messages::to_json;
+use serde_core::Serialize;
 
 use crate::config::edits::BadEdit;
 
@@ -13,7 +15,7 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
 pub struct Reply {
     pub status: u16,
     content_type: &'static str,
-    /// The methods that the path does take.
+    /// The `Allow` header of a 405, which lists the methods that the path takes.
     allow: Option<String>,
     body: String,
 }
@@ -37,6 +39,10 @@ impl Reply {
         }
     }
 
+    pub fn json(message: &impl Serialize) -> Self {
+        Self::new("application/json", to_json(message))
+    }
+
     pub fn into_response(self) -> Response<String> {
         let mut response = Response::builder()
             .status(self.status)
@@ -56,18 +62,21 @@ impl Reply {
     }
 }
 
-impl From<Value> for Reply {
-    fn from(json: Value) -> Self {
-        Self::new("application/json", json.to_string())
+#[cfg(feature = "__console_server")]
+impl From<serde_json::Value> for Reply {
+    fn from(json: serde_json::Value) -> Self {
+        Self::json(&json)
     }
 }
 
 impl From<Refusal> for Reply {
     fn from(refusal: Refusal) -> Self {
+        let (message, key) = (refusal.message, refusal.key);
+        let error = ErrorDetail { message, key };
         Self {
             status: refusal.status,
             allow: refusal.allow,
-            ..json!({"error": {"message": refusal.message, "key": refusal.key}}).into()
+            ..Self::json(&ErrorReply { error })
         }
     }
 }

@@ -1,59 +1,97 @@
-//! Every route, what it needs, and its parameters. `openapi.json` describes the same.
+//! The table of routes. Requests are dispatched from it, and the OpenAPI file is written from it.
 
 use std::net::IpAddr;
-use std::sync::Arc;
+use std::sync::LazyLock;
 
 use http::request::Parts;
 use hyper::body::Bytes;
+use livepool_messages::admin::{
+    AdvisedPools, Alerts, Amended, Changes, Pool, Pools, Samples, Status, Workers,
+};
 
+use super::call::{Call, Service};
 use super::guard::Need;
+use super::openapi::{self, Content, Operation, Parameter, json};
 use super::query::{Query, decode};
 use super::reply::{Refusal, Reply};
-use super::{Service, advice, changes, page, reads};
-use crate::config::{Quoted, closest};
-use crate::registry::{Monitor, Tracked};
+use super::{advice, changes, page, reads};
 
 pub(super) type Handler = fn(&Call<'_>) -> Result<Reply, Refusal>;
 
-struct Route(
-    &'static str,
-    &'static str,
-    Need,
-    &'static [&'static str],
-    Handler,
-);
-
-#[rustfmt::skip]
-const ROUTES: [Route; 15] = [
-    Route("GET", "/", Need::Nothing, &[], page::index),
-    Route("GET", "/assets/{name}", Need::Nothing, &[], page::asset),
-    Route("GET", "/api/v1/openapi.json", Need::Nothing, &[], page::openapi),
-    Route("GET", "/metrics", Need::Read, &[], reads::metrics),
-    Route("GET", "/api/v1/status", Need::Read, &[], reads::status),
-    Route("GET", "/api/v1/alerts", Need::Read, &[], reads::alerts),
-    Route("GET", "/api/v1/changes", Need::Read, &["pool"], reads::changes),
-    Route("GET", "/api/v1/advice", Need::Read, &["pool"], advice::advice),
-    Route("GET", "/api/v1/pools", Need::Read, &[], reads::pools),
-    Route("GET", "/api/v1/pools/{name}", Need::Read, &[], reads::pool),
-    Route("GET", "/api/v1/pools/{name}/samples", Need::Read, &["last"], reads::samples),
-    Route("GET", "/api/v1/pools/{name}/workers", Need::Read, &[], reads::workers),
-    Route("PATCH", "/api/v1/pools/{name}", Need::Change, &["dry_run", "version", "for"], changes::set),
-    Route("DELETE", "/api/v1/pools/{name}/overrides", Need::Change, &["dry_run", "version"], changes::clear),
-    Route("POST", "/api/v1/pools/{name}/undo", Need::Change, &["dry_run", "version"], changes::undo),
-];
-
-/// A request that has been let in.
-pub(super) struct Call<'a> {
-    pub(super) service: &'a Service,
-    pub(super) head: &'a Parts,
-    pub(super) client: IpAddr,
-    /// The path's `{name}`.
-    pub(super) name: String,
-    pub(super) query: Query,
-    pub(super) body: Bytes,
+struct Route {
+    operation: Operation,
+    handler: Handler,
 }
 
-/// Decides on the request before its body is read.
+macro_rules! routes {
+    ($($id:ident: $method:ident $path:literal $need:ident $query:tt => $handler:path, $reply:expr, $summary:literal;)*) => {
+        &[$(Route {
+            operation: Operation {
+                id: stringify!($id),
+                method: stringify!($method),
+                path: $path,
+                need: Need::$need,
+                query: &$query,
+                reply: $reply,
+                summary: $summary,
+            },
+            handler: $handler,
+        },)*]
+    };
+}
+
+const POOL: Parameter = ("pool", "string", "Only this pool's.");
+const LAST: Parameter = ("last", "integer", "Only this many of the latest.");
+const DRY_RUN: Parameter = (
+    "dry_run",
+    "boolean",
+    "Say what would change, and change nothing.",
+);
+const VERSION: Parameter = (
+    "version",
+    "integer",
+    "Refuse with 409 unless the pool is at this version.",
+);
+const FOR: Parameter = (
+    "for",
+    "string",
+    "A duration such as 30m, after which the override ends.",
+);
+
+static ROUTES: &[Route] = routes! {
+    page: GET "/" Nothing [] => page::index, Content::Text("text/html"),
+        "The web page.";
+    asset: GET "/assets/{name}" Nothing [] => page::asset, Content::Text("*/*"),
+        "A script, style sheet or image of the page.";
+    openapi: GET "/api/v1/openapi.json" Nothing [] => openapi_file, json::<serde_json::Map<String, serde_json::Value>>(),
+        "This file.";
+    metrics: GET "/metrics" Read [] => reads::metrics, Content::Text("text/plain"),
+        "Prometheus's text.";
+    status: GET "/api/v1/status" Read [] => reads::status, json::<Status>(),
+        "The service, its source's health, and its warnings.";
+    alerts: GET "/api/v1/alerts" Read [] => reads::alerts, json::<Alerts>(),
+        "What is firing, the latest alerts, oldest first, and each channel.";
+    changes: GET "/api/v1/changes" Read [POOL] => reads::changes, json::<Changes>(),
+        "The latest changes, oldest first.";
+    advice: GET "/api/v1/advice" Read [POOL] => advice::advice, json::<AdvisedPools>(),
+        "What to set, and why.";
+    pools: GET "/api/v1/pools" Read [] => reads::pools, json::<Pools>(),
+        "Every pool, in order of name.";
+    pool: GET "/api/v1/pools/{name}" Read [] => reads::pool, json::<Pool>(),
+        "One pool.";
+    samples: GET "/api/v1/pools/{name}/samples" Read [LAST] => reads::samples, json::<Samples>(),
+        "The last five minutes, a sample a second, oldest first.";
+    workers: GET "/api/v1/pools/{name}/workers" Read [] => reads::workers, json::<Workers>(),
+        "Each worker and its task, the longest-running first.";
+    set: PATCH "/api/v1/pools/{name}" Change [DRY_RUN, VERSION, FOR] => changes::set, json::<Amended>(),
+        "Override settings, all of them or none.";
+    clear: DELETE "/api/v1/pools/{name}/overrides" Change [DRY_RUN, VERSION] => changes::clear, json::<Amended>(),
+        "Clear every override.";
+    undo: POST "/api/v1/pools/{name}/undo" Change [DRY_RUN, VERSION] => changes::undo, json::<Amended>(),
+        "Take back the latest change that has not been undone.";
+};
+
+/// Finds the route and checks the request against the guard, before the body is read.
 pub(super) fn admit<'a>(
     service: &'a Service,
     head: &'a Parts,
@@ -68,102 +106,54 @@ pub(super) fn admit<'a>(
     let at_path = ROUTES
         .iter()
         .filter_map(|it| Some((it, it.name_in(head.uri.path())?)));
-    let Some((route, name)) = at_path.clone().find(|(route, _)| route.0 == method) else {
-        let methods = Vec::from_iter(at_path.map(|(route, _)| route.0)).join(", ");
+    let Some((route, name)) = at_path
+        .clone()
+        .find(|(route, _)| route.operation.method == method)
+    else {
+        let methods = Vec::from_iter(at_path.map(|(route, _)| route.operation.method)).join(", ");
         return Err(match methods.is_empty() {
             true => Refusal::new(404, "no such route; /api/v1/openapi.json lists them"),
             false => Refusal::new(405, format!("this path takes {methods}")).allowing(methods),
         });
     };
-    let Route(_, _, need, known, handler) = *route;
-    service.guard.check(head, need)?;
+    service.guard.check(head, route.operation.need)?;
+    let known = Vec::from_iter(route.operation.query.iter().map(|(name, ..)| *name));
     let call = Call {
         service,
         head,
         client,
         name: decode(name)?,
-        query: Query::of(head, known)?,
+        query: Query::of(head, &known)?,
         body: Bytes::new(),
     };
-    Ok((handler, call))
+    Ok((route.handler, call))
 }
 
 impl Route {
-    /// If the path is this route's, the part that stands for `{name}`.
+    /// Returns the part of the path that stands for `{name}`, or `None` if the path is another route's.
     fn name_in<'a>(&self, path: &'a str) -> Option<&'a str> {
-        let Some((before, after)) = self.1.split_once("{name}") else {
-            return (self.1 == path).then_some("");
+        let Some((before, after)) = self.operation.path.split_once("{name}") else {
+            return (self.operation.path == path).then_some("");
         };
         let name = path.strip_prefix(before)?.strip_suffix(after)?;
         (!name.is_empty() && !name.contains('/')).then_some(name)
     }
 }
 
-impl Call<'_> {
-    pub(super) fn monitor(&self) -> &Monitor {
-        self.service.registry.monitor()
-    }
-
-    pub(super) fn pool(&self) -> Result<Arc<Tracked>, Refusal> {
-        (self.monitor().tracked(&self.name)).ok_or_else(|| self.no_such_pool())
-    }
-
-    pub(super) fn no_such_pool(&self) -> Refusal {
-        self.none_named(&self.name)
-    }
-
-    pub(super) fn none_named(&self, name: &str) -> Refusal {
-        let names = self.monitor().names();
-        let meant = closest(name, names.iter().map(String::as_str));
-        let advice = meant.map(|it| format!("; did you mean {}?", Quoted(it)));
-        Refusal::new(
-            404,
-            format!("no pool {}{}", Quoted(name), advice.unwrap_or_default()),
-        )
-    }
+fn openapi_file(_: &Call<'_>) -> Result<Reply, Refusal> {
+    static FILE: LazyLock<String> =
+        LazyLock::new(|| openapi::file(ROUTES.iter().map(|it| &it.operation)));
+    Ok(Reply::new("application/json", FILE.as_str()))
 }
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeSet;
-
-    use serde_json::Value;
-
     use super::*;
 
     #[test]
-    fn the_openapi_file_has_just_these_routes_parameters_and_guards() {
-        let file: Value = serde_json::from_str(page::OPENAPI).unwrap();
-        let mut described = BTreeSet::new();
-        for (path, item) in file["paths"].as_object().unwrap() {
-            for (method, operation) in item.as_object().unwrap() {
-                let parameters = operation["parameters"].as_array().into_iter().flatten();
-                let parameters = parameters.map(|it| {
-                    it["$ref"]
-                        .as_str()
-                        .map_or(it, |to| file.pointer(&to[1..]).unwrap())
-                });
-                let queries = parameters
-                    .filter(|it| it["in"] == "query")
-                    .map(|it| it["name"].as_str().unwrap());
-                let security = operation["security"].to_string();
-                described.insert((
-                    method.to_uppercase(),
-                    path.as_str(),
-                    Vec::from_iter(queries),
-                    security,
-                ));
-            }
+    fn just_the_routes_that_do_not_get_need_the_right_to_change() {
+        for Route { operation: it, .. } in ROUTES {
+            assert_eq!(it.method == "GET", it.need != Need::Change, "{}", it.id);
         }
-        let served = ROUTES.map(|Route(method, path, need, parameters, _)| {
-            let security = match need {
-                Need::Nothing => "[]",
-                Need::Read => r#"[{},{"token":[]}]"#,
-                Need::Change => r#"[{"token":[]}]"#,
-            };
-            assert_eq!(method == "GET", need != Need::Change);
-            (method.into(), path, parameters.to_vec(), security.into())
-        });
-        assert_eq!(described, BTreeSet::from(served));
     }
 }

@@ -1,4 +1,4 @@
-//! The connections, and the limits on them. Each carries one request.
+//! The connections, and the limits on them. Each connection carries one request.
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
@@ -20,19 +20,20 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{Semaphore, oneshot};
 use tokio::time::{sleep, timeout};
 
+use super::call::Service;
 use super::reply::{Refusal, Reply};
-use super::{Service, routes};
+use super::routes;
 use crate::task::attempt;
 
 const MAX_CONNECTIONS: usize = 128;
-/// For the headers, and again for the body.
+/// This limit applies to a request's headers, and again to its body.
 const MAX_BYTES: usize = 64 << 10;
-/// While replies of this size in all wait for their readers, no more are made.
+/// Reads are refused while this many bytes of replies wait for their clients to take them.
 const MAX_UNREAD_BYTES: usize = 32 << 20;
-const TIME_TO_SEND: Duration = Duration::from_secs(5);
-const TIME_IN_ALL: Duration = Duration::from_secs(30);
+const READ_TIMEOUT: Duration = Duration::from_secs(5);
+const CONNECTION_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Returns what stops the server when it is dropped, and its thread.
+/// Returns a sender whose drop stops the server, and the server's thread.
 pub(super) fn start(
     listener: std::net::TcpListener,
     service: Service,
@@ -67,7 +68,7 @@ async fn accept(listener: TcpListener, service: Arc<Service>) {
     loop {
         let accepted = listener.accept().await;
         open.retain(|it| !it.is_finished());
-        // The oldest makes way, so that idle connections cannot lock an operator out.
+        // The oldest connection is closed, so that idle connections cannot lock an operator out.
         if open.len() == MAX_CONNECTIONS || accepted.is_err() {
             open.pop_front().iter().for_each(|it| it.abort());
         }
@@ -79,8 +80,8 @@ async fn accept(listener: TcpListener, service: Arc<Service>) {
                     Arc::clone(&service),
                     Arc::clone(&unread),
                 );
-                open.push_back(tokio::spawn(timeout(TIME_IN_ALL, serving)));
-                // Or a burst of connections would push out those that have had no turn yet.
+                open.push_back(tokio::spawn(timeout(CONNECTION_TIMEOUT, serving)));
+                // Without this yield, a burst of connections would push out those that have not run yet.
                 tokio::task::yield_now().await;
             }
             // Most likely the process has no file descriptor left.
@@ -106,7 +107,7 @@ async fn serve(
     });
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new())
-        .header_read_timeout(TIME_TO_SEND);
+        .header_read_timeout(READ_TIMEOUT);
     http.max_buf_size(MAX_BYTES)
         .keep_alive(false)
         .half_close(true);
@@ -117,7 +118,7 @@ async fn serve(
     // To close with input unread would reset the connection, and could lose the reply.
     let _ = stream.shutdown().await;
     let _ = timeout(
-        TIME_TO_SEND,
+        READ_TIMEOUT,
         tokio::io::copy(&mut stream, &mut tokio::io::sink()),
     )
     .await;
@@ -131,7 +132,7 @@ async fn answer(
 ) -> Result<Reply, Refusal> {
     let (head, body) = request.into_parts();
     let (handler, mut call) = routes::admit(service, &head, client)?;
-    call.body = read_body(body, MAX_BYTES, TIME_TO_SEND).await?;
+    call.body = read_body(body, MAX_BYTES, READ_TIMEOUT).await?;
     // A change has a small reply, and must get through.
     if head.method.is_safe() && unread.available_permits() == 0 {
         return Err(Refusal::new(
@@ -139,7 +140,7 @@ async fn answer(
             "other clients have yet to read their replies; try again",
         ));
     }
-    // A change runs a user's spawner and subscriber.
+    // A handler may panic, because a change runs the user's spawner and subscriber.
     let reply = attempt(|| handler(&call));
     reply.unwrap_or_else(|| Err(Refusal::new(500, "the request made the server panic")))
 }

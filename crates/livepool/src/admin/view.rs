@@ -1,102 +1,106 @@
-//! Pools, samples and changes as the API shows them.
+//! Turns pools, samples and changes into the API's messages.
 
-use serde_json::{Value, json};
+use livepool_messages::admin::{self, SizeMove, Sizing, Trend};
+use livepool_messages::pool::SettingValue;
 
 use crate::config::{settings_json, timestamp};
-use crate::export::values;
+use crate::export::messages;
 use crate::member::Description;
 use crate::registry::{ChangeRecord, Origin, PoolView, Sample};
 use crate::settings::{Capacity, Change, Growth, Setting};
 
 const TREND_SAMPLES: usize = 60;
-const SAMPLES_A_POINT: usize = 2;
+const SAMPLES_PER_POINT: usize = 2;
 
-pub(super) fn description(name: &str, pool: &Description) -> Value {
+pub(super) fn description(name: &str, pool: &Description) -> admin::Description {
     let (layers, keys) = (&pool.layers, Setting::KEYS.iter().copied());
     let settings = layers.merge();
-    let expiry = |key| Some((key, timestamp(layers.overrides.expiry(key)?.time)));
-    let mut description = json!({
-        "name": name,
-        "version": pool.version,
-        "yielding": layers.yielding(),
-        "warnings": settings.warnings(),
-    });
-    // `json!` would copy these.
-    description["settings"] = settings_json(&settings);
-    description["layers"] = keys
-        .clone()
-        .map(|key| (key, layers.layer_of(key)))
-        .collect();
-    description["expires"] = keys.filter_map(expiry).collect();
-    description
+    let layer = |key: &'static str| (key.into(), layers.layer_of(key).into());
+    let expiry =
+        |key: &'static str| Some((key.into(), timestamp(layers.overrides.expiry(key)?.time)));
+    admin::Description {
+        name: name.into(),
+        version: pool.version,
+        settings: settings_json(&settings),
+        layers: keys.clone().map(layer).collect(),
+        expires: keys.filter_map(expiry).collect(),
+        yielding: layers.yielding().map(String::from),
+        warnings: settings.warnings(),
+    }
 }
 
-/// `firing` has the names of its rules that are.
-pub(super) fn pool(pool: &PoolView, firing: &[&str]) -> Option<Value> {
+/// Returns `None` if the pool is gone. `firing` names the alert rules that are firing for it.
+pub(super) fn pool(pool: &PoolView, firing: &[&str]) -> Option<admin::Pool> {
     let samples = pool.tracked.samples(TREND_SAMPLES);
     let trend = |value: fn(&Sample) -> f64| {
         let mean = |it: &[Sample]| it.iter().map(value).sum::<f64>() / it.len() as f64;
-        let points = samples.rchunks(SAMPLES_A_POINT).rev();
-        Value::from_iter(points.map(|it| mean(it).ceil() as u64))
+        let points = samples.rchunks(SAMPLES_PER_POINT).rev();
+        points.map(|it| mean(it).ceil() as u64).collect()
     };
-    let mut view = description(&pool.tracked.name, &pool.tracked.probe.describe()?);
-    view["state"] = pool.now.state.to_string().into();
-    view["stats"] = values::stats(pool);
-    view["recent"] = samples.last().map(values::interval).into();
-    view["trend"]["utilisation_percent"] = trend(|it| (it.utilisation() * 100.0).round());
-    view["trend"]["completed_rate"] = trend(Sample::completed_rate);
-    let last_move = pool.now.stats.last_move;
-    let last_move = last_move.map(
-        |it| json!({"from": it.from, "to": it.to, "reason": it.reason(), "text": it.to_string()}),
-    );
-    view["sizing"] = (pool.now.settings.growth == Growth::Auto)
-        .then(|| json!({"last_move": last_move}))
-        .into();
-    view["firing"] = firing.into();
-    view["health"] = values::health(pool, firing);
-    Some(view)
+    let last_move = pool.now.stats.last_move.map(|it| SizeMove {
+        from: it.from as u64,
+        to: it.to as u64,
+        reason: it.reason().into(),
+        text: it.to_string(),
+    });
+    Some(admin::Pool {
+        description: description(&pool.tracked.name, &pool.tracked.probe.describe()?),
+        state: pool.now.state.to_string(),
+        stats: messages::stats(pool),
+        recent: samples.last().map(messages::interval),
+        trend: Trend {
+            utilisation_percent: trend(|it| (it.utilisation() * 100.0).round()),
+            completed_rate: trend(Sample::completed_rate),
+        },
+        firing: firing.iter().copied().map(String::from).collect(),
+        health: messages::health(pool, firing),
+        sizing: (pool.now.settings.growth == Growth::Auto).then_some(Sizing { last_move }),
+    })
 }
 
-pub(super) fn sample(sample: &Sample) -> Value {
-    let mut view = values::interval(sample);
-    view["time"] = timestamp(sample.time()).into();
-    view["threads"] = sample.threads().into();
-    view["active"] = sample.active().into();
-    view["core_size"] = sample.core_size().into();
-    view["max_size"] = sample.max_size().into();
-    view["thread_limit"] = sample.thread_limit().into();
-    view["queued"] = sample.queued().into();
-    view["waiting"] = sample.waiting().into();
-    view["queue_capacity"] = match sample.queue_capacity() {
-        Capacity::Bounded(tasks) => tasks.into(),
-        unbounded => unbounded.to_string().into(),
-    };
-    view
+pub(super) fn sample(sample: &Sample) -> admin::Sample {
+    admin::Sample {
+        time: timestamp(sample.time()),
+        interval: messages::interval(sample),
+        threads: sample.threads() as u64,
+        active: sample.active() as u64,
+        core_size: sample.core_size() as u64,
+        max_size: sample.max_size() as u64,
+        thread_limit: sample.thread_limit().map(|it| it as u64),
+        queued: sample.queued() as u64,
+        waiting: sample.waiting() as u64,
+        queue_capacity: match sample.queue_capacity() {
+            Capacity::Bounded(tasks) => (tasks as u64).into(),
+            unbounded => SettingValue::Text(unbounded.to_string()),
+        },
+    }
 }
 
-pub(super) fn changed_settings(change: &Change) -> Value {
-    let settings = change.settings().iter().map(|it| {
-        let expires = it.new_expiry.map(|it| timestamp(it.time));
-        json!({"key": it.key, "old": it.old, "new": it.new, "expires": expires})
+pub(super) fn changed_settings(change: &Change) -> Vec<admin::ChangedSetting> {
+    let settings = change.settings().iter().map(|it| admin::ChangedSetting {
+        key: it.key.into(),
+        old: it.old.clone(),
+        new: it.new.clone(),
+        expires: it.new_expiry.map(|it| timestamp(it.time)),
     });
     settings.collect()
 }
 
-pub(super) fn record(record: &ChangeRecord) -> Value {
+pub(super) fn record(record: &ChangeRecord) -> admin::Change {
     let (origin, from) = match &record.origin {
         Origin::Code => ("code", None),
         Origin::Document(location) => ("document", Some(location)),
         Origin::Admin(client) => ("admin", Some(client)),
         Origin::Expiry => ("expiry", None),
     };
-    json!({
-        "number": record.number,
-        "time": timestamp(record.time),
-        "pool": record.pool,
-        "origin": origin,
-        "from": from,
-        "changes": changed_settings(&record.change),
-        "undoes": record.undoes,
-        "undone": record.is_undone,
-    })
+    admin::Change {
+        number: record.number,
+        time: timestamp(record.time),
+        pool: record.pool.clone(),
+        origin: origin.into(),
+        from: from.cloned(),
+        changes: changed_settings(&record.change),
+        undoes: record.undoes,
+        undone: record.is_undone,
+    }
 }

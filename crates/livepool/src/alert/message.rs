@@ -3,7 +3,8 @@
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
-use serde_json::{Value, json};
+use livepool_messages::alert::{self, AlertChange, AlertStats};
+use livepool_messages::{pool, to_json};
 
 use crate::config::alerts::AlertRule;
 use crate::config::{Quoted, settings_json, task_json, timestamp};
@@ -72,14 +73,11 @@ impl fmt::Display for AlertStatus {
 /// The pool at that moment. It holds no `Settings`, which would keep a rejection handler alive.
 #[derive(Clone, Debug)]
 pub(super) struct Scene {
-    threads: usize,
-    active: usize,
-    queued: usize,
-    waiting: usize,
+    stats: AlertStats,
     /// Tasks completed in a second, and their p99 wait, in the latest sample.
     pace: Option<(f64, Option<Duration>)>,
     settings_text: String,
-    settings: Value,
+    settings: pool::Settings,
 }
 
 impl Scene {
@@ -89,10 +87,12 @@ impl Scene {
         let said = Vec::from_iter(said.map(|it| format!("{} {}", it.key(), it.text())));
         let latest = pool.tracked.samples(1).pop();
         Self {
-            threads: stats.threads,
-            active: stats.active,
-            queued: stats.queued,
-            waiting: stats.waiting,
+            stats: AlertStats {
+                threads: stats.threads as u64,
+                active: stats.active as u64,
+                queued: stats.queued as u64,
+                waiting: stats.waiting as u64,
+            },
             pace: latest.map(|it| (it.completed_rate(), it.wait_time().map(|it| it.p99))),
             settings_text: said.join(", "),
             settings: settings_json(settings),
@@ -133,42 +133,35 @@ impl Alert {
 
     /// The JSON object that a webhook gets.
     pub fn to_json(&self) -> String {
-        self.json().to_string()
+        to_json(&self.message())
     }
 
-    pub(crate) fn json(&self) -> Value {
+    pub(crate) fn message(&self) -> alert::Alert {
         let changes = self.changes.iter().flat_map(|record| {
-            record.change.settings().iter().map(|it| {
-                let origin = record.origin.to_string();
-                json!({"key": it.key, "old": it.old, "new": it.new, "origin": origin})
+            record.change.settings().iter().map(|it| AlertChange {
+                key: it.key.into(),
+                old: it.old.clone(),
+                new: it.new.clone(),
+                origin: record.origin.to_string(),
             })
         });
-        let scene = self.scene.as_ref();
-        let stats = |it: &Scene| {
-            json!({
-                "threads": it.threads,
-                "active": it.active,
-                "queued": it.queued,
-                "waiting": it.waiting,
-            })
-        };
-        json!({
-            "rule": self.rule_name(),
-            "status": self.status.to_string(),
-            "pool": self.pool,
-            "service": self.service,
-            "instance": self.instance,
-            "time": timestamp(self.time),
-            "summary": self.summary,
-            "value": self.value,
-            "threshold": self.threshold,
-            "folded": self.folded,
-            "settings": scene.map(|it| &it.settings),
-            "stats": scene.map(stats),
-            "tasks": Vec::from_iter(self.tasks.iter().map(task_json)),
-            "changes": Vec::from_iter(changes),
-            "text": self.to_string(),
-        })
+        alert::Alert {
+            rule: self.rule_name().into(),
+            status: self.status.to_string(),
+            pool: self.pool.clone(),
+            service: self.service.clone(),
+            instance: self.instance.clone(),
+            time: timestamp(self.time),
+            summary: self.summary.clone(),
+            value: self.value,
+            threshold: self.threshold,
+            folded: self.folded,
+            settings: self.scene.as_ref().map(|it| it.settings.clone()),
+            stats: self.scene.as_ref().map(|it| it.stats),
+            tasks: self.tasks.iter().map(task_json).collect(),
+            changes: changes.collect(),
+            text: self.to_string(),
+        }
     }
 
     pub(super) fn is_trouble(&self) -> bool {
@@ -225,10 +218,15 @@ impl Alert {
             ));
         }
         if let Some(scene) = &self.scene {
-            let (active, threads, queued) = (scene.active, scene.threads, scene.queued);
+            let AlertStats {
+                active,
+                threads,
+                queued,
+                waiting,
+            } = scene.stats;
             let mut now = format!("Now: {active} of {threads} threads active, {queued} queued");
-            if scene.waiting > 0 {
-                now += &format!(", {} waiting for room", scene.waiting);
+            if waiting > 0 {
+                now += &format!(", {waiting} waiting for room");
             }
             if let Some((rate, wait)) = scene.pace {
                 now += &format!(", {rate:.0} completed a second");

@@ -1,23 +1,22 @@
-//! Settings, tasks and times as JSON.
+//! Settings, tasks and times as messages have them.
 
 use std::time::SystemTime;
 
-use serde_json::Value;
+use livepool_messages::pool::{self, SettingValue};
 
-use crate::settings::{self, Setting, Settings};
+use crate::settings::{Capacity, Setting, Settings, Value};
 
-/// Each setting, spelled as in a document.
-pub(crate) fn settings_json(settings: &Settings) -> Value {
-    let field = |setting: &Setting| (setting.key(), setting_json(setting));
+/// Returns each setting, spelled as in a document.
+pub(crate) fn settings_json(settings: &Settings) -> pool::Settings {
+    let field = |setting: &Setting| (setting.key().into(), setting_json(setting));
     settings.fields().iter().map(field).collect()
 }
 
-pub(crate) fn setting_json(setting: &Setting) -> Value {
-    use settings::Value::{Capacity, Flag, Size};
+pub(crate) fn setting_json(setting: &Setting) -> SettingValue {
     match setting.value() {
-        Size(count) | Capacity(settings::Capacity::Bounded(count)) => count.into(),
-        Flag(flag) => flag.into(),
-        other => other.to_string().into(),
+        Value::Size(count) | Value::Capacity(Capacity::Bounded(count)) => (count as u64).into(),
+        Value::Flag(flag) => SettingValue::Flag(flag),
+        other => SettingValue::Text(other.to_string()),
     }
 }
 
@@ -26,10 +25,10 @@ pub(crate) fn timestamp(time: SystemTime) -> String {
 }
 
 #[cfg(any(feature = "admin", feature = "alerts", feature = "console"))]
-pub(crate) fn task_json(task: &crate::stats::RunningTask) -> Value {
-    serde_json::json!({
-        "name": task.name,
-        "location": task.location.to_string(),
-        "running_for_seconds": task.running_for.as_secs_f64(),
-    })
+pub(crate) fn task_json(task: &crate::stats::RunningTask) -> pool::RunningTask {
+    pool::RunningTask {
+        name: task.name.as_deref().map(String::from),
+        location: task.location.to_string(),
+        running_for_seconds: task.running_for.as_secs_f64(),
+    }
 }

@@ -1,11 +1,12 @@
-//! Every metric's name, meaning and value.
+//! Every metric's name, meaning and value. Those of the fields of `Stats` come from `stats/figures.rs`.
 
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
+use super::messages::longest_running_seconds;
 use crate::registry::{Monitor, PoolView, Snapshot};
 use crate::settings::{Capacity, Setting, Settings, Value};
-use crate::stats::Histogram;
+use crate::stats::{FIGURES, Histogram, Metric};
 
 /// The buckets end at 2^14 ns (16 µs) to 2^37 ns (137 s). Those are edges of the pool's own
 /// buckets, so the counts are exact, and they are the same everywhere, so instances add up.
@@ -29,32 +30,18 @@ pub(super) struct Family {
 
 pub(super) struct Series {
     pub(super) labels: Labels,
-    /// For a histogram, the sum.
+    /// The value of a histogram is the sum of its durations.
     pub(super) value: f64,
-    /// Each bound in seconds, and how many are up to it. The last bound is infinite.
+    /// Each bucket's upper bound in seconds, and its cumulative count. The last bound is infinite.
     pub(super) buckets: Vec<(f64, u64)>,
 }
 
-type Read<T> = fn(&PoolView) -> T;
+type Read = fn(&PoolView) -> f64;
 
 #[rustfmt::skip]
-const POOL_GAUGES: [(&str, &str, Read<f64>); 8] = [
-    ("livepool_thread_limit", "The maximum size, or the limit that an automatic pool has chosen.", |it| it.now.stats.thread_limit as f64),
-    ("livepool_threads", "Worker threads.", |it| it.now.stats.threads as f64),
-    ("livepool_active_threads", "Workers that have a task.", |it| it.now.stats.active as f64),
-    ("livepool_lifetime_peak_threads", "The most workers that the pool has ever had.", |it| it.now.stats.peak_threads as f64),
+const POOL_GAUGES: &[(&str, &str, Read)] = &[
     ("livepool_recent_peak_threads", "The most workers seen in the last minute.", |it| it.recent_peak_threads() as f64),
-    ("livepool_queued_tasks", "Tasks in the queue.", |it| it.now.stats.queued as f64),
-    ("livepool_waiting_submitters", "Submitters that wait for room in the queue.", |it| it.now.stats.waiting as f64),
-    ("livepool_longest_running_task_seconds", "The age of the oldest running task.", longest),
-];
-
-#[rustfmt::skip]
-const POOL_COUNTERS: [(&str, &str, Read<u64>); 4] = [
-    ("livepool_submitted_tasks_total", "Attempts to submit a task.", |it| it.now.stats.submitted),
-    ("livepool_panicked_tasks_total", "Tasks that panicked; each also has an outcome.", |it| it.now.stats.panicked),
-    ("livepool_run_timeouts_total", "Tasks that passed the run timeout; each also has an outcome.", |it| it.now.stats.run_timeouts),
-    ("livepool_thread_failures_total", "Threads that could not be started.", |it| it.now.stats.thread_failures),
+    ("livepool_longest_running_task_seconds", "The age of the oldest running task.", longest_running_seconds),
 ];
 
 /// A setting as a gauge, where no bound is an infinite one. `None` if it is a word.
@@ -67,11 +54,7 @@ fn gauge(setting: &Setting) -> Option<f64> {
     }
 }
 
-fn longest(pool: &PoolView) -> f64 {
-    (pool.now.longest.first()).map_or(0.0, |it| it.running_for.as_secs_f64())
-}
-
-/// Always the same families in the same order, though some may have no series.
+/// Returns the same families in the same order each time, though some may have no series.
 pub(super) fn collect(monitor: &Monitor) -> Vec<Family> {
     let (snapshot, mut families) = (monitor.snapshot(), Families(Vec::new()));
     let label = |pool: &PoolView| vec![("pool", pool.tracked.name.as_str().into())];
@@ -133,33 +116,33 @@ impl Families {
         });
         let help = "By how much an automatic pool's latest decision moved its limit, and why.";
         self.add(("livepool_last_move_threads", Kind::Gauge, help), moves);
-        for (name, help, read) in POOL_GAUGES {
+        for &(name, help, read) in POOL_GAUGES {
             let series = pools
                 .iter()
                 .map(|(labels, pool)| Series::new(labels, read(pool)));
             self.add((name, Kind::Gauge, help), series);
         }
 
+        for figure in FIGURES {
+            let (name, kind) = match figure.metric {
+                Metric::Gauge(name) => (name, Kind::Gauge),
+                Metric::Counter(name) => (name, Kind::Counter),
+                Metric::Outcome | Metric::Sum => continue,
+            };
+            let series = pools
+                .iter()
+                .map(|(labels, pool)| Series::new(labels, (figure.read)(&pool.now.stats) as f64));
+            self.add((name, kind, figure.help), series);
+        }
         let outcomes = pools.iter().flat_map(|(labels, pool)| {
-            let stats = &pool.now.stats;
-            let counts = [
-                ("completed", stats.completed),
-                ("refused", stats.refused),
-                ("caller_ran", stats.caller_ran),
-                ("discarded", stats.discarded),
-                ("cancelled", stats.cancelled),
-                ("expired", stats.expired),
-            ];
-            by_outcome(labels, counts)
+            let outcomes = FIGURES.iter().filter(|it| it.metric == Metric::Outcome);
+            by_outcome(
+                labels,
+                outcomes.map(|it| (it.key, (it.read)(&pool.now.stats))),
+            )
         });
         let help = "Tasks by how they ended. At rest these add up to those submitted.";
         self.add(("livepool_tasks_total", Kind::Counter, help), outcomes);
-        for (name, help, read) in POOL_COUNTERS {
-            let series = pools
-                .iter()
-                .map(|(labels, pool)| Series::new(labels, read(pool) as f64));
-            self.add((name, Kind::Counter, help), series);
-        }
 
         let waits = pools
             .iter()
@@ -233,8 +216,12 @@ impl Families {
     }
 }
 
-fn by_outcome<const N: usize>(labels: &Labels, counts: [(&str, u64); N]) -> [Series; N] {
-    counts.map(|(outcome, count)| Series::new(labels, count as f64).with("outcome", outcome))
+fn by_outcome(
+    labels: &Labels,
+    counts: impl IntoIterator<Item = (&'static str, u64)>,
+) -> impl Iterator<Item = Series> {
+    let series = |(outcome, count)| Series::new(labels, count as f64).with("outcome", outcome);
+    counts.into_iter().map(series)
 }
 
 impl Series {
@@ -265,14 +252,14 @@ impl Series {
 #[cfg(any(feature = "metrics", feature = "opentelemetry"))]
 pub(super) struct Flat {
     pub(super) name: String,
-    /// `Histogram` marks a part of one.
+    /// The kind `Histogram` marks a histogram's `_bucket`, `_count` or `_sum` family.
     pub(super) kind: Kind,
     pub(super) help: &'static str,
     pub(super) series: Vec<(Labels, f64)>,
 }
 
 /// Neither `metrics` nor OpenTelemetry takes a histogram that has been counted already, and
-/// replaying each task would cost more than running it. So a histogram goes as Prometheus's three.
+/// replaying each task would cost more than running it. So a histogram goes as three families.
 #[cfg(any(feature = "metrics", feature = "opentelemetry"))]
 pub(super) fn collect_flat(monitor: &Monitor) -> Vec<Flat> {
     let mut flat = Vec::new();

@@ -3,13 +3,14 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use livepool_messages::lines::{PoolLine, RegistryLine};
+use livepool_messages::to_json;
 
 use super::intervals::Intervals;
-use super::values::{channels, firing, interval, source, stats};
+use super::messages::{channels, firing, interval, source, stats};
 use crate::config::{settings_json, timestamp};
 use crate::events;
-use crate::registry::{Monitor, Registry, Sample, Snapshot};
+use crate::registry::{Monitor, Registry, Sample};
 
 impl Registry {
     /// Writes a line of JSON for each pool and one for the registry, now and after each `period`,
@@ -34,7 +35,7 @@ impl Registry {
         let (mut intervals, mut was_failing) = (Intervals::default(), false);
         super::repeat(self, period, move |monitor| {
             let lines = lines(monitor, &mut intervals);
-            let write = |line: &Value| writer.write_all(format!("{line}\n").as_bytes());
+            let write = |line: &String| writer.write_all(format!("{line}\n").as_bytes());
             let written = lines
                 .iter()
                 .try_for_each(write)
@@ -47,31 +48,24 @@ impl Registry {
     }
 }
 
-fn lines(monitor: &Monitor, intervals: &mut Intervals) -> Vec<Value> {
+fn lines(monitor: &Monitor, intervals: &mut Intervals) -> Vec<String> {
     let (snapshot, mut lines) = (monitor.snapshot(), Vec::new());
     let starts = intervals.advance(&snapshot.pools);
     for (pool, start) in snapshot.pools.iter().zip(starts) {
-        lines.push(json!({
-            "type": "pool",
-            "time": timestamp(snapshot.time),
-            "pool": pool.tracked.name,
-            "state": pool.now.state.to_string(),
-            "settings": settings_json(&pool.now.settings),
-            "stats": stats(pool),
-            "interval": interval(&Sample::between(&start, &pool.now, snapshot.time)),
+        lines.push(to_json(&PoolLine {
+            time: timestamp(snapshot.time),
+            pool: pool.tracked.name.clone(),
+            state: pool.now.state.to_string(),
+            settings: settings_json(&pool.now.settings),
+            stats: stats(pool),
+            interval: interval(&Sample::between(&start, &pool.now, snapshot.time)),
         }));
     }
-    lines.push(registry(monitor, &snapshot));
+    lines.push(to_json(&RegistryLine {
+        time: timestamp(snapshot.time),
+        source: source(monitor, &snapshot.health),
+        firing: firing(monitor),
+        channels: channels(monitor),
+    }));
     lines
-}
-
-fn registry(monitor: &Monitor, snapshot: &Snapshot) -> Value {
-    let firing = firing(monitor).into_iter();
-    json!({
-        "type": "registry",
-        "time": timestamp(snapshot.time),
-        "source": source(monitor, &snapshot.health),
-        "firing": Vec::from_iter(firing.map(|(pool, rule)| json!({"pool": pool, "rule": rule}))),
-        "channels": channels(monitor),
-    })
 }

@@ -1,4 +1,4 @@
-//! Metrics. `catalogue` names each once, and each exporter puts them in its own form.
+//! Metrics and reports. `catalogue` lists the metrics, and each exporter puts them in its own form.
 
 #[cfg(any(feature = "metrics", feature = "opentelemetry", feature = "prometheus"))]
 mod catalogue;
@@ -6,13 +6,13 @@ mod catalogue;
 mod facade;
 mod intervals;
 mod json;
+pub(crate) mod messages;
 #[cfg(feature = "opentelemetry")]
 mod opentelemetry;
 #[cfg(feature = "prometheus")]
 mod prometheus;
 #[cfg(feature = "console")]
 pub(crate) mod report;
-pub(crate) mod values;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,8 +23,8 @@ use crate::task::contain;
 
 const SHORTEST_PERIOD: Duration = Duration::from_millis(10);
 
-/// Calls `export` now and after each period until the registry is gone. It has a thread of its own,
-/// since it runs user code, which must not hold up the sampler.
+/// Calls `export` now and after each period until the registry is gone. The calls get their own
+/// thread, because they run user code, which must not hold up the sampler.
 fn repeat(
     registry: &Registry,
     period: Duration,

@@ -4,7 +4,8 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{self, Path, PathBuf};
 
-use serde_json::{Value, json};
+use livepool_messages::cache::{CacheFile, CacheHeader};
+use livepool_messages::to_json;
 use tempfile::NamedTempFile;
 
 const FORMAT: u64 = 1;
@@ -28,34 +29,39 @@ impl Cache {
     }
 
     pub(crate) fn load(&self) -> io::Result<String> {
-        let saved = self.saved()?;
-        if saved["source"] != *self.source {
+        let saved: CacheFile = serde_json::from_slice(&self.read()?).map_err(|_| not_a_cache())?;
+        if saved.source != self.source {
             return Err(io::Error::other("it was saved from another source"));
         }
-        let document = saved["document"].as_str().ok_or_else(not_a_cache)?;
-        Ok(document.to_owned())
+        Ok(saved.document)
     }
 
     /// Only the owner can read the file, since a document may hold secrets.
     pub(crate) fn save(&self, document: &str) -> io::Result<()> {
         // A slip in the path must not cost someone a file.
         if fs::metadata(&self.path).is_ok_and(|it| it.len() > 0) {
-            self.saved()?;
+            self.read()?;
         }
         let folder = self.path.parent().ok_or_else(not_a_cache)?;
         fs::create_dir_all(folder)?;
-        let saved = json!({"format": FORMAT, "source": self.source, "document": document});
+        let saved = CacheFile {
+            format: FORMAT,
+            source: self.source.clone(),
+            document: document.into(),
+        };
         let mut file = NamedTempFile::new_in(folder)?;
-        file.write_all(saved.to_string().as_bytes())?;
+        file.write_all(to_json(&saved).as_bytes())?;
         file.as_file().sync_all()?;
         file.persist(&self.path)?;
         Ok(())
     }
 
-    fn saved(&self) -> io::Result<Value> {
-        let saved = serde_json::from_slice::<Value>(&fs::read(&self.path)?).unwrap_or_default();
-        match saved["format"].as_u64() {
-            Some(FORMAT) => Ok(saved),
+    /// Returns the file's bytes, if it is a cache in the format that this release knows.
+    fn read(&self) -> io::Result<Vec<u8>> {
+        let bytes = fs::read(&self.path)?;
+        let header = serde_json::from_slice::<CacheHeader>(&bytes).ok();
+        match header.map(|it| it.format) {
+            Some(FORMAT) => Ok(bytes),
             Some(newer) => Err(io::Error::other(format!(
                 "it has format {newer}, and this version of livepool knows only {FORMAT}"
             ))),

@@ -27,8 +27,16 @@ const TOKEN: &str = "open-sesame";
 const BEARER: &str = "Authorization: Bearer open-sesame";
 const DOCUMENT: &str = "[defaults]\nkeep_alive = '9s'\n[pools.a]\ncore_size = 2\nmax_size = 4\n";
 
-static OPENAPI: LazyLock<Value> =
-    LazyLock::new(|| serde_json::from_str(include_str!("../../src/admin/openapi.json")).unwrap());
+static OPENAPI: LazyLock<Value> = LazyLock::new(|| {
+    let service = Service::start();
+    let mut stream = service.connect();
+    write!(
+        stream,
+        "GET /api/v1/openapi.json HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    )
+    .unwrap();
+    Reply::read(stream).json()
+});
 
 struct Service {
     file: File,

@@ -166,7 +166,7 @@ fn metrics_and_the_pages_files_are_served_and_a_wrong_address_is_explained() {
     for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/admin/page")).unwrap() {
         let path = file.unwrap().path();
         let target = match path.file_name().unwrap().to_str().unwrap() {
-            "types.d.ts" => continue,
+            name if name.ends_with(".d.ts") => continue,
             "index.html" => "GET /".into(),
             name => format!("GET /assets/{name}"),
         };

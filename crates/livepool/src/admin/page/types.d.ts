@@ -1,82 +1,30 @@
-// The parts of the API's replies that the page reads. `openapi.json` has them whole.
+// The API's replies, from `messages.d.ts`, widened where the console's page passes its own to the same modules.
 
-type Latency = { mean: number; p50: number; p95: number; p99: number };
-type Level = "trouble" | "warning" | "ok" | "idle" | "stopped";
-type Settings = Record<string, string | number | boolean> & { core_size: number; max_size: number };
+type Latency = Api.Latency;
+type Level = Api.Level;
+type Settings = Api.Settings & { core_size: number; max_size: number };
+type Interval = Api.Interval;
+type Description = Omit<Api.Description, "settings"> & { settings: Settings };
 
-interface Interval {
-  utilisation: number;
-  submitted_rate: number;
-  completed_rate: number;
-  rejected_rate: number;
-  expired_rate: number;
-  wait_seconds: Latency | null;
-  run_seconds: Latency | null;
-}
+/** The console's history lacks `waiting` where an earlier release wrote that. */
+type Sample = Omit<Api.Sample, "waiting" | "queue_capacity"> & { waiting?: number; queue_capacity: number | "unbounded" };
 
-interface Sample extends Interval {
-  time: string;
-  threads: number;
-  active: number;
-  core_size: number;
-  max_size: number;
-  thread_limit: number | null;
-  queued: number;
-  /** The console's history lacks it where an earlier release wrote that. */
-  waiting?: number;
-  queue_capacity: number | "unbounded";
-}
-
-interface Description {
-  name: string;
-  version: number;
+type Pool = Omit<Api.Pool, "settings"> & {
   settings: Settings;
-  layers: Record<string, string>;
-  expires: Record<string, string>;
-  yielding: string | null;
-  warnings: string[];
-}
-
-interface Pool extends Description {
-  stats: Record<string, number>;
-  recent: Interval | null;
-  trend: { completed_rate: number[] };
-  sizing: { last_move: { text: string } | null } | null;
   fleet?: { instances: number; max_size: number; queue_capacity: number | "unbounded" };
-  firing: string[];
-  health: { level: Level; reason: string | null };
-}
+};
 
-type ChangedSetting = { pool?: string | null; key: string; old: string; new: string; expires?: string | null };
-type Amended = Description & { changes: ChangedSetting[] };
-type Advice = { text: string; settings: Record<string, string> };
-type Task = { name: string | null; location: string; running_for_seconds: number };
-type PoolWorker = { thread: string; task: Task | null };
-
-interface Change {
-  number: number;
-  time: string;
-  pool: string;
-  origin: string;
-  from: string | null;
-  changes: ChangedSetting[];
-  undoes: number | null;
-  undone: boolean;
-}
-
-type Changes = { changes: Change[]; undoable: number | null };
-type Alert = { rule: string; status: string; pool: string | null; time: string; summary: string; folded: number };
-type Channel = { name: string; sent: number; failed: number; dropped: number; queued: number; last_error: string | null };
-type Alerts = { enabled: boolean; firing: Alert[]; recent: Alert[]; channels: Channel[] };
-
-interface Status {
-  service: string | null;
-  instance: string | null;
-  time: string;
-  access: "change" | "needs_token" | "read_only";
-  source: { name: string; error: string | null } | null;
-  warnings: string[];
-}
+type ChangedSetting = Omit<Api.ChangedSetting, "expires"> & { pool?: string | null; expires?: string | null };
+type Amended = Api.Amended & Description;
+type Advice = Api.Advice;
+type Task = Api.Task;
+type PoolWorker = Api.Worker;
+type Change = Api.Change;
+type Changes = Api.Changes;
+type Alert = Api.Alert;
+type Channel = Api.Channel;
+type Alerts = Api.Alerts;
+type Status = Api.Status;
 
 /** One page. Each refresh gives it the server's status. */
 interface View<S = Status> {

@@ -4,7 +4,9 @@ use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
+use livepool_messages::feed::Feed;
+use livepool_messages::report::{Posted, ReportAnswer};
+use livepool_messages::to_json;
 
 use super::http::{Call, Http, Reply, form};
 use super::{Address, Protocol, absent, connect};
@@ -52,7 +54,7 @@ struct Console {
     replica: Replica,
     /// The last feed, and its tag. The console sends no feed that has the tag it is shown.
     feed: Option<(Vec<u8>, String)>,
-    /// The last wait brought it.
+    /// True if the last wait brought the feed, so that the next read need not ask again.
     is_fresh: bool,
 }
 
@@ -64,9 +66,9 @@ impl Console {
             ("wait", Some(&format!("{}ms", hold.as_millis()))),
         ]);
         let reply = self.replica.call(&format!("feed?{query}"), None, hold)?;
-        match (reply.status, reply.json()["tag"].as_str()) {
+        match (reply.status, serde_json::from_slice::<Feed>(&reply.body)) {
             (204, _) if self.feed.is_some() => {}
-            (_, Some(tag)) => self.feed = Some((reply.body, tag.into())),
+            (_, Ok(feed)) => self.feed = Some((reply.body, feed.tag)),
             _ => return Err(self.replica.http.refusal(&reply, None)),
         }
         Ok(())
@@ -100,14 +102,15 @@ impl Protocol for Console {
 struct Documents {
     feeds: Box<dyn Source>,
     after_override: Option<(Instant, Vec<u8>)>,
-    tag: Value,
+    /// The tag of the feed that `after_override` was taken from.
+    tag: Option<String>,
 }
 
 pub(in crate::source) fn follow(address: &Address) -> Result<Box<dyn Source>, String> {
     Ok(Box::new(Documents {
         feeds: connect::<Console>(address)?,
         after_override: None,
-        tag: Value::Null,
+        tag: None,
     }))
 }
 
@@ -117,23 +120,21 @@ impl Source for Documents {
     }
 
     fn read(&mut self) -> io::Result<Vec<u8>> {
-        let mut feed = match self.feeds.read() {
-            Ok(feed) => serde_json::from_slice::<Value>(&feed)?,
+        let feed = match self.feeds.read() {
+            Ok(feed) => serde_json::from_slice::<Feed>(&feed)?,
             Err(error) => {
                 let due = self.after_override.take_if(|(at, _)| *at <= Instant::now());
                 return due.map(|(_, document)| document).ok_or(error);
             }
         };
-        if self.tag != feed["tag"] {
-            let (seconds, document) = (&feed["then"]["in_seconds"], &feed["then"]["document"]);
-            let left = seconds
-                .as_f64()
-                .and_then(|it| Duration::try_from_secs_f64(it).ok());
-            let at = left.and_then(|it| Instant::now().checked_add(it));
-            self.after_override = at.zip(document.as_str().map(Vec::from));
-            self.tag = feed["tag"].take();
+        if self.tag.as_ref() != Some(&feed.tag) {
+            self.after_override = feed.then.and_then(|then| {
+                let left = Duration::try_from_secs_f64(then.in_seconds).ok()?;
+                Some((Instant::now().checked_add(left)?, then.document?.into()))
+            });
+            self.tag = Some(feed.tag);
         }
-        let document = feed["document"].as_str().map(Vec::from);
+        let document = feed.document.map(Vec::from);
         document.ok_or_else(|| absent("the console has no document for this application"))
     }
 
@@ -147,7 +148,7 @@ impl Source for Documents {
 /// Where an instance's reports go.
 pub(crate) struct Uplink {
     pub(crate) name: String,
-    /// The one that answered last is first.
+    /// The replica that answered last is first.
     replicas: Vec<Replica>,
 }
 
@@ -160,14 +161,14 @@ impl Uplink {
         })
     }
 
-    /// Returns the console's answer.
-    pub(crate) fn send(&mut self, report: &str) -> io::Result<Value> {
-        let mut outcome = Ok(Value::Null);
+    /// Returns the console's answer, or `None` if it took the report and gave none.
+    pub(crate) fn send(&mut self, message: &Posted) -> io::Result<Option<ReportAnswer>> {
+        let (body, mut outcome) = (to_json(message), Ok(None));
         for _ in 0..self.replicas.len() {
             let replica = &self.replicas[0];
             let query = form(&[("instance", replica.instance.as_deref())]);
-            let reply = replica.call(&format!("reports?{query}"), Some(report), Duration::ZERO);
-            outcome = reply.map(|it| it.json());
+            let reply = replica.call(&format!("reports?{query}"), Some(&body), Duration::ZERO);
+            outcome = reply.map(|it| serde_json::from_slice(&it.body).ok());
             if outcome.is_ok() {
                 break;
             }

@@ -1,0 +1,138 @@
+//! The parts that the command shows of the replies that a service and the console both give.
+//!
+//! The two resemble each other, so one type reads either. A field that both have always sent is required.
+//! The replies that are the same from both, or that only a service gives, are read as the messages they are.
+
+use std::collections::BTreeMap;
+
+use livepool_messages::admin::{Sizing, Source, Trend};
+use livepool_messages::pool::{Health, Rates, SettingValue, Settings};
+use serde::Deserialize;
+
+#[derive(Deserialize)]
+pub struct Status {
+    pub time: String,
+    /// A service gives its own name, its instance's name and its source.
+    pub service: Option<String>,
+    pub instance: Option<String>,
+    pub source: Option<Source>,
+    /// The console gives the application's name, and how many instances it has.
+    pub name: Option<String>,
+    pub instances: Option<u64>,
+}
+
+/// The pools, with the `source` of the status added.
+#[derive(Deserialize)]
+pub struct Listing {
+    pub pools: Vec<Pool>,
+    pub source: Option<Source>,
+}
+
+#[derive(Deserialize)]
+pub struct Pool {
+    pub name: String,
+    pub settings: Settings,
+    pub layers: BTreeMap<String, String>,
+    pub stats: Load,
+    pub recent: Option<Rates>,
+    pub trend: Trend,
+    pub health: Health,
+    /// Only a service gives this, and only for an automatic pool.
+    pub sizing: Option<Sizing>,
+    /// Only the console gives this.
+    pub fleet: Option<Fleet>,
+}
+
+#[derive(Deserialize)]
+pub struct Load {
+    pub threads: u64,
+    pub active: u64,
+    pub thread_limit: u64,
+    pub queued: u64,
+    /// The first release's console leaves this out.
+    pub waiting: Option<u64>,
+}
+
+/// The sizes of all of a pool's instances together.
+#[derive(Deserialize)]
+pub struct Fleet {
+    pub instances: u64,
+    pub max_size: Option<SettingValue>,
+    pub queue_capacity: SettingValue,
+}
+
+#[derive(Deserialize)]
+pub struct Sample {
+    pub active: u64,
+    pub queued: u64,
+    /// The first release leaves this out.
+    pub waiting: Option<u64>,
+    #[serde(flatten)]
+    pub rates: Rates,
+}
+
+/// What a change did, or would do.
+#[derive(Deserialize)]
+pub struct Amended {
+    /// The console leaves this out if its document does not declare the pool.
+    pub name: Option<String>,
+    pub version: u64,
+    pub dry_run: bool,
+    pub changes: Vec<ChangedSetting>,
+    pub warnings: Vec<String>,
+    /// Only the console gives this and the fields below it.
+    pub state: Option<String>,
+    pub number: Option<u64>,
+    pub instances: Option<Instances>,
+    pub first: Option<Instances>,
+}
+
+#[derive(Deserialize)]
+pub struct Instances {
+    pub count: u64,
+    pub names: Vec<String>,
+}
+
+#[derive(Deserialize)]
+pub struct ChangedSetting {
+    pub key: String,
+    pub old: String,
+    pub new: String,
+    pub expires: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Changes {
+    pub changes: Vec<Change>,
+}
+
+#[derive(Deserialize)]
+pub struct Change {
+    pub number: u64,
+    pub time: String,
+    /// The console gives null for a change outside the pools' own entries.
+    pub pool: Option<String>,
+    pub origin: String,
+    pub from: Option<String>,
+    pub changes: Vec<ChangedSetting>,
+    pub undone: bool,
+    /// Only a service gives this.
+    pub undoes: Option<u64>,
+    /// Only the console gives the state and the reason.
+    pub state: Option<String>,
+    pub reason: Option<String>,
+}
+
+impl Pool {
+    /// Returns what `active` is held against. On the console, both are the fleet's sums.
+    pub fn max_size(&self) -> Option<&SettingValue> {
+        let fleet = self.fleet.as_ref();
+        fleet.map_or(self.settings.get("max_size"), |it| it.max_size.as_ref())
+    }
+
+    /// Returns what `queued` is held against. On the console, both are the fleet's sums.
+    pub fn queue_capacity(&self) -> Option<&SettingValue> {
+        let fleet = self.fleet.as_ref().map(|it| &it.queue_capacity);
+        fleet.or(self.settings.get("queue_capacity"))
+    }
+}

@@ -1,0 +1,71 @@
+//! An alert as a webhook gets it, and the state of a channel.
+
+use serde::{Deserialize, Serialize};
+
+use crate::nullable;
+use crate::pool::{RunningTask, Settings};
+
+/// What a webhook gets.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Alert {
+    pub rule: String,
+    #[cfg_attr(feature = "schema", schemars(extend("enum" = ["firing", "resolved"])))]
+    pub status: String,
+    /// Null if the alert is about the registry as a whole.
+    #[serde(deserialize_with = "nullable")]
+    pub pool: Option<String>,
+    pub service: String,
+    pub instance: String,
+    #[cfg_attr(feature = "schema", schemars(extend("format" = "date-time")))]
+    pub time: String,
+    pub summary: String,
+    pub text: String,
+    pub value: f64,
+    pub threshold: f64,
+    pub folded: u64,
+    #[cfg_attr(
+        feature = "schema",
+        schemars(with = "Option<crate::pool::SettingsSchema>")
+    )]
+    #[serde(deserialize_with = "nullable")]
+    pub settings: Option<Settings>,
+    #[serde(deserialize_with = "nullable")]
+    pub stats: Option<AlertStats>,
+    pub tasks: Vec<RunningTask>,
+    pub changes: Vec<AlertChange>,
+}
+
+/// The pool's load when the alert was raised.
+#[derive(Clone, Debug, Copy, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct AlertStats {
+    pub threads: u64,
+    pub active: u64,
+    pub queued: u64,
+    #[serde(default)]
+    pub waiting: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct AlertChange {
+    pub key: String,
+    pub old: String,
+    pub new: String,
+    pub origin: String,
+}
+
+/// How the delivery of alerts to one channel is going.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Channel {
+    pub name: String,
+    pub sent: u64,
+    pub failed: u64,
+    pub dropped: u64,
+    pub queued: u64,
+    pub retries: u64,
+    #[serde(deserialize_with = "nullable")]
+    pub last_error: Option<String>,
+}

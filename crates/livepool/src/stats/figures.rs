@@ -1,0 +1,98 @@
+//! Declares [`Stats`] and each of its figures. The JSON, the metrics and the OpenAPI schema follow from it.
+
+use super::{Histogram, SizeMove};
+
+/// One whole-number field of [`Stats`], for readers that treat all of them alike.
+#[cfg(feature = "config")]
+#[cfg_attr(not(feature = "prometheus"), allow(dead_code))]
+pub(crate) struct Figure {
+    /// The field's name, which is also its key in JSON.
+    pub(crate) key: &'static str,
+    pub(crate) metric: Metric,
+    pub(crate) help: &'static str,
+    pub(crate) read: fn(&Stats) -> u64,
+}
+
+/// How a figure is exported.
+#[cfg(feature = "config")]
+#[cfg_attr(not(feature = "prometheus"), allow(dead_code))]
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Metric {
+    Gauge(&'static str),
+    Counter(&'static str),
+    /// The figure is a series of `livepool_tasks_total`, and its key is the label `outcome`.
+    Outcome,
+    /// The figure has no metric, because it is the sum of others.
+    Sum,
+}
+
+/// Takes `field: type;`, or for a figure `field: type => metric, help;`.
+macro_rules! stats {
+    ($($(#[$doc:meta])* $field:ident: $kind:ty $(=> $metric:expr, $help:literal)?;)*) => {
+        /// A snapshot of a pool, from [`Pool::stats`](crate::Pool::stats).
+        ///
+        /// The counters are exact and only grow. When no task is queued or running, `submitted` equals
+        /// `completed + rejected + cancelled + expired`. A task is counted before its handle resolves.
+        #[derive(Clone, Debug, Default)]
+        #[non_exhaustive]
+        pub struct Stats {
+            $($(#[$doc])* pub $field: $kind,)*
+        }
+
+        #[cfg(feature = "config")]
+        pub(crate) const FIGURES: &[Figure] = {
+            use Metric::*;
+            &[$($(Figure {
+                key: stringify!($field),
+                metric: $metric,
+                help: $help,
+                read: |stats| stats.$field as u64,
+            },)?)*]
+        };
+    };
+}
+
+stats! {
+    /// Worker threads.
+    threads: usize => Gauge("livepool_threads"), "Worker threads.";
+    /// Workers that have a task.
+    active: usize => Gauge("livepool_active_threads"), "Workers that have a task.";
+    /// The most workers that the pool has had in its lifetime, whatever its maximum is now.
+    peak_threads: usize => Gauge("livepool_lifetime_peak_threads"), "The most workers that the pool has ever had.";
+    /// The most workers that it may have now: the maximum size, or under
+    /// [`Growth::Auto`](crate::Growth::Auto) the limit that it has chosen.
+    thread_limit: usize => Gauge("livepool_thread_limit"), "The maximum size, or the limit that an automatic pool has chosen.";
+    /// Under `Growth::Auto`, its latest decision about that limit.
+    last_move: Option<SizeMove>;
+    /// Tasks in the queue, those that wait for their time or their key included.
+    queued: usize => Gauge("livepool_queued_tasks"), "Tasks in the queue.";
+    /// Submitters that are waiting for room in the queue, blocked or awaiting.
+    waiting: usize => Gauge("livepool_waiting_submitters"), "Submitters that wait for room in the queue.";
+    /// Attempts to submit a task, whatever came of them, and ticks of periodic jobs.
+    submitted: u64 => Counter("livepool_submitted_tasks_total"), "Attempts to submit a task.";
+    /// Tasks that ended on a worker, those that panicked included.
+    completed: u64 => Outcome, "Tasks that ended on a worker.";
+    /// Tasks that panicked, on a worker or on a submitter's thread.
+    panicked: u64 => Counter("livepool_panicked_tasks_total"), "Tasks that panicked; each also has an outcome.";
+    /// Tasks that were returned in an error.
+    refused: u64 => Outcome, "Tasks that were returned in an error.";
+    /// Tasks that the rejection policy ran on a submitter's thread.
+    caller_ran: u64 => Outcome, "Tasks that ran on a submitter's thread.";
+    /// Tasks that the rejection policy dropped.
+    discarded: u64 => Outcome, "Tasks that the rejection policy dropped.";
+    /// The sum of `refused`, `caller_ran` and `discarded`.
+    rejected: u64 => Sum, "The sum of refused, caller_ran and discarded.";
+    /// Tasks that were cancelled in the queue, or drained by `shutdown_now`.
+    cancelled: u64 => Outcome, "Tasks that were cancelled in the queue.";
+    /// Tasks that waited past the queue timeout, and never ran.
+    expired: u64 => Outcome, "Tasks that waited past the queue timeout.";
+    /// Tasks that passed the run timeout. They also count as completed, once they end.
+    run_timeouts: u64 => Counter("livepool_run_timeouts_total"), "Tasks that passed the run timeout; each also has an outcome.";
+    /// Threads that could not be started, or that the spawner dropped.
+    thread_failures: u64 => Counter("livepool_thread_failures_total"), "Threads that could not be started.";
+    /// How long completed tasks waited, from the call that submitted them to their start. That
+    /// includes the wait for room, and leaves out a delay that was asked for.
+    wait_time: Histogram;
+    /// How long completed tasks ran, their hooks included.
+    run_time: Histogram;
+}
