@@ -59,9 +59,7 @@ fn every_sample_is_compiled_or_parsed() {
         for (language, text) in samples(&read(&page)) {
             let outcome: Result<(), Box<dyn std::error::Error>> = match language.as_str() {
                 "rust" | "rust,no_run" if doctests.contains(&name.replace('\\', "/")) => Ok(()),
-                "toml" => Draft::read("sample.toml", &text)
-                    .map(drop)
-                    .map_err(Into::into),
+                "toml" => Draft::read("sample.toml", &text, |_, _| Ok(())).map(drop),
                 "json" => (text.parse::<serde_json::Value>().map(drop)).map_err(Into::into),
                 "sh" => binaries().into_iter().try_for_each(|binary| {
                     for call in calls(&text, binary.get_name()) {

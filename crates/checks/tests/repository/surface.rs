@@ -145,7 +145,6 @@ fn the_pages_types() {
         types.subschema_for::<admin::Pool>();
         types.subschema_for::<admin::Sample>();
         types.subschema_for::<admin::Worker>();
-        types.subschema_for::<admin::Amended>();
         types.subschema_for::<admin::Advice>();
     });
     let notice = "// Generated from `livepool-messages`. CONTRIBUTING.md says how to renew it.";

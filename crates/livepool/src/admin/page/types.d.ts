@@ -4,18 +4,17 @@ type Latency = Api.Latency;
 type Level = Api.Level;
 type Settings = Api.Settings & { core_size: number; max_size: number };
 type Interval = Api.Interval;
-type Description = Omit<Api.Description, "settings"> & { settings: Settings };
+type Description = Omit<Api.Description, "settings" | "layers"> & { settings: Settings; layers: Record<string, string> };
 
 /** The console's history lacks `waiting` where an earlier release wrote that. */
 type Sample = Omit<Api.Sample, "waiting" | "queue_capacity"> & { waiting?: number; queue_capacity: number | "unbounded" };
 
-type Pool = Omit<Api.Pool, "settings"> & {
-  settings: Settings;
+type Pool = Omit<Api.Pool, keyof Description> & Description & {
   fleet?: { instances: number; max_size: number; queue_capacity: number | "unbounded" };
 };
 
 type ChangedSetting = Omit<Api.ChangedSetting, "expires"> & { pool?: string | null; expires?: string | null };
-type Amended = Api.Amended & Description;
+type Amended = Description & { changes: ChangedSetting[] };
 type Advice = Api.Advice;
 type Task = Api.Task;
 type PoolWorker = Api.Worker;
