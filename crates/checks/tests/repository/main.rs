@@ -6,9 +6,11 @@ mod cli;
 #[allow(dead_code, reason = "the binary reads the values")]
 #[path = "../../../livepool-console/src/arguments.rs"]
 mod console;
+mod features;
 mod imports;
 mod manual;
 mod messages;
+mod released;
 mod surface;
 mod typescript;
 

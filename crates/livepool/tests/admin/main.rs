@@ -1,6 +1,6 @@
 //! The admin server, over real connections. Each JSON reply is held against the OpenAPI file.
 
-#![cfg(feature = "full")]
+#![cfg(feature = "admin")]
 
 #[path = "../support/file.rs"]
 mod file;
@@ -8,6 +8,7 @@ mod file;
 mod support;
 
 mod advice;
+#[cfg(feature = "alerts")]
 mod browser;
 mod changes;
 mod guards;

@@ -76,7 +76,8 @@ fn a_pool_in_trouble_shows_with_its_tasks_samples_and_alerts() {
     eventually(|| {
         let _ = pool.execute(|| ());
         let pool = service.get(path);
-        pool["health"]["reason"] == "rejecting tasks" && pool["firing"][0] == "rejected"
+        pool["health"]["reason"] == "rejecting tasks"
+            && (!cfg!(feature = "alerts") || pool["firing"][0] == "rejected")
     });
 
     assert_eq!(
@@ -101,10 +102,14 @@ fn a_pool_in_trouble_shows_with_its_tasks_samples_and_alerts() {
         (1, &json!(1))
     );
     let alerts = service.get("alerts");
-    assert_eq!(
-        [&alerts["firing"][0]["rule"], &alerts["channels"][0]["name"]],
-        ["rejected", "ops"]
-    );
+    if cfg!(feature = "alerts") {
+        assert_eq!(
+            [&alerts["firing"][0]["rule"], &alerts["channels"][0]["name"]],
+            ["rejected", "ops"]
+        );
+    } else {
+        assert_eq!(alerts["firing"], json!([]));
+    }
     gate.open();
 }
 

@@ -1,7 +1,7 @@
 //! Alerts from end to end, through the public API. The rules' timing is tested beside them, on a
 //! clock of its own. No test reaches beyond loopback.
 
-#![cfg(feature = "full")]
+#![cfg(feature = "alerts")]
 
 #[path = "../support/authority.rs"]
 mod authority;
@@ -17,6 +17,7 @@ mod web;
 mod bots;
 mod chat;
 mod delivery;
+#[cfg(feature = "email")]
 mod mail;
 mod routing;
 mod rules;

@@ -8,9 +8,11 @@ use opentelemetry_sdk::metrics::data::{AggregatedMetrics, MetricData};
 use opentelemetry_sdk::metrics::{InMemoryMetricExporter, SdkMeterProvider};
 
 use crate::support::*;
-use crate::{scrape, with_every_outcome};
+use crate::with_every_outcome;
 
 type Series = BTreeMap<String, f64>;
+
+const REFUSED: &str = "livepool_tasks_total outcome=refused pool=test";
 
 /// With its labels in order, which is all that differs between exporters.
 fn spelled(name: &str, labels: impl IntoIterator<Item = String>) -> String {
@@ -19,6 +21,7 @@ fn spelled(name: &str, labels: impl IntoIterator<Item = String>) -> String {
     format!("{name} {}", labels.join(" "))
 }
 
+#[cfg(feature = "prometheus")]
 fn as_prometheus_has_it(registry: &Registry) -> Series {
     let respell = |(series, value): (String, f64)| {
         let (name, labels) = series.trim_end_matches('}').split_once('{').unwrap();
@@ -27,18 +30,20 @@ fn as_prometheus_has_it(registry: &Registry) -> Series {
             value,
         )
     };
-    scrape(registry).into_iter().map(respell).collect()
+    crate::scrape(registry).into_iter().map(respell).collect()
 }
 
 /// Its numbers no longer move.
 fn settled_registry() -> Registry {
     let registry = Registry::new();
+    #[cfg(feature = "alerts")]
     registry.alerts().set_check_every(HOUR).unwrap();
     let pool = with_every_outcome(&Registry::new());
     registry.register(pool).unwrap();
     registry
 }
 
+#[cfg(feature = "metrics")]
 #[test]
 fn the_facade_gets_what_prometheus_does() {
     let (registry, recorder) = (settled_registry(), DebuggingRecorder::new());
@@ -65,20 +70,20 @@ fn the_facade_gets_what_prometheus_does() {
             });
         series.collect()
     };
+    becomes(Some(2.0), || recorded().get(REFUSED).copied());
+    #[cfg(feature = "prometheus")]
     becomes(as_prometheus_has_it(&registry), recorded);
 
     let successor = sized(1, 1, 1).build().unwrap();
     successor.shutdown();
     successor.execute(|| ()).unwrap_err();
     registry.register(successor).unwrap();
-    becomes(
-        2.0 + 1.0,
-        || recorded()["livepool_tasks_total outcome=refused pool=test"],
-    );
+    becomes(2.0 + 1.0, || recorded()[REFUSED]);
     drop(registry);
     becomes(0.0, || recorded()["livepool_max_threads pool=test"]);
 }
 
+#[cfg(feature = "opentelemetry")]
 #[test]
 fn opentelemetry_gets_what_prometheus_does_as_it_is_at_each_collection() {
     let (registry, exporter) = (settled_registry(), InMemoryMetricExporter::default());
@@ -118,9 +123,15 @@ fn opentelemetry_gets_what_prometheus_does_as_it_is_at_each_collection() {
             .unwrap()
             .update(|it| it.max_size = max)
             .unwrap();
-        let mut expected = as_prometheus_has_it(&registry);
-        expected.retain(|_, value| value.is_finite());
-        assert_eq!(collected(), expected);
+        let series = collected();
+        assert_eq!(series[REFUSED], 2.0);
+        assert_eq!(series["livepool_max_threads pool=test"], max as f64);
+        #[cfg(feature = "prometheus")]
+        {
+            let mut expected = as_prometheus_has_it(&registry);
+            expected.retain(|_, value| value.is_finite());
+            assert_eq!(series, expected);
+        }
     }
     drop(registry);
     assert_eq!(collected(), Series::new());

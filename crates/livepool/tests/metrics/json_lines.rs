@@ -59,10 +59,9 @@ fn each_reader_sees_every_task_once() {
         assert!(first["interval"]["run_seconds"]["p99"].as_f64().unwrap() > 0.0);
         assert_eq!(second["interval"]["rejected_rate"], 0.0);
         assert_eq!(second["interval"]["run_seconds"], Value::Null);
-        assert_eq!(
-            (&whole["source"]["healthy"], &whole["channels"][0]["name"]),
-            (&json!(true), &json!("ops"))
-        );
+        assert_eq!(whole["source"]["healthy"], true);
+        #[cfg(feature = "alerts")]
+        assert_eq!(whole["channels"][0]["name"], "ops");
     }
 }
 

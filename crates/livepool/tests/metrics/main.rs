@@ -1,6 +1,15 @@
 //! Each exporter, through the public API.
 
-#![cfg(feature = "full")]
+#![cfg(feature = "config")]
+#![cfg_attr(
+    not(feature = "full"),
+    allow(
+        dead_code,
+        unused_imports,
+        unused_macros,
+        reason = "each feature's tests use a part"
+    )
+)]
 
 #[path = "../support/file.rs"]
 mod file;
@@ -11,9 +20,12 @@ mod support;
 #[path = "../support/web.rs"]
 mod web;
 
+#[cfg(any(feature = "metrics", feature = "opentelemetry"))]
 mod bridges;
 mod json_lines;
+#[cfg(all(feature = "alerts", feature = "prometheus"))]
 mod real_prometheus;
+#[cfg(feature = "prometheus")]
 mod text;
 
 use std::collections::BTreeMap;
@@ -22,6 +34,7 @@ use livepool::{Pool, Registry, Rejection};
 use support::*;
 
 /// Each series, as the text spells it, and its value.
+#[cfg(feature = "prometheus")]
 fn scrape(registry: &Registry) -> BTreeMap<String, f64> {
     let text = registry.prometheus_text();
     let lines = text

@@ -29,7 +29,9 @@ fn every_metric_is_there_from_the_start_and_is_in_the_manual() {
     };
     let manual = include_str!("../../../../docs/metrics.md");
     let exported = names(&registry.prometheus_text(), "# TYPE livepool_", ' ');
-    assert_eq!(exported, names(manual, "`livepool_", '`'));
+    let mut described = names(manual, "`livepool_", '`');
+    described.retain(|it| cfg!(feature = "alerts") || !it.contains("alert"));
+    assert_eq!(exported, described);
 
     let series = scrape(&registry);
     for (name, value) in [
@@ -42,6 +44,7 @@ fn every_metric_is_there_from_the_start_and_is_in_the_manual() {
             "livepool_task_run_seconds_bucket{pool=\"a\",le=\"+Inf\"}",
             0.0,
         ),
+        #[cfg(feature = "alerts")]
         (
             "livepool_alerts_total{channel=\"ops\",outcome=\"dropped\"}",
             0.0,

@@ -1,6 +1,6 @@
 //! rustls's provider belongs to the program. It is set once in a process, so this binary has one test.
 
-#![cfg(feature = "full")]
+#![cfg(all(feature = "consul", feature = "email", feature = "zookeeper"))]
 
 #[path = "../support/authority.rs"]
 mod authority;

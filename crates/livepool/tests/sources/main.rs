@@ -1,6 +1,15 @@
 //! Config centres and other sources, through the public API.
 
-#![cfg(feature = "full")]
+#![cfg(feature = "config")]
+#![cfg_attr(
+    not(feature = "full"),
+    allow(
+        dead_code,
+        unused_imports,
+        unused_macros,
+        reason = "each feature's tests use a part"
+    )
+)]
 
 #[path = "../support/authority.rs"]
 mod authority;
@@ -11,12 +20,14 @@ mod fakes;
 mod handshakes;
 mod protocols;
 mod pushing;
+#[cfg(feature = "nacos")]
 mod starting;
 mod suite;
 mod tls;
 mod urls;
 #[path = "../support/web.rs"]
 mod web;
+#[cfg(feature = "zookeeper")]
 mod zookeeper;
 
 use std::fmt::Debug;

@@ -42,18 +42,21 @@ fn follows_a_key_for_each_property<K: Kind>() {
     await_size(&registry, 5);
 }
 
+#[cfg(feature = "etcd")]
 #[test]
 #[ignore = "needs etcd"]
 fn etcd_follows_the_keys_under_a_prefix() {
     follows_a_key_for_each_property::<Etcd>();
 }
 
+#[cfg(feature = "zookeeper")]
 #[test]
 #[ignore = "needs ZooKeeper"]
 fn zookeeper_follows_the_children_of_a_node() {
     follows_a_key_for_each_property::<ZooKeeper>();
 }
 
+#[cfg(feature = "zookeeper")]
 #[test]
 #[ignore = "needs ZooKeeper"]
 fn zookeeper_is_followed_after_a_pause_that_outlasts_the_session() {
@@ -70,6 +73,7 @@ fn zookeeper_is_followed_after_a_pause_that_outlasts_the_session() {
     await_size(&registry, 5);
 }
 
+#[cfg(feature = "etcd")]
 #[test]
 fn etcd_is_read_again_after_a_watch_that_stays_open_but_will_say_nothing() {
     for result in [
@@ -96,6 +100,7 @@ fn etcd_is_read_again_after_a_watch_that_stays_open_but_will_say_nothing() {
     }
 }
 
+#[cfg(feature = "nacos")]
 #[test]
 fn nacos_logs_in_again_when_its_token_has_expired() {
     let centre = Fake::<Nacos32>::holding(&with_size(3));
@@ -105,6 +110,7 @@ fn nacos_logs_in_again_when_its_token_has_expired() {
     await_size(&registry, 5);
 }
 
+#[cfg(feature = "nacos")]
 #[test]
 fn nacos_is_asked_again_during_a_write_and_listened_to_by_checksum() {
     let (reads, has_listened) = (AtomicUsize::new(0), AtomicUsize::new(0));
@@ -128,21 +134,28 @@ fn nacos_is_asked_again_during_a_write_and_listened_to_by_checksum() {
     await_size(&registry.unwrap(), 5);
 }
 
+#[cfg(feature = "nacos")]
 #[test]
 fn a_host_that_has_no_such_api_is_not_taken_to_lack_the_document() {
-    let (registry, (server, _ports)) = scripted("nacos://HOST/k", |_| Whole(404, String::new()));
+    let (registry, _server) = scripted("nacos://HOST/k", |_| Whole(404, String::new()));
     assert!(
         registry
             .unwrap_err()
             .ends_with("refused the request (HTTP 404)")
     );
+}
 
+#[cfg(feature = "apollo")]
+#[test]
+fn a_host_that_is_not_apollo_is_passed_over() {
+    let server = Server::start(0, None, |_| Whole(404, String::new()));
     let centre = Fake::<Apollo>::holding(&with_size(3));
     let hosts = [server.port, centre.ports.first].map(|port| format!("127.0.0.1:{port}"));
     let builder = Registry::builder(centre.url(SECRET)).hosts(hosts);
     await_size(&builder.fallback("").open().unwrap(), 3);
 }
 
+#[cfg(feature = "apollo")]
 #[test]
 fn an_apollo_namespace_of_properties_is_read_for_its_label() {
     let (registry, _server) =
@@ -156,10 +169,13 @@ fn an_apollo_namespace_of_properties_is_read_for_its_label() {
     assert!(registry.unwrap().get("a&b").is_some());
 }
 
+#[cfg(any(feature = "consul", feature = "nacos"))]
 #[test]
 fn what_a_server_says_is_shown_without_secrets_or_control_characters() {
     for url in [
+        #[cfg(feature = "consul")]
         "consul://HOST/k?token=a%2Fsecret",
+        #[cfg(feature = "nacos")]
         "nacos://me:a%2Fsecret@HOST/k",
     ] {
         let (registry, _server) = scripted(url, |it| {
@@ -178,9 +194,24 @@ fn what_a_server_says_is_shown_without_secrets_or_control_characters() {
     }
 }
 
+#[cfg(any(
+    feature = "apollo",
+    feature = "console",
+    feature = "consul",
+    feature = "etcd"
+))]
 #[test]
 fn another_kind_of_server_is_not_taken_for_the_centre() {
-    for url in ["consul://HOST/k", "etcd://HOST/k", "apollo://HOST/a/b/c"] {
+    for url in [
+        #[cfg(feature = "apollo")]
+        "apollo://HOST/a/b/c",
+        #[cfg(feature = "console")]
+        "console://HOST/shop",
+        #[cfg(feature = "consul")]
+        "consul://HOST/k",
+        #[cfg(feature = "etcd")]
+        "etcd://HOST/k",
+    ] {
         let (registry, _server) = scripted(url, |_| Whole(200, with_size(3)));
         assert!(
             registry
@@ -190,17 +221,25 @@ fn another_kind_of_server_is_not_taken_for_the_centre() {
     }
 }
 
+#[cfg(feature = "nacos")]
 #[test]
 fn a_reply_past_the_limit_is_refused() {
     let (registry, _server) = scripted("nacos://HOST/k", |_| Open("#".repeat(17 << 20)));
     assert!(registry.unwrap_err().contains("over the limit of 16 MiB"));
 }
 
+#[cfg(feature = "apollo")]
 #[tokio::test]
 async fn a_registry_opens_and_closes_inside_a_runtime() {
     let centre = Fake::<Apollo>::holding(&with_size(3));
     assert_eq!(size(&Registry::open(centre.url(SECRET)).unwrap()), Some(3));
-    let url = format!("zookeeper://127.0.0.1:{}/pools", centre.ports.first + 1);
+}
+
+#[cfg(feature = "zookeeper")]
+#[tokio::test]
+async fn zookeeper_is_given_up_inside_a_runtime() {
+    let ports = Ports::claim();
+    let url = format!("zookeeper://127.0.0.1:{}/pools", ports.first);
     let error = Registry::builder(url).timeout(PATIENCE).open().unwrap_err();
     assert!(
         error.to_string().ends_with("cannot reach the server"),

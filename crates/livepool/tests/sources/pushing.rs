@@ -51,16 +51,27 @@ fn is_watched_and_not_polled<C: Centre>(port_of: fn(&C) -> u16) {
     await_size(&registry, 5);
 }
 
+#[cfg(feature = "apollo")]
 #[test]
 fn apollo_pushes() {
     is_watched_and_not_polled::<Fake<Apollo>>(|it| it.ports.first);
 }
 
+#[cfg(any(
+    feature = "consul",
+    feature = "etcd",
+    feature = "nacos",
+    feature = "zookeeper"
+))]
 #[test]
 #[ignore = "needs the four servers"]
 fn the_real_centres_push() {
+    #[cfg(feature = "consul")]
     is_watched_and_not_polled::<Real<Consul>>(|it| it.process.port());
+    #[cfg(feature = "etcd")]
     is_watched_and_not_polled::<Real<Etcd>>(|it| it.process.port());
+    #[cfg(feature = "nacos")]
     is_watched_and_not_polled::<Real<Nacos>>(|it| it.process.port());
+    #[cfg(feature = "zookeeper")]
     is_watched_and_not_polled::<Real<ZooKeeper>>(|it| it.process.port());
 }

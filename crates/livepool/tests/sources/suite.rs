@@ -135,11 +135,17 @@ macro_rules! suite {
     };
 }
 
+#[cfg(feature = "apollo")]
 suite!(fake_apollo, Fake<fakes::Apollo>);
+#[cfg(feature = "nacos")]
 suite!(fake_nacos_3_2, Fake<fakes::Nacos32>);
+#[cfg(feature = "consul")]
 suite!(consul, Real<centres::Consul>, ignore = "needs Consul");
+#[cfg(feature = "etcd")]
 suite!(etcd, Real<centres::Etcd>, ignore = "needs etcd");
+#[cfg(feature = "nacos")]
 suite!(nacos, Real<centres::Nacos>, ignore = "needs r-nacos");
+#[cfg(feature = "zookeeper")]
 suite!(
     zookeeper,
     Real<centres::ZooKeeper>,

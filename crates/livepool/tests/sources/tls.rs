@@ -26,6 +26,7 @@ fn builder(centre: &Fake<Apollo>) -> livepool::RegistryBuilder {
     Registry::builder(centre.url(SECRET)).timeout(PATIENCE)
 }
 
+#[cfg(feature = "apollo")]
 #[test]
 fn a_centre_is_followed_over_tls() {
     let (authority, file) = (Authority::new(), tempfile::NamedTempFile::new().unwrap());
@@ -37,6 +38,7 @@ fn a_centre_is_followed_over_tls() {
     await_size(&registry, 5);
 }
 
+#[cfg(feature = "apollo")]
 #[test]
 fn a_server_with_another_authority_or_name_is_refused() {
     let authority = Authority::new();
@@ -58,6 +60,7 @@ fn a_server_with_another_authority_or_name_is_refused() {
     assert!(error.to_string().contains("certificate"), "{error}");
 }
 
+#[cfg(feature = "apollo")]
 #[test]
 fn a_client_certificate_is_presented() {
     let authority = Authority::new();
@@ -84,6 +87,7 @@ fn a_client_certificate_is_presented() {
     );
 }
 
+#[cfg(feature = "zookeeper")]
 #[test]
 #[ignore = "needs ZooKeeper"]
 fn zookeeper_is_followed_over_tls() {
@@ -115,6 +119,7 @@ fn zookeeper_is_followed_over_tls() {
     await_size(&registry, 5);
 }
 
+#[cfg(feature = "zookeeper")]
 #[test]
 fn zookeeper_checks_the_servers_name_and_presents_a_client_certificate() {
     let authority = Authority::new();
@@ -133,6 +138,7 @@ fn zookeeper_checks_the_servers_name_and_presents_a_client_certificate() {
     assert!(!shakes_hands("other.test", true));
 }
 
+#[cfg(feature = "zookeeper")]
 #[test]
 fn zookeeper_heeds_a_revocation_list_among_the_roots() {
     let (authority, key) = (Authority::new(), KeyPair::generate().unwrap());

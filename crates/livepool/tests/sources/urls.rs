@@ -21,6 +21,7 @@ fn a_wrong_url_is_refused_with_its_cause_and_without_its_secret() {
         ("etcd://me:hunter2@HOST0/k", "expected HOST or HOST:PORT"),
         ("etcd://me:hunter2@HOST", "the document's key must follow the host"),
         ("etcd://me:hunter2%ff@HOST/k", "is not UTF-8"),
+        #[cfg(feature = "etcd")]
         ("etcd://HOST/k?token=hunter2", "it takes a user and a password"),
         ("nacos://HOST/k?group=G&hunter2", "parameter 2 is unknown; expected one of group, namespace"),
         ("nacos://HOST/k?group=G&group=H", "\"group\" is given twice"),
@@ -28,8 +29,11 @@ fn a_wrong_url_is_refused_with_its_cause_and_without_its_secret() {
         ("apollo://HOST/a/b/c&secret=hunter2", "the first parameter must follow a ?"),
         ("etcd://me:hunter2@HOST/k?ca=", "\"ca\" is empty"),
         ("consul://HOST/k?tls=hunter2", "\"tls\" must be true or false"),
+        #[cfg(feature = "consul")]
         ("consul://HOST/k?token=hunter2%0A", "a credential cannot be sent over HTTP"),
+        #[cfg(feature = "apollo")]
         ("apollo://HOST/shop?secret=hunter2", "expected APP/CLUSTER/NAMESPACE"),
+        #[cfg(feature = "zookeeper")]
         ("zookeeper://me:hunter2@HOST/k?tls=true", "needs root certificates"),
     ];
     for (url, cause) in cases {
@@ -44,16 +48,21 @@ fn a_wrong_url_is_refused_with_its_cause_and_without_its_secret() {
     }
 }
 
+#[cfg(any(feature = "apollo", feature = "nacos"))]
 #[test]
 fn credentials_may_be_encoded_or_given_in_code() {
-    let (nacos, apollo) = (
-        Fake::<Nacos32>::holding(&with_size(3)),
-        Fake::<Apollo>::holding(&with_size(3)),
-    );
+    #[cfg(feature = "nacos")]
+    let nacos = Fake::<Nacos32>::holding(&with_size(3));
+    #[cfg(feature = "apollo")]
+    let apollo = Fake::<Apollo>::holding(&with_size(3));
     for builder in [
+        #[cfg(feature = "nacos")]
         Registry::builder(nacos.url("open%2dsesame").replace("nacos:", "Nacos:") + "\n"),
+        #[cfg(feature = "nacos")]
         Registry::builder(nacos.url("wrong")).credentials("admin", SECRET),
+        #[cfg(feature = "apollo")]
         Registry::builder(apollo.url("wrong")).token(SECRET),
+        #[cfg(feature = "apollo")]
         Registry::builder(apollo.url("").replace("//", &format!("//{SECRET}@"))),
     ] {
         assert!(!format!("{builder:?}").contains("sesame"));
@@ -61,6 +70,7 @@ fn credentials_may_be_encoded_or_given_in_code() {
     }
 }
 
+#[cfg(feature = "apollo")]
 #[test]
 fn the_next_host_takes_over_and_an_error_names_each() {
     let [mut first, mut second] = [3, 5].map(|size| Fake::<Apollo>::holding(&with_size(size)));
