@@ -1,4 +1,4 @@
-//! When one rule speaks about one pool. Time is an argument, so tests choose it.
+//! Decides when one rule sends a message about one pool. Time is an argument, so tests choose it.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -17,9 +17,9 @@ pub(super) struct Timing {
 pub(super) struct Episode {
     wrong_since: Option<Nanos>,
     right_since: Option<Nanos>,
-    /// Set for as long as the rule is firing.
+    /// When the threshold was first breached. It is `None` unless the rule is firing.
     began: Option<Nanos>,
-    /// The last message said that it was firing.
+    /// True if the last message said that the rule was firing.
     is_announced: bool,
     last_fired: Option<Nanos>,
     folded: u64,
@@ -29,13 +29,13 @@ pub(super) struct Episode {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Notice {
     pub(super) status: AlertStatus,
-    /// What happened since the last message and got none of its own.
+    /// How many events since the last message got no message of their own.
     pub(super) folded: u64,
 }
 
 impl Episode {
-    /// `events` is how many the rule counted since the last step. For a rule that measures a level
-    /// it is `None`, and each rise over the threshold counts as one.
+    /// Takes the result of one check. `events` is how many the rule counted since the last one. For
+    /// a rule that measures a level it is `None`, and each rise over the threshold counts as one.
     pub(super) fn step(
         &mut self,
         now: Nanos,
@@ -69,12 +69,12 @@ impl Episode {
         is_due.then(|| self.speak(now))
     }
 
-    /// Gives up what the quiet period holds back, since there will be no later message.
+    /// Releases the message that the quiet period holds back, for a shutdown.
     pub(super) fn flush(&mut self, now: Nanos) -> Option<Notice> {
         (self.folded > 0).then(|| self.speak(now))
     }
 
-    /// Ends it at once.
+    /// Resolves the incident at once.
     pub(super) fn end(&mut self, now: Nanos) -> Option<Notice> {
         self.began = None;
         (self.is_announced || self.folded > 0).then(|| self.speak(now))
@@ -84,7 +84,7 @@ impl Episode {
         self.began.is_some()
     }
 
-    /// When the trouble began, if the rule is firing.
+    /// Returns when the trouble began, if the rule is firing.
     pub(super) fn began(&self) -> Option<Nanos> {
         self.began
     }
@@ -107,7 +107,7 @@ impl Episode {
 pub(super) struct Window(VecDeque<(Nanos, u64)>);
 
 impl Window {
-    /// Returns the count, which always has these events in it.
+    /// Adds events, and returns the count in the window, which includes them.
     pub(super) fn add(&mut self, now: Nanos, events: u64, length: Duration) -> u64 {
         let length = nanos(length);
         self.0.retain(|(began, _)| now - began < length);
@@ -137,7 +137,8 @@ mod tests {
         }
     }
 
-    /// A character for each second: `.` is well, `#` is a level too high, and a digit is events.
+    /// The script has a character for each second: `.` is healthy, `#` is a level over the
+    /// threshold, and a digit is that many events.
     fn notices(timing: Timing, script: &str) -> Vec<(u64, AlertStatus, u64)> {
         let (mut episode, is_level) = (Episode::default(), script.contains('#'));
         let step = |(second, sign): (u64, char)| {

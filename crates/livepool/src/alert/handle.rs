@@ -1,4 +1,4 @@
-//! Alerts from code.
+//! The public handle through which code configures and reads alerts.
 
 use std::fmt;
 use std::sync::Arc;

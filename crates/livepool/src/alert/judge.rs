@@ -1,4 +1,4 @@
-//! From snapshots to alerts. Nothing here reads a clock or a pool, or sends anything.
+//! Evaluates the rules on a snapshot. Nothing here reads a clock or a pool, or sends anything.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use crate::config::alerts::{AlertRule, Policies, Resolved};
 use crate::registry::{ChangeRecord, PoolView, Snapshot, Stage, Totals, Tracked};
 use crate::sync::Nanos;
 
-/// One check: what is looked at, and by which rules.
+/// The inputs of one evaluation: a snapshot, and the settings of the rules.
 pub(super) struct Check<'a> {
     pub(super) snapshot: &'a Snapshot,
     pub(super) stage: Stage,
@@ -37,14 +37,14 @@ struct Watched {
     watches: Vec<Watch>,
 }
 
-/// One rule, for one pool or for the source.
+/// The state of one rule, for one pool or for the source.
 struct Watch {
     rule: AlertRule,
     gauge: Gauge,
     episode: Episode,
-    /// Describes the trouble for as long as it fires, whether or not that was sent.
+    /// The alert that describes the trouble while the rule fires, even if it was never sent.
     firing: Option<Arc<Alert>>,
-    /// The last message, until it is resolved. The recovery goes where it went.
+    /// The last firing alert that was sent. The recovery goes to the same channels.
     announced: Option<Arc<Alert>>,
 }
 
@@ -89,16 +89,16 @@ impl Default for Judge {
 }
 
 impl Judge {
-    /// The alerts that are due, the gravest first. `history` gives the changes after a number.
+    /// Returns the alerts that are due, the gravest first. `history` gives the changes after a number.
     pub(super) fn check(
         &mut self,
         check: &Check<'_>,
         history: impl FnOnce(u64) -> Vec<ChangeRecord>,
     ) -> Vec<Arc<Alert>> {
-        // What a pool that has left has to say comes first, as its successor may have its name.
+        // The alerts of a pool that has left come first, since a new pool may have its name.
         let (mut farewells, mut alerts) = (Vec::new(), Vec::new());
         self.checked_at = check.snapshot.at;
-        // A service that has stopped has not recovered.
+        // Routine checks end at a shutdown, or they would report a stopped service as recovered.
         self.is_closed |= check.stage != Stage::Routine;
         if self.is_closed && check.stage == Stage::Routine {
             return alerts;
@@ -115,7 +115,7 @@ impl Judge {
             let watched = (self.pools.entry(name.clone())).or_insert_with(|| Watched::new(pool));
             for watch in &mut watched.watches {
                 alerts.extend(watch.check(check, Subject::Pool(pool)));
-                // The refusals that follow are expected.
+                // A pool that is shutting down refuses tasks, and that is no trouble.
                 watch.gauge.is_deaf |=
                     check.stage != Stage::Routine && watch.rule == AlertRule::Rejected;
             }
@@ -126,7 +126,7 @@ impl Judge {
         [farewells, alerts].concat()
     }
 
-    /// A shutdown takes its snapshots on its own thread, so one may arrive after a later one.
+    /// Whether the snapshot is older than the last one, as one from a shutdown's thread may be.
     pub(super) fn is_past(&self, snapshot: &Snapshot) -> bool {
         snapshot.at < self.checked_at
     }
@@ -163,7 +163,7 @@ impl Watch {
 
     fn check(&mut self, check: &Check<'_>, subject: Subject<'_>) -> Option<Arc<Alert>> {
         let (rule, now, is_last) = (self.rule, check.snapshot.at, check.stage != Stage::Routine);
-        // A level means little over the moment since the last routine check.
+        // A shutdown's check skips levels, since too little time has passed to measure one.
         if is_last && !rule.counts_events() {
             return None;
         }
@@ -230,7 +230,7 @@ impl Watch {
             }
             None => measure.recovery(rule),
         };
-        // With no threshold, events resolve before they have left the window.
+        // A rule with no threshold resolves while old events are still in the window.
         let has_stopped =
             status == AlertStatus::Resolved && rule.counts_events() && options.count == 0;
         self.addressed(Alert {

@@ -13,31 +13,31 @@ use crate::sync::{Nanos, nanos};
 
 pub(super) struct Measure {
     pub(super) is_wrong: bool,
-    /// Since the last check, for a rule that counts them.
+    /// The events since the last check. It is `None` for a rule that measures a level.
     pub(super) events: Option<u64>,
     pub(super) value: f64,
     pub(super) threshold: f64,
 }
 
-/// What one rule keeps of one pool from check to check. It is read while the rule is off too, so
-/// that turning it on reports nothing old.
+/// Keeps one rule's counters of one pool from check to check. It is read while the rule is off too,
+/// so that turning the rule on reports nothing old.
 #[derive(Default)]
 pub(super) struct Gauge {
     at: Nanos,
     busy: Duration,
     count: u64,
-    /// A wait, and how many tasks have waited that long.
+    /// The rule's `longer_than`, and how many tasks had waited that long at the last check.
     slow_starts: Option<(Duration, u64)>,
     window: Window,
     /// When the pool last made progress, or had nothing to do.
     well_at: Nanos,
     had_work_due: bool,
     is_unused: bool,
-    /// It counts no more events.
+    /// True once a shutdown has begun, for a rule whose events are then expected.
     pub(super) is_deaf: bool,
 }
 
-/// The counter that the rule follows.
+/// Returns the counter that the rule follows.
 fn count(rule: AlertRule, stats: &Stats) -> u64 {
     match rule {
         AlertRule::Rejected => stats.rejected,
@@ -60,7 +60,7 @@ impl Gauge {
         }
     }
 
-    /// `None` if the rule is off.
+    /// Measures the pool. Returns `None` if the rule is off.
     pub(super) fn read(
         &mut self,
         rule: AlertRule,
@@ -123,7 +123,7 @@ impl Gauge {
         Some(lasted(health.error.is_some(), now - self.well_at, options?))
     }
 
-    /// How many tasks that waited that long have ended since the last check.
+    /// Returns how many tasks that waited for `limit` or longer have ended since the last check.
     fn slow_starts(&mut self, limit: Option<Duration>, stats: &Stats) -> u64 {
         let latest = limit.map(|it| (it, stats.wait_time.count_from(nanos(it))));
         match (std::mem::replace(&mut self.slow_starts, latest), latest) {
@@ -137,7 +137,7 @@ impl Gauge {
 fn share(fraction: f64, options: &Resolved<'_>) -> Measure {
     let value = (fraction * 1e4).round() / 1e2;
     Measure {
-        // Nothing is above 100%, and a mean never quite reaches it.
+        // A mean never quite reaches 100%, so that threshold counts as breached from 99.5%.
         is_wrong: value > options.percent || options.percent == 100.0 && value >= 99.5,
         events: None,
         value,
@@ -145,7 +145,7 @@ fn share(fraction: f64, options: &Resolved<'_>) -> Measure {
     }
 }
 
-/// For a rule whose measure is the time itself.
+/// Measures a rule whose value is how long the trouble has lasted.
 fn lasted(is_wrong: bool, time: Nanos, options: &Resolved<'_>) -> Measure {
     Measure {
         is_wrong: is_wrong && time >= nanos(options.lasting),
@@ -172,7 +172,7 @@ impl<'a> Subject<'a> {
 }
 
 impl Measure {
-    /// `lasted` is how long it has been wrong.
+    /// Returns the summary of a firing alert. `lasted` is how long the threshold has been breached.
     pub(super) fn trouble(
         &self,
         rule: AlertRule,

@@ -70,11 +70,12 @@ impl fmt::Display for AlertStatus {
     }
 }
 
-/// The pool at that moment. It holds no `Settings`, which would keep a rejection handler alive.
+/// A pool's figures when an alert was raised. It holds no `Settings`, which would keep a rejection
+/// handler alive.
 #[derive(Clone, Debug)]
 pub(super) struct Scene {
     stats: AlertStats,
-    /// Tasks completed in a second, and their p99 wait, in the latest sample.
+    /// The latest sample's completed tasks a second, and their p99 wait.
     pace: Option<(f64, Option<Duration>)>,
     settings_text: String,
     settings: pool::Settings,
@@ -100,7 +101,7 @@ impl Scene {
     }
 }
 
-/// Who is speaking.
+/// The service and the instance that an alert names as its sender.
 #[derive(Clone)]
 pub(super) struct Sender {
     pub(super) service: String,
@@ -176,7 +177,7 @@ impl Alert {
         }
     }
 
-    /// Such as `[FIRING] busy`.
+    /// Returns the status and the rule, such as `[FIRING] busy`.
     pub(super) fn label(&self) -> String {
         let status = match self.status {
             AlertStatus::Resolved => "RESOLVED",
@@ -193,7 +194,7 @@ impl Alert {
         }
     }
 
-    /// A bot that asks for a keyword can be given `livepool`.
+    /// Returns a message's last line. It always has `livepool`, for bots that demand a keyword.
     pub(super) fn signature(&self) -> String {
         let (service, instance) = (Quoted(&self.service), Quoted(&self.instance));
         let time = humantime::format_rfc3339_seconds(self.time);
@@ -206,11 +207,11 @@ impl Alert {
         format!("{}. {summary}{folded}", self.headline())
     }
 
-    /// All but the signature.
+    /// Returns the alert's text without the signature.
     pub(super) fn body(&self) -> String {
         let mut lines = vec![self.headline(), self.summary.clone()];
         lines.extend(self.folded_sentence());
-        // The summary has the only one.
+        // A single change is in the summary already.
         for record in self.changes.iter().filter(|_| self.changes.len() > 1) {
             lines.push(format!(
                 "Changed: {} (from {})",
@@ -261,7 +262,7 @@ pub(super) fn plural(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// A duration to the precision that a person wants.
+/// Formats a duration to the precision that a person wants.
 pub(super) fn brief(time: Duration) -> String {
     match time.as_millis() {
         10_000.. => humantime::format_duration(Duration::from_secs(time.as_secs())).to_string(),

@@ -1,5 +1,5 @@
-//! Alerts. The sampler's thread checks the rules (`judge`) and leaves each alert in the outboxes
-//! of its channels (`post`), and each outbox sends on a thread of its own.
+//! Alerts. The sampler's thread checks the rules (`evaluator`) and leaves each alert in the
+//! outboxes of its channels (`dispatcher`), and each outbox sends on a thread of its own.
 //!
 //! No user code runs under a lock here: a channel is called, and dropped, with none held.
 
@@ -39,13 +39,13 @@ pub(crate) fn observer() -> Arc<dyn Observer> {
     Arc::<Alerter>::default()
 }
 
-/// Its locks may be nested in this order.
+/// A registry's alerting state. Its locks may be nested in the order of the fields.
 #[derive(Default)]
 pub(crate) struct Alerter {
     judge: Mutex<Judge>,
     post: Mutex<Post>,
     recent: Mutex<VecDeque<Arc<Alert>>>,
-    /// What code has set. It has no channels.
+    /// The settings that code has given. Code's channels are in the dispatcher.
     code: Mutex<Arc<AlertSettings>>,
 }
 
@@ -63,7 +63,7 @@ impl Alerter {
         self.recent.lock().clone()
     }
 
-    /// The names of the service and the instance.
+    /// Returns the names of the service and the instance.
     #[cfg(feature = "admin")]
     pub(crate) fn identity(&self, monitor: &Monitor) -> (String, String) {
         let Sender { service, instance } = sender(&self.code(), &monitor.alerts());
@@ -91,7 +91,7 @@ impl Observer for Alerter {
         if judge.is_past(snapshot) {
             return false;
         }
-        // Under the lock, so that the outboxes never go back to an older document.
+        // The document is read under the lock, so that the outboxes never go back to an older one.
         let mut post = self.post.lock();
         let (code, document) = (self.code(), monitor.alerts());
         post.follow(&document);

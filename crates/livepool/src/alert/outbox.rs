@@ -14,9 +14,9 @@ use crate::task::attempt;
 
 const CAPACITY: usize = 4096;
 const RETRYING: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(60));
-/// Outlasts the ten minutes for which DingTalk blocks a bot.
+/// Retries have to outlast the ten minutes for which DingTalk blocks a bot.
 const GIVE_UP_AFTER: Duration = Duration::from_secs(15 * 60);
-/// The longest pause of our own choosing, once the registry is shutting down.
+/// During a shutdown, no back-off is longer than this, unless the service asks for it.
 const URGENT_RETRY: Duration = Duration::from_millis(250);
 
 /// How one channel is doing, from [`Alerts::channels`](crate::Alerts::channels).
@@ -29,7 +29,7 @@ pub struct ChannelStatus {
     pub name: String,
     /// Alerts that its service accepted.
     pub sent: u64,
-    /// Alerts that it refused, or that were given up on.
+    /// Alerts that its service refused, or that were given up on.
     pub failed: u64,
     /// Alerts that were pushed out of a full outbox by newer ones.
     pub dropped: u64,
@@ -37,7 +37,7 @@ pub struct ChannelStatus {
     pub queued: usize,
     /// Attempts after the first to send a message.
     pub retries: u64,
-    /// Why the latest attempt failed. `None` if it did not.
+    /// Why the latest attempt failed. It is `None` if that attempt succeeded.
     pub last_error: Option<String>,
 }
 
@@ -51,7 +51,7 @@ struct State {
     /// Counts the changes of route.
     edition: u64,
     queue: VecDeque<Arc<Alert>>,
-    /// Its `queued` has only the alerts that are being sent.
+    /// Here `queued` counts only the alerts that are being sent.
     status: ChannelStatus,
     has_thread: bool,
     is_urgent: bool,
@@ -76,7 +76,8 @@ impl Outbox {
         Arc::new(Self { state, changed })
     }
 
-    /// The caller holds on to any channel of a user's that this lets go of.
+    /// Changes the route. The caller must still hold the old route's custom channel, so that it is
+    /// not dropped under the lock.
     pub(super) fn rerouted(self: Arc<Self>, route: Route) -> Arc<Self> {
         let mut state = self.state.lock();
         if state.route != route {
@@ -90,7 +91,7 @@ impl Outbox {
     pub(super) fn add(self: &Arc<Self>, alerts: impl Iterator<Item = Arc<Alert>>, is_urgent: bool) {
         let mut state = self.state.lock();
         for (index, alert) in alerts.enumerate() {
-            // The gravest of a check come first.
+            // A check's alerts come gravest first, so an excess is dropped from the end.
             if index >= CAPACITY {
                 state.status.dropped += 1;
                 continue;
@@ -109,7 +110,7 @@ impl Outbox {
                 .spawn(move || outbox.work())
             {
                 Ok(_) => state.has_thread = true,
-                // The next check tries again.
+                // The next check tries to start the thread again.
                 Err(error) => {
                     state.status.last_error = Some(format!("cannot start a thread: {error}"))
                 }
@@ -120,19 +121,19 @@ impl Outbox {
         }
     }
 
-    /// The thread sends what is queued, retries nothing, and ends.
+    /// Has the thread send what is queued, with no retries, and then end.
     pub(super) fn close(&self) {
         self.state.lock().is_closed = true;
         self.changed.notify_all();
     }
 
-    /// For a channel that has been removed or turned off.
+    /// Drops the queue and closes the outbox, for a channel that was removed or turned off.
     pub(super) fn abandon(&self) {
         self.state.lock().queue.clear();
         self.close();
     }
 
-    /// Waits until it is empty. If the process lives on after that, the hurry is over.
+    /// Waits until the outbox is empty, and then restores the usual back-off.
     pub(super) fn flush(&self, timeout: Duration) {
         let is_empty = |it: &mut State| it.queue.is_empty() && it.status.queued == 0;
         let mut state = (self.changed).wait_until(self.state.lock(), Some(timeout), is_empty);
@@ -160,17 +161,17 @@ impl Outbox {
     }
 }
 
-/// What the outbox's thread keeps.
+/// The state of an outbox's thread.
 struct Sending<'a> {
     outbox: &'a Outbox,
     courier: Courier,
-    /// That of the route of the last attempt.
+    /// The version of the route that the last attempt used.
     edition: u64,
     pace: Pace,
 }
 
 impl<'a> Sending<'a> {
-    /// Alerts that arrive during the wait for the service's rate limit join the message.
+    /// Waits for alerts and for the service's rate limit. Alerts that arrive meanwhile join the message.
     fn next_message(&mut self) -> Option<Vec<Arc<Alert>>> {
         let Outbox { state, changed } = self.outbox;
         let has_news = |it: &mut State| !it.queue.is_empty() || it.is_closed;
@@ -235,7 +236,7 @@ impl<'a> Sending<'a> {
     fn await_turn(&self) -> MutexGuard<'a, State> {
         let mut state = self.outbox.state.lock();
         loop {
-            // A failure under another route says nothing about this one.
+            // The back-off after a failure does not apply to a new route.
             let is_rerouted = self.edition != state.edition;
             let is_urgent = state.is_urgent || state.is_closed;
             let turn = (self.pace).next_turn(state.route.spec.gap, is_urgent, is_rerouted);
@@ -258,12 +259,12 @@ impl State {
         let count = std::mem::take(&mut self.status.queued) as u64;
         match outcome {
             Ok(_) => self.status.sent += count,
-            // A thread must not outlive its channel by thousands of timeouts.
+            // The rest of the queue fails too, or the thread could outlive its channel by hours.
             Err(error) if self.is_closed && error.is_temporary() => {
                 self.status.failed += count + std::mem::take(&mut self.queue).len() as u64;
             }
             Err(error) => {
-                // Nor must each of a stale backlog wait out a timeout ahead of fresh alerts.
+                // Stale alerts fail too, or each would wait out a timeout ahead of fresh ones.
                 let is_stale = |it: &Arc<Alert>| now() - it.raised >= nanos(GIVE_UP_AFTER);
                 let stale = (self.queue).partition_point(|it| error.is_temporary() && is_stale(it));
                 self.status.failed += count + self.queue.drain(..stale).count() as u64;
@@ -272,9 +273,9 @@ impl State {
     }
 }
 
-/// When the next attempt may be made. Time is an argument, so tests choose it.
+/// Decides when the next attempt may be made. Time is an argument, so tests choose it.
 struct Pace {
-    /// When the last attempt ended. The service counted it no later.
+    /// When the last attempt ended, which is the latest time at which the service can have counted it.
     ended: Option<Nanos>,
     backoff: Backoff,
     chosen: Duration,
@@ -291,7 +292,7 @@ impl Pace {
         }
     }
 
-    /// Returns whether a message that was `raised` then should be tried again.
+    /// Records an attempt. Returns whether its message, which dates from `raised`, should be retried.
     fn after(&mut self, now: Nanos, error: Option<&DeliveryError>, raised: Nanos) -> bool {
         let temporary = error.filter(|it| it.is_temporary());
         let is_fresh = now.saturating_sub(raised) < nanos(GIVE_UP_AFTER);

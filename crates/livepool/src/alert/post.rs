@@ -1,4 +1,4 @@
-//! A registry's channels by name, and which of them get an alert.
+//! Keeps a registry's channels by name, and routes each alert to their outboxes.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use crate::config::alerts::{ChannelSpec, Destination};
 
 #[derive(Default)]
 pub(super) struct Post {
-    /// The one that the outboxes reflect.
+    /// The document's settings from which the outboxes were made.
     document: Arc<AlertSettings>,
     custom: BTreeMap<String, Arc<dyn AlertChannel>>,
     outboxes: BTreeMap<String, Arc<Outbox>>,
@@ -26,7 +26,7 @@ impl Post {
         }
     }
 
-    /// Returns the channel that it replaces, for the caller to drop under no lock.
+    /// Adds a custom channel. Returns the one that it replaces, for the caller to drop under no lock.
     pub(super) fn add(
         &mut self,
         name: String,
@@ -39,9 +39,9 @@ impl Post {
         replaced
     }
 
-    /// With `is_urgent`, the process is about to end.
+    /// Queues each alert in its channels' outboxes. `is_urgent` means that the process is about to end.
     pub(super) fn deliver(&mut self, alerts: &[Arc<Alert>], is_urgent: bool) {
-        // Code's policy may name a channel that is not there. Its failures say so.
+        // A channel that code's policy names and never added gets an outbox, whose failures say so.
         let news = alerts.iter().filter(|it| it.status == AlertStatus::Firing);
         for name in news.flat_map(|it| it.send_to.iter().flatten()) {
             if !self.outboxes.contains_key(name) && !self.document.channels.contains_key(name) {
@@ -65,7 +65,7 @@ impl Post {
         self.outboxes.values().cloned().collect()
     }
 
-    /// A channel that keeps its name keeps its outbox, with its queue, its counts and its pace.
+    /// Rebuilds the outboxes. A channel that keeps its name keeps its queue, counts and rate limit.
     fn reroute(&mut self) {
         let mut former = std::mem::take(&mut self.outboxes);
         for name in self.document.channels.keys().chain(self.custom.keys()) {

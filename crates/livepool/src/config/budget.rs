@@ -13,11 +13,11 @@ use std::sync::Arc;
 
 use super::Problem;
 
-/// With the document's bytes and what is too brief to count, a process stays under 128 MB.
+/// This limit keeps a process under 128 MB, with the document's bytes and uncounted temporaries.
 const MAX_MEMORY: usize = 80 << 20;
-/// How many texts, and how many lists, are remembered for sharing.
+/// How many texts, and how many lists, are interned at a time.
 const REMEMBERED: usize = 4096;
-/// A reader may hold this many brief copies of one text, as it trims, folds and joins it.
+/// A reader may hold this many temporary copies of one text, as it trims, folds and joins it.
 const BRIEF_COPIES: usize = 4;
 /// The two reference counts in front of a shared value.
 const COUNTS: usize = 2 * size_of::<usize>();
@@ -30,7 +30,7 @@ pub(super) struct Budget {
     lists: RefCell<HashSet<Arc<[String]>>>,
 }
 
-/// What an allocation of that size takes, with the allocator's header and rounding.
+/// Returns the bytes that an allocation takes, with the allocator's header and rounding.
 pub(super) fn allocation(bytes: usize) -> usize {
     match bytes {
         0 => 0,
@@ -38,12 +38,12 @@ pub(super) fn allocation(bytes: usize) -> usize {
     }
 }
 
-/// What a vector takes, without anything that its items point to.
+/// Returns the bytes of a vector's buffer, without anything that its items point to.
 pub(super) fn buffer<T>(items: &Vec<T>) -> usize {
     allocation(items.capacity() * size_of::<T>())
 }
 
-/// The most that one entry takes in a map or a set, which may be half empty and about to grow.
+/// Returns the most bytes that an entry takes in a map or a set that is half empty and about to grow.
 pub(super) const fn map_entry<T>() -> usize {
     7 * (size_of::<T>() + 1) / 2
 }
@@ -57,7 +57,7 @@ impl Budget {
         Ok(())
     }
 
-    /// Counts memory where there is no way to refuse it. The next `spend` does that.
+    /// Counts memory for a caller that cannot fail. If that passes the limit, the next `spend` fails.
     pub(super) fn owe(&self, bytes: usize) {
         self.spent.set(self.spent.get() + bytes);
     }
@@ -67,7 +67,7 @@ impl Budget {
         self.spent.set(self.spent.get() - bytes);
     }
 
-    /// Checks that there is room for memory that is freed before anything else is counted.
+    /// Checks that there is room for a temporary allocation, without counting it.
     pub(super) fn afford(&self, bytes: usize) -> Result<(), Problem> {
         self.spend(bytes).map(|()| self.refund(bytes))
     }
@@ -101,14 +101,14 @@ impl Budget {
         self.refund(buffer(&items));
     }
 
-    /// Moves such a vector's items to a slice that can be shared.
+    /// Moves the items of a vector that has grown only through this budget to a shared slice.
     pub(super) fn share<T>(&self, items: Vec<T>) -> Result<Rc<[T]>, Problem> {
         self.spend(allocation(COUNTS + size_of_val(&*items)))?;
         self.refund(buffer(&items));
         Ok(items.into())
     }
 
-    /// Shares a full vector as it is, which saves a copy of one that may be very long.
+    /// Shares a vector that has no spare capacity, without copying its items.
     pub(super) fn share_in_place<T>(&self, items: Vec<T>) -> Result<Rc<Vec<T>>, Problem> {
         self.spend(allocation(COUNTS + size_of::<Vec<T>>()))?;
         Ok(Rc::new(items))
@@ -141,7 +141,7 @@ fn recall_or_make<T: Eq + Hash + ?Sized, Shared: Borrow<T> + Clone + Eq + Hash>(
     if let Some(shared) = recent.get(value) {
         return Ok(shared.clone());
     }
-    // What is repeated often is soon remembered again.
+    // Clearing the set bounds its size, and a value that is often repeated soon enters it again.
     if recent.len() == REMEMBERED {
         recent.clear();
     }

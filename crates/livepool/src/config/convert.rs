@@ -35,7 +35,7 @@ impl Document {
     }
 }
 
-/// A table that has been read without error, and the tables in it, with values as they were written.
+/// Writes a valid table and the tables in it as TOML, with each value as the document wrote it.
 pub(super) fn tree(keys: &[&str], table: &Node, budget: &Budget) -> Result<String, Problem> {
     let bytes = Vec::new();
     let mut toml = Toml { bytes, budget };
@@ -49,8 +49,8 @@ pub(super) fn tree(keys: &[&str], table: &Node, budget: &Budget) -> Result<Strin
     Ok(String::from_utf8(toml.bytes).expect("only text was written"))
 }
 
-/// Text that grows within a budget. Escapes and repeated headings can make it far longer than the
-/// document.
+/// TOML text that grows within a budget. Escapes and repeated headings can make it far longer than
+/// the document.
 struct Toml<'a> {
     bytes: Vec<u8>,
     budget: &'a Budget,
@@ -65,7 +65,7 @@ impl Write for Toml<'_> {
 }
 
 impl Toml<'_> {
-    /// `keys` lead from the root to the table.
+    /// Writes a table. `keys` is its path from the root.
     fn table<'f>(&mut self, keys: &mut Vec<&'f str>, fields: &'f [Field]) -> fmt::Result {
         let is_value = |it: &&Field| matches!(it.value, Node::Text(_) | Node::List(_));
         for (index, field) in fields.iter().filter(is_value).enumerate() {

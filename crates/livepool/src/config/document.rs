@@ -1,4 +1,4 @@
-//! What every reader produces.
+//! The document that the reader of each dialect produces.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -37,7 +37,7 @@ pub struct Document {
     pub(crate) alerts: Arc<AlertSettings>,
     /// The tables under `alerts`, as TOML. They may hold secrets.
     pub(super) alerts_toml: String,
-    /// What the reader could not carry over.
+    /// Warnings about what the reader could not carry over.
     pub(super) remarks: Vec<Problem>,
     #[cfg(feature = "console")]
     pub(crate) digest: Option<String>,
@@ -47,7 +47,7 @@ pub(super) struct Entry {
     pub(super) name: String,
     pub(super) section: Section,
     pub(super) alerts_toml: String,
-    /// With nothing from code.
+    /// The pool's settings if code adds none.
     settings: Settings,
 }
 
@@ -63,9 +63,9 @@ pub(super) struct Section {
 pub(super) struct Written {
     pub(super) setting: Setting,
     pub(super) place: Place,
-    /// The text that a native document gives it by, if that has a placeholder.
+    /// The value as a native document would write it, if it has a placeholder.
     pub(super) template: Option<String>,
-    /// It had a placeholder that a native document would fill differently.
+    /// True if the value had a placeholder that a native document would fill differently.
     pub(super) is_frozen: bool,
 }
 
@@ -108,7 +108,7 @@ impl Document {
         Ok(document)
     }
 
-    /// The name must be new.
+    /// Adds a pool, whose name the document must not have yet.
     pub(super) fn add(
         &mut self,
         name: &str,
@@ -118,7 +118,7 @@ impl Document {
         let settings = self.layers_with(Some(&section)).resolve();
         let settings = settings.map_err(|it| self.blame_with(name, Some(&section), &it))?;
         section.values.shrink_to_fit();
-        // The name is here, among the positions, and perhaps among the alerts.
+        // The name is stored up to three times: in the entry, in `positions` and in the alert settings.
         let bytes = section.bytes() + 3 * allocation(name.len()) + map_entry::<(String, usize)>();
         (budget.spend(bytes))
             .and_then(|()| budget.reserve(&mut self.entries, 1))
@@ -133,7 +133,7 @@ impl Document {
         Ok(())
     }
 
-    /// Reads the table `alerts`. It comes before any pool's, which may name its channels.
+    /// Reads the root's `alerts` table. Call it before reading a pool's, which may name its channels.
     pub(super) fn set_alerts(
         &mut self,
         table: &Node,
@@ -178,7 +178,7 @@ impl Document {
         self.positions.contains_key(pool)
     }
 
-    /// The layers of a pool that has no values from code.
+    /// Returns the layers of a pool that has no values from code.
     pub(crate) fn layers(&self, pool: &str) -> Layers {
         self.layers_with(self.section(pool))
     }
@@ -231,7 +231,7 @@ impl Section {
         self.values.iter().find(|it| it.setting.key() == key)
     }
 
-    /// The memory that it points to.
+    /// Returns the section's heap memory.
     fn bytes(&self) -> usize {
         let written =
             (self.values.iter()).flat_map(|it| it.template.iter().chain([&it.place.path]));

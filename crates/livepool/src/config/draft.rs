@@ -10,15 +10,15 @@ use super::{ConfigError, Document, Problem, Quoted, decode, java};
 /// A valid document. A value whose placeholder has no default has not been checked.
 #[derive(Debug)]
 pub struct Draft {
-    /// Whether it is livepool's own TOML.
+    /// Whether the text is in TOML.
     pub is_toml: bool,
-    /// The variables that reading it asks for.
+    /// The environment variables that the text's placeholders look up.
     pub variables: BTreeSet<String>,
 }
 
 impl Draft {
-    /// Gives `visit` what the text says with no profile, and then what it says where each Spring
-    /// profile that it names is the active one. They come one at a time, as each may be large.
+    /// Gives `visit` the document with no profile active, and then with each Spring profile that
+    /// the text names. The documents come one at a time, as each may be large.
     ///
     /// # Errors
     /// As for [`Document::parse`], or that of `visit`.
@@ -45,7 +45,7 @@ impl Draft {
             environment.budget.owe(held);
             match Document::parse_in(&environment, &place, text.as_bytes()) {
                 Ok(document) => visit(Some(&profile), document)?,
-                // It is meant to be active beside another.
+                // This profile has pools only when another one is active too.
                 Err(error) if error.to_string().contains(java::INACTIVE) => {}
                 Err(error) => return Err(error.into()),
             }
@@ -56,7 +56,7 @@ impl Draft {
         })
     }
 
-    /// The text that a document's bytes stand for.
+    /// Decodes a document's bytes to text.
     ///
     /// # Errors
     /// If they are not text, or are too many.

@@ -9,12 +9,12 @@ use super::{Problem, Quoted, decode, value};
 use crate::settings::Setting;
 
 pub(crate) struct BadEdit {
-    /// `None` if the text as a whole is at fault.
+    /// The key at fault. It is `None` if the whole text is at fault.
     pub(crate) key: Option<String>,
     pub(crate) message: String,
 }
 
-/// Each key, with its value unless that is null.
+/// Returns each key with its value, or with `None` for a null.
 pub(crate) fn read(body: &[u8]) -> Result<Vec<(&'static str, Option<Setting>)>, BadEdit> {
     read_json(body).map_err(|Problem { key, cause, .. }| BadEdit {
         message: key

@@ -107,7 +107,7 @@ impl Place {
         }
     }
 
-    /// Puts here a problem that has no place yet.
+    /// Gives this key and line to a problem that has no line yet.
     pub(super) fn locate(&self, problem: Problem) -> Problem {
         match problem.line {
             Some(_) => problem,

@@ -24,7 +24,7 @@ pub(super) fn illustrate(mut problem: Problem, text: &str) -> Problem {
         let written = text.lines().nth(line.checked_sub(1)?)?;
         Some(written.split_once('#').map_or(written, |(code, _)| code))
     };
-    // YAML often notices a line late.
+    // The YAML parser often reports an error one line late, so the line before is searched too.
     let odd = [line, line.saturating_sub(1)].into_iter().find_map(|line| {
         Some((
             line,
@@ -38,13 +38,13 @@ pub(super) fn illustrate(mut problem: Problem, text: &str) -> Problem {
     problem
 }
 
-/// Shows a heading or the line's first key, and the value only if the key is about a pool's size
-/// or behaviour.
+/// Returns a heading or the line's first key. The value is kept only if the key is about a pool's
+/// size or behaviour.
 fn without_secrets(line: &str) -> Option<String> {
     let is_heading = line.starts_with('[') && line.ends_with(']') && !line.contains([':', '=']);
     let (key, value) = match line.find([':', '=']) {
         _ if is_heading => (line, ""),
-        // A secret in base64 ends with `=`.
+        // A line that ends with `=` may be a secret in base64, and not a key.
         Some(at) if !line.ends_with('=') && !line[at..].starts_with("==") => line.split_at(at + 1),
         _ => return None,
     };
@@ -59,7 +59,7 @@ fn without_secrets(line: &str) -> Option<String> {
         "," => ",",
         _ => " ...",
     };
-    // In `.properties`, a space may be what parts a key from its value.
+    // In `.properties` a space may separate a key from its value, so such a line is not shown.
     let has_one_key = !key
         .trim_start_matches([' ', '\t', '-', '{'])
         .trim_end_matches([':', '=', ' '])

@@ -70,7 +70,7 @@ impl Document {
     }
 }
 
-/// How an instance tells a console which text it has.
+/// Returns the hash by which an instance tells a console which text it runs.
 #[cfg(feature = "console")]
 pub(crate) fn digest(text: &str) -> String {
     use base64::Engine;

@@ -11,7 +11,7 @@ use crate::settings::Setting;
 /// `$schema` is for editors.
 const ROOT_KEYS: [&str; 4] = ["defaults", "pools", "alerts", "$schema"];
 
-/// Whether a key, which may be dotted, is one of ours.
+/// Whether a key, which may be dotted, starts with a root key of the native document.
 pub(super) fn is_root_key(key: &str) -> bool {
     let first = segments(key).next().unwrap_or_default();
     ROOT_KEYS.iter().any(|it| it.eq_ignore_ascii_case(first))
@@ -39,7 +39,7 @@ pub(super) fn read(root: &[Field], environment: &Environment) -> Result<Document
         document.set_alerts(node, place, &filler)?;
     }
     let (place, pools) = match root.node("pools") {
-        // More likely a file that was cut short than a wish for no pools.
+        // An empty `pools` is more likely a file that was cut short than a wish for no pools.
         Some((place, Node::Null)) => {
             return Err(place.problem("has nothing under it; for no pools, write {}"));
         }

@@ -13,19 +13,19 @@ const MAX_NESTING: usize = 32;
 const MAX_WORK_FOR_VALUE: usize = 64 << 10;
 const MAX_WORK_FOR_DOCUMENT: usize = 16 << 20;
 const WORK_OF_LOOKUP: usize = 64;
-/// Each costs the console a reading of the whole text.
+/// Profiles are limited because the console reads the whole text once for each.
 pub(super) const MOST_PROFILES: usize = 16;
 
-/// What one reading of a document takes from the process.
+/// The memory budget and the environment variables of one reading of a document.
 pub(super) struct Environment {
     pub(super) budget: Budget,
-    /// They are read once, and only if they are needed.
+    /// The variables are read once, and only if a placeholder needs them.
     variables: OnceCell<HashMap<String, String>>,
-    /// If they are another process's, and so unknown.
+    /// This is set when reading for another process, whose variables are unknown.
     asked: Option<RefCell<Asked>>,
 }
 
-/// What a document depends on.
+/// The variables and profiles that a document depends on.
 #[derive(Default)]
 pub(super) struct Asked {
     pub(super) variables: BTreeSet<String>,
@@ -41,7 +41,7 @@ impl Environment {
         }
     }
 
-    /// With no variable, or the one that makes a Spring profile active.
+    /// Makes an environment whose only variable, if any, makes a Spring profile active.
     #[cfg(feature = "__console_server")]
     pub(super) fn elsewhere(profile: Option<&str>) -> Self {
         let active = profile.map(|it| ("SPRING_PROFILES_ACTIVE".into(), it.into()));
@@ -57,7 +57,7 @@ impl Environment {
         self.asked.unwrap_or_default().into_inner()
     }
 
-    /// Stops at one over the limit, which is enough to refuse the document.
+    /// Records profiles' names, up to one over the limit, which is enough to refuse the document.
     pub(super) fn note_profiles<'a>(&self, names: impl Iterator<Item = &'a str>) {
         if let Some(asked) = &self.asked {
             let profiles = &mut asked.borrow_mut().profiles;
@@ -79,9 +79,9 @@ impl Environment {
 }
 
 pub(super) enum Found<'a> {
-    /// Taken as it is, since a password may have `${` in it.
+    /// A variable's value is taken as it is, since a password may have `${` in it.
     Variable(&'a str),
-    /// May have placeholders of its own.
+    /// A property's value may have placeholders of its own.
     Property(&'a str),
 }
 
@@ -151,7 +151,7 @@ impl<'a> Filler<'a> {
         })
     }
 
-    /// As [`read`](Self::read), but an error shows only the name of a variable that is not set.
+    /// Works as [`read`](Self::read) does, but an error shows at most the name of an unset variable.
     pub(super) fn read_secret<T>(
         &self,
         written: &str,
@@ -169,13 +169,13 @@ impl<'a> Filler<'a> {
         parse(filled.trim())
     }
 
-    /// Whether only another process can fill it in.
+    /// Whether the text has a placeholder that only another process can fill.
     pub(super) fn defers(&self, written: &str) -> bool {
         let is_elsewhere = self.lookup.environment().asked.is_some();
         is_elsewhere && matches!(self.fill(written), Err(Unfilled::Unset(_)))
     }
 
-    /// Leaves the text as it is if a placeholder in it has no value.
+    /// Fills a text's placeholders, or leaves the text as it is if one of them has no value.
     pub(super) fn fill_or_keep<'t>(&self, written: &'t str) -> Result<Cow<'t, str>, String> {
         match self.fill(written) {
             Err(Unfilled::Unset(_)) => Ok(written.into()),
@@ -193,7 +193,7 @@ impl<'a> Filler<'a> {
             properties: Vec::new(),
         };
         let filled = value.expand(written, 0);
-        // A short placeholder may fill in a long text, and whoever asked for it may keep it.
+        // The result is counted, since a short placeholder may give a long text that the caller keeps.
         let spent = self.budget().spend(filled.as_ref().map_or(0, String::len));
         spent.map_err(|problem| Unfilled::Invalid(problem.cause))?;
         filled.map(Cow::Owned)
@@ -203,7 +203,7 @@ impl<'a> Filler<'a> {
 struct Expansion<'a> {
     filler: &'a Filler<'a>,
     work_before: usize,
-    /// Those that are being filled, outermost first.
+    /// The properties that are being expanded, outermost first, so that a cycle is noticed.
     properties: Vec<&'a str>,
 }
 

@@ -1,14 +1,14 @@
 //! Matching words as people type them.
 
-/// Nothing longer is taken for a slip of the finger, which also bounds the cost of a comparison.
+/// No longer word is taken for a typo, which bounds the cost of a comparison.
 const LONGEST_WORD: usize = 64;
 
-/// The word without its case and separators: `CallerRuns` and `caller-runs` give `callerruns`.
+/// Removes a word's case and separators: `CallerRuns` and `caller-runs` both give `callerruns`.
 pub(super) fn fold(word: &str) -> String {
     word.to_lowercase().replace(['_', '-', ' '], "")
 }
 
-/// The known word that `word` is most likely a misspelling of.
+/// Returns the known word that `word` is most likely a misspelling of.
 pub(crate) fn closest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = Some(word).filter(|it| it.len() <= LONGEST_WORD).map(fold)?;
     let distance = |known: &'a str| {
@@ -26,7 +26,7 @@ pub(crate) fn closest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) 
     candidates.filter_map(distance).min().map(|(.., it)| it)
 }
 
-/// The end of a message about `word`, which is none of `known`.
+/// Returns advice on what to write in place of `word`, which is none of `known`.
 pub(super) fn advice(word: &str, known: &[&str]) -> String {
     match closest(word, known.iter().copied()) {
         Some(meant) => format!("did you mean \"{meant}\"?"),

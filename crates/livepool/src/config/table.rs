@@ -5,15 +5,15 @@ use super::placeholder::Filler;
 use super::syntax::{Field, Node};
 use super::{Problem, spelling};
 
-/// Its keys match in any letter case, and all are known.
+/// A table whose keys are all known ones, in any letter case.
 pub(super) struct Table<'a> {
     pub(super) heading: Place,
     pub(super) filler: &'a Filler<'a>,
-    /// Each under its proper spelling.
+    /// Each field, under the proper spelling of its key.
     pub(super) fields: Vec<(&'static str, Place, &'a Node)>,
 }
 
-/// The fields of what has to be a table. One with nothing under it has none.
+/// Returns the fields of a node that has to be a table. A null counts as an empty table.
 pub(super) fn fields_of<'a>(node: &'a Node, place: &Place) -> Result<&'a [Field], Problem> {
     match node {
         Node::Table(fields) => Ok(fields),
@@ -31,19 +31,19 @@ pub(super) fn text_of<'a>(node: &'a Node, place: &Place) -> Result<&'a str, Prob
     }
 }
 
-/// Whether any of it is left to another process to fill in.
+/// Whether the node has a placeholder that only another process can fill.
 pub(super) fn is_deferred(node: &Node, filler: &Filler<'_>) -> bool {
     match node {
         Node::Null => false,
         Node::Text(text) => filler.defers(text),
-        // No deeper, since YAML's aliases can make a small text a vast tree.
+        // Only one level is searched, since YAML's aliases can make a small text a vast tree.
         Node::List(items) | Node::Table(items) => {
             (items.iter()).any(|it| matches!(&it.value, Node::Text(text) if filler.defers(text)))
         }
     }
 }
 
-/// `advise` may have something better to say about an unknown key than how to spell it.
+/// Matches each field to a known key. For an unknown one, `advise` may replace the hint on spelling.
 pub(super) fn known_fields<'a>(
     fields: &'a [Field],
     heading: &Place,
@@ -96,7 +96,7 @@ impl<'a> Table<'a> {
         self.with_text(key, |written| self.filler.read(written, parse))
     }
 
-    /// As [`get`](Self::get), but no error shows the value.
+    /// Works as [`get`](Self::get) does, but no error shows the value.
     pub(super) fn secret<T>(
         &self,
         key: &str,
@@ -105,7 +105,7 @@ impl<'a> Table<'a> {
         self.with_text(key, |written| self.filler.read_secret(written, parse))
     }
 
-    /// A list, or one text with commas.
+    /// Reads a list, or one text with commas.
     pub(super) fn list(
         &self,
         key: &str,
@@ -118,7 +118,7 @@ impl<'a> Table<'a> {
         let is_index = |field: &Field| field.key.parse::<usize>().is_ok();
         let (items, single) = match node {
             Node::List(items) => (&**items, None),
-            // As `.properties` gives a list.
+            // In `.properties`, a list is a table whose keys are indices.
             Node::Table(items) if items.iter().all(is_index) => (&**items, None),
             Node::Table(_) => return Err(place.problem("expected a list")),
             _ => (&[][..], Some(node)),

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::spelling::{advice, fold};
 use crate::settings::{Capacity, Setting, Value};
 
-/// `key` is one of [`Setting::KEYS`].
+/// Parses the value of `key`, which is one of [`Setting::KEYS`].
 pub(crate) fn setting(key: &str, text: &str) -> Result<Setting, String> {
     let default = Setting::default_of(key).expect("the key is known");
     let value = match default.value() {
@@ -25,7 +25,7 @@ pub(crate) fn setting(key: &str, text: &str) -> Result<Setting, String> {
     Ok(default.with_value(value))
 }
 
-/// `1.000` is refused with every other fraction: it is one to some readers, and a thousand to others.
+/// Parses a whole number. `1.000` is refused, since it is one to some readers and a thousand to others.
 pub(super) fn integer(text: &str) -> Result<i128, String> {
     let digits = text.trim_start_matches(['+', '-']);
     if digits.len() > 1 && digits.starts_with('0') && digits.bytes().all(|it| it.is_ascii_digit()) {

@@ -61,19 +61,19 @@ impl RegistryBuilder {
         }
     }
 
-    /// The config centre's servers, each `HOST` or `HOST:PORT`. They are tried in order.
+    /// Sets the config centre's servers, each `HOST` or `HOST:PORT`. They are tried in order.
     pub fn hosts(mut self, hosts: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.access.hosts = hosts.into_iter().map(Into::into).collect();
         self
     }
 
-    /// A user of etcd, Nacos or ZooKeeper (digest).
+    /// Logs in as a user of etcd, Nacos or ZooKeeper (digest).
     pub fn credentials(mut self, user: impl Into<String>, password: impl Into<String>) -> Self {
         self.access.login = Some((user.into(), password.into()));
         self
     }
 
-    /// The console's token, Consul's ACL token, or the secret of Apollo's access key.
+    /// Sets the console's token, Consul's ACL token, or the secret of Apollo's access key.
     pub fn token(mut self, token: impl Into<String>) -> Self {
         self.access.token = Some(token.into()).filter(|it| !it.is_empty());
         self

@@ -78,7 +78,7 @@ impl RegistryBuilder {
     /// If the location, an option or the fallback is invalid, or if there is no good document to
     /// start from.
     pub fn open(self) -> Result<Registry, ConfigError> {
-        // Checked now, or it would be found broken on the day that it is needed.
+        // The fallback is checked now, so that it is not found broken on the day that it is needed.
         let fallback = self.fallback.as_deref().map(parse_fallback).transpose()?;
         #[cfg_attr(not(feature = "console"), allow(unused_mut))]
         let mut access = self.access;
@@ -112,7 +112,7 @@ impl RegistryBuilder {
     }
 }
 
-/// Takes a source's readings to the registry and the cache.
+/// Loads a source's readings into the registry, and saves the good ones in the cache.
 struct Feed {
     name: String,
     cache: Option<Cache>,
@@ -153,7 +153,7 @@ impl Feed {
     }
 }
 
-/// The source's name, the thread that follows it, and its first reading.
+/// Starts to follow a source. Returns its name, its thread and its first reading.
 fn start(target: Target, access: Access) -> Result<(String, Follower, Reading), ConfigError> {
     let timeout = access.timeout;
     let source = match target {

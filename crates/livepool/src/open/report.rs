@@ -38,7 +38,7 @@ impl Registry {
     }
 }
 
-/// `None` unless the location is a console's.
+/// Returns the connection for reports, or `None` unless the location is a console's.
 pub(super) fn uplink(location: &Path, access: &mut Access) -> Result<Option<Uplink>, ConfigError> {
     source::uplink(location, access).map_err(|bad| Problem::new(bad.cause).at(&bad.name))
 }

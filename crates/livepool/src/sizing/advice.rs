@@ -1,4 +1,4 @@
-//! What to set, and why, from a pool's recent past.
+//! Recommends settings, with reasons, from a pool's recent samples.
 
 use std::time::Duration;
 
@@ -8,11 +8,11 @@ use crate::stats::RunningTask;
 
 const LEAST_SECONDS: usize = 3;
 const LEAST_TASKS: f64 = 20.0;
-/// Trouble is judged on this many of the latest seconds, and spare threads on all of them.
+/// Saturation is measured on this many of the latest seconds, and spare threads on all of them.
 const LATEST_SECONDS: usize = 10;
 const SHORTEST_STUCK: Duration = Duration::from_secs(5);
 
-/// One sample. Counts are rates.
+/// One second's sample of a pool. Its counts of tasks are rates.
 pub(crate) struct Second {
     pub(crate) submitted: f64,
     pub(crate) completed: f64,
@@ -23,7 +23,7 @@ pub(crate) struct Second {
     pub(crate) queued: f64,
     /// Submitters that wait for room.
     pub(crate) waiting: f64,
-    /// The mean, in seconds.
+    /// The mean run time, in seconds.
     pub(crate) run_time: f64,
     /// The p99 of the run time.
     pub(crate) slowest: Duration,
@@ -32,9 +32,9 @@ pub(crate) struct Second {
 
 pub(crate) struct Evidence<'a> {
     pub(crate) settings: &'a Settings,
-    /// Oldest first.
+    /// The samples, oldest first.
     pub(crate) seconds: &'a [Second],
-    /// How many of them came after the settings last changed.
+    /// How many of the samples came after the settings last changed.
     pub(crate) since_change: usize,
     pub(crate) longest: Option<&'a RunningTask>,
     pub(crate) cpus: usize,
@@ -43,11 +43,11 @@ pub(crate) struct Evidence<'a> {
 pub(crate) struct Advice {
     pub(crate) kind: &'static str,
     pub(crate) text: String,
-    /// Valid together with the settings in force. It may be empty.
+    /// The changes to make, if any. They are valid together with the settings in force.
     pub(crate) settings: Vec<Setting>,
 }
 
-/// The means of some seconds.
+/// Averages the figures of some samples.
 #[derive(Clone, Copy)]
 struct Means<'a>(&'a [&'a Second]);
 
@@ -72,7 +72,7 @@ impl Means<'_> {
         self.of(|it| it.run_time * it.completed) / self.throughput()
     }
 
-    /// The tasks that have yet to start, in the queue or waiting for room in it.
+    /// Returns the mean number of tasks that are in the queue or waiting for room in it.
     fn backlog(self) -> f64 {
         self.of(|it| it.queued + it.waiting)
     }
@@ -82,7 +82,7 @@ impl Means<'_> {
         self.of(|it| it.waiting) > 0.5
     }
 
-    /// Tasks that only wait for their time or their key leave threads idle.
+    /// A queue counts as saturation only if threads are busy, since tasks may wait for a delay or a key.
     fn is_saturated(self) -> bool {
         let is_queueing = self.of(|it| it.queued) >= f64::max(1.0, 0.5 * self.busy());
         let is_losing = self.of(|it| it.rejected + it.expired) > 0.0;
@@ -107,7 +107,7 @@ fn time(seconds: f64) -> String {
     )
 }
 
-/// At least one piece of advice, the most pressing first.
+/// Returns at least one piece of advice, the most pressing first.
 pub(crate) fn advise(evidence: &Evidence<'_>) -> Vec<Advice> {
     let all = Vec::from_iter(evidence.seconds);
     let current = &all[all.len() - evidence.since_change..];
@@ -156,7 +156,7 @@ pub(crate) fn advise(evidence: &Evidence<'_>) -> Vec<Advice> {
 impl Evidence<'_> {
     fn stuck(&self) -> Option<Advice> {
         let (task, settings) = (self.longest?, self.settings);
-        // The median leaves out the stuck tasks that have ended.
+        // The median is used so that stuck tasks that have ended do not raise the usual run time.
         let mut slowest = Vec::from_iter(
             self.seconds
                 .iter()
@@ -210,7 +210,7 @@ impl Evidence<'_> {
         )
     }
 
-    /// Both sizes, as far as they have to move for the pool to have just that many threads.
+    /// Returns the settings that cap the pool at `threads`, with the core size if that is higher.
     fn at_most(&self, threads: usize) -> Vec<Setting> {
         let core = (self.settings.core_size > threads).then_some(Setting::CoreSize(threads));
         core.into_iter()
@@ -246,7 +246,8 @@ impl Evidence<'_> {
         })
     }
 
-    /// Compares now with the seconds in which far fewer threads were busy.
+    /// Detects contention downstream, by comparing run times with seconds when far fewer threads
+    /// were busy.
     fn crowded(&self, latest: Means<'_>, all: &[&Second]) -> Option<Advice> {
         let is_lighter =
             |it: &&Second| it.completed > 0.0 && (0.3..latest.busy() / 1.5).contains(&it.busy);
@@ -323,7 +324,7 @@ impl Evidence<'_> {
         ))
     }
 
-    /// It is in trouble that its sizes do not account for.
+    /// Returns the advice for a saturated pool whose sizes are not the cause.
     fn unexplained(&self, latest: Means<'_>) -> Advice {
         let (busy, threads, lost) = (
             latest.busy(),

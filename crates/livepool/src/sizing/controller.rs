@@ -15,7 +15,7 @@ use super::trial::{Finding, Trial};
 use super::window::{Meter, Reading, Window};
 use crate::stats::{Scheduling, SizeMove, Why};
 
-/// The elasticity that more threads must show, and that fewer must stay under.
+/// More threads are kept above the first elasticity (see `trial`), and fewer under the second.
 const WORTH_ADDING: f64 = 0.15;
 const WORTH_KEEPING: f64 = 0.08;
 /// For how many seconds the load is watched before the limit is lowered to it.
@@ -25,7 +25,7 @@ const MEMORY: f64 = 60.0;
 const SHORTEST_STALL: f64 = 0.1;
 /// A stall may be a frozen downstream, which more threads would only crowd.
 const MOST_STALL_GROWTH: usize = 3;
-/// After this many seconds it may as well be a deadlock through another thread, and growth goes on.
+/// After this many seconds a stall may be a deadlock through another thread, so growth goes on.
 const LONGEST_FREEZE: f64 = 30.0;
 
 #[derive(Clone, Copy)]
@@ -44,17 +44,17 @@ pub(crate) struct Controller {
     meter: Meter,
     last_window: Option<Window>,
     search: Search,
-    /// Since when nothing has waited, and the most that a window has had busy since.
+    /// The reading since which no task has waited, and the most busy threads of any window since.
     calm: Option<(Reading, f64)>,
-    /// A limit for the next burst, and until when.
+    /// A limit for the next burst, and the time at which it is forgotten.
     remembered: Option<(usize, f64)>,
     stall: Stall,
     /// The share of a CPU that a task takes when it does not have to wait for one.
     cpu_share: Option<f64>,
     cpu_share_from: Scheduling,
-    /// Until when more threads than CPUs are known to be of no use to tasks that only compute.
+    /// Until this time, a pool whose tasks only compute gets no more threads than CPUs.
     cpus_full_until: f64,
-    /// Until when tasks are taken to wait for others of the same pool.
+    /// Until this time, tasks are assumed to wait for others of the same pool.
     nested_until: f64,
 }
 
@@ -62,12 +62,12 @@ pub(crate) struct Controller {
 struct Stall {
     /// When a task last ended, or none was waiting.
     began: f64,
-    /// That, or when the limit was last doubled.
+    /// When the stall began, or the limit was last doubled.
     since: f64,
     doublings: i32,
-    /// Of the longest of the tasks that ended lately. They may be too long for any window so far.
+    /// The longest recent run time, which may be too long for any window to have measured yet.
     run_time: f64,
-    /// A task has been turned away since one last ended.
+    /// True if a task has been turned away since one last ended.
     has_lost: bool,
     /// The limit at which tasks last ended.
     healthy: Option<usize>,
@@ -109,7 +109,7 @@ impl Controller {
         self.limit <= bounds.floor()
     }
 
-    /// Takes a reading, of which it needs dozens a second.
+    /// Takes a reading. The controller needs dozens of them a second.
     pub(crate) fn step(&mut self, now: &Reading, bounds: Bounds) {
         let (previous, before) = (self.previous, self.limit);
         let now = &self.counting_losses(*now);
@@ -171,7 +171,7 @@ impl Controller {
         }
     }
 
-    /// The most threads that the CPUs could serve. It leaves room for a quota that was rounded down.
+    /// Returns the most threads that the CPUs could serve, with room for a quota that was rounded down.
     fn most(&self, bounds: Bounds) -> usize {
         if self.only_computes() && self.previous.time < self.cpus_full_until {
             return bounds.clamp(bounds.cpus);
@@ -211,7 +211,7 @@ impl Controller {
         let waited = Duration::from_secs_f64(now.time - self.stall.since);
         (self.stall.since, self.calm) = (now.time, None);
         self.stall.doublings += 1;
-        // If tasks end again and still wait, it may well have overshot.
+        // Doubling may overshoot, so the search starts again once tasks end.
         self.search.restart();
         if 2 * now.parents > now.threads {
             self.nested_until = now.time + MEMORY;
@@ -310,7 +310,7 @@ impl Controller {
             .max(limit + 1);
         let grown = grown.min(self.most(bounds));
         let shrunk = bounds.clamp(((limit as f64 / step).round() as usize).min(limit - 1));
-        // Up to one thread for each CPU costs nothing, unless they are crowding something.
+        // Up to one thread for each CPU costs nothing, unless the threads contend for something.
         let may_shrink = shrunk < limit
             && (limit > bounds.cpus || search.price(window.cpu_wait, window.run_time) > 0.3);
         let probe = match (search.is_upward, grown > limit, may_shrink) {
@@ -351,7 +351,7 @@ impl Controller {
                 small
             }
         } else if is_over {
-            // In doubt, a large saving is taken, and otherwise nothing moves.
+            // With no clear result, the smaller size wins if it saves a third of the threads.
             if 2 * large >= 3 * small {
                 small
             } else {
@@ -365,7 +365,7 @@ impl Controller {
 
         let mut limit = winner;
         if winner == large && trial.is_growth() && window.is_pressed && finding.elasticity < 0.7 {
-            // It has passed a bottleneck, which lies about where the gain ran out.
+            // The trial passed a bottleneck, so the limit goes to about where the gain ran out.
             limit = ((small as f64 * finding.gain * 1.1).round() as usize).clamp(small + 1, large);
         }
         if window.limit == large && window.is_catching_up() {
@@ -399,12 +399,12 @@ fn why(finding: &Finding, small: usize, large: usize, is_failing: bool) -> Why {
     }
 }
 
-/// In how many seconds a backlog should be cleared. Any quicker would overshoot the load.
+/// Returns in how many seconds a backlog should be cleared. A shorter time would overshoot the load.
 fn drain_time(window: &Window) -> f64 {
     f64::max(2.0, 5.0 * window.run_time)
 }
 
-/// The threads that would keep up with arrivals and soon clear the queue, if arrivals tell.
+/// Returns the threads that would keep up with arrivals and soon clear the queue, if that is known.
 fn demand(window: &Window, is_open: bool) -> usize {
     let completion_rate = window.completed / window.seconds;
     let arrival_rate = window
@@ -422,7 +422,7 @@ impl Bounds {
         limit.clamp(self.core.max(1), self.max)
     }
 
-    /// With two, one long task does not hold up the next.
+    /// The limit stays at two or more, so that one long task does not hold up the next.
     fn floor(self) -> usize {
         self.clamp(2)
     }

@@ -12,7 +12,7 @@ mod window;
 pub(crate) use controller::{Bounds, Controller};
 pub(crate) use window::Reading;
 
-/// Enough threads for a mean of `busy` that arrivals at random seldom wait.
+/// Returns enough threads that random arrivals seldom wait, when `busy` are in use on average.
 fn size_for(busy: f64) -> usize {
     (busy + 2.0 * busy.sqrt()).min(1.3 * busy + 1.0).ceil() as usize
 }

@@ -4,7 +4,7 @@ use super::trial::Trial;
 use super::window::Window;
 
 pub(super) const STEPS: (f64, f64) = (1.2, 2.0);
-/// Seconds between trials that find nothing better.
+/// The least and the most seconds to rest after a trial that finds nothing better.
 const RESTS: (f64, f64) = (0.6, 8.0);
 
 /// The search for a better limit, while tasks are waiting.
@@ -12,15 +12,15 @@ pub(super) struct Search {
     pub(super) trial: Option<Trial>,
     pub(super) is_upward: bool,
     pub(super) step: f64,
-    /// Tasks have been turned away, so arrivals do not wait for the pool.
+    /// True once tasks have been turned away, which shows that arrivals do not wait for the pool.
     pub(super) is_open: bool,
     rest: f64,
     pub(super) rest_until: f64,
-    /// The run time when the rest began. A new one means a new load.
+    /// The run time when the rest began. A different run time means that the load has changed.
     rested_at: Option<f64>,
     /// The relative error of one window.
     pub(super) noise: f64,
-    /// The run time without crowding.
+    /// The run time when threads do not contend.
     baseline: f64,
 }
 
@@ -43,8 +43,8 @@ impl Search {
         (1.0 + 4.0 * self.noise).clamp(STEPS.0, 1.5)
     }
 
-    /// The further elasticity that threads must show when they take from others: CPU time, or a share
-    /// of a downstream. Each of its users gains by taking more, and without a price all would.
+    /// Returns the extra elasticity that threads must show when they take CPU time or a share of a
+    /// downstream from others. Without it, every pool would gain by taking more, and all would.
     pub(super) fn price(&self, cpu_wait: f64, run_time: f64) -> f64 {
         let for_cpu = (3.0 * (cpu_wait - 0.24)).clamp(0.0, 0.7);
         let for_crowding = (0.5 * (run_time / self.baseline / 2.3).log2()).clamp(0.0, 0.5);
@@ -55,7 +55,7 @@ impl Search {
         self.is_open |= window.has_lost;
         if let Some(before) = before.filter(|it| it.limit == window.limit) {
             let change = (window.run_time / before.run_time).ln();
-            // One hiccup must not deafen it for long.
+            // The variance is capped, so that one outlier does not raise the noise for long.
             let variance = (change.powi(2) / 2.0).min(9.0 * self.noise.powi(2));
             self.noise = (0.9 * self.noise.powi(2) + 0.1 * variance).sqrt().max(0.01);
             let shift = (window.run_time / *self.rested_at.get_or_insert(window.run_time))
@@ -81,7 +81,7 @@ impl Search {
         };
     }
 
-    /// Nothing is waiting, so the next pressure starts a new search.
+    /// Resets the search when no task waits, so that the next saturation starts a new one.
     pub(super) fn relax(&mut self, window: &Window) {
         self.restart();
         self.baseline = window.run_time;
@@ -93,7 +93,7 @@ impl Search {
         if limit == trial.probe {
             self.step = (step * step).min(STEPS.1);
             if is_marginal {
-                // It is near the best size, and to go on would be to wander.
+                // The limit is near the best size, so the search rests rather than wander.
                 self.step = STEPS.0;
                 self.rest_from(now, now - trial.began);
             } else {

@@ -7,7 +7,7 @@ use super::window::Window;
 
 const MOST_WINDOWS: usize = 8;
 const LONGEST: f64 = 5.0;
-/// More threads make no task this much quicker, unless it is failing.
+/// A run time that falls to this share with more threads means that tasks are failing fast.
 const COLLAPSE: f64 = 0.5;
 
 pub(super) struct Trial {
@@ -17,7 +17,7 @@ pub(super) struct Trial {
     windows: Vec<Window>,
 }
 
-/// The larger size against the smaller.
+/// The result of a trial so far: the larger size compared with the smaller.
 pub(super) struct Finding {
     pub(super) elasticity: f64,
     error: f64,
@@ -25,7 +25,7 @@ pub(super) struct Finding {
     pub(super) gain: f64,
     /// The ratio of run times.
     pub(super) slowdown: f64,
-    /// At the larger size.
+    /// The share of busy time spent waiting for a CPU, at the larger size.
     pub(super) cpu_wait: f64,
     pub(super) run_time: f64,
 }
@@ -80,7 +80,7 @@ impl Finding {
         (self.elasticity - threshold).abs() > errors * self.error
     }
 
-    /// No crowding is this steep, so the tasks themselves have changed in the middle of it.
+    /// Whether throughput fell more steeply than contention explains, so the tasks must have changed.
     pub(super) fn is_confounded(&self) -> bool {
         self.elasticity < -3.0
     }

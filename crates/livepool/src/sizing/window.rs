@@ -3,21 +3,21 @@
 use crate::stats::Scheduling;
 
 const SHORTEST: f64 = 0.1;
-/// What is assumed of tasks' spread until the windows have shown their own.
+/// Run times are assumed to vary by at least this share of their mean.
 const LEAST_VARIATION: f64 = 0.25;
 
-/// A pool at one moment. Times are in seconds, and all but the gauges count from its start.
+/// A pool at one moment. Times are in seconds, and counters are totals since the pool's start.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Reading {
     pub(crate) time: f64,
     pub(crate) submitted: u64,
     pub(crate) completed: u64,
     pub(crate) panicked: u64,
-    /// Rejected or expired.
+    /// The tasks that were rejected or expired.
     pub(crate) lost: u64,
-    /// Of completed tasks.
+    /// The total run time of completed tasks.
     pub(crate) run_time: f64,
-    /// Of running tasks too.
+    /// The total run time of completed and running tasks.
     pub(crate) busy_time: f64,
     pub(crate) scheduling: Scheduling,
     pub(crate) threads: usize,
@@ -26,7 +26,7 @@ pub(crate) struct Reading {
     pub(crate) has_idle_thread: bool,
     /// Tasks that wait only for a thread.
     pub(crate) waiting: usize,
-    /// Submitters are being held back, so arrivals understate the demand.
+    /// True if submitters are being held back, so that arrivals understate the demand.
     pub(crate) is_throttled: bool,
 }
 
@@ -38,28 +38,28 @@ pub(super) struct Window {
     pub(super) completed: f64,
     /// The mean number of threads with a task.
     pub(super) busy: f64,
-    /// The mean of the tasks that ended.
+    /// The mean run time of the tasks that ended.
     pub(super) run_time: f64,
-    /// The share of them that did not panic.
+    /// The share of the tasks that did not panic.
     pub(super) good: f64,
-    /// `None` while submitters are held back.
+    /// The tasks submitted a second. It is `None` while submitters are held back.
     pub(super) arrival_rate: Option<f64>,
-    /// At its end.
+    /// The tasks that were waiting for a thread at the window's end.
     pub(super) waiting: f64,
     /// The share of busy time that threads waited for a CPU.
     pub(super) cpu_wait: f64,
-    /// Tasks waited, or were lost, for want of a thread.
+    /// True if tasks waited, or were lost, for want of a thread.
     pub(super) is_pressed: bool,
     pub(super) has_lost: bool,
 }
 
 impl Window {
-    /// By Little's law, which unlike a count does not depend on where the window cuts tasks off.
+    /// Uses Little's law, which unlike a count does not depend on where the window cuts tasks off.
     pub(super) fn throughput(&self) -> f64 {
         self.busy / self.cost()
     }
 
-    /// The thread time that one good result takes.
+    /// Returns the thread time that one successful task takes.
     pub(super) fn cost(&self) -> f64 {
         self.run_time / self.good
     }
@@ -80,7 +80,7 @@ impl Window {
         self.has_shifted_from(before) || self.run_time > 4.0 * growth.powi(2) * before.run_time
     }
 
-    /// The least relative error of its run time.
+    /// Returns the least relative error of the window's run time.
     pub(super) fn sampling_error(&self) -> f64 {
         LEAST_VARIATION / self.completed.sqrt()
     }
@@ -90,7 +90,7 @@ impl Window {
 #[derive(Default)]
 pub(super) struct Meter {
     start: Reading,
-    /// Tasks that began at another size would blur it, so it starts after this many have ended.
+    /// The window starts after this many tasks have ended, since they began at another size.
     unsettled: u64,
     readings: f64,
     waiting: f64,

@@ -19,7 +19,7 @@ const CENTRES: [(&str, u16, &[&str]); 6] = [
     ("zookeeper", 2181, &[]),
 ];
 
-/// How to reach a config centre. It has no `Debug`, for it holds secrets.
+/// How to reach a config centre. It has no `Debug`, since it holds secrets.
 #[derive(Clone, Default)]
 pub(crate) struct Access {
     pub(crate) hosts: Vec<String>,
@@ -27,26 +27,26 @@ pub(crate) struct Access {
     pub(crate) login: Option<(String, String)>,
     pub(crate) token: Option<String>,
     pub(crate) tls: bool,
-    /// PEM.
+    /// The root certificates to trust, in PEM.
     pub(crate) roots: Option<Vec<u8>>,
     /// A certificate chain and its key, in PEM.
     pub(crate) identity: Option<(Vec<u8>, Vec<u8>)>,
     pub(crate) timeout: Duration,
-    /// What a console is to call this registry, unless the URL says.
+    /// The name that this registry has on a console, unless the URL gives one.
     #[cfg(feature = "console")]
     pub(crate) instance: Option<String>,
 }
 
 pub(super) struct Address {
     pub(super) scheme: &'static str,
-    /// Decoded, without the slash that follows the hosts.
+    /// The path, decoded, without the slash that follows the hosts.
     pub(super) path: String,
     pub(super) parameters: Vec<(&'static str, String)>,
-    /// Every host has its port.
+    /// Here every host has its port.
     pub(super) access: Access,
 }
 
-/// Whether it is a URL, or a mistyped one that a message about a missing file would give away.
+/// Whether the text is a URL, or a mistyped one whose secret an error about a file would show.
 pub(super) fn is_url_like(text: &str) -> bool {
     let has_in_order = |a, b| text.split_once(a).is_some_and(|(_, rest)| rest.contains(b));
     let starts_as_url = |(scheme, ..): &(&str, _, _)| text.to_lowercase().starts_with(scheme);
@@ -56,7 +56,7 @@ pub(super) fn is_url_like(text: &str) -> bool {
 }
 
 impl Address {
-    /// What `given` has takes the place of what the URL has.
+    /// Parses a URL. The options in `given` take the place of those in the URL.
     pub(super) fn parse(url: &str, given: Access) -> Result<Self, BadLocation> {
         let (scheme, rest) = url.split_once("://").unwrap_or_default();
         let is_word = (1..=16).contains(&scheme.len()) && scheme.chars().all(char::is_alphanumeric);
@@ -146,7 +146,7 @@ impl Address {
                 ("tls", "false") => {}
                 ("tls", _) => return Err("\"tls\" must be true or false".into()),
                 ("ca", "") => return Err("\"ca\" is empty".into()),
-                // As when a variable in a shell's command is unset.
+                // An empty value, such as an unset shell variable leaves, counts as no value.
                 (_, "") => {}
                 ("token" | "secret", _) => drop(access.token.get_or_insert(value)),
                 ("ca", _) if access.roots.is_some() => {}
@@ -166,7 +166,7 @@ impl Address {
         BadLocation { name, cause }
     }
 
-    /// The URL without its credentials.
+    /// Returns the URL without its credentials.
     pub(super) fn name(&self) -> String {
         let hosts = self.access.hosts.join(",");
         let mut name = format!("{}://{hosts}/{}", self.scheme, self.path);

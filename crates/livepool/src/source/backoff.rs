@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-/// Pauses that double, each cut by up to a half so that a fleet does not move in step.
+/// Exponential back-off. Each pause is cut by up to a half, so that a fleet does not move in step.
 pub(crate) struct Backoff {
     range: (Duration, Duration),
     ceiling: Duration,

@@ -36,9 +36,9 @@ impl Cache {
         Ok(saved.document)
     }
 
-    /// Only the owner can read the file, since a document may hold secrets.
+    /// Saves a document. Only the file's owner can read it, since a document may hold secrets.
     pub(crate) fn save(&self, document: &str) -> io::Result<()> {
-        // A slip in the path must not cost someone a file.
+        // A file that is no cache is never overwritten, in case the path is a mistake.
         if fs::metadata(&self.path).is_ok_and(|it| it.len() > 0) {
             self.read()?;
         }

@@ -14,14 +14,14 @@ use super::{Reading, Source, printable};
 const POLL_EVERY: Duration = Duration::from_millis(200);
 /// New content counts once it has lasted this long, so that a half-written file is passed over.
 const SETTLE_FOR: Duration = Duration::from_millis(100);
-/// Short, so that the thread soon notices when its registry is gone.
+/// A wait is short, so that the thread soon notices when its registry is gone.
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
 pub(super) struct FileSource {
     name: String,
-    /// Absolute, since the process may change directory, and with its links left unresolved.
+    /// The path is absolute, since the process may change directory. Its links are left unresolved.
     path: PathBuf,
-    /// Of a larger file, it yields only enough to show that.
+    /// Only one byte more than this is read, which is enough to show that a file is too large.
     max_bytes: usize,
     settled: Option<Reading>,
     unsettled: Option<Reading>,
@@ -38,7 +38,7 @@ impl FileSource {
         }
     }
 
-    /// Whether new content has just settled.
+    /// Reads the file, and returns whether new content has just been seen for the second time in a row.
     fn look(&mut self) -> bool {
         let reading = Some(read(&self.path, self.max_bytes));
         let has_settled = self.unsettled.take() == reading;
@@ -59,7 +59,7 @@ impl Source for FileSource {
     fn read(&mut self) -> io::Result<Vec<u8>> {
         let first = || read(&self.path, self.max_bytes);
         let reading = self.settled.get_or_insert_with(first).clone();
-        // Whatever the cause, `wait` sees it mended.
+        // Every error counts as `NotFound`, after which `wait` is called and notices the repair.
         reading.map_err(|cause| io::Error::new(io::ErrorKind::NotFound, cause))
     }
 

@@ -14,23 +14,23 @@ use crate::task::attempt;
 
 /// A source is read this often even if its watch says nothing.
 const READ_AGAIN_AFTER: Duration = Duration::from_secs(30);
-/// Between reads of a source whose watch keeps returning with nothing new, or that has none.
+/// The range of pauses between reads of a source that has no watch, or one that returns with no news.
 const POLLING: (Duration, Duration) = (Duration::from_millis(20), Duration::from_millis(800));
-/// Between reads that fail.
+/// The range of pauses between reads that fail.
 const RETRYING: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(5));
 
 /// A document's bytes, or why there are none.
 pub(crate) type Reading = Result<Vec<u8>, String>;
 
-/// The thread that follows a source. It ends, after the call that it is in, when this is dropped.
+/// The thread that follows a source. Once this is dropped, the thread ends after its current call.
 pub(crate) struct Follower(Sender<Listener>);
 
 type Listener = Box<dyn FnMut(&Reading) + Send>;
 
 impl Follower {
-    /// Returns the first reading too, or that there was none within `timeout`.
+    /// Starts the thread, and returns its first reading, which is an error if none came within `timeout`.
     pub(crate) fn start(source: Box<dyn Source>, timeout: Duration) -> io::Result<(Self, Reading)> {
-        // With no buffer, the thread knows whether its first reading was taken.
+        // The channel has no buffer, so that the thread knows whether its first reading was taken.
         let (offer, first) = mpsc::sync_channel(0);
         let (follower, orders) = mpsc::channel();
         let thread = thread::Builder::new().name("livepool-watch".into());
@@ -88,7 +88,7 @@ fn follow(mut source: Box<dyn Source>, offer: &SyncSender<Reading>, orders: &Rec
     }
 }
 
-/// Also says whether the source answered, if only that it has no document.
+/// Returns a reading, and whether the source answered. To say that it has no document is an answer.
 fn read(source: &mut dyn Source) -> (Reading, bool) {
     match contained(|| source.read()) {
         Ok(bytes) => (Ok(bytes), true),

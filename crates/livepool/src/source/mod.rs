@@ -53,11 +53,11 @@ pub(crate) use follow::{Follower, Reading};
 /// # Ok::<(), livepool::ConfigError>(())
 /// ```
 pub trait Source: Send + 'static {
-    /// What messages and the history call it, so it must hold no secret. An extension such as
-    /// `.yaml` picks the syntax.
+    /// Returns the name that messages and the history give the source, so it must hold no secret.
+    /// An extension such as `.yaml` picks the syntax.
     fn name(&self) -> String;
 
-    /// The document as it is now. It should give up after a few seconds.
+    /// Returns the document as it is now. A read should give up after a few seconds.
     ///
     /// # Errors
     /// [`NotFound`](io::ErrorKind::NotFound) if the document is absent, after which `wait` is
@@ -79,12 +79,12 @@ pub trait Source: Send + 'static {
 
 /// A location that cannot be used.
 pub(crate) struct BadLocation {
-    /// As much of it as is safe to show.
+    /// As much of the location as is safe to show.
     pub(crate) name: String,
     pub(crate) cause: String,
 }
 
-/// The source at a path or a URL. It has not been read yet.
+/// Returns the source at a path or a URL, without reading it.
 pub(crate) fn locate(
     location: &Path,
     access: Access,
@@ -115,7 +115,8 @@ pub(crate) fn locate(
     connected.map_err(|cause| address.refuse(cause))
 }
 
-/// The way to report to a location, if it is a console's. It names the instance in `access`.
+/// Returns the connection for reports, if the location is a console's, and names the instance in
+/// `access`.
 #[cfg(feature = "console")]
 pub(crate) fn uplink(location: &Path, access: &mut Access) -> Result<Option<Uplink>, BadLocation> {
     let text = location.to_string_lossy();
@@ -127,7 +128,7 @@ pub(crate) fn uplink(location: &Path, access: &mut Access) -> Result<Option<Upli
     (Uplink::new(&address).map(Some)).map_err(|cause| address.refuse(cause))
 }
 
-/// Text from outside as one line that is safe in a terminal or a log.
+/// Escapes text from outside into one line that is safe in a terminal or a log.
 pub(crate) fn printable(text: &str) -> String {
     let turns_text = |it| matches!(it, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let shown = text

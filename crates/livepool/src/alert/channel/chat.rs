@@ -12,8 +12,8 @@ use crate::alert::Alert;
 use crate::config::alerts::{Chat, MAX_MENTIONS};
 use crate::http::encode;
 
-/// WeCom takes 2,048 bytes of text, and Slack shows 4,000 characters whole. The others take more
-/// than anyone reads. Slack's mentions, which are part of the text, need up to 1,400.
+/// Returns a service's size limit and escaping. WeCom takes 2,048 bytes, and the others more than
+/// anyone reads. Slack shows 4,000 characters, of which mentions need up to 1,400.
 pub(super) fn digest(service: Chat) -> Digest {
     let (bytes, escape): (_, fn(&str) -> _) = match service {
         Chat::WeCom => (2048, defuse),
@@ -23,7 +23,7 @@ pub(super) fn digest(service: Chat) -> Digest {
     Digest { bytes, escape }
 }
 
-/// Even plain text has mentions and links, and no way to escape them, so look-alikes stand in.
+/// Replaces the signs of mentions and links with look-alikes, since these services have no escapes.
 fn defuse(text: &str) -> String {
     (text.replace('<', "＜").replace('@', "＠")).replace("](", "]（")
 }
@@ -64,7 +64,7 @@ pub(super) fn send(
 struct Message<'a> {
     text: String,
     people: Vec<&'a str>,
-    /// The same on a retry.
+    /// A retry has the same id, so that the service can drop a duplicate.
     id: u128,
 }
 
@@ -79,7 +79,7 @@ impl Message<'_> {
         let (mut url, mut text) = (url.to_owned(), self.text);
         let is_all = |person: &str| person.eq_ignore_ascii_case("all");
         let has_all = self.people.iter().any(|it| is_all(it));
-        // An id may be all digits too.
+        // Digits alone do not make a phone number, since a user's id may be all digits too.
         let is_phone = |it: &&str| it.starts_with('+') || it.len() == 11 && it.starts_with('1');
         let named = self.people.iter().copied().filter(|it| !is_all(it));
         let (phones, mut ids): (Vec<_>, Vec<_>) = named.clone().partition(is_phone);
@@ -119,7 +119,7 @@ impl Message<'_> {
                 body
             }
             Chat::Slack => {
-                // A mention is markup, so with one the rest goes where markup does not count.
+                // A mention needs markup turned on, so the rest of the text goes into a code block.
                 let has_markup = !self.people.is_empty();
                 if has_markup {
                     text = format!("```{text}```\n");
@@ -133,7 +133,7 @@ impl Message<'_> {
     }
 }
 
-/// All but Slack refuse with HTTP 200, and a code in the body.
+/// Reads a service's reply. Every service but Slack refuses with HTTP 200 and a code in the body.
 fn verdict(service: Chat, client: &Client, reply: &Reply) -> Result<String, DeliveryError> {
     let (code_key, words_key, temporary): (_, _, &[i64]) = match service {
         Chat::Slack if reply.status == 200 && reply.body.trim() == "ok" => return Ok("ok".into()),

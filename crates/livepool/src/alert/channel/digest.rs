@@ -7,12 +7,12 @@ use crate::alert::message::plural;
 use crate::alert::{Alert, AlertStatus};
 use crate::config::Quoted;
 
-/// If naming every pool would take more messages than this, one message names those that fit.
+/// If naming every pool would take more messages than this, one message names as many as fit.
 const MOST_MESSAGES: usize = 4;
 const CUT: &str = "\n(cut short)";
 
 pub(super) struct Digest {
-    /// The limit, after escaping.
+    /// The most bytes that a message may have after escaping.
     pub(super) bytes: usize,
     pub(super) escape: fn(&str) -> String,
 }
@@ -35,7 +35,7 @@ impl Digest {
         let fitting =
             |text: String| Some(self.signed(alerts, &text)).filter(|it| it.len() <= self.bytes);
         let each = |write: fn(&Alert) -> String, between| {
-            // No alert takes under 32 bytes.
+            // An alert takes at least 32 bytes, so a longer list cannot fit.
             let alerts = Some(alerts).filter(|it| it.len() <= self.bytes / 32)?;
             fitting(Vec::from_iter(alerts.iter().map(|it| write(it))).join(between))
         };
@@ -69,7 +69,7 @@ impl Digest {
     }
 }
 
-/// A line for each rule and status, which names the first few pools whose latest alert that is.
+/// Writes a line for each rule and status, with the first `named` pools whose latest alert has them.
 fn grouped(alerts: &[Arc<Alert>], named: usize) -> String {
     let name = |alert: &&Arc<Alert>| {
         let pool = (alert.pool.as_ref()).map_or("(no pool)".into(), |it| Quoted(it).to_string());
@@ -100,7 +100,7 @@ fn grouped(alerts: &[Arc<Alert>], named: usize) -> String {
     Vec::from_iter(runs.map(line)).join("\n")
 }
 
-/// The largest number up to `most` that fits, or zero.
+/// Returns the largest number up to `most` that fits, or zero.
 fn largest(most: usize, fits: impl Fn(usize) -> bool) -> usize {
     if fits(most) {
         return most;

@@ -18,7 +18,7 @@ use crate::config::alerts::{Mail, MailSecurity};
 use crate::http::censor;
 use crate::source::printable;
 
-/// Far below any provider's limit.
+/// The limit on a mail's size is far below any provider's.
 const DIGEST: Digest = Digest {
     bytes: 256 << 10,
     escape: str::to_owned,
@@ -45,7 +45,7 @@ pub(super) fn send(mail: &Mail, alerts: &[Arc<Alert>]) -> Result<String, Deliver
     Ok(printable(&without_password(mail, &answer)))
 }
 
-/// One refused recipient aborts the whole mail, and must not silence it for the rest.
+/// Sends to each recipient separately, since one refused recipient aborts a mail for all of them.
 fn send_one_by_one(
     mail: &Mail,
     transport: &SmtpTransport,
@@ -113,7 +113,7 @@ fn transport(mail: &Mail) -> Result<SmtpTransport, DeliveryError> {
     Ok(transport.build())
 }
 
-/// A 4xx reply and a lost connection may pass. A 5xx reply and a failed handshake do not.
+/// A 4xx reply and a lost connection are temporary. A 5xx reply and a failed handshake are permanent.
 fn failure(mail: &Mail, error: &smtp::Error) -> DeliveryError {
     let cause = without_password(mail, &error.to_string());
     let mut causes = std::iter::successors(error.source(), |&it| it.source());

@@ -46,17 +46,17 @@ where
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DeliveryError {
     cause: String,
-    /// The least wait before the next attempt, if one can succeed.
+    /// The least wait before the next attempt. `None` means that the failure is permanent.
     retry: Option<Duration>,
 }
 
 impl DeliveryError {
-    /// Another attempt may succeed.
+    /// Makes an error after which another attempt may succeed.
     pub fn temporary(cause: impl fmt::Display) -> Self {
         Self::permanent(cause).retry_after(Duration::ZERO)
     }
 
-    /// Another attempt would fail the same way.
+    /// Makes an error with which another attempt would fail too.
     pub fn permanent(cause: impl fmt::Display) -> Self {
         let (cause, retry) = (printable(&cause.to_string()), None);
         Self { cause, retry }
@@ -102,7 +102,7 @@ impl PartialEq for Route {
 }
 
 impl Route {
-    /// How many of the alerts that wait go into the next message. At least one.
+    /// Returns how many of the waiting alerts go into the next message, which is at least one.
     pub(super) fn batch_size(&self, waiting: &[Arc<Alert>]) -> usize {
         match &self.spec.destination {
             Destination::Chat { service, .. } => chat::digest(*service).batch_size(waiting),
@@ -112,7 +112,7 @@ impl Route {
     }
 }
 
-/// Keeps the connections of one route. It does not keep a user's channel, which may hold the registry.
+/// Keeps one route's connections open. It holds no user's channel, which could keep the registry alive.
 #[derive(Default)]
 pub(super) struct Courier {
     client: Option<Client>,
@@ -140,7 +140,7 @@ impl Courier {
             }
             (Destination::Webhook { web, key }, _) => {
                 let client = Client::kept_in(&mut self.client, web, None)?;
-                // There are several only if the channel has changed its kind meanwhile.
+                // A webhook's batch has several alerts only if the channel has just changed its kind.
                 let send = |_, alert: &Arc<Alert>| webhook::send(client, key.as_deref(), alert);
                 alerts.iter().try_fold(String::new(), send)
             }
@@ -182,7 +182,7 @@ fn read_authorities(path: Option<&Path>) -> Result<Option<Vec<u8>>, DeliveryErro
     path.map(read).transpose()
 }
 
-/// Whether a handshake failed, which trying again does not mend.
+/// Whether the error is a failed handshake, which a retry would not mend.
 fn is_tls_failure(error: &io::Error) -> bool {
     let passing = rustls::Error::AlertReceived(rustls::AlertDescription::InternalError);
     let failure = error
@@ -191,7 +191,7 @@ fn is_tls_failure(error: &io::Error) -> bool {
     failure.is_some_and(|it| *it != passing)
 }
 
-/// The same on a retry, and for no other message.
+/// Returns an id that a retry shares, and that no other message has.
 fn message_id(alerts: &[Arc<Alert>]) -> u128 {
     alerts.iter().fold(0, |id, alert| id ^ alert.id)
 }

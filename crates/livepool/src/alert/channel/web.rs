@@ -21,7 +21,7 @@ pub(super) struct Client {
     agent: Agent,
     pub(super) url: String,
     secrets: Vec<String>,
-    /// The server has asked for no more.
+    /// True once the server has answered 410, which asks for no more messages.
     pub(super) is_gone: Cell<bool>,
 }
 
@@ -32,7 +32,7 @@ pub(super) struct Reply {
 }
 
 impl Client {
-    /// One that could not be made is tried again for the next message.
+    /// Returns the client in `slot`, and makes one if the slot is empty.
     pub(super) fn kept_in<'a>(
         slot: &'a mut Option<Self>,
         web: &Web,
@@ -79,7 +79,7 @@ impl Client {
             .send(body)
             .map_err(|it| self.failure(&it))?
             .into_parts();
-        // The status may be all that is needed, and a body that is cut short will not parse.
+        // A failed read is ignored: the status may be enough, and a partial body will not parse.
         let mut bytes = Vec::new();
         let _ = body
             .into_reader()
@@ -108,7 +108,7 @@ impl Client {
         censor(text, self.secrets.iter().map(String::as_str))
     }
 
-    /// The error for a reply that says no more than its status and a few plain words.
+    /// Makes an error from a reply's status, with its body unless that is HTML.
     pub(super) fn refusal(&self, reply: &Reply) -> DeliveryError {
         let (status, words) = (reply.status, reply.body.trim());
         let cause = match words.is_empty() || words.starts_with('<') {
@@ -126,7 +126,7 @@ impl Client {
 }
 
 impl Reply {
-    /// How long the server asks to be left alone. Lark has a header of its own.
+    /// Returns how long the server asks us to wait. Lark has a header of its own for that.
     pub(super) fn wait(&self) -> Duration {
         let header = |name| self.headers.get(name)?.to_str().ok();
         let wait = header("retry-after").or(header("x-ogw-ratelimit-reset"));
@@ -146,7 +146,7 @@ impl Reply {
     }
 }
 
-/// The parts of a URL that may be its credential. Blanking shorter ones would garble the text.
+/// Returns the parts of a URL that may be a credential. Blanking shorter parts would garble errors.
 fn secrets_of(url: &str) -> Vec<String> {
     let uri: Uri = url.parse().unwrap_or_default();
     let login = uri.authority().and_then(|it| it.as_str().rsplit_once('@'));
@@ -158,7 +158,7 @@ fn secrets_of(url: &str) -> Vec<String> {
     (parts.chain(segments).chain(login).map(String::from)).collect()
 }
 
-/// HMAC-SHA256, in base64.
+/// Returns the message's HMAC-SHA256, in base64.
 pub(super) fn sign(key: &[u8], message: &str) -> String {
     let mut mac = Hmac::<Sha256>::new_from_slice(key).expect("HMAC takes a key of any length");
     mac.update(message.as_bytes());

@@ -12,7 +12,7 @@ use crate::settings::Capacity;
 
 const SECOND: Nanos = 1_000_000_000;
 
-/// A pool `a` of 10 threads and 100 places, checked every 5 s.
+/// An evaluator that checks a pool `a`, of 10 threads and a queue of 100, every 5 s.
 struct Rig {
     judge: Judge,
     tracked: Arc<Tracked>,
@@ -77,7 +77,8 @@ impl Rig {
         self.judge.check(&check, |_| Vec::new())
     }
 
-    /// Checks until that second, calling `each` first. Gives each alert as `SECOND STATUS RULE`.
+    /// Checks until `second`, and calls `each` before every check. Returns each alert as `SECOND
+    /// STATUS RULE`.
     fn until_with(&mut self, second: u64, each: impl Fn(&mut Observation)) -> Vec<String> {
         let mut said = Vec::new();
         while self.pool.at < self.start + second * SECOND {

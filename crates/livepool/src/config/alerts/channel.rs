@@ -43,7 +43,7 @@ pub(crate) enum Destination {
     },
     Mail(Mail),
     Log,
-    /// The channel of this name that code adds.
+    /// The channel that code adds under the same name.
     Custom,
     Off,
 }
@@ -96,7 +96,7 @@ pub(super) fn keys_of(kind: &str) -> Vec<&'static str> {
     [&["kind", "enabled"], own, &connection].concat()
 }
 
-/// The service's limit on messages in a minute, and what is sent unless the document asks for less.
+/// Returns the service's limit on messages in a minute, and livepool's default.
 fn rates_of(kind: &str) -> (Option<u32>, Option<u32>) {
     match kind {
         "dingtalk" | "wecom" => (Some(20), Some(20)),
@@ -107,7 +107,7 @@ fn rates_of(kind: &str) -> (Option<u32>, Option<u32>) {
     }
 }
 
-/// A warning about it goes to `remarks`.
+/// Reads one channel, and adds any warning about it to `warnings`.
 pub(in crate::config) fn read_channel(
     channel: &Node,
     heading: Place,
@@ -159,7 +159,7 @@ fn kind(fields: &[Field], heading: &Place, filler: &Filler<'_>) -> Result<&'stat
     kind.map_err(|cause| place.problem(cause))
 }
 
-/// `None` if its address is empty, as `${NAME:}` is where the variable is not set.
+/// Returns `None` if the channel's address is empty, as `${NAME:}` is when the variable is not set.
 fn destination(kind: &str, table: &Table<'_>) -> Result<Option<Destination>, Problem> {
     let service = match kind {
         "dingtalk" => Chat::DingTalk,
@@ -266,7 +266,7 @@ fn url(text: &str) -> Result<String, String> {
     let uri = text.parse::<http::Uri>().ok().filter(|_| text.is_ascii());
     let is_web = |uri: &http::Uri| matches!(uri.scheme_str(), Some("http" | "https"));
     let has_host = |uri: &http::Uri| uri.host().is_some_and(|it| !it.is_empty());
-    // The parser drops a fragment, after which a signature could not be added.
+    // The URL is kept as it was parsed, without a fragment, so that a signature can be appended.
     (uri.filter(is_web).filter(has_host).map(|it| it.to_string())).ok_or(
         "is not a URL that starts with https:// or http://, in ASCII and with no space".into(),
     )
@@ -288,7 +288,7 @@ fn signing_key(text: &str) -> Result<Vec<u8>, String> {
     (key.filter(|it| !it.is_empty())).ok_or("has no key in base64 after whsec_".into())
 }
 
-/// The mailer has the last word, when it sends.
+/// Checks an address only roughly. The mailer checks it fully when it sends.
 fn mailbox(text: &str) -> Result<String, String> {
     let has_both_parts =
         (text.split_once('@')).is_some_and(|(a, b)| !a.is_empty() && !b.is_empty());
@@ -297,7 +297,7 @@ fn mailbox(text: &str) -> Result<String, String> {
         .ok_or("is not a mail address".into())
 }
 
-/// No service's markup can be made of these characters.
+/// Checks a person to mention. It allows no character from which a service's markup could be made.
 pub(in crate::config) fn mention(text: &str) -> Result<String, String> {
     let is_plain = |it: char| it.is_alphanumeric() || "_-+.@".contains(it);
     let id = text.strip_prefix('@').unwrap_or(text);

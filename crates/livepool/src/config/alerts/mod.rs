@@ -24,14 +24,14 @@ pub(crate) const DEFAULT_CHECK_PERIOD: Duration = Duration::from_secs(5);
 pub(crate) const CHECK_PERIODS: std::ops::RangeInclusive<Duration> =
     Duration::from_millis(10)..=Duration::from_secs(3600);
 
-/// It has no `Debug`, for it holds secrets.
+/// The alert settings of a document or of code. They have no `Debug`, since they hold secrets.
 #[derive(Clone, Default)]
 pub(crate) struct AlertSettings {
     pub(crate) check_every: Option<Duration>,
     pub(crate) service: Option<String>,
     pub(crate) instance: Option<String>,
     pub(crate) channels: BTreeMap<String, ChannelSpec>,
-    /// For every pool, and for the source.
+    /// The policy for every pool, and for the source.
     pub(crate) policy: AlertPolicy,
     pub(crate) pools: HashMap<String, AlertPolicy>,
 }

@@ -46,30 +46,30 @@ pub struct RuleOptions {
 }
 
 impl AlertPolicy {
-    /// A policy that says nothing.
+    /// Makes a policy that leaves every option to the layer below.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// False mutes every rule. True leaves off those that are off by name.
+    /// False mutes every rule. True unmutes them, except those that are turned off one by one.
     pub fn enabled(mut self, enabled: bool) -> Self {
         self.general = self.general.enabled(enabled);
         self
     }
 
-    /// [`RuleOptions::send_to`] for every rule.
+    /// Sets [`RuleOptions::send_to`] for every rule.
     pub fn send_to(mut self, channels: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.general = self.general.send_to(channels);
         self
     }
 
-    /// [`RuleOptions::mention`] for every rule.
+    /// Sets [`RuleOptions::mention`] for every rule.
     pub fn mention(mut self, people: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.general = self.general.mention(people);
         self
     }
 
-    /// [`RuleOptions::quiet`] for every rule but `changed`.
+    /// Sets [`RuleOptions::quiet`] for every rule but `changed`.
     pub fn quiet(mut self, period: Duration) -> Self {
         self.general = self.general.quiet(period);
         self
@@ -84,7 +84,7 @@ impl AlertPolicy {
         self
     }
 
-    /// The memory that it points to, without the lists that it shares with other policies.
+    /// Returns the policy's heap memory, without the lists that it shares with other policies.
     pub(in crate::config) fn bytes(&self) -> usize {
         buffer(&self.rules)
     }
@@ -94,7 +94,7 @@ impl AlertPolicy {
         found.map(|(_, options)| options)
     }
 
-    /// Holds a policy from code to what the reader asks of a document.
+    /// Validates a policy from code, by the rules that apply to a document's.
     pub(crate) fn check(&self, is_for_pool: bool) -> Result<(), InvalidSettings> {
         if is_for_pool && self.options(AlertRule::SourceFailing).is_some() {
             let (key, problem) = (AlertRule::SourceFailing.name(), NO_POOLS_RULE.into());
@@ -108,7 +108,7 @@ impl AlertPolicy {
 pub(super) const NO_POOLS_RULE: &str = "is about the document's source, and not about one pool";
 
 impl RuleOptions {
-    /// Options that say nothing.
+    /// Makes options that leave everything to the layer below.
     pub fn new() -> Self {
         Self::default()
     }
@@ -119,32 +119,32 @@ impl RuleOptions {
         self
     }
 
-    /// The channels that get its messages, by name. Default: all.
+    /// The names of the channels that get the rule's messages. Default: all.
     pub fn send_to(mut self, channels: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.send_to = Some(channels.into_iter().map(Into::into).collect());
         self
     }
 
-    /// Whom a chat message mentions when it fires, in place of the channel's own list.
+    /// Whom a chat message mentions when the rule fires, in place of the channel's own list.
     pub fn mention(mut self, people: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.mention = Some(people.into_iter().map(Into::into).collect());
         self
     }
 
-    /// After it fires for a pool, how long it only counts what happens. Default: five minutes, and
-    /// zero for `changed`.
+    /// For how long after firing for a pool the rule only counts what happens. Default: five
+    /// minutes, and zero for `changed`.
     pub fn quiet(mut self, period: Duration) -> Self {
         self.quiet = Some(period);
         self
     }
 
-    /// How long the trouble must last before it fires. In a document this is `for`.
+    /// How long the trouble must last before the rule fires. In a document this is `for`.
     pub fn lasting(mut self, time: Duration) -> Self {
         self.lasting = Some(time);
         self
     }
 
-    /// How long the trouble must be gone before it is resolved. Default: six checks.
+    /// How long the trouble must be gone before the alert is resolved. Default: six checks.
     pub fn resolve_after(mut self, time: Duration) -> Self {
         self.resolve_after = Some(time);
         self
@@ -225,7 +225,7 @@ impl RuleOptions {
     }
 }
 
-/// The policies that bear on one pool or on the source, the highest first.
+/// The policies that apply to one pool or to the source, the one with most precedence first.
 #[derive(Clone, Copy)]
 pub(crate) struct Policies<'a>([Option<&'a AlertPolicy>; 4]);
 
@@ -257,7 +257,7 @@ impl<'a> Policies<'a> {
         ])
     }
 
-    /// `None` if the rule is off.
+    /// Returns the rule's options, or `None` if the rule is off.
     pub(crate) fn resolve(self, rule: AlertRule, check_every: Duration) -> Option<Resolved<'a>> {
         let policies = || self.0.into_iter().flatten();
         let own = || policies().filter_map(|it| it.options(rule));

@@ -41,7 +41,7 @@ pub(in crate::config) fn read_root(
     })
 }
 
-/// Here a rule may also stand without `rules.` before it.
+/// Reads a pool's `alerts` table, in which a rule may also stand without `rules.` before it.
 pub(in crate::config) fn read_pool(
     node: &Node,
     heading: &Place,
@@ -80,7 +80,7 @@ fn channels(table: &Table<'_>, remarks: &mut Vec<Problem>) -> Result<Channels, P
                 "a channel's name must not be empty, have a comma, or start or end with a space";
             return Err(place.problem(cause));
         }
-        // The channel keeps copies of its texts, which aliases may have given to many channels.
+        // Each channel copies its texts, and a YAML alias can give one long text to many channels.
         (table.filler.budget().spend(field.text_bytes())).map_err(|it| place.locate(it))?;
         let channel = read_channel(&field.value, place.clone(), table.filler, remarks)?;
         if channels.insert(field.key.to_string(), channel).is_some() {
@@ -104,7 +104,7 @@ fn policy(table: &Table<'_>, channels: &Channels, of_pool: bool) -> Result<Alert
     with_rules(policy, &rules, channels, of_pool)
 }
 
-/// Adds those of the table's keys that name a rule.
+/// Adds to the policy each rule that the table has a key for.
 fn with_rules(
     mut policy: AlertPolicy,
     rules: &Table<'_>,
@@ -166,7 +166,7 @@ fn options(table: &Table<'_>, channels: &Channels) -> Result<RuleOptions, Proble
     })
 }
 
-/// A bare number is refused: 1 could be 1% or all of it, and 80 could be tasks.
+/// Reads a percentage. A bare number is refused: 1 could be 1% or 100%, and 80 could be tasks.
 fn percent(text: &str) -> Result<f64, String> {
     let number = text.strip_suffix(['%', '％']).map(str::trim_end);
     let percent = number.and_then(|it| it.parse().ok());

@@ -20,7 +20,7 @@ pub enum AlertRule {
     QueueTimeout,
     /// A task panicked.
     Panicked,
-    /// The document's latest version has not been in force for 10 s. It is about no pool.
+    /// The document's latest version has not been in force for 10 s. This rule is about no pool.
     SourceFailing,
     /// A pool's settings changed. This is a notice, which is never resolved.
     Changed,
@@ -53,7 +53,7 @@ impl AlertRule {
         }
     }
 
-    /// Whether its threshold is a percentage.
+    /// Whether the rule's threshold is a percentage.
     pub(crate) fn measures_share(self) -> bool {
         matches!(self, Self::Busy | Self::QueueFull)
     }
@@ -63,7 +63,7 @@ impl AlertRule {
         matches!(self, Rejected | RunTimeout | QueueTimeout | Panicked)
     }
 
-    /// The keys of its table in a document.
+    /// Returns the keys that the rule's table may have in a document.
     pub(super) fn keys(self) -> Vec<&'static str> {
         let mut keys = vec!["enabled", "send_to", "quiet"];
         let more: &[_] = match self {

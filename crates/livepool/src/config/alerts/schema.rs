@@ -7,7 +7,7 @@ use super::read::{POLICY_KEYS, ROOT_KEYS};
 use super::{AlertRule, MAX_CHANNELS};
 use crate::config::schema::defined;
 
-/// `alerts`, `pool_alerts` and what they refer to.
+/// Returns the definitions `alerts` and `pool_alerts`, and those that they refer to.
 pub(in crate::config) fn definitions() -> Map<String, Value> {
     let mut definitions = Map::new();
     let mut define = |name: &str, value| definitions.insert(name.into(), value);

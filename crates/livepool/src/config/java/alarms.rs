@@ -11,7 +11,7 @@ use super::remarks::{Unused, Vocabulary};
 use crate::config::syntax::{Field, Node};
 use crate::config::{Problem, alerts, value};
 
-/// A native table in the making.
+/// Builds a table of a native document.
 #[derive(Clone, Default)]
 pub(super) struct Draft(Vec<Field>);
 
@@ -47,7 +47,7 @@ impl Draft {
         self.0.iter().map(Field::text_bytes).sum()
     }
 
-    /// `None` if it has nothing.
+    /// Returns the table, or `None` if it is empty.
     pub(super) fn finish(self) -> Option<Node> {
         (!self.0.is_empty()).then(|| Node::Table(self.0.into()))
     }
@@ -57,7 +57,7 @@ impl Draft {
         self.0.push(Field { key, line, value });
     }
 
-    /// For a key that holds people to mention.
+    /// Sets `mention` from the entry's key `name`, which lists people.
     pub(super) fn set_mention(&mut self, entry: &Entry<'_>, name: &str) -> Result<(), Problem> {
         let Some(Bound { value, key }) = entry.list(name)? else {
             return Ok(());
@@ -73,7 +73,7 @@ impl Draft {
     }
 }
 
-/// What a document's alarms have in common.
+/// The document's settings that every pool's alarms depend on.
 pub(super) struct Alarms<'a> {
     pub(super) platforms: &'a [Platform],
     pub(super) check_every: Duration,
@@ -81,7 +81,7 @@ pub(super) struct Alarms<'a> {
 
 const MAX_ITEMS: usize = 20;
 const DTP_PERIOD: Duration = Duration::from_secs(120);
-/// dynamic-tp's types, and the rules that they are.
+/// Each alarm type of dynamic-tp, with livepool's rule for it.
 const DTP_TYPES: [(&str, &str); 6] = [
     ("liveness", "busy"),
     ("capacity", "queue_full"),
@@ -100,7 +100,7 @@ const DTP_ITEM: Vocabulary = Vocabulary {
     unused: &[Unused::new(&["clusterLimit"], "ignored: each instance alerts for itself")],
 };
 
-/// The defaults that differ from livepool's.
+/// Writes those defaults of dynamic-tp that differ from livepool's.
 pub(super) fn dynamic_tp_root(root: &Entry<'_>, table: &mut Draft) -> Result<(), Problem> {
     let (at, mut rules) = (root.own, Draft::default());
     for (name, above) in [
@@ -154,7 +154,7 @@ pub(super) fn dynamic_tp_pool(alarms: &Alarms<'_>, entry: &Entry<'_>) -> Result<
     let mut rules = Draft::default();
     for ((_, name), draft) in DTP_TYPES.into_iter().zip(drafts) {
         let mut draft = draft.unwrap_or_default();
-        // dynamic-tp only reports such a task, while livepool's setting would drop it.
+        // dynamic-tp only reports a task that waits too long, while `queue_timeout` would drop it.
         if let Some(wait) = wait
             .as_ref()
             .filter(|it| name == "queue_timeout" && it.value > 0)
@@ -190,7 +190,7 @@ fn dynamic_tp_item(alarms: &Alarms<'_>, item: &Entry<'_>, rule: &str) -> Result<
     if matches!(rule, "busy" | "queue_full") {
         match threshold {
             Some(Bound { value: 101.., key }) if is_on => draft.set("enabled", &key, false),
-            // It fires at the threshold, after rounding to a whole percent.
+            // dynamic-tp rounds to a whole percent, and fires at the threshold rather than above it.
             Some(Bound { value, key }) => {
                 draft.set(
                     "above",
@@ -215,7 +215,7 @@ fn dynamic_tp_item(alarms: &Alarms<'_>, item: &Entry<'_>, rule: &str) -> Result<
     Ok(draft)
 }
 
-/// `platformIds` names platforms by id, and the older `platforms` by kind.
+/// Sets `send_to`, from `platformIds`, which names platforms by id, or the older `platforms`, by kind.
 fn route(alarms: &Alarms<'_>, entry: &Entry<'_>, table: &mut Draft) -> Result<(), Problem> {
     let (by_id, by_kind) = (entry.list("platformIds")?, entry.list("platforms")?);
     let has_ids = by_id.is_some();
@@ -235,7 +235,7 @@ fn route(alarms: &Alarms<'_>, entry: &Entry<'_>, table: &mut Draft) -> Result<()
     Ok(())
 }
 
-/// The defaults that differ from livepool's, and the keys that set them in 1.2.0 to 1.4.0.
+/// Writes those defaults of hippo4j that differ from livepool's, or the root keys of 1.2.0 to 1.4.0.
 pub(super) fn hippo4j_root(root: &Entry<'_>, table: &mut Draft) -> Result<(), Problem> {
     hippo4j_policy(root, table, true)
 }
@@ -246,7 +246,7 @@ pub(super) fn hippo4j_pool(_: &Alarms<'_>, entry: &Entry<'_>) -> Result<Draft, P
     Ok(table)
 }
 
-/// Each key has had several places; the newest comes first.
+/// hippo4j has moved its alarm keys between versions, so each has several names, the newest first.
 fn hippo4j_policy(entry: &Entry<'_>, table: &mut Draft, is_root: bool) -> Result<(), Problem> {
     let first = |names: &[&'static str]| {
         let has_value = |name: &&str| entry.key(name).is_some_and(|it| !it.has_children());
@@ -281,7 +281,7 @@ fn hippo4j_policy(entry: &Entry<'_>, table: &mut Draft, is_root: bool) -> Result
                 value: value @ 1..100,
                 key,
             }) => {
-                // The root may have turned it off.
+                // The root may have turned the rule off.
                 draft.set("enabled", &key, true);
                 draft.set("above", &key, format!("{value}%"));
             }

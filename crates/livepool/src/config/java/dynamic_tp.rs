@@ -78,7 +78,7 @@ const KINDS: [(&str, Kind); 5] = [
     ("scheduled", Kind::Scheduled),
 ];
 
-/// Java's name, livepool's, and the nanoseconds in it.
+/// A time unit's name in Java, its suffix in livepool, and its length in nanoseconds.
 type Unit = (&'static str, &'static str, u64);
 
 const SECONDS: Unit = ("seconds", "s", 1_000_000_000);
@@ -97,7 +97,7 @@ fn read_pool(entry: &mut Entry<'_>) -> Result<(), Problem> {
     let kind = kind(entry)?;
     let core = entry.read("corePoolSize", value::count)?;
     if kind == Kind::Scheduled {
-        // It runs on its core threads alone, and on one if it has none.
+        // A scheduled pool runs on its core threads alone, or on one thread if it has none.
         let threads = core.as_ref().map_or(1, |core| core.value.max(1));
         entry.set(Setting::MaxSize, None, Some(threads));
     } else {
@@ -135,7 +135,7 @@ fn read_pool(entry: &mut Entry<'_>) -> Result<(), Problem> {
     Ok(())
 }
 
-/// dynamic-tp merges the global keys into a pool's by their exact camelCase names.
+/// Warns where dynamic-tp would differ, since it merges global keys only by their camelCase names.
 fn remark_on_global_spellings(entry: &Entry<'_>) {
     let Some(shared) = entry.shared else {
         return;
@@ -182,7 +182,7 @@ fn kind(entry: &Entry<'_>) -> Result<Kind, Problem> {
 }
 
 fn set_elasticity(entry: &mut Entry<'_>) -> Result<(), Problem> {
-    // The default, one thread for each CPU, is livepool's too.
+    // dynamic-tp's default, one thread for each CPU, is livepool's too.
     let max = entry.read("maximumPoolSize", value::count)?;
     entry.set(Setting::MaxSize, max, None);
 

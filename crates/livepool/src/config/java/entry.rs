@@ -13,7 +13,7 @@ use crate::settings::{Capacity, Rejection, Setting};
 /// Java's largest `int`, which is how its users say "no limit".
 const UNBOUNDED: usize = i32::MAX as usize;
 
-/// Every pool reads a shared list again, so its size is limited.
+/// Every pool reads a shared list again, so a list's size is limited.
 const LONGEST_LIST: usize = 100;
 const LONGEST_LIST_TEXT: usize = 8 << 10;
 
@@ -97,12 +97,12 @@ impl<'a> Entry<'a> {
         }
     }
 
-    /// The same kind of reader, for another table.
+    /// Returns a reader of another table.
     pub(super) fn elsewhere<'b>(&'b self, table: &'b Key<'b>) -> Entry<'b> {
         Entry::new(self.context, table, None)
     }
 
-    /// As [`elsewhere`](Self::elsewhere), and warns of the table's unused keys.
+    /// Returns a reader of another table, and warns of that table's unused keys.
     pub(super) fn nested<'b>(&'b self, table: &'b Key<'b>, keys: &Vocabulary) -> Entry<'b> {
         self.context.remarks.review(table, keys);
         self.elsewhere(table)
@@ -116,7 +116,7 @@ impl<'a> Entry<'a> {
         self.context.remarks.add(key, cause);
     }
 
-    /// The entry's own key of that name, or else the shared one.
+    /// Returns the entry's own key of that name, or else the shared one.
     pub(super) fn key(&self, name: &str) -> Option<Key<'a>> {
         let in_table = |table: &Key<'a>| {
             let key = table.get(name)?;
@@ -169,7 +169,7 @@ impl<'a> Entry<'a> {
         Ok(value.map(|value| Bound { value, key }))
     }
 
-    /// As in Spring, a placeholder with no value stays in the name.
+    /// Reads a pool's name. As in Spring, a placeholder with no value stays in the name.
     pub(super) fn name(&self, name: &str) -> Result<Bound<'a, String>, Problem> {
         let missing = || self.own.place.problem(format!("a pool needs a {name}"));
         let key = self.own.get(name).ok_or_else(missing)?;
@@ -190,7 +190,7 @@ impl<'a> Entry<'a> {
         Ok(Bound { value, key })
     }
 
-    /// A value that livepool can do without, and so takes with whatever placeholders are left in it.
+    /// Reads an optional text, in which a placeholder with no value stays as it is.
     pub(super) fn text(&self, name: &str) -> Binding<'a, String> {
         let Some(key) = self.key(name) else {
             return Ok(None);
@@ -216,7 +216,7 @@ impl<'a> Entry<'a> {
         Ok((!filled.is_empty()).then_some(Secret { written, filled }))
     }
 
-    /// A list, or one value with commas.
+    /// Reads a list, or one value with commas.
     pub(super) fn list(&self, name: &str) -> Binding<'a, Vec<String>> {
         let Some(key) = self.key(name) else {
             return Ok(None);
@@ -248,7 +248,7 @@ impl<'a> Entry<'a> {
         })
     }
 
-    /// One of some names, or advice on what to write.
+    /// Reads one of `choices`. For any other text, the value is advice on what to write.
     pub(super) fn choice<T: Clone>(
         &self,
         name: &str,
@@ -336,7 +336,7 @@ impl<'a> Entry<'a> {
         Ok(())
     }
 
-    /// The key is in milliseconds, and off at 0 or below.
+    /// Sets the run timeout from the key `name`, which is in milliseconds and off at 0 or below.
     pub(super) fn set_run_timeout(
         &mut self,
         name: &str,
@@ -362,7 +362,7 @@ impl<'a> Entry<'a> {
         self.set_in("", setting, bound, default);
     }
 
-    /// `unit` is what a native document would write after the value.
+    /// Records a setting. `unit` is what a native document would write after the value.
     pub(super) fn set_in<T>(
         &mut self,
         unit: &str,
@@ -392,7 +392,7 @@ impl<'a> Entry<'a> {
     }
 }
 
-/// Spring would also look any other name up in other spellings.
+/// Whether each placeholder names a plain variable. Spring tries other spellings of other names.
 fn names_only_variables(template: &str) -> bool {
     let is_plain = |it: char| it.is_ascii_uppercase() || it.is_ascii_digit() || it == '_';
     let mut placeholders = template.split("${").skip(1);
@@ -407,13 +407,13 @@ fn capacity(text: &str) -> Result<Capacity, String> {
     }
 }
 
-/// A bare number of units.
+/// Reads a time that is written as a bare number of units.
 pub(super) fn time(text: &str, unit_nanos: u64) -> Result<Duration, String> {
     let units = u128::try_from(value::integer(text)?).map_err(|_| "must not be negative")?;
     Ok(duration(units, unit_nanos))
 }
 
-/// Stops where Java's `TimeUnit` does.
+/// Converts to a duration, and saturates where Java's `TimeUnit` does.
 fn duration(units: u128, unit_nanos: u64) -> Duration {
     let nanos = units.saturating_mul(unit_nanos.into());
     Duration::from_nanos(nanos.min(i64::MAX as u128) as u64)

@@ -17,7 +17,7 @@ pub(super) const DIALECT: Dialect = Dialect {
             "executors", "default-executor", "banner", "config-file-type", "notify-platforms",
             "check-state-interval", "alarm", "active-alarm", "capacity-alarm", "alarm-interval",
             "receive", "receives",
-            // These go with `server-addr`, which has the warning.
+            // These keys go with `server-addr`, whose one warning covers them.
             "namespace", "item-id", "username", "password", "report-type", "netty-server-port",
         ],
         unused: &[

@@ -24,17 +24,17 @@ use super::syntax::Fields;
 use super::{Document, Problem, Quoted};
 
 struct Dialect {
-    /// The newest first.
+    /// The keys that the dialect's section may be under, the newest first.
     prefixes: &'static [&'static str],
     name_key: &'static str,
-    /// Holds the defaults for every pool.
+    /// The key of the table with the defaults for every pool.
     shared_key: &'static str,
     duplicates: Duplicates,
     root: Vocabulary,
     pool: Vocabulary,
     read_pool: fn(&mut Entry<'_>) -> Result<(), Problem>,
     platforms_key: &'static str,
-    /// How many seconds pass between checks.
+    /// The key that has the seconds between checks of alarms.
     period_key: &'static str,
     read_root_alarms: fn(&Entry<'_>, &mut Draft) -> Result<(), Problem>,
     read_pool_alarms: fn(&Alarms<'_>, &Entry<'_>) -> Result<Draft, Problem>,
@@ -50,7 +50,7 @@ const DIALECTS: [&Dialect; 2] = [&dynamic_tp::DIALECT, &hippo4j::DIALECT];
 pub(super) const INACTIVE: &str =
     "the pools are under a profile that is not active; set SPRING_PROFILES_ACTIVE";
 
-/// `None` if nothing in the text looks like Java's.
+/// Reads a Java document. Returns `None` if nothing in the text looks like one.
 pub(super) fn read(
     roots: &[Fields],
     environment: &Environment,
@@ -111,7 +111,7 @@ fn has_pools(section: &Key<'_>) -> bool {
     section.get("executors").is_some_and(|it| !it.is_blank())
 }
 
-/// The condition of a document that has such a section.
+/// Returns the profile condition of the first document that has a section for which `is_wanted` holds.
 fn inactive_profile(documents: &[Property], is_wanted: fn(&Key<'_>) -> bool) -> Option<Key<'_>> {
     let has_section = |it: &&Property| sections(&Key::root(it)).iter().any(|(_, it)| is_wanted(it));
     documents
@@ -149,7 +149,7 @@ fn choose<'a>(
     Ok(Some((dialect, chosen)))
 }
 
-/// For a Spring file, whose other keys are no mistake.
+/// Explains why a Spring file has no pools, where the native reader would blame its other keys.
 fn explain_absence(documents: &[Property], merged: &Property) -> Option<Problem> {
     if let Some(condition) = inactive_profile(documents, |_| true) {
         return Some(condition.place.problem(INACTIVE));
@@ -164,7 +164,7 @@ fn explain_absence(documents: &[Property], merged: &Property) -> Option<Problem>
     })
 }
 
-/// In Spring, these would outrank the file.
+/// Warns of environment variables that would override the file in Spring, and do not here.
 fn remark_on_variables(section: &Key<'_>, environment: &Environment, remarks: &Remarks<'_>) {
     let prefix = variable_name(&section.place.path) + "_";
     let names = environment.variables().keys();
@@ -229,7 +229,8 @@ impl Dialect {
         Ok(document)
     }
 
-    /// Also returns the time between checks. With no platform, livepool's own defaults stay.
+    /// Reads the root's alarm settings, and returns the platforms and the time between checks. With
+    /// no platform, livepool's own defaults stay.
     fn read_alarms(
         &self,
         file: &Key<'_>,

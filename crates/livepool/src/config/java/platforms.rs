@@ -12,9 +12,9 @@ use crate::config::{Problem, value};
 
 pub(super) struct Platform {
     pub(super) id: Option<String>,
-    /// Java's name for it, in lower case.
+    /// The platform's kind as Java names it, in lower case.
     pub(super) kind: String,
-    /// `None` if it cannot be used.
+    /// The name of the platform's channel. It is `None` if the platform cannot be used.
     pub(super) channel: Option<Rc<str>>,
 }
 
@@ -27,7 +27,7 @@ const PLATFORM: Vocabulary = Vocabulary {
     unused: &[Unused::new(&["title"], "ignored: a mail's subject says what happened")],
 };
 
-/// Java's name, livepool's, the usual URL, and the parameter that holds the token.
+/// Each bot's name in Java and in livepool, its usual URL, and the parameter that holds its token.
 #[rustfmt::skip]
 const BOTS: [(&str, &str, &str, Option<&str>); 3] = [
     ("ding", "dingtalk", "https://oapi.dingtalk.com/robot/send", Some("access_token=")),
@@ -35,7 +35,7 @@ const BOTS: [(&str, &str, &str, Option<&str>); 3] = [
     ("lark", "lark", "https://open.feishu.cn/open-apis/bot/v2/hook", None),
 ];
 
-/// A platform that cannot work costs a warning and not the document, since Java starts with it too.
+/// Reads the platforms. One that cannot work gets a warning and no error, since Java starts with it too.
 pub(super) fn read(
     root: &Entry<'_>,
     list: &Key<'_>,
@@ -143,7 +143,7 @@ fn has_parameter(url: &str, parameter: &str) -> bool {
     pairs.any(|pair| pair.len() > parameter.len() && pair.starts_with(parameter))
 }
 
-/// dynamic-tp mails through Spring's mailer, as its user.
+/// Reads a mail platform. dynamic-tp sends through Spring's mailer, from the mailer's user.
 fn mail(entry: &Entry<'_>, file: &Key<'_>) -> Result<Draft, Problem> {
     let missing = || Problem::new("mail needs spring.mail.host and .username in the same document");
     let section = file.get("spring.mail").ok_or_else(missing)?;

@@ -1,4 +1,4 @@
-//! Which of a file's documents count.
+//! Spring profiles, which choose the documents of a file that apply.
 
 use std::collections::HashSet;
 
@@ -11,7 +11,7 @@ use crate::config::{Problem, Quoted};
 
 const OPERATORS: [char; 5] = ['&', '|', '!', '(', ')'];
 
-/// Merges the documents that apply. The later one wins.
+/// Merges the documents that apply. A later document overrides an earlier one.
 pub(super) fn merge(
     documents: &[Property],
     environment: &Environment,
@@ -57,7 +57,7 @@ pub(super) fn merge(
     Property::overlay(&applying, budget)
 }
 
-/// The key that limits a document to some profiles. Before Boot 2.4 it was `spring.profiles`.
+/// Returns the key that limits a document to some profiles. Before Boot 2.4 it was `spring.profiles`.
 pub(super) fn condition(document: &Property) -> Option<Key<'_>> {
     let root = Key::root(document);
     let is_value = |key: &Key<'_>| key.property.is_list() || !key.has_children();
@@ -109,14 +109,14 @@ fn active_profiles(
     Ok(active)
 }
 
-/// A list, written as one or with commas.
+/// Reads a list, or one value with commas.
 fn words(key: &Key<'_>, filler: &Filler<'_>) -> Result<Vec<String>, Problem> {
     let mut words = Vec::new();
     for item in key.values()? {
         let written = item.property.text.as_deref().unwrap_or_default();
         let filled = filler.fill_or_keep(written);
         for word in split(&filled.map_err(|it| item.place.problem(it))?) {
-            // A profile passes through a list or two on its way to the set of active ones.
+            // A profile's name is counted twice, since it is copied on its way to the set of active ones.
             let bytes = 2 * (map_entry::<String>() + allocation(word.len()));
             (filler.budget().spend(bytes)).map_err(|it| item.place.locate(it))?;
             words.push(word.into());
@@ -130,7 +130,7 @@ fn split(text: &str) -> impl Iterator<Item = &str> {
     words.filter(|it| !it.is_empty())
 }
 
-/// An expression such as `prod & (eu | !test)`.
+/// Evaluates a profile expression such as `prod & (eu | !test)`.
 fn evaluate(mut expression: &str, active: &HashSet<String>) -> Result<bool, Problem> {
     let holds = operands(&mut expression, active, 0)?;
     expression.is_empty().then_some(holds).ok_or_else(malformed)

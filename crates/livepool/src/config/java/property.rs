@@ -12,13 +12,13 @@ use crate::config::syntax::{Field, MAX_DEPTH, Node, first_segment, segments, too
 #[derive(Clone)]
 pub(super) struct Property {
     name: Name<Rc<str>>,
-    /// The last part of its key, as written.
+    /// The last part of the property's key, as written.
     pub(super) spelling: Rc<str>,
     line: u32,
     pub(super) text: Option<Rc<str>>,
     /// An earlier, different value in the same document.
     pub(super) repeat: Option<Repeat>,
-    /// In the order of their names. A vector takes a fraction of a map's memory.
+    /// The children are sorted by name, in a vector, which takes a fraction of a map's memory.
     children: Option<Rc<Vec<Property>>>,
 }
 
@@ -49,18 +49,18 @@ impl<Text: std::ops::Deref<Target = str>> Name<Text> {
     }
 }
 
-/// A field on its way down to the property that it gives a value to.
+/// A field whose dotted key has been followed as far as `segment`.
 struct Member<'a> {
     name: Name<Rc<str>>,
-    /// `None` for an item of a list.
+    /// The current part of the field's key. It is `None` for an item of a list.
     segment: Option<&'a str>,
-    /// The part of its key after `segment`.
+    /// The part of the field's key after `segment`.
     rest: Option<&'a str>,
     field: &'a Field,
 }
 
 impl<'a> Member<'a> {
-    /// `key` is the field's, or the end of it.
+    /// `key` is the field's key, or the part of it that has yet to be followed.
     fn of(key: &'a str, field: &'a Field, budget: &Budget) -> Result<Self, Problem> {
         let (segment, rest) = first_segment(key);
         let name = match Name::of(segment) {
@@ -78,7 +78,7 @@ impl<'a> Member<'a> {
         })
     }
 
-    /// Adds to `inner` what it has for the next level down.
+    /// Adds to `inner` the fields that this one gives to the next level down.
     fn descend(&self, inner: &mut Vec<Self>, budget: &Budget) -> Result<(), Problem> {
         match (self.rest, &self.field.value) {
             (Some(rest), _) => budget.push(inner, Self::of(rest, self.field, budget)?)?,
@@ -126,7 +126,7 @@ impl Property {
         })
     }
 
-    /// Makes one child for each name among the members.
+    /// Makes one child for each name among the fields.
     fn adopt(
         &mut self,
         members: &mut [Member<'_>],
@@ -136,7 +136,7 @@ impl Property {
         if members.is_empty() {
             return Ok(());
         }
-        // The sort is stable, since a later value replaces an earlier one, and so it needs room.
+        // A later value replaces an earlier one, so the sort must be stable, and that takes memory.
         budget.afford(size_of_val(members))?;
         members.sort_by(|a, b| a.name.cmp(&b.name));
         let mut children = Vec::new();
@@ -153,7 +153,7 @@ impl Property {
         Ok(())
     }
 
-    /// The property that the members all name.
+    /// Builds one property from the fields that name it.
     fn gather(members: &mut [Member<'_>], depth: usize, budget: &Budget) -> Result<Self, Problem> {
         let first = &members[0];
         if depth > MAX_DEPTH && first.segment.is_some() {
@@ -167,7 +167,7 @@ impl Property {
             repeat: None,
             children: None,
         };
-        // The many keys of a flat file pass their common prefix without being copied.
+        // Keys that all go deeper are advanced in place, which spares a flat file a copy at each level.
         if members.iter().all(|it| it.rest.is_some()) {
             for member in &mut *members {
                 *member = Member::of(member.rest.unwrap_or_default(), member.field, budget)?;
@@ -206,7 +206,7 @@ impl Property {
         Ok(())
     }
 
-    /// Lays each of them over those before it. Tables merge, and a list is replaced whole.
+    /// Lays each layer over those before it. Tables merge, and a list is replaced whole.
     pub(super) fn overlay(layers: &[&Self], budget: &Budget) -> Result<Self, Problem> {
         let (mut lowest, mut has_children) = (0, false);
         for (at, later) in layers.iter().enumerate() {
@@ -300,7 +300,7 @@ impl<'a> Key<'a> {
         Self { property, place }
     }
 
-    /// The keys under it for which `is_wanted` holds, each with its folded name.
+    /// Returns each child key for whose folded name `is_wanted` holds, with that name.
     pub(super) fn children(
         &self,
         is_wanted: impl Fn(&str) -> bool,
@@ -315,13 +315,13 @@ impl<'a> Key<'a> {
         self.property.children.is_some()
     }
 
-    /// Whether it has neither a value nor keys under it.
+    /// Whether the key has neither a value nor keys under it.
     pub(super) fn is_blank(&self) -> bool {
         let text = self.property.text.as_deref().unwrap_or_default();
         !self.has_children() && text.trim().is_empty()
     }
 
-    /// Each item gets its place only when it is reached, as a list may be far too long.
+    /// Returns a list's items. They are made lazily, since the list may be far over its limit.
     pub(super) fn items(&self) -> Result<impl ExactSizeIterator<Item = Self>, Problem> {
         if !self.property.is_list() && !self.is_blank() {
             return Err(self.place.problem("expected a list"));
@@ -340,7 +340,7 @@ impl<'a> Key<'a> {
         Ok(children.iter().map(|child| self.enter(child)))
     }
 
-    /// The items of a list, or else the key itself.
+    /// Returns the items of a list, or else the key itself.
     pub(super) fn values(&self) -> Result<impl Iterator<Item = Self>, Problem> {
         let items = self.property.is_list().then(|| self.items()).transpose()?;
         let single = items.is_none().then(|| self.clone());
@@ -369,7 +369,7 @@ impl Lookup for Sources<'_> {
     }
 }
 
-/// The environment variable that Spring binds to a key.
+/// Returns the environment variable that Spring binds to a key.
 pub(super) fn variable_name(key: &str) -> String {
     let parts = segments(key).map(|part| part.replace('-', "").to_uppercase());
     Vec::from_iter(parts).join("_")

@@ -11,12 +11,12 @@ use crate::config::spelling::{closest, fold};
 const LINES_LISTED: usize = 5;
 const MOST_REMARKS: usize = 1000;
 
-/// One warning for each key and cause, however many pools have it.
+/// Collects one warning for each key and cause, however many pools have that key.
 pub(super) struct Remarks<'a> {
     budget: &'a Budget,
     by_key_and_cause: RefCell<HashMap<(String, String), Repeated>>,
     has_left_out: Cell<bool>,
-    /// Every pool asks for a review of the tables that it shares with the others.
+    /// The tables whose keys have been reviewed, so that a table that pools share is reviewed once.
     reviewed: RefCell<HashSet<*const Property>>,
 }
 
@@ -112,16 +112,16 @@ fn is_named(key: &str, folded: &str) -> bool {
     letters.map(|it| it.to_ascii_lowercase()).eq(folded.bytes())
 }
 
-/// The keys of one table.
+/// The keys that one table may have.
 pub(super) struct Vocabulary {
-    /// Those that are read, and those that change nothing.
+    /// The keys that get no warning, because they are read or would change nothing.
     pub(super) used: &'static [&'static str],
     pub(super) unused: &'static [Unused],
 }
 
 pub(super) struct Unused {
     keys: &'static [&'static str],
-    /// The value with which livepool does the same anyway.
+    /// A value that gets no warning, because livepool behaves that way anyway.
     unless: Option<&'static str>,
     cause: &'static str,
 }

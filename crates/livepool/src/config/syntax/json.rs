@@ -38,7 +38,7 @@ pub(super) fn parse(text: &str, budget: &Budget) -> Result<Fields, Problem> {
     }
 }
 
-/// The value that comes next.
+/// Deserializes the next JSON value into a node.
 #[derive(Clone, Copy)]
 struct Value<'a> {
     text: &'a str,
@@ -46,7 +46,7 @@ struct Value<'a> {
     budget: &'a Budget,
     /// Carries our own error past serde's, which holds only a string.
     refusal: &'a Cell<Option<Problem>>,
-    /// The line of its key.
+    /// The line of the value's key.
     line: usize,
     depth: usize,
 }
@@ -105,7 +105,7 @@ impl<'de> Visitor<'de> for Value<'_> {
         self.visit_str(&number.to_string())
     }
 
-    /// Keeps the point, so that `1.000` does not pass for 1.
+    /// A float keeps its decimal point, so that `1.000` does not pass for 1.
     fn visit_f64<E: de::Error>(self, number: f64) -> Result<Node, E> {
         self.visit_str(&format!("{number:?}"))
     }
@@ -125,7 +125,7 @@ impl<'de> Visitor<'de> for Value<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut table: A) -> Result<Node, A::Error> {
         let (inner, mut fields) = (self.inner()?, Vec::new());
-        // A raw key is a slice of the text, which tells where it is.
+        // A raw key is a slice of the text, so its address gives its line.
         while let Some(raw) = table.next_key::<&RawValue>()? {
             let offset = raw.get().as_ptr().addr() - self.text.as_ptr().addr();
             let line = self.lines.at(offset);

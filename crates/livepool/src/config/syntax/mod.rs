@@ -42,7 +42,7 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Problem> {
 }
 
 impl Syntax {
-    /// Goes by the extension in `location`. A key in a config centre often has none.
+    /// Picks the syntax by the extension in `location`, or by the text if there is none.
     pub(super) fn of(location: &str, text: &str) -> Self {
         let path = location.split_once('?').map_or(location, |(path, _)| path);
         let extension = path.rsplit_once('.').map_or("", |(_, it)| it);
@@ -75,7 +75,8 @@ impl Syntax {
         }
     }
 
-    /// The root tables. YAML and `.properties` can hold several documents; empty ones are left out.
+    /// Returns the root table of each document that is not empty. YAML and `.properties` can hold
+    /// several.
     pub(super) fn parse(self, text: &str, budget: &Budget) -> Result<Vec<Fields>, Problem> {
         let mut documents = match self {
             Self::Toml => vec![toml::parse(text, budget)?],

@@ -21,7 +21,7 @@ pub(super) fn parse(text: &str, budget: &Budget) -> Result<Vec<Fields>, Problem>
         if ["#---", "!---"].contains(&written.trim_end()) {
             end_document(std::mem::take(&mut fields))?;
         }
-        // Left by pasting, or by joining files; they would make the key one that nobody reads.
+        // Pasting or joining files leaves odd spaces and byte order marks, which would hide the key.
         let mut part =
             written.trim_start_matches(|it: char| it.is_whitespace() || it == '\u{feff}');
         if part.is_empty() || part.starts_with(['#', '!']) {
@@ -97,10 +97,10 @@ fn escaped_character(chars: &mut Chars<'_>) -> Option<char> {
     })
 }
 
-/// A field on its way down to the table that it belongs in.
+/// A field whose dotted key has been followed as far as `segment`.
 struct Member<'a> {
     segment: &'a str,
-    /// The part of its key after `segment`.
+    /// The part of the field's key after `segment`.
     rest: Option<&'a str>,
     field: &'a Field,
 }
@@ -124,7 +124,7 @@ pub(in crate::config) fn nest(flat: &[Field], budget: &Budget) -> Result<Fields,
     root
 }
 
-/// Makes a table of members whose keys are the same so far, and all go on.
+/// Makes one table from fields whose keys are the same so far, and all have more parts.
 fn group(members: &mut [Member<'_>], budget: &Budget) -> Result<Fields, Problem> {
     for member in &mut *members {
         (member.segment, member.rest) = first_segment(member.rest.unwrap_or_default());

@@ -14,15 +14,15 @@ pub(in crate::config) fn too_deep() -> Problem {
     Problem::new(format!("nesting is over the limit of {MAX_DEPTH} levels"))
 }
 
-/// Shared, so that a YAML alias costs nothing until it is read.
+/// Fields are shared, so that a YAML alias costs nothing until it is read.
 pub(in crate::config) type Fields = Rc<[Field]>;
 
 #[derive(Clone)]
 pub(in crate::config) enum Node {
     Null,
-    /// Any other scalar, so that a quoted number reads like a bare one.
+    /// Every scalar but null is text, so that a quoted number reads like a bare one.
     Text(Rc<str>),
-    /// Its items have empty keys.
+    /// A list's items are fields with empty keys.
     List(Fields),
     Table(Fields),
 }
@@ -35,7 +35,7 @@ pub(in crate::config) struct Field {
 }
 
 impl Field {
-    /// The length of every key and text in it, with aliases written out.
+    /// Returns the length of every key and text in the field, with aliases written out.
     pub(in crate::config) fn text_bytes(&self) -> usize {
         let value = match &self.value {
             Node::Null => 0,
@@ -46,7 +46,7 @@ impl Field {
     }
 }
 
-/// For the parsers that let a key be repeated.
+/// Refuses a repeated key, which the JSON and YAML parsers let through.
 pub(super) fn refuse_duplicates(fields: &[Field], budget: &Budget) -> Result<(), Problem> {
     budget.afford(fields.len() * map_entry::<(&Rc<str>, usize)>())?;
     let mut lines = HashMap::with_capacity(fields.len());
@@ -59,7 +59,7 @@ pub(super) fn refuse_duplicates(fields: &[Field], budget: &Budget) -> Result<(),
     Ok(())
 }
 
-/// The parts of a key such as `executors[0].name` or `pools[mail.bulk].max_size`.
+/// Splits a key such as `executors[0].name` or `pools[mail.bulk].max_size` into its parts.
 pub(in crate::config) fn segments(key: &str) -> impl Iterator<Item = &str> {
     let mut rest = Some(key);
     std::iter::from_fn(move || {
@@ -69,7 +69,7 @@ pub(in crate::config) fn segments(key: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// The first part of a key, and the rest if there is any.
+/// Returns the first part of a key, and the rest if there is any.
 pub(in crate::config) fn first_segment(key: &str) -> (&str, Option<&str>) {
     let (segment, after) = match key.strip_prefix('[') {
         Some(inside) => inside.split_once(']').unwrap_or((key, "")),
@@ -79,10 +79,10 @@ pub(in crate::config) fn first_segment(key: &str) -> (&str, Option<&str>) {
     (segment, rest)
 }
 
-/// Finds lines by counting from the offset that it was last asked about, which is usually near.
+/// Finds an offset's line by counting from the previous offset, which is usually near.
 pub(super) struct Lines<'a> {
     text: &'a [u8],
-    /// An offset, and its line.
+    /// The previous offset, and its line.
     last: Cell<(usize, usize)>,
 }
 
@@ -92,7 +92,7 @@ impl<'a> Lines<'a> {
         Self { text, last }
     }
 
-    /// The line, counting from 1, that has the byte at `offset`.
+    /// Returns the line, counting from 1, that has the byte at `offset`.
     pub(super) fn at(&self, offset: usize) -> usize {
         let ends = |bytes: &[u8]| bytes.iter().filter(|it| **it == b'\n').count();
         let line = match self.last.get() {

@@ -10,13 +10,13 @@ use super::tree::{Field, Fields, MAX_DEPTH, Node, refuse_duplicates, too_deep};
 use crate::config::Problem;
 use crate::config::budget::{Budget, map_entry};
 
-/// What aliases may add to a text, with each node counted as `NODE_BYTES` and its text.
+/// Aliases may add this many bytes to a document. A node counts as `NODE_BYTES` plus its text.
 const MAX_ALIASED_BYTES: usize = 16 << 20;
 const NODE_BYTES: usize = 32;
 /// The memory for an anchor: its node here, and its name in the parser.
 const ANCHOR_BYTES: usize = map_entry::<(usize, Measured)>() + map_entry::<(String, usize)>();
 
-/// Stands in for the `@` that opens a Maven token. Unicode keeps it for such private uses.
+/// This noncharacter stands in for the `@` that opens a Maven token.
 const MASK: &str = "\u{fdd0}";
 
 pub(super) fn parse(text: &str, budget: &Budget) -> Result<Vec<Fields>, Problem> {
@@ -31,7 +31,7 @@ pub(super) fn parse(text: &str, budget: &Budget) -> Result<Vec<Fields>, Problem>
     if let Cow::Owned(copy) = &masked {
         budget.spend(copy.capacity())?;
     }
-    // The parser keeps each of these directives, and gives no event for it.
+    // The parser keeps each `%TAG` directive and gives no event for it, so they are counted here.
     budget.spend(text.matches("%TAG").count() * map_entry::<(String, String)>())?;
     for event in Parser::new_from_str(&masked) {
         let (event, span) = event.map_err(explain)?;
@@ -83,7 +83,7 @@ struct Unfinished {
     anchor: usize,
     line: usize,
     fields: Vec<Field>,
-    /// The last field has its key, and no value yet.
+    /// True if the last field has its key and no value yet.
     awaits_value: bool,
     bytes: usize,
     height: usize,
@@ -176,7 +176,7 @@ impl Trees<'_> {
         )
     }
 
-    /// An `anchor` of 0 is none.
+    /// Adds a finished node to its parent. An `anchor` of 0 means that the node has none.
     fn add(&mut self, child: Measured, anchor: usize, line: usize) -> Result<(), Problem> {
         if self.unfinished.len() + child.height > MAX_DEPTH {
             return Err(too_deep());
@@ -210,7 +210,7 @@ impl Trees<'_> {
     }
 }
 
-/// Replaces `<<` with those fields of its tables that are not there already.
+/// Applies a merge key: replaces `<<` with those fields of its tables that are not there already.
 fn merge(mut fields: Vec<Field>, budget: &Budget) -> Result<Fields, Problem> {
     let Some(at) = fields.iter().position(|field| &*field.key == "<<") else {
         return budget.share(fields);

@@ -47,7 +47,7 @@ const E: Load = Load {
     ..SATURATED
 };
 
-/// A stretch of a run.
+/// The figures of one stretch of a run.
 #[derive(Debug)]
 struct Outcome {
     throughput: f64,
@@ -78,7 +78,7 @@ impl World {
     }
 }
 
-/// Runs each seed, and holds the median run to `check`. The targets are not met on every seed.
+/// Runs each seed, and asserts that most runs pass `check`. The targets are not met on every seed.
 #[track_caller]
 fn each(name: &str, load: Load, seconds: f64, check: impl Fn(&World) -> (bool, String)) {
     let failures = seeds().filter(|seed| {
@@ -93,7 +93,7 @@ fn each(name: &str, load: Load, seconds: f64, check: impl Fn(&World) -> (bool, S
     assert!(2 * failures.len() < seeds().count(), "{name}: {failures:?}");
 }
 
-/// From `time` on, it has 95% of the `best` throughput on at most 1.5 times the threads `needed`.
+/// Checks that the pools have 95% of the `best` throughput on at most 1.5 times the threads `needed`.
 fn meets_targets(world: &World, time: Range<f64>, best: f64, needed: f64) -> (bool, String) {
     let (first, all) = (
         world.during(time.start..time.start + (time.end - time.start) / 8.0),

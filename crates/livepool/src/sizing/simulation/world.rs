@@ -1,4 +1,4 @@
-//! Pools, CPUs and a downstream, from one event to the next.
+//! A discrete-event simulation of pools, CPUs and a downstream.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
@@ -13,11 +13,11 @@ const CPU_OF_A_WAIT: f64 = 20e-6;
 #[derive(Clone, Copy)]
 pub(super) enum Downstream {
     Open,
-    /// This many permits, given in turn.
+    /// The downstream has this many permits, and gives them out in turn.
     Permits(usize),
     /// A call takes `1 + (calls / n)²` times as long.
     Thrashing(f64),
-    /// Past this many calls, one fails at once.
+    /// A call fails at once if this many are under way.
     Shedding(usize),
     /// Each task waits for a child on its own pool, and this many are always under way.
     Children(usize),
@@ -31,9 +31,9 @@ pub(super) struct Load {
     /// Seconds between the starts of the pools.
     pub(super) stagger: f64,
     pub(super) cpu: f64,
-    /// At each time. Infinity freezes the downstream.
+    /// Gives a task's wait at each time. Infinity freezes the downstream.
     pub(super) wait: fn(f64) -> f64,
-    /// At each time. `None` keeps the queue full.
+    /// Gives the arrival rate at each time. `None` keeps the queue full.
     pub(super) rate: Option<fn(f64) -> f64>,
     pub(super) downstream: Downstream,
     /// The coefficient of variation of each duration.
@@ -42,7 +42,7 @@ pub(super) struct Load {
     pub(super) target_run_time: Option<f64>,
 }
 
-/// All pools together, at one reading.
+/// The totals of all pools at one reading.
 pub(super) struct Moment {
     pub(super) time: f64,
     pub(super) threads: usize,
@@ -52,7 +52,7 @@ pub(super) struct Moment {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Task {
     pool: usize,
-    /// In nanoseconds: when it was queued, and then when it started.
+    /// When the task was queued, and later when it started, in nanoseconds.
     since: u64,
     /// When the task that waits for this one started.
     parent: Option<u64>,
@@ -145,7 +145,7 @@ impl World {
     }
 
     fn take_readings(&mut self, bounds: Bounds) {
-        // It wanders by a tenth of the variation, and forgets within a second.
+        // The drift wanders by a tenth of the variation, and decays within a second.
         self.drift += self.load.variation / 10.0 * (2.0 * READ_EVERY).sqrt() * self.normal()
             - READ_EVERY * self.drift;
         for index in 0..self.pools.len() {

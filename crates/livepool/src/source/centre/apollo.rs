@@ -15,7 +15,7 @@ use crate::http::encode;
 
 /// The server holds a poll for 60 seconds, whatever the client wants.
 const HOLD: Duration = Duration::from_secs(70);
-/// The server answers a poll with this id at once, with the current one.
+/// The server answers a poll with this notification id at once, and gives the current id.
 const UNKNOWN: i64 = -1;
 
 pub(crate) struct Apollo {
@@ -23,14 +23,15 @@ pub(crate) struct Apollo {
     app: String,
     cluster: String,
     namespace: String,
-    /// These two select a staged release.
+    /// `ip` and `label` select a staged release.
     ip: Option<String>,
     label: Option<String>,
     secret: Option<String>,
     notification: i64,
-    /// Sent with a read, so that a caching server does not give the release before.
+    /// The last notification's messages go with a read, so that a caching server gives no older release.
     messages: Option<String>,
-    /// It gave 404 for the long poll, so its 404 for a read says nothing about the namespace.
+    /// True if the host gave 404 for the long poll, so its 404 for a read says nothing about the
+    /// namespace.
     is_stranger: bool,
 }
 
@@ -104,7 +105,8 @@ impl Protocol for Apollo {
     }
 
     fn wait(&mut self, _: Duration) -> io::Result<()> {
-        // Forgotten after an error or a quiet minute, in case the server's ids have gone backwards.
+        // The id is forgotten after an error or a quiet minute, in case the server's ids have gone
+        // backwards.
         let id = mem::replace(&mut self.notification, UNKNOWN);
         let known = json!([{"namespaceName": self.namespace, "notificationId": id}]).to_string();
         let query = [

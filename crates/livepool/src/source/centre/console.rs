@@ -52,7 +52,7 @@ impl Replica {
 /// Yields the feed: the instance's document, and what follows when an override in it ends.
 struct Console {
     replica: Replica,
-    /// The last feed, and its tag. The console sends no feed that has the tag it is shown.
+    /// The last feed, and its tag. The console sends a feed only if its tag differs from this one.
     feed: Option<(Vec<u8>, String)>,
     /// True if the last wait brought the feed, so that the next read need not ask again.
     is_fresh: bool,
@@ -178,7 +178,7 @@ impl Uplink {
     }
 }
 
-/// A name that no other registry has, in this process or another.
+/// Returns a name that no other registry has, in this process or another.
 pub(in crate::source) fn new_instance_name() -> String {
     static REGISTRIES: AtomicUsize = AtomicUsize::new(1);
     let host = hostname::get().unwrap_or_default();

@@ -11,7 +11,7 @@ pub(crate) struct Consul {
     key: String,
     datacenter: Option<String>,
     token: Option<String>,
-    /// Of the last read. Taking it afresh each time also copes with an index that goes down.
+    /// The index of the last read. Taking it afresh each time also copes with an index that goes down.
     index: u64,
 }
 
@@ -27,7 +27,7 @@ impl Consul {
         ]);
         self.http.fetch(&Call {
             headers: &[("X-Consul-Token", self.token.as_deref())],
-            // The server adds up to a sixteenth.
+            // Consul adds up to a sixteenth to the wait, as jitter.
             hold: hold.map_or(Duration::ZERO, |it| it + it / 16),
             ..Call::to(&format!("/v1/kv/{}?{query}", self.key))
         })

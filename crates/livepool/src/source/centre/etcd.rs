@@ -12,11 +12,11 @@ use super::{Address, Protocol, absent, properties};
 
 pub(crate) struct Etcd {
     http: Http,
-    /// With a slash at its end, it stands for the keys under it.
+    /// A key that ends with a slash stands for the keys under it.
     key: String,
     login: Option<(String, String)>,
     token: Option<String>,
-    /// Of the last read.
+    /// The store's revision at the last read.
     revision: u64,
 }
 
@@ -38,7 +38,7 @@ impl Etcd {
         })
     }
 
-    /// Logs in only when refused, since a server that has no users refuses a login.
+    /// Reads the key. It logs in only when refused, since a server that has no users refuses a login.
     fn get(&mut self) -> io::Result<Reply> {
         let reply = self.post("/v3/kv/range", &self.range())?;
         let (400 | 401 | 403, Some((name, password))) = (reply.status, &self.login) else {
@@ -85,7 +85,7 @@ impl Protocol for Etcd {
     }
 
     fn read(&mut self) -> io::Result<Vec<u8>> {
-        // A server that was restored from a snapshot never answers a token that is newer than that.
+        // A failure drops the token, since a server restored from a snapshot never answers a newer one.
         let reply = self.get().inspect_err(|_| self.token = None)?;
         let answer = reply.json();
         let (200, Some(revision)) = (reply.status, revision(&answer)) else {
@@ -107,7 +107,7 @@ impl Protocol for Etcd {
         let response = self.http.stream(&Call {
             headers: &[
                 ("Authorization", self.token.as_deref()),
-                // Makes a member that is cut off from its leader end the watch.
+                // This header makes a member that is cut off from its leader end the watch.
                 ("Grpc-Metadata-hasleader", Some("true")),
             ],
             body: Some(&json!({"create_request": watch}).to_string()),
@@ -120,8 +120,9 @@ impl Protocol for Etcd {
                 line => line?,
             };
             let result = &serde_json::from_str::<Value>(&line)?["result"];
-            // After a compaction or a refusal the stream stays open, and after a restore from a
-            // snapshot it would say nothing until the revision had caught up.
+            // The stream stays open after a compaction or a refusal. After a restore from a
+            // snapshot, it would be silent until the revision had caught up. So each of these ends
+            // the wait.
             let is_quiet = result["events"].is_null() && result["canceled"] != true;
             if !is_quiet || revision(result).is_none_or(|it| it < self.revision) {
                 break;

@@ -10,14 +10,14 @@ use ureq::{Agent, Body};
 use super::Address;
 use crate::http::{censor, client, describe, encode};
 
-/// Room for the largest document, in base64 or with JSON's escapes.
+/// The limit on a reply has room for the largest document, in base64 or with JSON's escapes.
 pub(super) const MAX_REPLY: u64 = 16 << 20;
 
 pub(super) struct Http {
     agent: Agent,
     origin: String,
     timeout: Duration,
-    /// Blanked in whatever the server says.
+    /// These secrets are blanked in whatever the server says.
     secrets: Vec<String>,
 }
 
@@ -25,7 +25,7 @@ pub(super) struct Call<'a> {
     /// The path and query, encoded.
     pub(super) target: &'a str,
     pub(super) headers: &'a [(&'a str, Option<&'a str>)],
-    /// Makes it a `POST`.
+    /// A call with a body is a `POST`.
     pub(super) body: Option<&'a str>,
     /// How long the server may hold its answer back.
     pub(super) hold: Duration,
@@ -50,7 +50,7 @@ impl Http {
         })
     }
 
-    /// Returns as soon as the headers have come.
+    /// Sends a request, and returns as soon as the reply's headers have come.
     pub(super) fn stream(&self, call: &Call<'_>) -> io::Result<Response<Body>> {
         let mut request = Request::builder().uri(format!("{}{}", self.origin, call.target));
         for (name, value) in call.headers {
@@ -97,7 +97,7 @@ impl Http {
         })
     }
 
-    /// The error for a reply that the protocol has no use for. `token` is one from a login.
+    /// Makes the error for an unexpected reply. `token` is one from a login, which is blanked too.
     pub(super) fn refusal(&self, reply: &Reply, token: Option<&str>) -> io::Error {
         let (json, text) = (reply.json(), String::from_utf8_lossy(&reply.body));
         let is_plain = reply.status != 200 && !text.trim_start().starts_with(['<', '{']);
@@ -129,18 +129,18 @@ impl<'a> Call<'a> {
 }
 
 impl Reply {
-    /// Null if it is not JSON.
+    /// Returns the body as JSON, or null if it is not JSON.
     pub(super) fn json(&self) -> Value {
         serde_json::from_slice(&self.body).unwrap_or_default()
     }
 }
 
-/// Encodes all but the slashes.
+/// Percent-encodes a path, except for its slashes.
 pub(super) fn encode_path(path: &str) -> String {
     Vec::from_iter(path.split('/').map(encode)).join("/")
 }
 
-/// A query or a form, of the pairs that have a value.
+/// Encodes the pairs that have a value as a query or a form.
 pub(super) fn form(pairs: &[(&str, Option<&str>)]) -> String {
     let pairs = pairs.iter();
     let pairs = pairs.filter_map(|(name, value)| Some(format!("{name}={}", encode((*value)?))));

@@ -1,4 +1,5 @@
-//! The config centres. Each speaks its protocol to one host, and this moves between hosts.
+//! The config centres. Each part speaks its protocol to one host, and this module fails over
+//! between hosts.
 
 #[cfg(feature = "apollo")]
 mod apollo;
@@ -40,7 +41,7 @@ pub(super) use zookeeper::ZooKeeper;
 
 use super::{Address, Source};
 
-/// `read` and `wait` are those of [`Source`].
+/// A centre's protocol with one host. `read` and `wait` work as those of [`Source`] do.
 pub(super) trait Protocol: Sized + Send + 'static {
     /// Checks the address, and does not connect yet.
     fn new(host: &str, address: &Address) -> Result<Self, String>;
@@ -58,7 +59,7 @@ pub(super) fn connect<P: Protocol>(address: &Address) -> Result<Box<dyn Source>,
     }))
 }
 
-/// Stays with a host for as long as it answers.
+/// A source over several hosts, which stays with one for as long as it answers.
 struct Cluster<P> {
     name: String,
     hosts: Vec<(String, P)>,
@@ -93,7 +94,7 @@ impl<P: Protocol> Source for Cluster<P> {
 }
 
 impl Address {
-    /// Leaves `open` the time to try the other hosts.
+    /// Returns one host's share of the timeout, so that `open` has time to try the others.
     fn request_timeout(&self) -> Duration {
         let hosts = u32::try_from(self.access.hosts.len()).unwrap_or(u32::MAX);
         (self.access.timeout / hosts).clamp(Duration::from_secs(1), Duration::from_secs(60))
@@ -110,13 +111,14 @@ impl Address {
         found.map(|(_, value)| value.as_str())
     }
 
-    /// For a centre that has no users. `TOKEN@HOST` and `anyone:TOKEN@HOST` give one too.
+    /// Returns the token of a centre that has no users. `TOKEN@HOST` and `anyone:TOKEN@HOST` give
+    /// one too.
     #[cfg(any(feature = "apollo", feature = "console", feature = "consul"))]
     fn token(&self) -> Option<String> {
         self.access.token.as_ref().or(self.login_secret()).cloned()
     }
 
-    /// The password, or the user if there is none, since that may be a token.
+    /// Returns the password, or the user if there is none, since the user may be a token.
     #[cfg(any(
         feature = "apollo",
         feature = "console",
@@ -129,7 +131,7 @@ impl Address {
         Some(if password.is_empty() { user } else { password })
     }
 
-    /// For a centre that has no lasting tokens.
+    /// Returns the user and password of a centre that has no lasting tokens.
     #[cfg(any(feature = "etcd", feature = "nacos", feature = "zookeeper"))]
     fn login(&self) -> Result<Option<(String, String)>, String> {
         match (&self.access.login, &self.access.token) {

@@ -9,20 +9,20 @@ use super::http::{Call, Http, Reply, form};
 use super::{Address, Protocol, absent};
 
 const FORM: (&str, Option<&str>) = ("Content-Type", Some("application/x-www-form-urlencoded"));
-/// Tells a 404 for a missing document from one for a missing API.
+/// This text tells a 404 for a missing document from one for a missing API.
 const V1_ABSENT: &str = "config data not exist";
-/// A read that meets a write is answered with 409.
+/// Nacos answers 409 to a read during a write, so the read is tried this many times.
 const TRIES_DURING_WRITE: usize = 5;
 
 pub(crate) struct Nacos {
     http: Http,
     data_id: String,
     group: String,
-    /// `None` is the default one, `public`.
+    /// `None` stands for the default namespace, `public`.
     namespace: Option<String>,
     login: Option<(String, String)>,
     token: Option<String>,
-    /// Of the last read; empty if there was no document.
+    /// The checksum of the last document that was read. It is empty if there was none.
     md5: String,
     has_v1: bool,
 }
@@ -55,7 +55,7 @@ impl Nacos {
         Ok(reply)
     }
 
-    /// False if there is no user to log in as.
+    /// Logs in, and returns false if there is no user to log in as.
     fn log_in(&mut self) -> io::Result<bool> {
         let Some((user, password)) = &self.login else {
             return Ok(false);
@@ -137,7 +137,7 @@ impl Protocol for Nacos {
         let query = self.query("group", "tenant");
         let hold = timeout.as_millis().to_string();
         let reply = self.http.fetch(&Call {
-            // Nacos spells it so.
+            // "Pulling" is Nacos's own spelling.
             headers: &[FORM, ("Long-Pulling-Timeout", Some(&hold))],
             body: Some(&form(&[("Listening-Configs", Some(&listening))])),
             hold: timeout,
@@ -150,7 +150,7 @@ impl Protocol for Nacos {
     }
 }
 
-/// 410 is what 3.0 and 3.1 say with their compatibility switch off.
+/// Whether the server lacks that API. Nacos 3.0 and 3.1 answer 410 with their compatibility switch off.
 fn is_gone(reply: &Reply) -> bool {
     matches!(reply.status, 404 | 410)
 }

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-/// The entries as `.properties` text, in an order that does not depend on the server.
+/// Writes the entries as `.properties` text, in an order that does not depend on the server.
 pub(super) fn render(entries: &BTreeMap<String, String>) -> Vec<u8> {
     if entries.is_empty() {
         return Vec::new();
     }
-    // No other syntax starts so.
+    // This first line identifies the syntax, since no other has `!` comments.
     let mut text = String::from("! properties\n");
     for (key, value) in entries {
         text += &format!("{}={}\n", escape(key, " \t=:#!"), escape(value.trim(), ""));

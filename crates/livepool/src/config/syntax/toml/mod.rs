@@ -44,7 +44,7 @@ struct Tree<'a> {
 
 /// A list or an inline table whose end has not come yet.
 struct Unfinished {
-    /// It is empty for an item of a list.
+    /// The key that the value belongs to. It is empty for an item of a list.
     key: Vec<Key>,
     line: usize,
     depth: usize,
@@ -58,7 +58,7 @@ enum Contents {
 
 impl Tree<'_> {
     fn read(mut self) -> Result<Fields, Problem> {
-        // One lexer runs a statement ahead, so that a long one gets just the room that it needs.
+        // A second lexer counts each statement's tokens first, so that their buffer has no spare room.
         let (mut ahead, mut tokens) = (self.source.lex(), self.source.lex().peekable());
         while let Some(first) = tokens.peek() {
             let (length, mut statement) = (statement_length(&mut ahead), Vec::new());
@@ -112,7 +112,7 @@ impl Tree<'_> {
         }
     }
 
-    /// How deep the value that comes next is, if that is within the limit.
+    /// Returns the depth of the next value, or an error if that is over the limit.
     fn depth(&self) -> Result<usize, Problem> {
         let parent = (self.unfinished.last()).map_or(self.heading.depth, |it| it.depth);
         let depth = parent + self.key.len().max(1);
@@ -206,7 +206,7 @@ impl<'a> Tree<'a> {
     }
 }
 
-/// Takes the tokens up to the end of a heading, a key with its value, or an empty line.
+/// Consumes and counts the tokens of one statement: a heading, a key with its value, or an empty line.
 fn statement_length(tokens: &mut Lexer<'_>) -> usize {
     let (mut length, mut open, mut has_value) = (0, 0_usize, false);
     for token in tokens {
@@ -229,7 +229,7 @@ fn invalid(cause: impl std::fmt::Display) -> Problem {
     Problem::new(format!("invalid TOML: {cause}"))
 }
 
-/// Names the line's key but never shows its value, which may be a secret.
+/// Adds the line's key to a problem, but never its value, which may be a secret.
 fn name_key(mut problem: Problem, text: &str) -> Problem {
     if let Some(line) = problem.line {
         let written = text.split('\n').nth(line - 1).unwrap_or("").trim();

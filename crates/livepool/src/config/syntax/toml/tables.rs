@@ -8,7 +8,7 @@ use crate::config::Problem;
 use crate::config::budget::{Budget, allocation, buffer, map_entry};
 use crate::config::syntax::{Field, Fields, MAX_DEPTH, Node, too_deep};
 
-/// A table finds this many of its keys by looking at each, and any later ones through its index.
+/// A table finds its first keys, up to this many, by linear search, and later ones through its index.
 const UNINDEXED: usize = 16;
 const INDEX_ENTRY: usize = map_entry::<(Rc<str>, usize)>();
 
@@ -19,7 +19,7 @@ pub(super) struct Key {
     pub(super) line: usize,
 }
 
-/// The way from the root to the table that the latest heading opened.
+/// The path from the root to the table that the latest heading opened.
 #[derive(Default)]
 pub(super) struct Heading {
     positions: Vec<usize>,
@@ -33,7 +33,7 @@ pub(super) struct Table {
 }
 
 enum Item {
-    /// Nothing can be added to it, even if it is a list or an inline table.
+    /// A value is closed to later lines, even if it is a list or an inline table.
     Value(Node),
     Table(Box<Table>, MadeBy),
     /// The tables of `[[key]]`, each with its line. Only the last can be added to.
@@ -50,7 +50,7 @@ enum MadeBy {
 }
 
 impl Table {
-    /// Follows the heading `[key]`, or `[[key]]` if `is_item`.
+    /// Opens the table of the heading `[key]`, or of `[[key]]` if `is_item`.
     pub(super) fn open(
         &mut self,
         key: &[Key],
@@ -92,7 +92,7 @@ impl Table {
         })
     }
 
-    /// Follows `key = value`.
+    /// Adds the pair `key = value`.
     pub(super) fn assign(
         &mut self,
         key: &[Key],
@@ -123,7 +123,7 @@ impl Table {
         let Self { mut entries, index } = self;
         budget.refund(index.len() * INDEX_ENTRY);
         drop(index);
-        // A table whose own heading came after a longer one takes its place from its own.
+        // If `[a]` came after `[a.b]`, the table `a` is ordered by the line of `[a]`.
         if !entries.is_sorted_by_key(|(key, _)| key.line) {
             entries.sort_unstable_by_key(|(key, _)| key.line);
         }

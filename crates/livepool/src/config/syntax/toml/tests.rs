@@ -1,4 +1,4 @@
-//! The `toml` crate is the judge of what is valid, and of what it means.
+//! Compares the reader with the `toml` crate, on what is valid and on what it means.
 
 use fastrand::Rng;
 use toml::de::{DeTable, DeValue};
@@ -45,7 +45,7 @@ fn pick(random: &mut Rng, choices: &[&'static str]) -> &'static str {
     choices[random.usize(..choices.len())]
 }
 
-/// There are few names, so that keys often meet.
+/// Keys are made from few names, so that they often collide.
 fn key(random: &mut Rng) -> String {
     let names = ["a", "b", "c", "'a'", "\"\\u0062\"", "\"a.b\"", "1"];
     let dot = pick(random, &[".", ".", " . "]);
@@ -78,7 +78,7 @@ fn pair(random: &mut Rng, depth: usize) -> String {
 }
 
 fn document(random: &mut Rng) -> String {
-    // Enough keys that the root's later ones are in its index.
+    // Some documents get so many root keys that the later ones are in the index.
     let filling = if random.u8(..8) == 0 { 15 } else { 0 };
     let mut text = String::from_iter((0..filling).map(|n| format!("k{n} = 1\n")));
     for _ in 0..random.usize(1..7) {

@@ -15,7 +15,7 @@ use rustls::{ClientConfig, ClientConnection, RootCertStore, Stream};
 use crate::source::Access;
 use crate::tls;
 
-/// Sixteen times what a server allows by default.
+/// The limit on a frame is sixteen times what a server allows by default.
 const MAX_FRAME: usize = 16 << 20;
 
 pub(super) struct Tls {
@@ -56,7 +56,7 @@ impl Tls {
 pub(super) struct Link {
     socket: Socket,
     tls: Option<ClientConnection>,
-    /// It keeps the start of a frame across a timeout.
+    /// The bytes of an incomplete frame, which are kept across a timeout.
     received: Vec<u8>,
 }
 
@@ -70,7 +70,7 @@ impl Link {
         })
     }
 
-    /// After it, `send` and `receive` fail with [`ErrorKind::TimedOut`].
+    /// Sets the time after which `send` and `receive` fail with [`ErrorKind::TimedOut`].
     pub(super) fn set_deadline(&mut self, deadline: Instant) {
         self.socket.deadline = deadline;
     }
@@ -123,13 +123,13 @@ fn describe(error: io::Error) -> io::Error {
         ErrorKind::TimedOut => {
             io::Error::new(ErrorKind::TimedOut, "the server did not answer in time")
         }
-        // This is how rustls reports a failed handshake.
+        // rustls reports a failed handshake as invalid data.
         ErrorKind::InvalidData => io::Error::other(format!("cannot reach the server: {error}")),
         _ => io::Error::other("cannot reach the server"),
     }
 }
 
-/// One deadline covers many calls, so a server that sends a byte at a time cannot put it off.
+/// A stream with one deadline for many calls, which a server that trickles bytes cannot put off.
 struct Socket {
     stream: TcpStream,
     deadline: Instant,
@@ -137,7 +137,7 @@ struct Socket {
 
 impl Socket {
     fn connect(host: &str, deadline: Instant) -> io::Result<Self> {
-        // The system's resolver takes no timeout, and the other hosts must have their turn.
+        // The system's resolver takes no timeout, so it runs on a thread that can be abandoned.
         let (host, (sender, resolved)) = (host.to_owned(), mpsc::channel());
         let resolver = thread::Builder::new().name("livepool-resolve".into());
         resolver.spawn(move || sender.send(host.to_socket_addrs()))?;

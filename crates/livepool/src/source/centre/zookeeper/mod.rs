@@ -14,7 +14,7 @@ use super::{Address, Protocol, absent, properties};
 
 pub(crate) struct ZooKeeper {
     host: String,
-    /// With a slash at its end, it stands for the node's children.
+    /// A path that ends with a slash stands for the node's children.
     path: String,
     login: Option<(String, String)>,
     tls: Option<Tls>,
@@ -38,7 +38,7 @@ impl ZooKeeper {
         Ok(session)
     }
 
-    /// Keeps the session only if it works.
+    /// Reads in a session, and keeps the session only if the read succeeds.
     fn read_in(&mut self, mut session: Session) -> io::Result<Content> {
         session.begin_reading(Instant::now() + self.timeout);
         let content = read_and_watch(&mut session, &self.path)?;
@@ -61,7 +61,7 @@ impl Protocol for ZooKeeper {
     }
 
     fn read(&mut self) -> io::Result<Vec<u8>> {
-        // A session that is lost is no failure, if a new one can be had.
+        // A lost session is no failure if a new one can be opened.
         let content = match self.session.take().map(|session| self.read_in(session)) {
             Some(Ok(content)) => content,
             _ => self.read_in(self.connect()?)?,
@@ -81,7 +81,7 @@ impl Protocol for ZooKeeper {
     }
 
     fn wait(&mut self, longest: Duration) -> io::Result<()> {
-        // The next read opens a new session, and reports it if that fails.
+        // A failed session is dropped. The next read opens a new one, and reports it if that fails.
         self.session.take_if(|it| it.wait(longest).is_err());
         Ok(())
     }
@@ -97,14 +97,14 @@ fn read_and_watch(session: &mut Session, path: &str) -> io::Result<Content> {
         if let Some(content) = content {
             return Ok(content);
         }
-        // Only this call can watch a node that is absent. If it has just come, read again.
+        // Only `exists` can watch an absent node. If the node has just been created, it is read again.
         if !session.exists(folder.unwrap_or(path))? {
             return Ok(Content::Absent);
         }
     }
 }
 
-/// `None` if the folder is absent, or has lost a child since it was listed.
+/// Reads a folder's children. Returns `None` if the folder is absent, or loses a child meanwhile.
 fn children(session: &mut Session, folder: &str) -> io::Result<Option<Content>> {
     let Some(names) = session.children(folder)? else {
         return Ok(None);

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use super::link::{Link, Tls, malformed};
 
-/// What we ask for. A server that has gone silent is noticed after two fifths of what it grants.
+/// The session timeout to ask for. A silent server is noticed after two fifths of what it grants.
 const SESSION_MILLIS: i32 = 10_000;
 const SHORTEST_HEARTBEAT: Duration = Duration::from_millis(100);
 /// A server stops reading from a client that has too many requests open.
@@ -24,7 +24,7 @@ const PING: i32 = 11;
 const AUTH: i32 = 100;
 const CLOSE_SESSION: i32 = -11;
 
-// The protocol reserves these in place of a request's number.
+// The protocol reserves these values of a request's number, which it calls the xid.
 const EVENT_XID: i32 = -1;
 const PING_XID: i32 = -2;
 const AUTH_XID: i32 = -4;
@@ -43,7 +43,7 @@ pub(super) struct Session {
 }
 
 impl Session {
-    /// The deadline also holds for `log_in`.
+    /// Connects and opens a session. The deadline also holds for `log_in`.
     pub(super) fn open(host: &str, tls: Option<&Tls>, deadline: Instant) -> io::Result<Self> {
         let mut link = Link::connect(host, tls, deadline)?;
         let (version, last_zxid, session_id, is_read_only) = (0i32, 0i64, 0i64, 0u8);
@@ -86,14 +86,14 @@ impl Session {
         Ok(self.reply(xid)?.is_some())
     }
 
-    /// `None` if the node is absent.
+    /// Returns the names of a node's children, or `None` if the node is absent.
     pub(super) fn children(&mut self, path: &str) -> io::Result<Option<Vec<String>>> {
         let xid = self.ask(GET_CHILDREN, path)?;
         let names = |mut reply: Fields| (0..reply.int()?).map(|_| reply.text()).collect();
         self.reply(xid)?.map(names).transpose()
     }
 
-    /// The content of each node, or `None` for one that is absent. The requests overlap.
+    /// Returns the content of each node, or `None` for one that is absent. The requests are pipelined.
     pub(super) fn data(&mut self, paths: &[impl AsRef<str>]) -> io::Result<Vec<Option<Vec<u8>>>> {
         let mut contents = Vec::new();
         for batch in paths.chunks(MOST_OPEN_REQUESTS) {
@@ -112,7 +112,7 @@ impl Session {
             self.link
                 .set_deadline(end.min(Instant::now() + self.heartbeat));
             match self.link.receive() {
-                // Only an event comes unasked.
+                // The only frame that comes without a request is a watch's event.
                 Ok(_) => self.has_watch_fired = true,
                 Err(error) if error.kind() == io::ErrorKind::TimedOut => {
                     self.link.set_deadline(Instant::now() + self.heartbeat);
@@ -125,7 +125,7 @@ impl Session {
         Ok(())
     }
 
-    /// Returns the request's number.
+    /// Sends a request that sets a watch, and returns its xid.
     fn ask(&mut self, operation: i32, path: &str) -> io::Result<i32> {
         self.last_xid = self.last_xid.checked_add(1).unwrap_or(1);
         let mut body = with_length(path.as_bytes());
@@ -139,7 +139,7 @@ impl Session {
         (self.link).send(&[&xid.to_be_bytes(), &operation.to_be_bytes(), body])
     }
 
-    /// Replies come in the order of their requests. `None` means that the node is absent.
+    /// Reads the next reply, since they come in the order of their requests. `None` means an absent node.
     fn reply(&mut self, expected_xid: i32) -> io::Result<Option<Fields>> {
         loop {
             let mut reply = Fields::new(self.link.receive()?);
@@ -163,7 +163,7 @@ impl Session {
 }
 
 impl Drop for Session {
-    /// Spares the server a session that would linger until it expired.
+    /// Closes the session, which would otherwise linger on the server until it expired.
     fn drop(&mut self) {
         self.link.set_deadline(Instant::now() + SHORTEST_HEARTBEAT);
         let _ = self.send(0, CLOSE_SESSION, &[]);
