@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::Alert;
-use super::judge::Check;
+use super::check::Check;
 use super::message::plural;
 use crate::config::alerts::AlertRule::Changed;
 use crate::registry::{ChangeRecord, Stage};
@@ -14,14 +14,14 @@ const CHANGES_LISTED: usize = 5;
 #[derive(Default)]
 pub(super) struct Changes {
     last_read: u64,
-    pools: BTreeMap<String, Untold>,
+    pools: BTreeMap<String, Pending>,
 }
 
 #[derive(Default)]
-struct Untold {
+struct Pending {
     latest: VecDeque<ChangeRecord>,
     count: u64,
-    last_told: Option<Nanos>,
+    last_sent: Option<Nanos>,
 }
 
 impl Changes {
@@ -36,28 +36,28 @@ impl Changes {
             .into_iter()
             .filter(|it| it.number <= last)
         {
-            let untold = self.pools.entry(record.pool.clone()).or_default();
-            if untold.latest.len() == CHANGES_LISTED {
-                untold.latest.pop_front();
+            let pending = self.pools.entry(record.pool.clone()).or_default();
+            if pending.latest.len() == CHANGES_LISTED {
+                pending.latest.pop_front();
             }
-            untold.latest.push_back(record);
-            untold.count += 1;
+            pending.latest.push_back(record);
+            pending.count += 1;
             missed -= 1;
         }
         self.last_read = self.last_read.max(last);
 
         let mut alerts = Vec::new();
-        self.pools.retain(|pool, untold| {
+        self.pools.retain(|pool, pending| {
             let Some(options) = check.options(Some(pool), Changed) else {
                 return false;
             };
-            let is_quiet = (untold.last_told).is_some_and(|it| now - it < nanos(options.quiet));
-            let count = untold.count;
+            let is_quiet = (pending.last_sent).is_some_and(|it| now - it < nanos(options.quiet));
+            let count = pending.count;
             if count == 0 || is_quiet && check.stage == Stage::Routine {
                 return is_quiet;
             }
-            let changes = Vec::from(std::mem::take(untold).latest);
-            untold.last_told = Some(now);
+            let changes = Vec::from(std::mem::take(pending).latest);
+            pending.last_sent = Some(now);
             let summary = match &changes[..] {
                 [only] => format!("{} (from {}).", only.change, only.origin),
                 _ if changes.len() as u64 == count => format!("It had {count} changes."),

@@ -45,9 +45,9 @@ impl Alerts {
     /// of that name and of another kind takes its place.
     pub fn add_channel(&self, name: impl Into<String>, channel: impl AlertChannel) {
         let channel: Arc<dyn AlertChannel> = Arc::new(channel);
-        let mut post = self.alerter().post.lock();
-        let _replaced = post.add(name.into(), channel, &self.0.alerts());
-        drop(post);
+        let mut dispatcher = self.alerter().dispatcher.lock();
+        let _replaced = dispatcher.add(name.into(), channel, &self.0.alerts());
+        drop(dispatcher);
     }
 
     /// Sets code's policy for every pool and for the source, in place of the one before.

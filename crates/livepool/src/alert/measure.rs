@@ -2,17 +2,17 @@
 
 use std::time::Duration;
 
-use super::episode::Window;
+use super::incident::Window;
 use super::message::{brief, plural};
-use crate::config::alerts::{AlertRule, Resolved};
+use crate::config::alerts::{AlertRule, EffectiveOptions};
 use crate::member::Observation;
 use crate::registry::{Health, PoolView, Totals};
 use crate::settings::Capacity;
 use crate::stats::Stats;
 use crate::sync::{Nanos, nanos};
 
-pub(super) struct Measure {
-    pub(super) is_wrong: bool,
+pub(super) struct Measurement {
+    pub(super) is_breaching: bool,
     /// The events since the last check. It is `None` for a rule that measures a level.
     pub(super) events: Option<u64>,
     pub(super) value: f64,
@@ -22,7 +22,7 @@ pub(super) struct Measure {
 /// Keeps one rule's counters of one pool from check to check. It is read while the rule is off too,
 /// so that turning the rule on reports nothing old.
 #[derive(Default)]
-pub(super) struct Gauge {
+pub(super) struct Meter {
     at: Nanos,
     busy: Duration,
     count: u64,
@@ -30,11 +30,11 @@ pub(super) struct Gauge {
     slow_starts: Option<(Duration, u64)>,
     window: Window,
     /// When the pool last made progress, or had nothing to do.
-    well_at: Nanos,
+    healthy_at: Nanos,
     had_work_due: bool,
     is_unused: bool,
     /// True once a shutdown has begun, for a rule whose events are then expected.
-    pub(super) is_deaf: bool,
+    pub(super) ignores_events: bool,
 }
 
 /// Returns the counter that the rule follows.
@@ -48,13 +48,13 @@ fn count(rule: AlertRule, stats: &Stats) -> u64 {
     }
 }
 
-impl Gauge {
+impl Meter {
     pub(super) fn new(rule: AlertRule, start: &Totals) -> Self {
         Self {
             at: start.at,
             busy: start.busy,
             count: count(rule, &start.stats),
-            well_at: start.at,
+            healthy_at: start.at,
             is_unused: start.stats.completed == 0,
             ..Self::default()
         }
@@ -64,10 +64,10 @@ impl Gauge {
     pub(super) fn read(
         &mut self,
         rule: AlertRule,
-        options: Option<&Resolved<'_>>,
+        options: Option<&EffectiveOptions<'_>>,
         pool: &Observation,
         now: Nanos,
-    ) -> Option<Measure> {
+    ) -> Option<Measurement> {
         let busy_threads = pool.busy_threads_since(self.at, self.busy);
         let total = count(rule, &pool.stats);
         let added = total.saturating_sub(std::mem::replace(&mut self.count, total));
@@ -75,7 +75,7 @@ impl Gauge {
         (self.at, self.busy, self.is_unused) = (pool.at, pool.busy, pool.stats.completed == 0);
         let had_work_due = std::mem::replace(&mut self.had_work_due, pool.has_work_due);
         if added > 0 || !had_work_due || !pool.has_work_due {
-            self.well_at = now;
+            self.healthy_at = now;
         }
 
         let options = options?;
@@ -91,13 +91,17 @@ impl Gauge {
             },
             AlertRule::Stalled => {
                 let is_stuck = pool.has_work_due && added == 0;
-                lasted(is_stuck, now.saturating_sub(self.well_at), options)
+                lasted(is_stuck, now.saturating_sub(self.healthy_at), options)
             }
             _ => {
-                let events = if self.is_deaf { 0 } else { added + slow_starts };
+                let events = if self.ignores_events {
+                    0
+                } else {
+                    added + slow_starts
+                };
                 let recent = self.window.add(now, events, options.within);
-                Measure {
-                    is_wrong: if options.count == 0 {
+                Measurement {
+                    is_breaching: if options.count == 0 {
                         events > 0
                     } else {
                         recent > options.count
@@ -112,15 +116,19 @@ impl Gauge {
 
     pub(super) fn read_source(
         &mut self,
-        options: Option<&Resolved<'_>>,
+        options: Option<&EffectiveOptions<'_>>,
         health: &Health,
         now: Nanos,
-    ) -> Option<Measure> {
+    ) -> Option<Measurement> {
         let was_failing = std::mem::replace(&mut self.count, health.error.is_some().into()) > 0;
         if !was_failing || health.error.is_none() {
-            self.well_at = now;
+            self.healthy_at = now;
         }
-        Some(lasted(health.error.is_some(), now - self.well_at, options?))
+        Some(lasted(
+            health.error.is_some(),
+            now - self.healthy_at,
+            options?,
+        ))
     }
 
     /// Returns how many tasks that waited for `limit` or longer have ended since the last check.
@@ -134,11 +142,11 @@ impl Gauge {
     }
 }
 
-fn share(fraction: f64, options: &Resolved<'_>) -> Measure {
+fn share(fraction: f64, options: &EffectiveOptions<'_>) -> Measurement {
     let value = (fraction * 1e4).round() / 1e2;
-    Measure {
+    Measurement {
         // A mean never quite reaches 100%, so that threshold counts as breached from 99.5%.
-        is_wrong: value > options.percent || options.percent == 100.0 && value >= 99.5,
+        is_breaching: value > options.percent || options.percent == 100.0 && value >= 99.5,
         events: None,
         value,
         threshold: options.percent,
@@ -146,9 +154,9 @@ fn share(fraction: f64, options: &Resolved<'_>) -> Measure {
 }
 
 /// Measures a rule whose value is how long the trouble has lasted.
-fn lasted(is_wrong: bool, time: Nanos, options: &Resolved<'_>) -> Measure {
-    Measure {
-        is_wrong: is_wrong && time >= nanos(options.lasting),
+fn lasted(is_breaching: bool, time: Nanos, options: &EffectiveOptions<'_>) -> Measurement {
+    Measurement {
+        is_breaching: is_breaching && time >= nanos(options.lasting),
         events: None,
         value: time as f64 / 1e9,
         threshold: options.lasting.as_secs_f64(),
@@ -171,13 +179,13 @@ impl<'a> Subject<'a> {
     }
 }
 
-impl Measure {
+impl Measurement {
     /// Returns the summary of a firing alert. `lasted` is how long the threshold has been breached.
     pub(super) fn trouble(
         &self,
         rule: AlertRule,
         subject: Subject<'_>,
-        options: &Resolved<'_>,
+        options: &EffectiveOptions<'_>,
         lasted: Duration,
     ) -> String {
         let time = brief(Duration::from_secs_f64(self.value));

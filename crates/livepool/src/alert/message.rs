@@ -48,7 +48,7 @@ pub struct Alert {
     pub(super) is_test: bool,
     pub(super) send_to: Option<Vec<String>>,
     pub(super) mention: Option<Vec<String>>,
-    pub(super) scene: Option<Scene>,
+    pub(super) pool_summary: Option<PoolSummary>,
 }
 
 /// Whether an [`Alert`] begins or ends trouble. It displays as `firing` or `resolved`.
@@ -73,7 +73,7 @@ impl fmt::Display for AlertStatus {
 /// A pool's figures when an alert was raised. It holds no `Settings`, which would keep a rejection
 /// handler alive.
 #[derive(Clone, Debug)]
-pub(super) struct Scene {
+pub(super) struct PoolSummary {
     stats: AlertStats,
     /// The latest sample's completed tasks a second, and their p99 wait.
     pace: Option<(f64, Option<Duration>)>,
@@ -81,7 +81,7 @@ pub(super) struct Scene {
     settings: pool::Settings,
 }
 
-impl Scene {
+impl PoolSummary {
     pub(super) fn of(pool: &PoolView) -> Self {
         let (stats, settings) = (&pool.now.stats, &pool.now.settings);
         let said = settings.fields().into_iter().filter(|it| !it.is_unused());
@@ -103,13 +103,18 @@ impl Scene {
 
 /// The service and the instance that an alert names as its sender.
 #[derive(Clone)]
-pub(super) struct Sender {
+pub(super) struct Identity {
     pub(super) service: String,
     pub(super) instance: String,
 }
 
 impl Alert {
-    pub(super) fn new(rule: AlertRule, sender: &Sender, time: SystemTime, summary: String) -> Self {
+    pub(super) fn new(
+        rule: AlertRule,
+        sender: &Identity,
+        time: SystemTime,
+        summary: String,
+    ) -> Self {
         Self {
             rule,
             status: AlertStatus::Firing,
@@ -128,7 +133,7 @@ impl Alert {
             is_test: false,
             send_to: None,
             mention: None,
-            scene: None,
+            pool_summary: None,
         }
     }
 
@@ -157,8 +162,8 @@ impl Alert {
             value: self.value,
             threshold: self.threshold,
             folded: self.folded,
-            settings: self.scene.as_ref().map(|it| it.settings.clone()),
-            stats: self.scene.as_ref().map(|it| it.stats),
+            settings: self.pool_summary.as_ref().map(|it| it.settings.clone()),
+            stats: self.pool_summary.as_ref().map(|it| it.stats),
             tasks: self.tasks.iter().map(task_json).collect(),
             changes: changes.collect(),
             text: self.to_string(),
@@ -218,22 +223,22 @@ impl Alert {
                 record.change, record.origin
             ));
         }
-        if let Some(scene) = &self.scene {
+        if let Some(pool_summary) = &self.pool_summary {
             let AlertStats {
                 active,
                 threads,
                 queued,
                 waiting,
-            } = scene.stats;
+            } = pool_summary.stats;
             let mut now = format!("Now: {active} of {threads} threads active, {queued} queued");
             if waiting > 0 {
                 now += &format!(", {waiting} waiting for room");
             }
-            if let Some((rate, wait)) = scene.pace {
+            if let Some((rate, wait)) = pool_summary.pace {
                 now += &format!(", {rate:.0} completed a second");
                 now.extend(wait.map(|it| format!(", p99 wait {}", brief(it))));
             }
-            lines.extend([now, format!("Settings: {}", scene.settings_text)]);
+            lines.extend([now, format!("Settings: {}", pool_summary.settings_text)]);
         }
         for task in &self.tasks {
             let name = (task.name.as_ref()).map_or("a task".into(), |it| Quoted(it).to_string());

@@ -5,14 +5,15 @@
 
 mod changes;
 mod channel;
-mod episode;
+mod check;
+mod dispatcher;
+mod evaluator;
 mod handle;
-mod judge;
+mod incident;
 mod measure;
 mod message;
 mod outbox;
-mod post;
-mod trial;
+mod test_message;
 
 use std::any::Any;
 use std::collections::VecDeque;
@@ -20,12 +21,13 @@ use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 pub use channel::{AlertChannel, DeliveryError};
+use check::Check;
+use dispatcher::Dispatcher;
+use evaluator::Evaluator;
 pub use handle::Alerts;
-use judge::{Check, Judge};
-use message::Sender;
+use message::Identity;
 pub use message::{Alert, AlertStatus};
 pub use outbox::ChannelStatus;
-use post::Post;
 
 use crate::config::AlertSettings;
 use crate::config::alerts::DEFAULT_CHECK_PERIOD;
@@ -42,8 +44,8 @@ pub(crate) fn observer() -> Arc<dyn Observer> {
 /// A registry's alerting state. Its locks may be nested in the order of the fields.
 #[derive(Default)]
 pub(crate) struct Alerter {
-    judge: Mutex<Judge>,
-    post: Mutex<Post>,
+    evaluator: Mutex<Evaluator>,
+    dispatcher: Mutex<Dispatcher>,
     recent: Mutex<VecDeque<Arc<Alert>>>,
     /// The settings that code has given. Code's channels are in the dispatcher.
     code: Mutex<Arc<AlertSettings>>,
@@ -56,7 +58,7 @@ impl Alerter {
     }
 
     pub(crate) fn firing(&self) -> Vec<Arc<Alert>> {
-        self.judge.lock().firing()
+        self.evaluator.lock().firing()
     }
 
     pub(crate) fn recent(&self) -> VecDeque<Arc<Alert>> {
@@ -66,14 +68,14 @@ impl Alerter {
     /// Returns the names of the service and the instance.
     #[cfg(feature = "admin")]
     pub(crate) fn identity(&self, monitor: &Monitor) -> (String, String) {
-        let Sender { service, instance } = sender(&self.code(), &monitor.alerts());
+        let Identity { service, instance } = sender(&self.code(), &monitor.alerts());
         (service, instance)
     }
 
     pub(crate) fn channels(&self, monitor: &Monitor) -> Vec<ChannelStatus> {
-        let mut post = self.post.lock();
-        post.follow(&monitor.alerts());
-        post.statuses()
+        let mut dispatcher = self.dispatcher.lock();
+        dispatcher.follow(&monitor.alerts());
+        dispatcher.statuses()
     }
 
     fn code(&self) -> Arc<AlertSettings> {
@@ -87,14 +89,14 @@ impl Observer for Alerter {
     }
 
     fn observe(&self, monitor: &Monitor, snapshot: &Snapshot, stage: Stage) -> bool {
-        let mut judge = self.judge.lock();
-        if judge.is_past(snapshot) {
+        let mut evaluator = self.evaluator.lock();
+        if evaluator.is_stale(snapshot) {
             return false;
         }
         // The document is read under the lock, so that the outboxes never go back to an older one.
-        let mut post = self.post.lock();
+        let mut dispatcher = self.dispatcher.lock();
         let (code, document) = (self.code(), monitor.alerts());
-        post.follow(&document);
+        dispatcher.follow(&document);
         let check = Check {
             snapshot,
             stage,
@@ -103,8 +105,8 @@ impl Observer for Alerter {
             period: period(&code, &document),
             sender: &sender(&code, &document),
         };
-        let alerts = judge.check(&check, |number| monitor.history.since(number));
-        post.deliver(&alerts, stage != Stage::Routine);
+        let alerts = evaluator.check(&check, |number| monitor.history.since(number));
+        dispatcher.deliver(&alerts, stage != Stage::Routine);
         let mut recent = self.recent.lock();
         for alert in alerts.iter().take(ALERTS_KEPT) {
             if recent.len() == ALERTS_KEPT {
@@ -112,7 +114,7 @@ impl Observer for Alerter {
             }
             recent.push_back(Arc::clone(alert));
         }
-        drop((recent, post, judge));
+        drop((recent, dispatcher, evaluator));
 
         for alert in alerts {
             let (rule, pool) = (alert.rule_name(), alert.pool.as_deref());
@@ -122,7 +124,7 @@ impl Observer for Alerter {
     }
 
     fn flush(&self, timeout: Duration) {
-        let (began, outboxes) = (Instant::now(), self.post.lock().outboxes());
+        let (began, outboxes) = (Instant::now(), self.dispatcher.lock().outboxes());
         for outbox in outboxes {
             outbox.flush(timeout.saturating_sub(began.elapsed()));
         }
@@ -133,13 +135,13 @@ fn period(code: &AlertSettings, document: &AlertSettings) -> Duration {
     (document.check_every.or(code.check_every)).unwrap_or(DEFAULT_CHECK_PERIOD)
 }
 
-fn sender(code: &AlertSettings, document: &AlertSettings) -> Sender {
-    static PROCESS: LazyLock<Sender> = LazyLock::new(|| {
+fn sender(code: &AlertSettings, document: &AlertSettings) -> Identity {
+    static PROCESS: LazyLock<Identity> = LazyLock::new(|| {
         let program = std::env::current_exe().unwrap_or_default();
         let text = |name: Option<&std::ffi::OsStr>| {
             name.map_or("unknown".into(), |it| it.to_string_lossy().into())
         };
-        Sender {
+        Identity {
             service: text(program.file_stem()),
             instance: text(hostname::get().ok().as_deref()),
         }
@@ -147,7 +149,7 @@ fn sender(code: &AlertSettings, document: &AlertSettings) -> Sender {
     let chosen = |ours: &Option<String>, theirs: &Option<String>, default| {
         (ours.as_ref().or(theirs.as_ref()).unwrap_or(default)).clone()
     };
-    Sender {
+    Identity {
         service: chosen(&document.service, &code.service, &PROCESS.service),
         instance: chosen(&document.instance, &code.instance, &PROCESS.instance),
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use super::channel::{Courier, Route};
+use super::channel::{Route, Transport};
 use super::{Alert, DeliveryError};
 use crate::events;
 use crate::source::Backoff;
@@ -49,7 +49,7 @@ pub(super) struct Outbox {
 struct State {
     route: Route,
     /// Counts the changes of route.
-    edition: u64,
+    route_version: u64,
     queue: VecDeque<Arc<Alert>>,
     /// Here `queued` counts only the alerts that are being sent.
     status: ChannelStatus,
@@ -62,7 +62,7 @@ impl Outbox {
     pub(super) fn new(name: &str, route: Route) -> Arc<Self> {
         let state = Mutex::new(State {
             route,
-            edition: 0,
+            route_version: 0,
             queue: VecDeque::new(),
             status: ChannelStatus {
                 name: name.into(),
@@ -81,7 +81,7 @@ impl Outbox {
     pub(super) fn rerouted(self: Arc<Self>, route: Route) -> Arc<Self> {
         let mut state = self.state.lock();
         if state.route != route {
-            (state.route, state.edition) = (route, state.edition + 1);
+            (state.route, state.route_version) = (route, state.route_version + 1);
             self.changed.notify_all();
         }
         drop(state);
@@ -149,28 +149,28 @@ impl Outbox {
     }
 
     fn work(&self) {
-        let mut sender = Sending {
+        let mut worker = Worker {
             outbox: self,
-            courier: Courier::default(),
-            edition: 0,
-            pace: Pace::new(),
+            transport: Transport::default(),
+            route_version: 0,
+            pacer: Pacer::new(),
         };
-        while let Some(message) = sender.next_message() {
-            sender.deliver(&message);
+        while let Some(message) = worker.next_message() {
+            worker.deliver(&message);
         }
     }
 }
 
 /// The state of an outbox's thread.
-struct Sending<'a> {
+struct Worker<'a> {
     outbox: &'a Outbox,
-    courier: Courier,
+    transport: Transport,
     /// The version of the route that the last attempt used.
-    edition: u64,
-    pace: Pace,
+    route_version: u64,
+    pacer: Pacer,
 }
 
-impl<'a> Sending<'a> {
+impl<'a> Worker<'a> {
     /// Waits for alerts and for the service's rate limit. Alerts that arrive meanwhile join the message.
     fn next_message(&mut self) -> Option<Vec<Arc<Alert>>> {
         let Outbox { state, changed } = self.outbox;
@@ -204,7 +204,7 @@ impl<'a> Sending<'a> {
             state.status.last_error.clone_from(&error);
             let newest = message.last().map_or(0, |it| it.raised);
             let retries =
-                self.pace.after(now(), outcome.as_ref().err(), newest) && !state.is_closed;
+                self.pacer.after(now(), outcome.as_ref().err(), newest) && !state.is_closed;
             if !retries {
                 state.settle(&outcome);
                 outbox.changed.notify_all();
@@ -223,13 +223,13 @@ impl<'a> Sending<'a> {
 
     fn attempt(&mut self, message: &[Arc<Alert>]) -> Result<String, DeliveryError> {
         let state = self.outbox.state.lock();
-        let (edition, route) = (state.edition, state.route.clone());
+        let (route_version, route) = (state.route_version, state.route.clone());
         drop(state);
-        if std::mem::replace(&mut self.edition, edition) != edition {
-            self.courier = Courier::default();
+        if std::mem::replace(&mut self.route_version, route_version) != route_version {
+            self.transport = Transport::default();
         }
         // A user's channel may panic as it sends, or as it is dropped.
-        let outcome = attempt(|| self.courier.send(route, message));
+        let outcome = attempt(|| self.transport.send(route, message));
         outcome.unwrap_or_else(|| Err(DeliveryError::permanent("the channel panicked")))
     }
 
@@ -237,15 +237,16 @@ impl<'a> Sending<'a> {
         let mut state = self.outbox.state.lock();
         loop {
             // The back-off after a failure does not apply to a new route.
-            let is_rerouted = self.edition != state.edition;
+            let is_rerouted = self.route_version != state.route_version;
             let is_urgent = state.is_urgent || state.is_closed;
-            let turn = (self.pace).next_turn(state.route.spec.gap, is_urgent, is_rerouted);
+            let turn = (self.pacer).next_turn(state.route.spec.gap, is_urgent, is_rerouted);
             let wait = Duration::from_nanos(turn.saturating_sub(now()));
             if wait.is_zero() {
                 return state;
             }
-            let seen = (state.edition, state.is_urgent, state.is_closed);
-            let has_changed = |it: &mut State| (it.edition, it.is_urgent, it.is_closed) != seen;
+            let seen = (state.route_version, state.is_urgent, state.is_closed);
+            let has_changed =
+                |it: &mut State| (it.route_version, it.is_urgent, it.is_closed) != seen;
             state = self
                 .outbox
                 .changed
@@ -274,7 +275,7 @@ impl State {
 }
 
 /// Decides when the next attempt may be made. Time is an argument, so tests choose it.
-struct Pace {
+struct Pacer {
     /// When the last attempt ended, which is the latest time at which the service can have counted it.
     ended: Option<Nanos>,
     backoff: Backoff,
@@ -282,7 +283,7 @@ struct Pace {
     asked_for: Duration,
 }
 
-impl Pace {
+impl Pacer {
     fn new() -> Self {
         Self {
             ended: None,
@@ -326,19 +327,19 @@ mod tests {
 
     #[test]
     fn messages_keep_their_distance_even_in_a_hurry() {
-        let mut pace = Pace::new();
-        assert_eq!(pace.next_turn(GAP, false, false), 0);
-        assert!(!pace.after(10 * SECOND, None, 0));
-        assert_eq!(pace.next_turn(GAP, true, true), 13 * SECOND);
+        let mut pacer = Pacer::new();
+        assert_eq!(pacer.next_turn(GAP, false, false), 0);
+        assert!(!pacer.after(10 * SECOND, None, 0));
+        assert_eq!(pacer.next_turn(GAP, true, true), 13 * SECOND);
     }
 
     #[test]
     fn a_temporary_failure_is_retried_ever_more_slowly_for_a_quarter_of_an_hour() {
         fastrand::seed(1);
-        let (mut pace, error) = (Pace::new(), DeliveryError::temporary("down"));
+        let (mut pacer, error) = (Pacer::new(), DeliveryError::temporary("down"));
         let (mut now, mut attempts) = (0, 1);
-        while pace.after(now, Some(&error), 0) {
-            let turn = pace.next_turn(GAP, false, false);
+        while pacer.after(now, Some(&error), 0) {
+            let turn = pacer.next_turn(GAP, false, false);
             assert!((3 * SECOND..=60 * SECOND).contains(&(turn - now)));
             (now, attempts) = (turn, attempts + 1);
         }
@@ -346,17 +347,17 @@ mod tests {
             (900..960).contains(&(now / SECOND)) && attempts < 36,
             "{attempts}"
         );
-        assert!(!pace.after(0, Some(&DeliveryError::permanent("no")), 0));
+        assert!(!pacer.after(0, Some(&DeliveryError::permanent("no")), 0));
     }
 
     #[test]
     fn a_wait_that_the_service_asks_for_is_kept_even_in_a_hurry() {
-        let (mut pace, none) = (Pace::new(), Duration::ZERO);
-        pace.after(0, Some(&DeliveryError::temporary("down")), 0);
-        assert_eq!(pace.next_turn(none, true, false), SECOND / 4);
+        let (mut pacer, none) = (Pacer::new(), Duration::ZERO);
+        pacer.after(0, Some(&DeliveryError::temporary("down")), 0);
+        assert_eq!(pacer.next_turn(none, true, false), SECOND / 4);
         let error = DeliveryError::temporary("slow down").retry_after(Duration::from_secs(90));
-        pace.after(0, Some(&error), 0);
-        assert_eq!(pace.next_turn(none, true, false), 90 * SECOND);
-        assert_eq!(pace.next_turn(none, false, true), 0);
+        pacer.after(0, Some(&error), 0);
+        assert_eq!(pacer.next_turn(none, true, false), 90 * SECOND);
+        assert_eq!(pacer.next_turn(none, false, true), 0);
     }
 }

@@ -16,9 +16,9 @@ use super::Problem;
 /// This limit keeps a process under 128 MB, with the document's bytes and uncounted temporaries.
 const MAX_MEMORY: usize = 80 << 20;
 /// How many texts, and how many lists, are interned at a time.
-const REMEMBERED: usize = 4096;
+const MOST_INTERNED: usize = 4096;
 /// A reader may hold this many temporary copies of one text, as it trims, folds and joins it.
-const BRIEF_COPIES: usize = 4;
+const TEMPORARY_COPIES: usize = 4;
 /// The two reference counts in front of a shared value.
 const COUNTS: usize = 2 * size_of::<usize>();
 
@@ -115,16 +115,16 @@ impl Budget {
     }
 
     pub(super) fn text(&self, text: &str) -> Result<Rc<str>, Problem> {
-        recall_or_make(&self.texts, text, || {
+        intern(&self.texts, text, || {
             let excess = text.len().saturating_sub(self.longest_text.get());
             self.longest_text.set(self.longest_text.get() + excess);
-            self.spend(allocation(COUNTS + text.len()) + BRIEF_COPIES * excess)?;
+            self.spend(allocation(COUNTS + text.len()) + TEMPORARY_COPIES * excess)?;
             Ok(text.into())
         })
     }
 
     pub(super) fn list(&self, items: &[String]) -> Result<Arc<[String]>, Problem> {
-        recall_or_make(&self.lists, items, || {
+        intern(&self.lists, items, || {
             let texts: usize = items.iter().map(|it| allocation(it.len())).sum();
             self.spend(allocation(COUNTS + size_of_val(items)) + texts)?;
             Ok(items.into())
@@ -132,7 +132,7 @@ impl Budget {
     }
 }
 
-fn recall_or_make<T: Eq + Hash + ?Sized, Shared: Borrow<T> + Clone + Eq + Hash>(
+fn intern<T: Eq + Hash + ?Sized, Shared: Borrow<T> + Clone + Eq + Hash>(
     recent: &RefCell<HashSet<Shared>>,
     value: &T,
     make: impl FnOnce() -> Result<Shared, Problem>,
@@ -142,7 +142,7 @@ fn recall_or_make<T: Eq + Hash + ?Sized, Shared: Borrow<T> + Clone + Eq + Hash>(
         return Ok(shared.clone());
     }
     // Clearing the set bounds its size, and a value that is often repeated soon enters it again.
-    if recent.len() == REMEMBERED {
+    if recent.len() == MOST_INTERNED {
         recent.clear();
     }
     let shared = make()?;

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use super::budget::{Budget, allocation, buffer, map_entry};
 use super::error::Place;
-use super::placeholder::Filler;
-use super::syntax::Node;
-use super::{AlertSettings, MAX_POOLS, Problem, Quoted, alerts, convert};
+use super::placeholder::Resolver;
+use super::syntax::{Node, to_toml};
+use super::{AlertSettings, MAX_POOLS, Problem, Quoted, alerts};
 use crate::settings::{InvalidSettings, Layer, Layers, Setting, Settings};
 
 /// A valid configuration document, in whichever format it was written.
@@ -38,7 +38,7 @@ pub struct Document {
     /// The tables under `alerts`, as TOML. They may hold secrets.
     pub(super) alerts_toml: String,
     /// Warnings about what the reader could not carry over.
-    pub(super) remarks: Vec<Problem>,
+    pub(super) warnings: Vec<Problem>,
     #[cfg(feature = "console")]
     pub(crate) digest: Option<String>,
 }
@@ -78,7 +78,7 @@ impl Document {
     /// Says, a line each, which keys have no counterpart in livepool and which settings cannot
     /// have any effect.
     pub fn warnings(&self) -> Vec<String> {
-        let mut warnings = self.remarks();
+        let mut warnings = self.reader_warnings();
         for entry in &self.entries {
             let placed = |cause| entry.section.heading.problem(cause).at(&self.location);
             let causes = entry.settings.warnings().into_iter();
@@ -95,7 +95,7 @@ impl Document {
             positions: HashMap::new(),
             alerts: Arc::default(),
             alerts_toml: String::new(),
-            remarks: Vec::new(),
+            warnings: Vec::new(),
             #[cfg(feature = "console")]
             digest: None,
         }
@@ -138,11 +138,16 @@ impl Document {
         &mut self,
         table: &Node,
         place: &Place,
-        filler: &Filler<'_>,
+        resolver: &Resolver<'_>,
     ) -> Result<(), Problem> {
-        self.alerts = Arc::new(alerts::read_root(table, place, filler, &mut self.remarks)?);
+        self.alerts = Arc::new(alerts::read_root(
+            table,
+            place,
+            resolver,
+            &mut self.warnings,
+        )?);
         self.alerts_toml =
-            convert::tree(&["alerts"], table, filler.budget()).map_err(|it| place.locate(it))?;
+            to_toml(&["alerts"], table, resolver.budget()).map_err(|it| place.locate(it))?;
         Ok(())
     }
 
@@ -151,27 +156,27 @@ impl Document {
         &mut self,
         table: &Node,
         place: &Place,
-        filler: &Filler<'_>,
+        resolver: &Resolver<'_>,
     ) -> Result<(), Problem> {
-        let policy = alerts::read_pool(table, place, filler, &self.alerts)?;
+        let policy = alerts::read_pool(table, place, resolver, &self.alerts)?;
         let entry = self.entries.last_mut().expect("a pool was added");
         let bytes = policy.bytes() + map_entry::<(String, alerts::AlertPolicy)>();
-        let (keys, budget) = (["pools", &entry.name, "alerts"], filler.budget());
+        let (keys, budget) = (["pools", &entry.name, "alerts"], resolver.budget());
         let toml = budget
             .spend(bytes)
-            .and_then(|()| convert::tree(&keys, table, budget));
+            .and_then(|()| to_toml(&keys, table, budget));
         entry.alerts_toml = toml.map_err(|it| place.locate(it))?;
         (Arc::make_mut(&mut self.alerts).pools).insert(entry.name.clone(), policy);
         Ok(())
     }
 
-    pub(crate) fn remark(&mut self, remark: String) {
-        self.remarks.push(Problem::new(remark));
+    pub(crate) fn warn(&mut self, warning: String) {
+        self.warnings.push(Problem::new(warning));
     }
 
-    pub(crate) fn remarks(&self) -> Vec<String> {
-        let placed = self.remarks.iter().map(|it| it.clone().at(&self.location));
-        placed.map(|remark| remark.to_string()).collect()
+    pub(crate) fn reader_warnings(&self) -> Vec<String> {
+        let placed = self.warnings.iter().map(|it| it.clone().at(&self.location));
+        placed.map(|warning| warning.to_string()).collect()
     }
 
     pub(crate) fn declares(&self, pool: &str) -> bool {

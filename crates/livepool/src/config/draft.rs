@@ -27,21 +27,21 @@ impl Draft {
         text: &str,
         mut visit: impl FnMut(Option<&str>, Document) -> Result<(), E>,
     ) -> Result<Self, E> {
-        let environment = Environment::elsewhere(None);
+        let environment = Environment::of_other_process(None);
         let document = Document::parse_in(&environment, name, text.as_bytes())?;
-        let asked = environment.into_asked();
-        if asked.profiles.len() > MOST_PROFILES {
+        let dependencies = environment.into_dependencies();
+        if dependencies.profiles.len() > MOST_PROFILES {
             let cause = format!("it names over the limit of {MOST_PROFILES} profiles");
             return Err(Problem::new(cause).at(name).into());
         }
         visit(None, document)?;
-        let names = asked.variables.iter().chain(&asked.profiles);
+        let names = dependencies.variables.iter().chain(&dependencies.profiles);
         let held = names
             .map(|it| map_entry::<String>() + allocation(it.len()))
             .sum();
-        for profile in asked.profiles {
+        for profile in dependencies.profiles {
             let place = format!("{name} in the profile {}", Quoted(&profile));
-            let environment = Environment::elsewhere(Some(&profile));
+            let environment = Environment::of_other_process(Some(&profile));
             environment.budget.owe(held);
             match Document::parse_in(&environment, &place, text.as_bytes()) {
                 Ok(document) => visit(Some(&profile), document)?,
@@ -52,7 +52,7 @@ impl Draft {
         }
         Ok(Self {
             is_toml: Syntax::of(name, text) == Syntax::Toml,
-            variables: asked.variables,
+            variables: dependencies.variables,
         })
     }
 

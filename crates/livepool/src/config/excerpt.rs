@@ -16,7 +16,7 @@ const JAVA_POOL_KEYS: [&str; 11] = [
     "tryinterrupt",
 ];
 
-pub(super) fn illustrate(mut problem: Problem, text: &str) -> Problem {
+pub(super) fn add_excerpt(mut problem: Problem, text: &str) -> Problem {
     let Some(line) = problem.line else {
         return problem;
     };

@@ -62,7 +62,7 @@ impl Document {
         let text = decode(bytes).map_err(|problem| problem.at(name))?;
         let syntax = Syntax::of(name, &text);
         let mut document = read(syntax, &text, environment)
-            .map_err(|problem| excerpt::illustrate(problem, &text).at(name))?;
+            .map_err(|problem| excerpt::add_excerpt(problem, &text).at(name))?;
         document.location = name.to_owned();
         #[cfg(feature = "console")]
         document.digest.replace(digest(&text));

@@ -2,7 +2,7 @@
 
 use super::document::{Section, Written, check_pool_count};
 use super::error::Place;
-use super::placeholder::{Environment, Filler};
+use super::placeholder::{Environment, Resolver};
 use super::syntax::{Field, Node, segments};
 use super::table::{Table, fields_of, text_of};
 use super::{Document, Problem, spelling, value};
@@ -18,8 +18,8 @@ pub(super) fn is_root_key(key: &str) -> bool {
 }
 
 pub(super) fn read(root: &[Field], environment: &Environment) -> Result<Document, Problem> {
-    let filler = Filler::new(environment);
-    let root = known(root, Place::default(), &filler, &ROOT_KEYS)?;
+    let resolver = Resolver::new(environment);
+    let root = known(root, Place::default(), &resolver, &ROOT_KEYS)?;
     if root.fields.iter().all(|(key, ..)| *key == "$schema") {
         return Err(empty());
     }
@@ -29,14 +29,14 @@ pub(super) fn read(root: &[Field], environment: &Environment) -> Result<Document
         let table = known(
             fields_of(node, place)?,
             place.clone(),
-            &filler,
+            &resolver,
             Setting::KEYS,
         )?;
         defaults = section(&table)?;
     }
     let mut document = Document::with_defaults(defaults)?;
     if let Some((place, node)) = root.node("alerts") {
-        document.set_alerts(node, place, &filler)?;
+        document.set_alerts(node, place, &resolver)?;
     }
     let (place, pools) = match root.node("pools") {
         // An empty `pools` is more likely a file that was cut short than a wish for no pools.
@@ -53,18 +53,23 @@ pub(super) fn read(root: &[Field], environment: &Environment) -> Result<Document
         if pool.key.is_empty() {
             return Err(place.problem("a pool's name must not be empty"));
         }
-        let table = known(fields_of(&pool.value, &place)?, place, &filler, &pool_keys)?;
+        let table = known(
+            fields_of(&pool.value, &place)?,
+            place,
+            &resolver,
+            &pool_keys,
+        )?;
         let section = section(&table)?;
         if document.declares(&pool.key) {
             return Err(section.heading.problem("duplicate key"));
         }
         if &*pool.key == "defaults" || Setting::KEYS.contains(&&*pool.key) {
             let cause = "this is read as a pool's name; is it at the right level?";
-            document.remarks.push(section.heading.problem(cause));
+            document.warnings.push(section.heading.problem(cause));
         }
-        document.add(&pool.key, section, filler.budget())?;
+        document.add(&pool.key, section, resolver.budget())?;
         if let Some((place, node)) = table.node("alerts") {
-            document.set_pool_alerts(node, place, &filler)?;
+            document.set_pool_alerts(node, place, &resolver)?;
         }
     }
     Ok(document)
@@ -78,11 +83,13 @@ fn section(table: &Table<'_>) -> Result<Section, Problem> {
     let (mut values, mut deferred) = (Vec::with_capacity(table.fields.len()), Vec::new());
     for (key, place, node) in table.fields.iter().filter(|(key, ..)| *key != "alerts") {
         let written = text_of(node, place)?;
-        if table.filler.defers(written) {
+        if table.resolver.defers(written) {
             deferred.push((*key, written.to_owned()));
             continue;
         }
-        let setting = table.filler.read(written, |text| value::setting(key, text));
+        let setting = table
+            .resolver
+            .read(written, |text| value::setting(key, text));
         values.push(Written {
             setting: setting.map_err(|cause| place.problem(cause))?,
             template: written.contains("${").then(|| written.to_string()),
@@ -101,11 +108,11 @@ fn section(table: &Table<'_>) -> Result<Section, Problem> {
 fn known<'a>(
     fields: &'a [Field],
     heading: Place,
-    filler: &'a Filler<'a>,
+    resolver: &'a Resolver<'a>,
     keys: &[&'static str],
 ) -> Result<Table<'a>, Problem> {
     let is_root = heading.path.is_empty();
-    Table::new(fields, heading, filler, keys, |it| {
+    Table::new(fields, heading, resolver, keys, |it| {
         advice(it, is_root, keys)
     })
 }

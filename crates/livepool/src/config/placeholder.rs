@@ -22,12 +22,12 @@ pub(super) struct Environment {
     /// The variables are read once, and only if a placeholder needs them.
     variables: OnceCell<HashMap<String, String>>,
     /// This is set when reading for another process, whose variables are unknown.
-    asked: Option<RefCell<Asked>>,
+    dependencies: Option<RefCell<Dependencies>>,
 }
 
 /// The variables and profiles that a document depends on.
 #[derive(Default)]
-pub(super) struct Asked {
+pub(super) struct Dependencies {
     pub(super) variables: BTreeSet<String>,
     pub(super) profiles: BTreeSet<String>,
 }
@@ -37,30 +37,30 @@ impl Environment {
         Self {
             budget: Budget::default(),
             variables: OnceCell::new(),
-            asked: None,
+            dependencies: None,
         }
     }
 
     /// Makes an environment whose only variable, if any, makes a Spring profile active.
     #[cfg(feature = "__console_server")]
-    pub(super) fn elsewhere(profile: Option<&str>) -> Self {
+    pub(super) fn of_other_process(profile: Option<&str>) -> Self {
         let active = profile.map(|it| ("SPRING_PROFILES_ACTIVE".into(), it.into()));
         Self {
             budget: Budget::default(),
             variables: HashMap::from_iter(active).into(),
-            asked: Some(RefCell::default()),
+            dependencies: Some(RefCell::default()),
         }
     }
 
     #[cfg(feature = "__console_server")]
-    pub(super) fn into_asked(self) -> Asked {
-        self.asked.unwrap_or_default().into_inner()
+    pub(super) fn into_dependencies(self) -> Dependencies {
+        self.dependencies.unwrap_or_default().into_inner()
     }
 
     /// Records profiles' names, up to one over the limit, which is enough to refuse the document.
     pub(super) fn note_profiles<'a>(&self, names: impl Iterator<Item = &'a str>) {
-        if let Some(asked) = &self.asked {
-            let profiles = &mut asked.borrow_mut().profiles;
+        if let Some(dependencies) = &self.dependencies {
+            let profiles = &mut dependencies.borrow_mut().profiles;
             for name in names {
                 if profiles.len() <= MOST_PROFILES && profiles.insert(name.into()) {
                     self.budget.owe(name.len());
@@ -92,8 +92,8 @@ pub(super) trait Lookup {
 
 impl Lookup for Environment {
     fn find(&self, name: &str) -> Option<Found<'_>> {
-        if let Some(asked) = &self.asked
-            && asked.borrow_mut().variables.insert(name.to_owned())
+        if let Some(dependencies) = &self.dependencies
+            && dependencies.borrow_mut().variables.insert(name.to_owned())
         {
             (self.budget).owe(map_entry::<String>() + allocation(name.len()));
         }
@@ -121,12 +121,12 @@ impl From<Unfilled> for String {
 }
 
 /// Fills the placeholders of one document.
-pub(super) struct Filler<'a> {
+pub(super) struct Resolver<'a> {
     lookup: &'a dyn Lookup,
     work: Cell<usize>,
 }
 
-impl<'a> Filler<'a> {
+impl<'a> Resolver<'a> {
     pub(super) fn new(lookup: &'a dyn Lookup) -> Self {
         let work = Cell::new(0);
         Self { lookup, work }
@@ -171,8 +171,8 @@ impl<'a> Filler<'a> {
 
     /// Whether the text has a placeholder that only another process can fill.
     pub(super) fn defers(&self, written: &str) -> bool {
-        let is_elsewhere = self.lookup.environment().asked.is_some();
-        is_elsewhere && matches!(self.fill(written), Err(Unfilled::Unset(_)))
+        let is_for_other_process = self.lookup.environment().dependencies.is_some();
+        is_for_other_process && matches!(self.fill(written), Err(Unfilled::Unset(_)))
     }
 
     /// Fills a text's placeholders, or leaves the text as it is if one of them has no value.
@@ -188,7 +188,7 @@ impl<'a> Filler<'a> {
             return Ok(written.into());
         }
         let mut value = Expansion {
-            filler: self,
+            resolver: self,
             work_before: self.work.get(),
             properties: Vec::new(),
         };
@@ -201,7 +201,7 @@ impl<'a> Filler<'a> {
 }
 
 struct Expansion<'a> {
-    filler: &'a Filler<'a>,
+    resolver: &'a Resolver<'a>,
     work_before: usize,
     /// The properties that are being expanded, outermost first, so that a cycle is noticed.
     properties: Vec<&'a str>,
@@ -228,7 +228,7 @@ impl Expansion<'_> {
         self.spend(WORK_OF_LOOKUP)?;
         let (name, default) = split_outside_braces(inside, ':').unzip();
         let name = name.unwrap_or(inside);
-        let found = self.filler.lookup.find(self.expand(name, depth)?.trim());
+        let found = self.resolver.lookup.find(self.expand(name, depth)?.trim());
         match (found, default) {
             (Some(Found::Variable(value)), _) => self.spend(value.len()).map(|()| value.into()),
             (Some(Found::Property(value)), _) => {
@@ -247,8 +247,8 @@ impl Expansion<'_> {
     }
 
     fn spend(&self, work: usize) -> Result<(), Unfilled> {
-        let total = self.filler.work.get() + work;
-        self.filler.work.set(total);
+        let total = self.resolver.work.get() + work;
+        self.resolver.work.set(total);
         let limit = if total - self.work_before > MAX_WORK_FOR_VALUE {
             format!("{} KiB a value", MAX_WORK_FOR_VALUE >> 10)
         } else if total > MAX_WORK_FOR_DOCUMENT {

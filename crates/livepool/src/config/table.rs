@@ -1,14 +1,14 @@
 //! One table of a native document.
 
 use super::error::Place;
-use super::placeholder::Filler;
+use super::placeholder::Resolver;
 use super::syntax::{Field, Node};
 use super::{Problem, spelling};
 
 /// A table whose keys are all known ones, in any letter case.
 pub(super) struct Table<'a> {
     pub(super) heading: Place,
-    pub(super) filler: &'a Filler<'a>,
+    pub(super) resolver: &'a Resolver<'a>,
     /// Each field, under the proper spelling of its key.
     pub(super) fields: Vec<(&'static str, Place, &'a Node)>,
 }
@@ -32,13 +32,13 @@ pub(super) fn text_of<'a>(node: &'a Node, place: &Place) -> Result<&'a str, Prob
 }
 
 /// Whether the node has a placeholder that only another process can fill.
-pub(super) fn is_deferred(node: &Node, filler: &Filler<'_>) -> bool {
+pub(super) fn is_deferred(node: &Node, resolver: &Resolver<'_>) -> bool {
     match node {
         Node::Null => false,
-        Node::Text(text) => filler.defers(text),
+        Node::Text(text) => resolver.defers(text),
         // Only one level is searched, since YAML's aliases can make a small text a vast tree.
         Node::List(items) | Node::Table(items) => {
-            (items.iter()).any(|it| matches!(&it.value, Node::Text(text) if filler.defers(text)))
+            (items.iter()).any(|it| matches!(&it.value, Node::Text(text) if resolver.defers(text)))
         }
     }
 }
@@ -71,14 +71,14 @@ impl<'a> Table<'a> {
     pub(super) fn new(
         fields: &'a [Field],
         heading: Place,
-        filler: &'a Filler<'a>,
+        resolver: &'a Resolver<'a>,
         known: &[&'static str],
         advise: impl Fn(&Field) -> Option<&'static str>,
     ) -> Result<Self, Problem> {
         let fields = known_fields(fields, &heading, known, advise)?;
         Ok(Self {
             heading,
-            filler,
+            resolver,
             fields,
         })
     }
@@ -93,7 +93,7 @@ impl<'a> Table<'a> {
         key: &str,
         parse: impl FnOnce(&str) -> Result<T, String>,
     ) -> Result<Option<T>, Problem> {
-        self.with_text(key, |written| self.filler.read(written, parse))
+        self.with_text(key, |written| self.resolver.read(written, parse))
     }
 
     /// Works as [`get`](Self::get) does, but no error shows the value.
@@ -102,7 +102,7 @@ impl<'a> Table<'a> {
         key: &str,
         parse: impl FnOnce(&str) -> Result<T, String>,
     ) -> Result<Option<T>, Problem> {
-        self.with_text(key, |written| self.filler.read_secret(written, parse))
+        self.with_text(key, |written| self.resolver.read_secret(written, parse))
     }
 
     /// Reads a list, or one text with commas.
@@ -130,10 +130,10 @@ impl<'a> Table<'a> {
                 parts.take(most + 1).map(&parse).collect()
             };
             let text = text_of(text, place)?;
-            if self.filler.defers(text) {
+            if self.resolver.defers(text) {
                 continue;
             }
-            let parts: Result<Vec<_>, _> = self.filler.read(text, split);
+            let parts: Result<Vec<_>, _> = self.resolver.read(text, split);
             values.extend(parts.map_err(|cause| place.problem(cause))?);
             if values.len() > most {
                 return Err(place.problem(format!("has over the limit of {most} items")));
@@ -154,7 +154,7 @@ impl<'a> Table<'a> {
         let read = |(place, node)| read(text_of(node, place)?).map_err(|it| place.problem(it));
         let node = self
             .node(key)
-            .filter(|(_, node)| !is_deferred(node, self.filler));
+            .filter(|(_, node)| !is_deferred(node, self.resolver));
         node.map(read).transpose()
     }
 }

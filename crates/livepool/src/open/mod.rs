@@ -90,12 +90,12 @@ impl RegistryBuilder {
         let (name, follower, first) = start(self.target, access)?;
         let registry = wired(name.clone(), Some(follower));
         let cache = self.cache_file.map(|path| Cache::new(&path, &name));
-        let feed = Feed { name, cache };
+        let loader = Loader { name, cache };
 
-        if let Err(error) = feed.take(&registry, &first) {
-            let stand_in = match (feed.cached(), fallback) {
+        if let Err(error) = loader.take(&registry, &first) {
+            let stand_in = match (loader.cached(), fallback) {
                 (Some(Ok(cached)), _) => Ok(cached),
-                (Some(Err(cause)), Some(fallback)) => Ok(remarked(fallback, cause)),
+                (Some(Err(cause)), Some(fallback)) => Ok(with_warning(fallback, cause)),
                 (None, Some(fallback)) => Ok(fallback),
                 (Some(Err(cause)), None) => Err(error.clone().and(cause)),
                 (None, None) => Err(error.clone()),
@@ -103,7 +103,7 @@ impl RegistryBuilder {
             registry.load(stand_in)?;
             report(registry.load(Err(error)));
         }
-        registry.follow(move |registry, reading| report(feed.take(registry, reading)));
+        registry.follow(move |registry, reading| report(loader.take(registry, reading)));
         #[cfg(feature = "console")]
         if let Some(uplink) = uplink {
             registry.start_reporting(uplink, true)?;
@@ -113,12 +113,12 @@ impl RegistryBuilder {
 }
 
 /// Loads a source's readings into the registry, and saves the good ones in the cache.
-struct Feed {
+struct Loader {
     name: String,
     cache: Option<Cache>,
 }
 
-impl Feed {
+impl Loader {
     fn take(&self, registry: &Registry, reading: &Reading) -> Result<(), ConfigError> {
         let loaded = registry.load(parse(&self.name, reading));
         #[cfg(feature = "console")]
@@ -130,7 +130,7 @@ impl Feed {
             && let Ok(text) = decode(bytes)
             && let Err(error) = cache.save(&text)
         {
-            registry.remark(format!(
+            registry.warn(format!(
                 "cannot save the cache {}: {error}",
                 cache.path.display()
             ));
@@ -144,7 +144,7 @@ impl Feed {
         let text = cache.load().map_err(|it| it.to_string());
         let parse = |text| Document::parse(&self.name, text).map_err(|it| it.to_string());
         Some(match text.and_then(parse) {
-            Ok(document) => Ok(remarked(
+            Ok(document) => Ok(with_warning(
                 document,
                 format!("in force is the copy cached in {path}"),
             )),
@@ -180,14 +180,14 @@ fn parse_fallback(text: &str) -> Result<Document, ConfigError> {
         "" => Document::empty("fallback"),
         _ => Document::parse("fallback", text)?,
     };
-    Ok(remarked(
+    Ok(with_warning(
         document,
         "in force until the source has a good document".into(),
     ))
 }
 
-fn remarked(mut document: Document, remark: String) -> Document {
-    document.remark(remark);
+fn with_warning(mut document: Document, warning: String) -> Document {
+    document.warn(warning);
     document
 }
 

@@ -9,7 +9,10 @@ use crate::settings::InvalidSettings;
 impl Registry {
     /// Puts the source's latest version in force, or keeps the reason why it is not.
     pub(crate) fn load(&self, document: Result<Document, ConfigError>) -> Result<(), ConfigError> {
-        let remarks = document.as_ref().map(Document::remarks).unwrap_or_default();
+        let warnings = document
+            .as_ref()
+            .map(Document::reader_warnings)
+            .unwrap_or_default();
         let mut contents = self.shared.contents.lock();
         let applied = document.and_then(|document| {
             let applied = self.apply(&mut contents, document);
@@ -20,7 +23,7 @@ impl Registry {
         for committed in applied? {
             committed.finish();
         }
-        remarks.iter().for_each(|it| events::document_warning(it));
+        warnings.iter().for_each(|it| events::document_warning(it));
         Ok(())
     }
 

@@ -15,7 +15,7 @@ impl Registry {
     pub fn warnings(&self) -> Vec<String> {
         let (mut unused, mut undeclared) = (Vec::new(), Vec::new());
         let contents = self.shared.contents.lock();
-        let mut warnings = contents.document.remarks();
+        let mut warnings = contents.document.reader_warnings();
         for (name, entry) in &contents.members {
             match (entry.interest, contents.document.declares(name)) {
                 (Interest::None, true) => unused.push(name.clone()),
@@ -45,8 +45,8 @@ impl Registry {
     }
 
     /// Adds a warning that lasts until the next good document.
-    pub(crate) fn remark(&self, remark: String) {
-        events::document_warning(&remark);
-        self.shared.contents.lock().document.remark(remark);
+    pub(crate) fn warn(&self, warning: String) {
+        events::document_warning(&warning);
+        self.shared.contents.lock().document.warn(warning);
     }
 }

@@ -134,7 +134,7 @@ impl Controller {
         } else if let Some(limit) = self.limit_for_burst(now, bounds) {
             self.decide(limit, Why::Burst(now.waiting));
         } else if self.is_stalled(now, run_time) {
-            self.unstick(now, bounds);
+            self.grow_past_stall(now, bounds);
         } else if let Some(window) = self.meter.add(now, self.limit, 2.0 * run_time) {
             self.take_window(window, now, bounds);
         }
@@ -207,7 +207,7 @@ impl Controller {
         now.time - self.stall.since >= patience
     }
 
-    fn unstick(&mut self, now: &Reading, bounds: Bounds) {
+    fn grow_past_stall(&mut self, now: &Reading, bounds: Bounds) {
         let waited = Duration::from_secs_f64(now.time - self.stall.since);
         (self.stall.since, self.calm) = (now.time, None);
         self.stall.doublings += 1;
@@ -270,7 +270,7 @@ impl Controller {
         self.search.learn(&window, before.as_ref());
         self.stall.healthy = Some(self.search.trial.as_ref().map_or(self.limit, |it| it.base));
         match &mut self.calm {
-            Some((_, busiest)) if !window.is_pressed => *busiest = busiest.max(window.busy),
+            Some((_, busiest)) if !window.is_saturated => *busiest = busiest.max(window.busy),
             calm => *calm = None,
         }
 
@@ -283,8 +283,8 @@ impl Controller {
                 self.decide(limit, Why::Target(Duration::from_secs_f64(window.run_time)));
             }
         } else if let Some(trial) = self.search.trial.take() {
-            self.judge(trial, window, now, bounds);
-        } else if !window.is_pressed {
+            self.evaluate_trial(trial, window, now, bounds);
+        } else if !window.is_saturated {
             self.search.relax(&window);
         } else if before.is_none_or(|it| !window.has_shifted_from(&it)) {
             self.begin_trial(window, now, bounds);
@@ -312,7 +312,7 @@ impl Controller {
         let shrunk = bounds.clamp(((limit as f64 / step).round() as usize).min(limit - 1));
         // Up to one thread for each CPU costs nothing, unless the threads contend for something.
         let may_shrink = shrunk < limit
-            && (limit > bounds.cpus || search.price(window.cpu_wait, window.run_time) > 0.3);
+            && (limit > bounds.cpus || search.penalty(window.cpu_wait, window.run_time) > 0.3);
         let probe = match (search.is_upward, grown > limit, may_shrink) {
             (true, true, _) | (false, true, false) => grown,
             (_, _, true) => shrunk,
@@ -322,7 +322,7 @@ impl Controller {
         self.limit = probe;
     }
 
-    fn judge(&mut self, mut trial: Trial, window: Window, now: &Reading, bounds: Bounds) {
+    fn evaluate_trial(&mut self, mut trial: Trial, window: Window, now: &Reading, bounds: Bounds) {
         let finding = trial.add(window, self.search.noise);
         if finding.is_confounded() {
             self.limit = trial.base;
@@ -333,14 +333,14 @@ impl Controller {
         } else {
             WORTH_KEEPING
         };
-        let threshold = worth + self.search.price(finding.cpu_wait, finding.run_time);
+        let threshold = worth + self.search.penalty(finding.cpu_wait, finding.run_time);
         // Tasks that wait for each other do get quicker with more threads.
         let is_failing = finding.has_collapsed() && now.time >= self.nested_until;
         let (small, large) = (trial.base.min(trial.probe), trial.base.max(trial.probe));
         let is_over = trial.is_over(now.time);
         let winner = if is_failing {
             small
-        } else if !window.is_pressed {
+        } else if !window.is_saturated {
             self.limit
         } else if finding.is_clear_of(threshold, 2.5)
             || is_over && finding.is_clear_of(threshold, 1.0)
@@ -364,7 +364,7 @@ impl Controller {
         };
 
         let mut limit = winner;
-        if winner == large && trial.is_growth() && window.is_pressed && finding.elasticity < 0.7 {
+        if winner == large && trial.is_growth() && window.is_saturated && finding.elasticity < 0.7 {
             // The trial passed a bottleneck, so the limit goes to about where the gain ran out.
             limit = ((small as f64 * finding.gain * 1.1).round() as usize).clamp(small + 1, large);
         }
@@ -379,10 +379,11 @@ impl Controller {
         if winner == small && small == bounds.cpus && self.only_computes() {
             self.cpus_full_until = now.time + MEMORY;
         }
-        let is_marginal =
-            window.is_pressed && 2 * large < 3 * small && (-0.3..0.7).contains(&finding.elasticity);
+        let is_marginal = window.is_saturated
+            && 2 * large < 3 * small
+            && (-0.3..0.7).contains(&finding.elasticity);
         self.search.conclude(&trial, limit, is_marginal, now.time);
-        if limit == window.limit && window.is_pressed {
+        if limit == window.limit && window.is_saturated {
             self.begin_trial(window, now, bounds);
         }
     }

@@ -45,7 +45,7 @@ impl Search {
 
     /// Returns the extra elasticity that threads must show when they take CPU time or a share of a
     /// downstream from others. Without it, every pool would gain by taking more, and all would.
-    pub(super) fn price(&self, cpu_wait: f64, run_time: f64) -> f64 {
+    pub(super) fn penalty(&self, cpu_wait: f64, run_time: f64) -> f64 {
         let for_cpu = (3.0 * (cpu_wait - 0.24)).clamp(0.0, 0.7);
         let for_crowding = (0.5 * (run_time / self.baseline / 2.3).log2()).clamp(0.0, 0.5);
         for_cpu.max(for_crowding)

@@ -49,7 +49,7 @@ pub(super) struct Window {
     /// The share of busy time that threads waited for a CPU.
     pub(super) cpu_wait: f64,
     /// True if tasks waited, or were lost, for want of a thread.
-    pub(super) is_pressed: bool,
+    pub(super) is_saturated: bool,
     pub(super) has_lost: bool,
 }
 
@@ -144,7 +144,7 @@ impl Meter {
             waiting: now.waiting as f64,
             cpu_wait: now.scheduling.since(start.scheduling).waiting_share(),
             has_lost: now.lost > start.lost,
-            is_pressed: is_queueing || now.lost > start.lost && now.threads >= limit,
+            is_saturated: is_queueing || now.lost > start.lost && now.threads >= limit,
         };
         *self = Self::starting(now, 0);
         Some(window)

@@ -8,7 +8,8 @@ use std::panic::Location;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-use super::{Ending, Panic, TaskError, Waited, Work};
+use super::{Ending, Panic, TaskError, Work};
+use crate::sync::Nanos;
 
 /// The place in the user's source where a task was submitted.
 pub(crate) type Site = &'static Location<'static>;
@@ -177,5 +178,38 @@ impl Drop for Job {
     fn drop(&mut self) {
         // SAFETY: the invariant holds, and nothing uses the storage after a drop.
         unsafe { (self.methods.abandon)(&raw const self.storage, TaskError::Cancelled) }
+    }
+}
+
+/// A task that had to wait for room before it entered the queue.
+///
+/// Its stamp has the time at which it entered, from which the queue timeout counts. This keeps the
+/// rest of its wait for the statistics.
+pub(crate) struct Waited {
+    pub(crate) job: Job,
+    pub(crate) for_room: Nanos,
+}
+
+impl Work for Waited {
+    fn run(self, ended: &dyn Fn(Ending<'_>)) {
+        let waited_for_room = self.for_room;
+        self.job.run(&|ending| {
+            ended(Ending {
+                waited_for_room,
+                ..ending
+            });
+        });
+    }
+
+    fn abandon(self, why: TaskError) {
+        self.job.abandon(why);
+    }
+
+    fn is_withdrawn(&self) -> bool {
+        self.job.is_withdrawn()
+    }
+
+    fn must_stay_in_pool(&self) -> bool {
+        self.job.must_stay_in_pool()
     }
 }

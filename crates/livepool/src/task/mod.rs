@@ -18,7 +18,7 @@ pub(crate) mod stop;
 mod work;
 
 pub use error::{Panic, Reason, Rejected, TaskError};
-pub(crate) use job::{Job, Site, SiteCell};
+pub(crate) use job::{Job, Site, SiteCell, Waited};
 pub(crate) use owned::Fate;
 pub use owned::{Overflow, Task};
 #[cfg(feature = "config")]
@@ -26,4 +26,4 @@ pub(crate) use panics::attempt;
 pub(crate) use panics::{Contained, catch, contain, drop_elsewhere};
 pub(crate) use promise::{Promise, Receiver, promise};
 pub(crate) use stop::TaskId;
-pub(crate) use work::{Awaited, Detached, Ending, Waited, Work, run_unawaited};
+pub(crate) use work::{Awaited, Detached, Ending, Work, run_unawaited};

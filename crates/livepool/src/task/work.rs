@@ -3,7 +3,7 @@
 use std::mem::needs_drop;
 
 use super::panics::dispose;
-use super::{Job, Panic, Promise, TaskError, catch, contain, stop};
+use super::{Panic, Promise, TaskError, catch, contain, stop};
 use crate::sync::Nanos;
 
 /// How a task ended.
@@ -121,38 +121,5 @@ where
         // The flag tells a search for deadlocks that this thread holds up the task's handle.
         stop::lend(Some(promise.stop_flag()), || contain(|| drop(task)));
         contain(|| promise.resolve(Err(why)));
-    }
-}
-
-/// A task that had to wait for room before it entered the queue.
-///
-/// Its stamp has the time at which it entered, from which the queue timeout counts. This keeps the
-/// rest of its wait for the statistics.
-pub(crate) struct Waited {
-    pub(crate) job: Job,
-    pub(crate) for_room: Nanos,
-}
-
-impl Work for Waited {
-    fn run(self, ended: &dyn Fn(Ending<'_>)) {
-        let waited_for_room = self.for_room;
-        self.job.run(&|ending| {
-            ended(Ending {
-                waited_for_room,
-                ..ending
-            });
-        });
-    }
-
-    fn abandon(self, why: TaskError) {
-        self.job.abandon(why);
-    }
-
-    fn is_withdrawn(&self) -> bool {
-        self.job.is_withdrawn()
-    }
-
-    fn must_stay_in_pool(&self) -> bool {
-        self.job.must_stay_in_pool()
     }
 }

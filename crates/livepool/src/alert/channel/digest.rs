@@ -114,12 +114,12 @@ mod tests {
 
     use super::*;
     use crate::alert::channel::chat::digest;
-    use crate::alert::message::Sender;
+    use crate::alert::message::Identity;
     use crate::config::alerts::{AlertRule, Chat};
 
     #[test]
     fn a_long_mixed_backlog_comes_down_to_the_latest_of_each_pool_and_rule() {
-        let sender = Sender {
+        let sender = Identity {
             service: "a".into(),
             instance: "b".into(),
         };
@@ -158,7 +158,7 @@ mod tests {
             .take(32)
             .enumerate()
         {
-            let sender = Sender {
+            let sender = Identity {
                 service: text(200),
                 instance: text(200),
             };

@@ -114,11 +114,11 @@ impl Route {
 
 /// Keeps one route's connections open. It holds no user's channel, which could keep the registry alive.
 #[derive(Default)]
-pub(super) struct Courier {
+pub(super) struct Transport {
     client: Option<Client>,
 }
 
-impl Courier {
+impl Transport {
     /// Makes one attempt, and returns the service's answer.
     pub(super) fn send(
         &mut self,
@@ -135,11 +135,11 @@ impl Courier {
                 },
                 _,
             ) => {
-                let client = Client::kept_in(&mut self.client, web, secret.as_deref())?;
+                let client = Client::get_or_make(&mut self.client, web, secret.as_deref())?;
                 chat::send(*service, client, secret.as_deref(), mention, alerts)
             }
             (Destination::Webhook { web, key }, _) => {
-                let client = Client::kept_in(&mut self.client, web, None)?;
+                let client = Client::get_or_make(&mut self.client, web, None)?;
                 // A webhook's batch has several alerts only if the channel has just changed its kind.
                 let send = |_, alert: &Arc<Alert>| webhook::send(client, key.as_deref(), alert);
                 alerts.iter().try_fold(String::new(), send)

@@ -33,7 +33,7 @@ pub(super) struct Reply {
 
 impl Client {
     /// Returns the client in `slot`, and makes one if the slot is empty.
-    pub(super) fn kept_in<'a>(
+    pub(super) fn get_or_make<'a>(
         slot: &'a mut Option<Self>,
         web: &Web,
         secret: Option<&str>,

@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 
 use crate::config::error::Place;
-use crate::config::placeholder::Filler;
+use crate::config::placeholder::Resolver;
 use crate::config::spelling::{advice, fold};
 use crate::config::syntax::{Field, Node};
 use crate::config::table::{Table, fields_of, is_deferred, text_of};
@@ -18,7 +18,7 @@ const MAX_RECIPIENTS: usize = 100;
 const LONGEST_MENTION: usize = 64;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
 
-pub(super) const KINDS: [&str; 8] = [
+pub(in crate::config) const KINDS: [&str; 8] = [
     "dingtalk", "wecom", "lark", "slack", "email", "webhook", "log", "custom",
 ];
 
@@ -84,7 +84,7 @@ pub(crate) enum MailSecurity {
     None,
 }
 
-pub(super) fn keys_of(kind: &str) -> Vec<&'static str> {
+pub(in crate::config) fn keys_of(kind: &str) -> Vec<&'static str> {
     let connection = ["ca", "timeout", "per_minute"];
     let own: &[_] = match kind {
         "dingtalk" | "lark" => &["url", "proxy", "secret", "mention"],
@@ -111,12 +111,12 @@ fn rates_of(kind: &str) -> (Option<u32>, Option<u32>) {
 pub(in crate::config) fn read_channel(
     channel: &Node,
     heading: Place,
-    filler: &Filler<'_>,
-    remarks: &mut Vec<Problem>,
+    resolver: &Resolver<'_>,
+    warnings: &mut Vec<Problem>,
 ) -> Result<ChannelSpec, Problem> {
     let fields = fields_of(channel, &heading)?;
-    let kind = kind(fields, &heading, filler)?;
-    let table = Table::new(fields, heading, filler, &keys_of(kind), |_| None)?;
+    let kind = kind(fields, &heading, resolver)?;
+    let table = Table::new(fields, heading, resolver, &keys_of(kind), |_| None)?;
     let (limit, usual) = rates_of(kind);
     let per_minute = table.get("per_minute", |text| {
         let most = limit.unwrap_or(60_000);
@@ -127,9 +127,15 @@ pub(in crate::config) fn read_channel(
 
     let destination = match table.get("enabled", value::flag)? {
         Some(false) => Destination::Off,
-        _ if table.fields.iter().any(|(.., it)| is_deferred(it, filler)) => Destination::Off,
+        _ if table
+            .fields
+            .iter()
+            .any(|(.., it)| is_deferred(it, resolver)) =>
+        {
+            Destination::Off
+        }
         _ => destination(kind, &table)?.unwrap_or_else(|| {
-            remarks.push(table.heading.problem("is off, since its address is empty"));
+            warnings.push(table.heading.problem("is off, since its address is empty"));
             Destination::Off
         }),
     };
@@ -138,14 +144,18 @@ pub(in crate::config) fn read_channel(
         Destination::Mail(_) => (!cfg!(feature = "email")).then_some("email"),
         _ => (!cfg!(feature = "alerts")).then_some("alerts"),
     };
-    remarks.extend(lacking.map(|feature| {
+    warnings.extend(lacking.map(|feature| {
         let cause = format!("gets nothing: livepool was built without its \"{feature}\" feature");
         table.heading.problem(cause)
     }));
     Ok(ChannelSpec { destination, gap })
 }
 
-fn kind(fields: &[Field], heading: &Place, filler: &Filler<'_>) -> Result<&'static str, Problem> {
+fn kind(
+    fields: &[Field],
+    heading: &Place,
+    resolver: &Resolver<'_>,
+) -> Result<&'static str, Problem> {
     let field = fields.iter().find(|it| it.key.eq_ignore_ascii_case("kind"));
     let missing = format!("needs the key \"kind\": one of {}", KINDS.join(", "));
     let field = field.ok_or_else(|| heading.problem(missing))?;
@@ -155,7 +165,7 @@ fn kind(fields: &[Field], heading: &Place, filler: &Filler<'_>) -> Result<&'stat
         folded => (KINDS.into_iter().find(|it| *it == folded))
             .ok_or_else(|| format!("is no kind of channel; {}", advice(text, &KINDS))),
     };
-    let kind = filler.read_secret(text_of(&field.value, &place)?, parse);
+    let kind = resolver.read_secret(text_of(&field.value, &place)?, parse);
     kind.map_err(|cause| place.problem(cause))
 }
 

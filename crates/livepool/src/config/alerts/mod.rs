@@ -4,20 +4,18 @@ mod channel;
 mod policy;
 mod read;
 mod rule;
-mod schema;
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 pub(crate) use channel::{ChannelSpec, Chat, Destination, MAX_MENTIONS, Web};
+pub(in crate::config) use channel::{KINDS, keys_of, mention, read_channel};
 #[cfg(feature = "email")]
 pub(crate) use channel::{Mail, MailSecurity};
-pub(in crate::config) use channel::{mention, read_channel};
 pub use policy::{AlertPolicy, RuleOptions};
-pub(crate) use policy::{Policies, Resolved};
-pub(in crate::config) use read::{read_pool, read_root};
+pub(crate) use policy::{EffectiveOptions, Policies};
+pub(in crate::config) use read::{POLICY_KEYS, ROOT_KEYS, read_pool, read_root};
 pub use rule::AlertRule;
-pub(in crate::config) use schema::definitions;
 
 pub(crate) const MAX_CHANNELS: usize = 100;
 pub(crate) const DEFAULT_CHECK_PERIOD: Duration = Duration::from_secs(5);

@@ -230,7 +230,7 @@ impl RuleOptions {
 pub(crate) struct Policies<'a>([Option<&'a AlertPolicy>; 4]);
 
 /// One rule's options, with the defaults filled in.
-pub(crate) struct Resolved<'a> {
+pub(crate) struct EffectiveOptions<'a> {
     pub(crate) send_to: Option<&'a [String]>,
     pub(crate) mention: Option<&'a [String]>,
     pub(crate) quiet: Duration,
@@ -258,7 +258,11 @@ impl<'a> Policies<'a> {
     }
 
     /// Returns the rule's options, or `None` if the rule is off.
-    pub(crate) fn resolve(self, rule: AlertRule, check_every: Duration) -> Option<Resolved<'a>> {
+    pub(crate) fn resolve(
+        self,
+        rule: AlertRule,
+        check_every: Duration,
+    ) -> Option<EffectiveOptions<'a>> {
         let policies = || self.0.into_iter().flatten();
         let own = || policies().filter_map(|it| it.options(rule));
         let all = || policies().flat_map(|it| it.options(rule).into_iter().chain([&it.general]));
@@ -277,7 +281,7 @@ impl<'a> Policies<'a> {
             AlertRule::Changed => own().find_map(|it| it.quiet).unwrap_or_default(),
             _ => (all().find_map(|it| it.quiet)).unwrap_or(Duration::from_secs(300)),
         };
-        Some(Resolved {
+        Some(EffectiveOptions {
             send_to: all().find_map(|it| it.send_to.as_deref()),
             mention: all().find_map(|it| it.mention.as_deref()),
             quiet,

@@ -7,14 +7,16 @@ use super::policy::NO_POOLS_RULE;
 use super::{AlertPolicy, AlertRule, AlertSettings, ChannelSpec, RuleOptions};
 use super::{CHECK_PERIODS, MAX_CHANNELS};
 use crate::config::error::Place;
-use crate::config::placeholder::Filler;
+use crate::config::placeholder::Resolver;
 use crate::config::spelling::closest;
 use crate::config::syntax::{Field, Node};
 use crate::config::table::{Table, fields_of};
 use crate::config::{Problem, Quoted, value};
 
-pub(super) const POLICY_KEYS: [&str; 5] = ["enabled", "send_to", "mention", "quiet", "rules"];
-pub(super) const ROOT_KEYS: [&str; 4] = ["check_every", "service", "instance", "channels"];
+pub(in crate::config) const POLICY_KEYS: [&str; 5] =
+    ["enabled", "send_to", "mention", "quiet", "rules"];
+pub(in crate::config) const ROOT_KEYS: [&str; 4] =
+    ["check_every", "service", "instance", "channels"];
 const ROUTING: &str = "to choose among the channels, write send_to";
 
 type Channels = BTreeMap<String, ChannelSpec>;
@@ -22,14 +24,14 @@ type Channels = BTreeMap<String, ChannelSpec>;
 pub(in crate::config) fn read_root(
     node: &Node,
     heading: &Place,
-    filler: &Filler<'_>,
-    remarks: &mut Vec<Problem>,
+    resolver: &Resolver<'_>,
+    warnings: &mut Vec<Problem>,
 ) -> Result<AlertSettings, Problem> {
     let known = [&ROOT_KEYS[..], &POLICY_KEYS].concat();
     let advise = |field: &Field| is_rule(field).then_some("a rule belongs under alerts.rules");
     let fields = fields_of(node, heading)?;
-    let table = Table::new(fields, heading.clone(), filler, &known, advise)?;
-    let channels = channels(&table, remarks)?;
+    let table = Table::new(fields, heading.clone(), resolver, &known, advise)?;
+    let channels = channels(&table, warnings)?;
     let name = |text: &str| Ok(Some(text.to_owned()).filter(|it| !it.is_empty()));
     Ok(AlertSettings {
         check_every: table.get("check_every", |it| value::duration_in(it, &CHECK_PERIODS))?,
@@ -45,12 +47,12 @@ pub(in crate::config) fn read_root(
 pub(in crate::config) fn read_pool(
     node: &Node,
     heading: &Place,
-    filler: &Filler<'_>,
+    resolver: &Resolver<'_>,
     root: &AlertSettings,
 ) -> Result<AlertPolicy, Problem> {
     let known = [&POLICY_KEYS[..], &AlertRule::ALL.map(AlertRule::name)].concat();
     let fields = fields_of(node, heading)?;
-    let table = Table::new(fields, heading.clone(), filler, &known, advise_on_routing)?;
+    let table = Table::new(fields, heading.clone(), resolver, &known, advise_on_routing)?;
     let policy = policy(&table, &root.channels, true)?;
     with_rules(policy, &table, &root.channels, true)
 }
@@ -63,7 +65,7 @@ fn advise_on_routing(field: &Field) -> Option<&'static str> {
     closest(&field.key, ["channels"]).map(|_| ROUTING)
 }
 
-fn channels(table: &Table<'_>, remarks: &mut Vec<Problem>) -> Result<Channels, Problem> {
+fn channels(table: &Table<'_>, warnings: &mut Vec<Problem>) -> Result<Channels, Problem> {
     let mut channels = Channels::new();
     let Some((heading, node)) = table.node("channels") else {
         return Ok(channels);
@@ -81,8 +83,8 @@ fn channels(table: &Table<'_>, remarks: &mut Vec<Problem>) -> Result<Channels, P
             return Err(place.problem(cause));
         }
         // Each channel copies its texts, and a YAML alias can give one long text to many channels.
-        (table.filler.budget().spend(field.text_bytes())).map_err(|it| place.locate(it))?;
-        let channel = read_channel(&field.value, place.clone(), table.filler, remarks)?;
+        (table.resolver.budget().spend(field.text_bytes())).map_err(|it| place.locate(it))?;
+        let channel = read_channel(&field.value, place.clone(), table.resolver, warnings)?;
         if channels.insert(field.key.to_string(), channel).is_some() {
             return Err(place.problem("duplicate key"));
         }
@@ -100,7 +102,7 @@ fn policy(table: &Table<'_>, channels: &Channels, of_pool: bool) -> Result<Alert
         fields_of(node, heading)?,
         AlertRule::ALL.map(AlertRule::name),
     );
-    let rules = Table::new(fields, heading.clone(), table.filler, &names, |_| None)?;
+    let rules = Table::new(fields, heading.clone(), table.resolver, &names, |_| None)?;
     with_rules(policy, &rules, channels, of_pool)
 }
 
@@ -125,7 +127,7 @@ fn with_rules(
         let table = Table::new(
             fields,
             heading.clone(),
-            rules.filler,
+            rules.resolver,
             &keys,
             advise_on_routing,
         )?;
@@ -150,7 +152,7 @@ fn options(table: &Table<'_>, channels: &Channels) -> Result<RuleOptions, Proble
         }),
     };
     let shared = |list: Option<Vec<String>>| {
-        let shared = list.map(|it| table.filler.budget().list(&it)).transpose();
+        let shared = list.map(|it| table.resolver.budget().list(&it)).transpose();
         shared.map_err(|it| table.heading.locate(it))
     };
     Ok(RuleOptions {

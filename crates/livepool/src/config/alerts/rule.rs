@@ -64,7 +64,7 @@ impl AlertRule {
     }
 
     /// Returns the keys that the rule's table may have in a document.
-    pub(super) fn keys(self) -> Vec<&'static str> {
+    pub(in crate::config) fn keys(self) -> Vec<&'static str> {
         let mut keys = vec!["enabled", "send_to", "quiet"];
         let more: &[_] = match self {
             Self::Changed => return keys,

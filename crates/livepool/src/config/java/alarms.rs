@@ -1,77 +1,13 @@
 //! The alarm keys of dynamic-tp and hippo4j, rewritten as the tables of a native document, which
 //! the native reader and `convert` then take.
 
-use std::rc::Rc;
 use std::time::Duration;
 
+use super::builder::TableBuilder;
 use super::entry::{Bound, Entry};
 use super::platforms::Platform;
-use super::property::Key;
-use super::remarks::{Unused, Vocabulary};
-use crate::config::syntax::{Field, Node};
-use crate::config::{Problem, alerts, value};
-
-/// Builds a table of a native document.
-#[derive(Clone, Default)]
-pub(super) struct Draft(Vec<Field>);
-
-impl Draft {
-    pub(super) fn set(&mut self, name: &str, from: &Key<'_>, value: impl ToString) {
-        self.add(name, from, Node::Text(value.to_string().into()));
-    }
-
-    pub(super) fn set_list(
-        &mut self,
-        name: &str,
-        from: &Key<'_>,
-        items: impl IntoIterator<Item = impl Into<Rc<str>>>,
-    ) {
-        let mut list = Self::default();
-        for item in items {
-            list.add("", from, Node::Text(item.into()));
-        }
-        self.add(name, from, Node::List(list.0.into()));
-    }
-
-    pub(super) fn set_table(&mut self, name: &str, from: &Key<'_>, table: Self) {
-        if let Some(table) = table.finish() {
-            self.add(name, from, table);
-        }
-    }
-
-    fn set_time(&mut self, name: &str, time: &Bound<'_, Duration>) {
-        self.set(name, &time.key, humantime::format_duration(time.value));
-    }
-
-    pub(super) fn text_bytes(&self) -> usize {
-        self.0.iter().map(Field::text_bytes).sum()
-    }
-
-    /// Returns the table, or `None` if it is empty.
-    pub(super) fn finish(self) -> Option<Node> {
-        (!self.0.is_empty()).then(|| Node::Table(self.0.into()))
-    }
-
-    fn add(&mut self, name: &str, from: &Key<'_>, value: Node) {
-        let (key, line) = (name.into(), from.property.line());
-        self.0.push(Field { key, line, value });
-    }
-
-    /// Sets `mention` from the entry's key `name`, which lists people.
-    pub(super) fn set_mention(&mut self, entry: &Entry<'_>, name: &str) -> Result<(), Problem> {
-        let Some(Bound { value, key }) = entry.list(name)? else {
-            return Ok(());
-        };
-        let id = |person: &String| alerts::mention(&person.replace("所有人", "all")).ok();
-        let people = Vec::from_iter(value.iter().filter_map(id).take(alerts::MAX_MENTIONS));
-        if people.len() < value.len() {
-            let cause = "only the first 20 that are an id, a phone number or \"all\" are mentioned";
-            entry.remark(&key, cause);
-        }
-        self.set_list("mention", &key, people);
-        Ok(())
-    }
-}
+use super::warnings::{KnownKeys, Unused};
+use crate::config::{Problem, value};
 
 /// The document's settings that every pool's alarms depend on.
 pub(super) struct Alarms<'a> {
@@ -92,7 +28,7 @@ const DTP_TYPES: [(&str, &str); 6] = [
 ];
 
 #[rustfmt::skip]
-const DTP_ITEM: Vocabulary = Vocabulary {
+const DTP_ITEM: KnownKeys = KnownKeys {
     used: &[
         "type", "enabled", "threshold", "count", "period", "silencePeriod", "interval",
         "platformIds", "platforms", "receivers",
@@ -101,15 +37,15 @@ const DTP_ITEM: Vocabulary = Vocabulary {
 };
 
 /// Writes those defaults of dynamic-tp that differ from livepool's.
-pub(super) fn dynamic_tp_root(root: &Entry<'_>, table: &mut Draft) -> Result<(), Problem> {
-    let (at, mut rules) = (root.own, Draft::default());
+pub(super) fn dynamic_tp_root(root: &Entry<'_>, table: &mut TableBuilder) -> Result<(), Problem> {
+    let (at, mut rules) = (root.own, TableBuilder::default());
     for (name, above) in [
         ("busy", "69.5%"),
         ("queue_full", "69.5%"),
         ("run_timeout", "9"),
         ("queue_timeout", "9"),
     ] {
-        let mut rule = Draft::default();
+        let mut rule = TableBuilder::default();
         rule.set("above", at, above);
         match above.ends_with('%') {
             true => rule.set("for", at, "0s"),
@@ -122,14 +58,17 @@ pub(super) fn dynamic_tp_root(root: &Entry<'_>, table: &mut Draft) -> Result<(),
     Ok(())
 }
 
-pub(super) fn dynamic_tp_pool(alarms: &Alarms<'_>, entry: &Entry<'_>) -> Result<Draft, Problem> {
-    let mut table = Draft::default();
+pub(super) fn dynamic_tp_pool(
+    alarms: &Alarms<'_>,
+    entry: &Entry<'_>,
+) -> Result<TableBuilder, Problem> {
+    let mut table = TableBuilder::default();
     if let Some(Bound { value: false, key }) = entry.flag("notifyEnabled")? {
         table.set("enabled", &key, false);
     }
     route(alarms, entry, &mut table)?;
 
-    let mut drafts: [Option<Draft>; 6] = Default::default();
+    let mut builders: [Option<TableBuilder>; 6] = Default::default();
     let mut items = Vec::new();
     if let Some(list) = entry.key("notifyItems") {
         items.extend(list.items()?.take(MAX_ITEMS + 1));
@@ -143,56 +82,60 @@ pub(super) fn dynamic_tp_pool(alarms: &Alarms<'_>, entry: &Entry<'_>) -> Result<
             Ok((DTP_TYPES.iter()).position(|(it, _)| it.eq_ignore_ascii_case(text)))
         })?;
         match kind.and_then(|it| it.value) {
-            Some(kind) if drafts[kind].is_none() => {
-                drafts[kind] = Some(dynamic_tp_item(alarms, &item, DTP_TYPES[kind].1)?);
+            Some(kind) if builders[kind].is_none() => {
+                builders[kind] = Some(dynamic_tp_item(alarms, &item, DTP_TYPES[kind].1)?);
             }
-            Some(_) => item.remark(item.own, "ignored: an earlier item has this type"),
-            None => item.remark(item.own, "ignored: its type is missing or unknown"),
+            Some(_) => item.warn(item.own, "ignored: an earlier item has this type"),
+            None => item.warn(item.own, "ignored: its type is missing or unknown"),
         }
     }
     let wait = entry.read("queueTimeout", value::integer)?;
-    let mut rules = Draft::default();
-    for ((_, name), draft) in DTP_TYPES.into_iter().zip(drafts) {
-        let mut draft = draft.unwrap_or_default();
+    let mut rules = TableBuilder::default();
+    for ((_, name), builder) in DTP_TYPES.into_iter().zip(builders) {
+        let mut builder = builder.unwrap_or_default();
         // dynamic-tp only reports a task that waits too long, while `queue_timeout` would drop it.
         if let Some(wait) = wait
             .as_ref()
             .filter(|it| name == "queue_timeout" && it.value > 0)
         {
             let millis = wait.value.min(i64::MAX.into());
-            draft.set("longer_than", &wait.key, format!("{millis}ms"));
+            builder.set("longer_than", &wait.key, format!("{millis}ms"));
         }
-        rules.set_table(name, entry.own, draft);
+        rules.set_table(name, entry.own, builder);
     }
     table.set_table("rules", entry.own, rules);
     Ok(table)
 }
 
-fn dynamic_tp_item(alarms: &Alarms<'_>, item: &Entry<'_>, rule: &str) -> Result<Draft, Problem> {
-    let mut draft = Draft::default();
+fn dynamic_tp_item(
+    alarms: &Alarms<'_>,
+    item: &Entry<'_>,
+    rule: &str,
+) -> Result<TableBuilder, Problem> {
+    let mut builder = TableBuilder::default();
     let is_on = item.flag("enabled")?.is_none_or(|it| it.value);
     if !is_on {
-        draft.set("enabled", item.own, false);
+        builder.set("enabled", item.own, false);
     }
-    route(alarms, item, &mut draft)?;
+    route(alarms, item, &mut builder)?;
     if rule == "changed" {
-        return Ok(draft);
+        return Ok(builder);
     }
-    draft.set_mention(item, "receivers")?;
+    builder.set_mention(item, "receivers")?;
     let (silence, period) = (item.seconds("silencePeriod")?, item.seconds("period")?);
     let is_from_1_2_1 = silence.is_some() || period.is_some() || item.key("count").is_some();
     if let Some(quiet) = silence.or(item.seconds("interval")?) {
-        draft.set_time("quiet", &quiet);
+        builder.set_time("quiet", &quiet);
     }
 
     let number = |name| Ok(item.read(name, value::count)?.filter(|it| it.value > 0));
     let (threshold, count) = (number("threshold")?, number("count")?);
     if matches!(rule, "busy" | "queue_full") {
         match threshold {
-            Some(Bound { value: 101.., key }) if is_on => draft.set("enabled", &key, false),
+            Some(Bound { value: 101.., key }) if is_on => builder.set("enabled", &key, false),
             // dynamic-tp rounds to a whole percent, and fires at the threshold rather than above it.
             Some(Bound { value, key }) => {
-                draft.set(
+                builder.set(
                     "above",
                     &key,
                     format!("{}%", (value as f64 - 0.5).min(100.0)),
@@ -202,21 +145,21 @@ fn dynamic_tp_item(alarms: &Alarms<'_>, item: &Entry<'_>, rule: &str) -> Result<
         }
         if let Some(Bound { value, key }) = count {
             let value = alarms.check_every * (value - 1).min(1_000_000) as u32;
-            draft.set_time("for", &Bound { value, key });
+            builder.set_time("for", &Bound { value, key });
         }
     } else {
         if let Some(events) = count.or(threshold.filter(|_| !is_from_1_2_1)) {
-            draft.set("above", &events.key, events.value - 1);
+            builder.set("above", &events.key, events.value - 1);
         }
         if let Some(period) = period.filter(|it| !it.value.is_zero()) {
-            draft.set_time("within", &period);
+            builder.set_time("within", &period);
         }
     }
-    Ok(draft)
+    Ok(builder)
 }
 
 /// Sets `send_to`, from `platformIds`, which names platforms by id, or the older `platforms`, by kind.
-fn route(alarms: &Alarms<'_>, entry: &Entry<'_>, table: &mut Draft) -> Result<(), Problem> {
+fn route(alarms: &Alarms<'_>, entry: &Entry<'_>, table: &mut TableBuilder) -> Result<(), Problem> {
     let (by_id, by_kind) = (entry.list("platformIds")?, entry.list("platforms")?);
     let has_ids = by_id.is_some();
     let Some(Bound { value, key }) = by_id.or(by_kind).filter(|_| !alarms.platforms.is_empty())
@@ -228,7 +171,7 @@ fn route(alarms: &Alarms<'_>, entry: &Entry<'_>, table: &mut Draft) -> Result<()
         false => platform.kind.eq_ignore_ascii_case(name),
     };
     if !(value.iter()).all(|name| alarms.platforms.iter().any(|it| is_named(it, name))) {
-        entry.remark(&key, "names a platform that is not under platforms");
+        entry.warn(&key, "names a platform that is not under platforms");
     }
     let chosen = (alarms.platforms.iter()).filter(|it| value.iter().any(|name| is_named(it, name)));
     table.set_list("send_to", &key, chosen.filter_map(|it| it.channel.clone()));
@@ -236,18 +179,22 @@ fn route(alarms: &Alarms<'_>, entry: &Entry<'_>, table: &mut Draft) -> Result<()
 }
 
 /// Writes those defaults of hippo4j that differ from livepool's, or the root keys of 1.2.0 to 1.4.0.
-pub(super) fn hippo4j_root(root: &Entry<'_>, table: &mut Draft) -> Result<(), Problem> {
+pub(super) fn hippo4j_root(root: &Entry<'_>, table: &mut TableBuilder) -> Result<(), Problem> {
     hippo4j_policy(root, table, true)
 }
 
-pub(super) fn hippo4j_pool(_: &Alarms<'_>, entry: &Entry<'_>) -> Result<Draft, Problem> {
-    let mut table = Draft::default();
+pub(super) fn hippo4j_pool(_: &Alarms<'_>, entry: &Entry<'_>) -> Result<TableBuilder, Problem> {
+    let mut table = TableBuilder::default();
     hippo4j_policy(entry, &mut table, false)?;
     Ok(table)
 }
 
 /// hippo4j has moved its alarm keys between versions, so each has several names, the newest first.
-fn hippo4j_policy(entry: &Entry<'_>, table: &mut Draft, is_root: bool) -> Result<(), Problem> {
+fn hippo4j_policy(
+    entry: &Entry<'_>,
+    table: &mut TableBuilder,
+    is_root: bool,
+) -> Result<(), Problem> {
     let first = |names: &[&'static str]| {
         let has_value = |name: &&str| entry.key(name).is_some_and(|it| !it.has_children());
         names.iter().copied().find(has_value).unwrap_or(names[0])
@@ -266,33 +213,33 @@ fn hippo4j_policy(entry: &Entry<'_>, table: &mut Draft, is_root: bool) -> Result
         .key(people)
         .filter(|it| it.has_children() && !it.property.is_list())
     {
-        Some(map) => entry.remark(&map, "ignored, as in hippo4j: it takes one list of people"),
+        Some(map) => entry.warn(&map, "ignored, as in hippo4j: it takes one list of people"),
         None => table.set_mention(entry, people)?,
     }
 
-    let mut rules = Draft::default();
+    let mut rules = TableBuilder::default();
     for (rule, names) in [
         ("busy", ["active-alarm", "notify.active-alarm"]),
         ("queue_full", ["capacity-alarm", "notify.capacity-alarm"]),
     ] {
-        let mut draft = Draft::default();
+        let mut builder = TableBuilder::default();
         match entry.read(first(&names), value::integer)? {
             Some(Bound {
                 value: value @ 1..100,
                 key,
             }) => {
                 // The root may have turned the rule off.
-                draft.set("enabled", &key, true);
-                draft.set("above", &key, format!("{value}%"));
+                builder.set("enabled", &key, true);
+                builder.set("above", &key, format!("{value}%"));
             }
-            Some(Bound { key, .. }) => draft.set("enabled", &key, false),
-            None if is_root => draft.set("above", entry.own, "80%"),
+            Some(Bound { key, .. }) => builder.set("enabled", &key, false),
+            None if is_root => builder.set("above", entry.own, "80%"),
             None => {}
         }
         if is_root {
-            draft.set("for", entry.own, "0s");
+            builder.set("for", entry.own, "0s");
         }
-        rules.set_table(rule, entry.own, draft);
+        rules.set_table(rule, entry.own, builder);
     }
     table.set_table("rules", entry.own, rules);
     Ok(())

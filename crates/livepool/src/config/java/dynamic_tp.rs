@@ -2,7 +2,7 @@
 
 use super::entry::{Bound, Entry, Queue, time};
 use super::property::Key;
-use super::remarks::{ADAPTER, CENTRE, METRICS, NAMING, SWITCH, Unused, Vocabulary};
+use super::warnings::{ADAPTER, CENTRE, KnownKeys, METRICS, NAMING, SWITCH, Unused};
 use super::{Dialect, Duplicates, alarms};
 use crate::config::spelling::fold;
 use crate::config::{Problem, value};
@@ -20,7 +20,7 @@ pub(super) const DIALECT: Dialect = Dialect {
     name_key: "threadPoolName",
     shared_key: "globalExecutorProps",
     duplicates: Duplicates::Refused,
-    root: Vocabulary {
+    root: KnownKeys {
         used: &[
             "executors", "globalExecutorProps", "enabledBanner", "configType", "platforms",
             "monitorInterval", "env",
@@ -32,7 +32,7 @@ pub(super) const DIALECT: Dialect = Dialect {
             Unused::new(&["zookeeper", "etcd", "nacos", "apollo"], CENTRE),
         ],
     },
-    pool: Vocabulary {
+    pool: KnownKeys {
         used: &[
             "threadPoolName", "executorType", "corePoolSize", "maximumPoolSize", "keepAliveTime",
             "unit", "allowCoreThreadTimeOut", "queueType", "queueCapacity", "rejectedHandlerType",
@@ -93,7 +93,7 @@ const UNITS: [Unit; 7] = [
 ];
 
 fn read_pool(entry: &mut Entry<'_>) -> Result<(), Problem> {
-    remark_on_global_spellings(entry);
+    warn_of_global_spellings(entry);
     let kind = kind(entry)?;
     let core = entry.read("corePoolSize", value::count)?;
     if kind == Kind::Scheduled {
@@ -126,7 +126,7 @@ fn read_pool(entry: &mut Entry<'_>) -> Result<(), Problem> {
     entry.set_run_timeout("runTimeout", false)?;
     let interrupts = entry.flag("tryInterrupt")?;
     if let Some(Bound { value: true, key }) = &interrupts {
-        entry.remark(
+        entry.warn(
             key,
             "a task is asked to stop, and has to check stop_requested()",
         );
@@ -136,7 +136,7 @@ fn read_pool(entry: &mut Entry<'_>) -> Result<(), Problem> {
 }
 
 /// Warns where dynamic-tp would differ, since it merges global keys only by their camelCase names.
-fn remark_on_global_spellings(entry: &Entry<'_>) {
+fn warn_of_global_spellings(entry: &Entry<'_>) {
     let Some(shared) = entry.shared else {
         return;
     };
@@ -146,13 +146,13 @@ fn remark_on_global_spellings(entry: &Entry<'_>) {
             |key: &Key<'_>| is_exact(key) && *shared.property.spelling == *DIALECT.shared_key;
         match (entry.own.get(name), shared.get(name)) {
             (None, Some(global)) if !is_merged(&global) => {
-                entry.remark(
+                entry.warn(
                     &global,
                     "applied, though dynamic-tp takes only camelCase globals",
                 );
             }
             (Some(own), Some(global)) if !is_exact(&own) && is_merged(&global) => {
-                entry.remark(
+                entry.warn(
                     &own,
                     "applied, though in this spelling dynamic-tp takes the global",
                 );
@@ -177,7 +177,7 @@ fn kind(entry: &Entry<'_>) -> Result<Kind, Problem> {
         Ok(Kind::Scheduled) => "code schedules tasks with task().after(..) and every(..)",
         Err(advice) => &format!("unknown, so the pool is a common one; {advice}"),
     };
-    entry.remark(&key, cause);
+    entry.warn(&key, cause);
     Ok(value.unwrap_or(Kind::Common))
 }
 

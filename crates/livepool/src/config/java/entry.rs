@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use super::property::{Key, Repeat};
-use super::remarks::{Remarks, Vocabulary};
+use super::warnings::{KnownKeys, Warnings};
 use crate::config::document::{Section, Written};
-use crate::config::placeholder::Filler;
+use crate::config::placeholder::Resolver;
 use crate::config::spelling::{advice, fold};
 use crate::config::{Problem, Quoted, value};
 use crate::settings::{Capacity, Rejection, Setting};
@@ -18,10 +18,10 @@ const LONGEST_LIST: usize = 100;
 const LONGEST_LIST_TEXT: usize = 8 << 10;
 
 pub(super) struct Context<'a> {
-    pub(super) spring: Filler<'a>,
+    pub(super) spring: Resolver<'a>,
     /// Fills placeholders as a native document would.
-    pub(super) native: Filler<'a>,
-    pub(super) remarks: &'a Remarks<'a>,
+    pub(super) native: Resolver<'a>,
+    pub(super) warnings: &'a Warnings<'a>,
 }
 
 /// A value, and the key that gave it.
@@ -98,22 +98,22 @@ impl<'a> Entry<'a> {
     }
 
     /// Returns a reader of another table.
-    pub(super) fn elsewhere<'b>(&'b self, table: &'b Key<'b>) -> Entry<'b> {
+    pub(super) fn for_table<'b>(&'b self, table: &'b Key<'b>) -> Entry<'b> {
         Entry::new(self.context, table, None)
     }
 
     /// Returns a reader of another table, and warns of that table's unused keys.
-    pub(super) fn nested<'b>(&'b self, table: &'b Key<'b>, keys: &Vocabulary) -> Entry<'b> {
-        self.context.remarks.review(table, keys);
-        self.elsewhere(table)
+    pub(super) fn nested<'b>(&'b self, table: &'b Key<'b>, keys: &KnownKeys) -> Entry<'b> {
+        self.context.warnings.review(table, keys);
+        self.for_table(table)
     }
 
-    pub(super) fn filler(&self) -> &Filler<'a> {
+    pub(super) fn resolver(&self) -> &Resolver<'a> {
         &self.context.spring
     }
 
-    pub(super) fn remark(&self, key: &Key<'_>, cause: &str) {
-        self.context.remarks.add(key, cause);
+    pub(super) fn warn(&self, key: &Key<'_>, cause: &str) {
+        self.context.warnings.add(key, cause);
     }
 
     /// Returns the entry's own key of that name, or else the shared one.
@@ -121,7 +121,7 @@ impl<'a> Entry<'a> {
         let in_table = |table: &Key<'a>| {
             let key = table.get(name)?;
             if key.is_blank() {
-                self.remark(&key, "ignored: it has no value");
+                self.warn(&key, "ignored: it has no value");
             }
             Some(key).filter(|key| !key.is_blank())
         };
@@ -137,7 +137,7 @@ impl<'a> Entry<'a> {
                 return Err(key.place.problem(cause));
             }
             Some(Repeat { line, .. }) => {
-                self.remark(key, &format!("replaces the value on line {line}"));
+                self.warn(key, &format!("replaces the value on line {line}"));
             }
             None => {}
         }
@@ -152,8 +152,8 @@ impl<'a> Entry<'a> {
         let Some(key) = self.key(name) else {
             return Ok(None);
         };
-        if self.filler().defers(self.written(&key)?) {
-            self.remark(&key, "not checked or shown: each instance fills it in");
+        if self.resolver().defers(self.written(&key)?) {
+            self.warn(&key, "not checked or shown: each instance fills it in");
             return Ok(None);
         }
         let parse = |text: &str| match text {
@@ -164,7 +164,7 @@ impl<'a> Entry<'a> {
         let value = self.context.spring.read(self.written(&key)?, parse);
         let value = value.map_err(|cause| key.place.problem(cause))?;
         if value.is_none() {
-            self.remark(&key, "ignored: its placeholder is empty");
+            self.warn(&key, "ignored: its placeholder is empty");
         }
         Ok(value.map(|value| Bound { value, key }))
     }
@@ -182,7 +182,7 @@ impl<'a> Entry<'a> {
             return Err(key.place.problem("a pool's name must not be empty"));
         }
         if value.contains("${") || value.matches('@').count() > 1 {
-            self.remark(
+            self.warn(
                 &key,
                 "has a placeholder with no value, which stays in the name",
             );
@@ -195,7 +195,7 @@ impl<'a> Entry<'a> {
         let Some(key) = self.key(name) else {
             return Ok(None);
         };
-        let filled = self.filler().fill_or_keep(self.written(&key)?);
+        let filled = self.resolver().fill_or_keep(self.written(&key)?);
         let value = filled
             .map_err(|it| key.place.problem(it))?
             .trim()
@@ -208,9 +208,9 @@ impl<'a> Entry<'a> {
             return Ok(None);
         };
         let written = self.written(&key)?.trim();
-        let filled = match self.filler().defers(written) {
+        let filled = match self.resolver().defers(written) {
             true => Ok(written.to_owned()),
-            false => self.filler().read_secret(written, |it| Ok(it.to_owned())),
+            false => self.resolver().read_secret(written, |it| Ok(it.to_owned())),
         };
         let filled = filled.map_err(|cause| key.place.problem(cause))?;
         Ok((!filled.is_empty()).then_some(Secret { written, filled }))
@@ -223,7 +223,7 @@ impl<'a> Entry<'a> {
         };
         let (mut value, mut bytes) = (Vec::new(), 0);
         for (count, item) in (1..).zip(key.values()?) {
-            let filled = self.filler().fill_or_keep(self.written(&item)?);
+            let filled = self.resolver().fill_or_keep(self.written(&item)?);
             let filled = filled.map_err(|it| item.place.problem(it))?;
             let parts = filled.split(',').map(str::trim).filter(|it| !it.is_empty());
             value.extend(parts.take(LONGEST_LIST + 1).map(String::from));
@@ -265,7 +265,7 @@ impl<'a> Entry<'a> {
         })?;
         if let Some(bound) = bound.as_ref().filter(|_| is_respelt) {
             let cause = "accepted, though Java does not know the name in this letter case";
-            self.remark(&bound.key, cause);
+            self.warn(&bound.key, cause);
         }
         Ok(bound)
     }
@@ -277,7 +277,7 @@ impl<'a> Entry<'a> {
                 value: Ok(Queue::MemorySafe),
                 key,
             }) => {
-                self.remark(
+                self.warn(
                     key,
                     "only the capacity limits the queue; free memory does not",
                 );
@@ -285,7 +285,7 @@ impl<'a> Entry<'a> {
             Some(Bound {
                 value: Ok(Queue::Sorted),
                 key,
-            }) => self.remark(
+            }) => self.warn(
                 key,
                 "the queue is unbounded; code gives each task its priority or delay",
             ),
@@ -327,7 +327,7 @@ impl<'a> Entry<'a> {
                      one; {advice}",
                     Quoted(self.written(&key)?)
                 );
-                self.remark(&key, &unknown);
+                self.warn(&key, &unknown);
                 return Ok(());
             }
             None => None,

@@ -1,7 +1,7 @@
 //! The keys of hippo4j, with the defaults of version 1.5.0.
 
 use super::entry::{Bound, Entry, Queue};
-use super::remarks::{ADAPTER, CENTRE, METRICS, NAMING, SWITCH, Unused, Vocabulary};
+use super::warnings::{ADAPTER, CENTRE, KnownKeys, METRICS, NAMING, SWITCH, Unused};
 use super::{Dialect, Duplicates, alarms};
 use crate::config::{Problem, value};
 use crate::settings::{Capacity, Setting};
@@ -12,7 +12,7 @@ pub(super) const DIALECT: Dialect = Dialect {
     name_key: "thread-pool-id",
     shared_key: "default-executor",
     duplicates: Duplicates::FirstWins,
-    root: Vocabulary {
+    root: KnownKeys {
         used: &[
             "executors", "default-executor", "banner", "config-file-type", "notify-platforms",
             "check-state-interval", "alarm", "active-alarm", "capacity-alarm", "alarm-interval",
@@ -31,7 +31,7 @@ pub(super) const DIALECT: Dialect = Dialect {
             Unused::new(&["server-addr"], "ignored: the pools in a hippo4j server are not read"),
         ],
     },
-    pool: Vocabulary {
+    pool: KnownKeys {
         used: &[
             "thread-pool-id", "core-pool-size", "maximum-pool-size", "keep-alive-time",
             "allow-core-thread-time-out", "blocking-queue", "queue-capacity", "rejected-handler",
@@ -57,7 +57,7 @@ fn read_pool(entry: &mut Entry<'_>) -> Result<(), Problem> {
     let max = entry.read("maximum-pool-size", value::count)?;
     if core.is_none() || max.is_none() {
         let cause = "a size is missing, so it comes from code or from livepool's default";
-        entry.remark(entry.own, cause);
+        entry.warn(entry.own, cause);
     }
     entry.set(Setting::CoreSize, core, None);
     entry.set(Setting::MaxSize, max, None);
@@ -88,7 +88,7 @@ fn set_queue(entry: &mut Entry<'_>) -> Result<(), Problem> {
             value: Err(advice),
             key,
         }) => {
-            entry.remark(
+            entry.warn(
                 &key,
                 &format!("unknown, so the queue is a plain one; {advice}"),
             );
@@ -96,7 +96,7 @@ fn set_queue(entry: &mut Entry<'_>) -> Result<(), Problem> {
         None => {}
     }
     if let Some(Bound { value: ..=0, key }) = entry.read(KEY, value::integer)? {
-        entry.remark(&key, "read as 1024; for a hand-off, use a SynchronousQueue");
+        entry.warn(&key, "read as 1024; for a hand-off, use a SynchronousQueue");
         entry.set(Setting::QueueCapacity, None, Some(DEFAULT_CAPACITY));
         return Ok(());
     }

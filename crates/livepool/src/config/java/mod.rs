@@ -1,25 +1,27 @@
 //! The documents of dynamic-tp and hippo4j, alone or inside a Spring application's file.
 
 mod alarms;
+mod builder;
 mod dynamic_tp;
 mod entry;
 mod hippo4j;
 mod platforms;
 mod profiles;
 mod property;
-mod remarks;
+mod warnings;
 
 use std::time::Duration;
 
-use alarms::{Alarms, Draft};
+use alarms::Alarms;
+use builder::TableBuilder;
 use entry::{Context, Entry};
 use platforms::Platform;
 use property::{Key, Property, Sources, variable_name};
-use remarks::{Remarks, Vocabulary};
+use warnings::{KnownKeys, Warnings};
 
 use super::alerts::{CHECK_PERIODS, DEFAULT_CHECK_PERIOD};
 use super::document::check_pool_count;
-use super::placeholder::{Environment, Filler};
+use super::placeholder::{Environment, Resolver};
 use super::syntax::Fields;
 use super::{Document, Problem, Quoted};
 
@@ -30,14 +32,14 @@ struct Dialect {
     /// The key of the table with the defaults for every pool.
     shared_key: &'static str,
     duplicates: Duplicates,
-    root: Vocabulary,
-    pool: Vocabulary,
+    root: KnownKeys,
+    pool: KnownKeys,
     read_pool: fn(&mut Entry<'_>) -> Result<(), Problem>,
     platforms_key: &'static str,
     /// The key that has the seconds between checks of alarms.
     period_key: &'static str,
-    read_root_alarms: fn(&Entry<'_>, &mut Draft) -> Result<(), Problem>,
-    read_pool_alarms: fn(&Alarms<'_>, &Entry<'_>) -> Result<Draft, Problem>,
+    read_root_alarms: fn(&Entry<'_>, &mut TableBuilder) -> Result<(), Problem>,
+    read_pool_alarms: fn(&Alarms<'_>, &Entry<'_>) -> Result<TableBuilder, Problem>,
 }
 
 /// What two entries with one name mean.
@@ -61,27 +63,27 @@ pub(super) fn read(
             .and_then(|document| budget.push(&mut documents, document))
             .map_err(|it| it.on_line_if_unknown(root[0].line))?;
     }
-    let remarks = Remarks::new(budget);
-    let root = &profiles::merge(&documents, environment, &remarks)?;
-    let Some((dialect, section)) = choose(&Key::root(root), &remarks)? else {
+    let warnings = Warnings::new(budget);
+    let root = &profiles::merge(&documents, environment, &warnings)?;
+    let Some((dialect, section)) = choose(&Key::root(root), &warnings)? else {
         return explain_absence(&documents, root).map_or(Ok(None), Err);
     };
 
     let sources = Sources { environment, root };
     let context = Context {
-        spring: Filler::new(&sources),
-        native: Filler::new(environment),
-        remarks: &remarks,
+        spring: Resolver::new(&sources),
+        native: Resolver::new(environment),
+        warnings: &warnings,
     };
     let mut document = dialect.read(&Key::root(root), &section, &context)?;
     if document.entries.is_empty() {
         match inactive_profile(&documents, has_pools) {
-            Some(condition) => remarks.add(&condition, INACTIVE),
-            None => remarks.add(&section, "declares no pools: it has no executors"),
+            Some(condition) => warnings.add(&condition, INACTIVE),
+            None => warnings.add(&section, "declares no pools: it has no executors"),
         }
     }
-    remark_on_variables(&section, environment, &remarks);
-    document.remarks.splice(..0, remarks.in_order());
+    warn_of_variables(&section, environment, &warnings);
+    document.warnings.splice(..0, warnings.in_order());
     Ok(Some(document))
 }
 
@@ -122,7 +124,7 @@ fn inactive_profile(documents: &[Property], is_wanted: fn(&Key<'_>) -> bool) -> 
 
 fn choose<'a>(
     root: &Key<'a>,
-    remarks: &Remarks<'_>,
+    warnings: &Warnings<'_>,
 ) -> Result<Option<(&'static Dialect, Key<'a>)>, Problem> {
     let mut sections = sections(root);
     sections.sort_by_key(|(_, section)| !has_pools(section));
@@ -137,14 +139,14 @@ fn choose<'a>(
             let cause = format!("{path} declares pools too; keep one of the two");
             return Err(other.place.problem(cause));
         }
-        remarks.add(&other, &passed_over);
+        warnings.add(&other, &passed_over);
     }
     if let Some(native) = root.get("pools") {
         if !has_pools(&chosen) {
             let cause = "livepool's own keys need a document of their own";
             return Err(native.place.problem(cause));
         }
-        remarks.add(&native, &passed_over);
+        warnings.add(&native, &passed_over);
     }
     Ok(Some((dialect, chosen)))
 }
@@ -165,7 +167,7 @@ fn explain_absence(documents: &[Property], merged: &Property) -> Option<Problem>
 }
 
 /// Warns of environment variables that would override the file in Spring, and do not here.
-fn remark_on_variables(section: &Key<'_>, environment: &Environment, remarks: &Remarks<'_>) {
+fn warn_of_variables(section: &Key<'_>, environment: &Environment, warnings: &Warnings<'_>) {
     let prefix = variable_name(&section.place.path) + "_";
     let names = environment.variables().keys();
     for name in names.filter(|name| prefix.len() > 1 && name.starts_with(&prefix)) {
@@ -173,7 +175,7 @@ fn remark_on_variables(section: &Key<'_>, environment: &Environment, remarks: &R
             "the variable {} sets nothing; use a ${{placeholder}}",
             Quoted(name)
         );
-        remarks.add(section, &cause);
+        warnings.add(section, &cause);
     }
 }
 
@@ -184,14 +186,14 @@ impl Dialect {
         section: &Key<'_>,
         context: &Context<'_>,
     ) -> Result<Document, Problem> {
-        let remarks = context.remarks;
-        remarks.review(section, &self.root);
+        let warnings = context.warnings;
+        warnings.review(section, &self.root);
         let mut shared = section.get(self.shared_key).filter(|it| !it.is_blank());
         if let Some(odd) = shared.take_if(|it| it.property.is_list() || !it.has_children()) {
-            remarks.add(&odd, "ignored: expected a table of keys and values");
+            warnings.add(&odd, "ignored: expected a table of keys and values");
         }
         if let Some(shared) = &shared {
-            remarks.review(shared, &self.pool);
+            warnings.review(shared, &self.pool);
         }
 
         let mut document = Document::empty("");
@@ -214,12 +216,12 @@ impl Dialect {
                 let cause = "an earlier pool has this name";
                 match self.duplicates {
                     Duplicates::Refused => return Err(name.key.place.problem(cause)),
-                    Duplicates::FirstWins => remarks.add(&name.key, &format!("ignored: {cause}")),
+                    Duplicates::FirstWins => warnings.add(&name.key, &format!("ignored: {cause}")),
                 }
                 continue;
             }
             (self.read_pool)(&mut entry)?;
-            remarks.review(item, &self.pool);
+            warnings.review(item, &self.pool);
             let alerts = (self.read_pool_alarms)(&alarms, &entry)?.finish();
             document.add(&name.value, entry.section, context.spring.budget())?;
             if let Some(table) = alerts {
@@ -237,14 +239,14 @@ impl Dialect {
         root: &Entry<'_>,
         document: &mut Document,
     ) -> Result<(Vec<Platform>, Duration), Problem> {
-        let (mut table, mut platforms) = (Draft::default(), Vec::new());
+        let (mut table, mut platforms) = (TableBuilder::default(), Vec::new());
         let mut check_every = DEFAULT_CHECK_PERIOD;
         if let Some(period) = root.seconds(self.period_key)? {
             check_every = period
                 .value
                 .clamp(Duration::from_secs(1), *CHECK_PERIODS.end());
             if check_every != period.value {
-                root.remark(&period.key, "checks are from 1 to 3600 seconds apart");
+                root.warn(&period.key, "checks are from 1 to 3600 seconds apart");
             }
             table.set(
                 "check_every",
@@ -253,7 +255,7 @@ impl Dialect {
             );
         }
         if let Some(list) = root.key(self.platforms_key) {
-            let application = root.elsewhere(file).text("spring.application.name")?;
+            let application = root.for_table(file).text("spring.application.name")?;
             let names = [
                 application.map(|it| it.value),
                 root.text("env")?.map(|it| it.value),
@@ -269,7 +271,7 @@ impl Dialect {
             (self.read_root_alarms)(root, &mut table)?;
         }
         if let Some(table) = table.finish() {
-            document.set_alerts(&table, &root.own.place, root.filler())?;
+            document.set_alerts(&table, &root.own.place, root.resolver())?;
         }
         Ok((platforms, check_every))
     }

@@ -3,10 +3,10 @@
 
 use std::rc::Rc;
 
-use super::alarms::Draft;
+use super::builder::TableBuilder;
 use super::entry::{Bound, Entry};
 use super::property::Key;
-use super::remarks::{Unused, Vocabulary};
+use super::warnings::{KnownKeys, Unused};
 use crate::config::alerts::{MAX_CHANNELS, read_channel};
 use crate::config::{Problem, value};
 
@@ -19,7 +19,7 @@ pub(super) struct Platform {
 }
 
 #[rustfmt::skip]
-const PLATFORM: Vocabulary = Vocabulary {
+const PLATFORM: KnownKeys = KnownKeys {
     used: &[
         "platform", "platformId", "urlKey", "token", "secret-key", "secret", "webhook", "receivers",
         "timeout", "proxyType", "proxyHost", "proxyPort",
@@ -40,8 +40,8 @@ pub(super) fn read(
     root: &Entry<'_>,
     list: &Key<'_>,
     file: &Key<'_>,
-) -> Result<(Vec<Platform>, Draft), Problem> {
-    let (mut platforms, mut channels) = (Vec::<Platform>::new(), Draft::default());
+) -> Result<(Vec<Platform>, TableBuilder), Problem> {
+    let (mut platforms, mut channels) = (Vec::<Platform>::new(), TableBuilder::default());
     let items = list.items()?;
     if items.len() > MAX_CHANNELS {
         return Err((list.place).problem(format!("has over the limit of {MAX_CHANNELS} platforms")));
@@ -60,25 +60,26 @@ pub(super) fn read(
             name = format!("{name}-{}", index + 1);
         }
 
-        let draft = match &*kind {
+        let builder = match &*kind {
             "email" => mail(&entry, file),
             _ => bot(&entry, &kind),
         };
         // Any number of platforms may repeat one long text, through an alias or Spring's mailer.
         // The name is kept as an id, as a channel, and as the key of the channel's table.
-        let bytes = kind.len() + 3 * name.len() + draft.as_ref().map_or(0, Draft::text_bytes);
-        (entry.filler().budget().spend(bytes)).map_err(|it| item.place.locate(it))?;
-        let usable = draft.and_then(|draft| {
-            let node = draft.clone().finish().expect("it has a kind");
-            read_channel(&node, item.place.clone(), entry.filler(), &mut Vec::new())?;
-            channels.set_table(&name, item, draft);
+        let bytes =
+            kind.len() + 3 * name.len() + builder.as_ref().map_or(0, TableBuilder::text_bytes);
+        (entry.resolver().budget().spend(bytes)).map_err(|it| item.place.locate(it))?;
+        let usable = builder.and_then(|builder| {
+            let node = builder.clone().finish().expect("it has a kind");
+            read_channel(&node, item.place.clone(), entry.resolver(), &mut Vec::new())?;
+            channels.set_table(&name, item, builder);
             Ok(name.into())
         });
         if let Err(problem) = &usable {
             let key = problem.key.as_deref().unwrap_or_default();
             let key = key.strip_prefix(&item.place.path).unwrap_or(key);
             let cause = format!("{} {}", key.trim_start_matches('.'), problem.cause);
-            entry.remark(item, &format!("ignored: {}", cause.trim_start()));
+            entry.warn(item, &format!("ignored: {}", cause.trim_start()));
         }
         let channel = usable.ok();
         platforms.push(Platform { id, kind, channel });
@@ -86,7 +87,7 @@ pub(super) fn read(
     Ok((platforms, channels))
 }
 
-fn bot(entry: &Entry<'_>, platform: &str) -> Result<Draft, Problem> {
+fn bot(entry: &Entry<'_>, platform: &str) -> Result<TableBuilder, Problem> {
     let unknown = "the platform is none of ding, wechat, lark and email";
     let bot = BOTS.into_iter().find(|(name, ..)| *name == platform);
     let (_, kind, usual, parameter) = bot.ok_or_else(|| Problem::new(unknown))?;
@@ -106,19 +107,19 @@ fn bot(entry: &Entry<'_>, platform: &str) -> Result<Draft, Problem> {
         _ => base.into(),
     };
 
-    let mut draft = Draft::default();
-    draft.set("kind", entry.own, kind);
-    draft.set("url", entry.own, url);
+    let mut builder = TableBuilder::default();
+    builder.set("kind", entry.own, kind);
+    builder.set("url", entry.own, url);
     if let Some(secret) = entry.secret("secret")?.filter(|_| kind != "wecom") {
-        draft.set("secret", entry.own, secret.written);
+        builder.set("secret", entry.own, secret.written);
     }
-    draft.set_mention(entry, "receivers")?;
+    builder.set_mention(entry, "receivers")?;
     if let Some(Bound {
         value: millis @ 1..,
         key,
     }) = entry.read("timeout", value::integer)?
     {
-        draft.set("timeout", &key, format!("{}ms", millis.min(600_000)));
+        builder.set("timeout", &key, format!("{}ms", millis.min(600_000)));
     }
     match entry
         .text("proxyType")?
@@ -131,11 +132,11 @@ fn bot(entry: &Entry<'_>, platform: &str) -> Result<Draft, Problem> {
             let missing = || Problem::new("the proxy needs a proxyHost and a proxyPort");
             let (host, port) = host.zip(port).ok_or_else(missing)?;
             let proxy = format!("http://{}:{}", host.written, port.written);
-            draft.set("proxy", entry.own, proxy);
+            builder.set("proxy", entry.own, proxy);
         }
         Some(_) => return Err(Problem::new("only a proxyType of HTTP or DIRECT works")),
     }
-    Ok(draft)
+    Ok(builder)
 }
 
 fn has_parameter(url: &str, parameter: &str) -> bool {
@@ -144,10 +145,10 @@ fn has_parameter(url: &str, parameter: &str) -> bool {
 }
 
 /// Reads a mail platform. dynamic-tp sends through Spring's mailer, from the mailer's user.
-fn mail(entry: &Entry<'_>, file: &Key<'_>) -> Result<Draft, Problem> {
+fn mail(entry: &Entry<'_>, file: &Key<'_>) -> Result<TableBuilder, Problem> {
     let missing = || Problem::new("mail needs spring.mail.host and .username in the same document");
     let section = file.get("spring.mail").ok_or_else(missing)?;
-    let mailer = entry.elsewhere(&section);
+    let mailer = entry.for_table(&section);
     let host = mailer.secret("host")?.ok_or_else(missing)?;
     let user = mailer.secret("username")?.ok_or_else(missing)?;
     let (port, password) = (mailer.secret("port")?, mailer.secret("password")?);
@@ -165,18 +166,18 @@ fn mail(entry: &Entry<'_>, file: &Key<'_>) -> Result<Draft, Problem> {
         _ => ("none", "25"),
     };
 
-    let (mut draft, at) = (Draft::default(), entry.own);
-    draft.set("kind", at, "email");
-    draft.set("host", at, host.written);
-    draft.set("port", at, port.map_or(usual_port, |it| it.written));
-    draft.set("tls", at, tls);
+    let (mut builder, at) = (TableBuilder::default(), entry.own);
+    builder.set("kind", at, "email");
+    builder.set("host", at, host.written);
+    builder.set("port", at, port.map_or(usual_port, |it| it.written));
+    builder.set("tls", at, tls);
     if let Some(password) = password {
-        draft.set("user", at, user.written);
-        draft.set("password", at, password.written);
+        builder.set("user", at, user.written);
+        builder.set("password", at, password.written);
     }
-    draft.set("from", at, user.written);
+    builder.set("from", at, user.written);
     if let Some(to) = entry.list("receivers")? {
-        draft.set_list("to", &to.key, to.value);
+        builder.set_list("to", &to.key, to.value);
     }
-    Ok(draft)
+    Ok(builder)
 }

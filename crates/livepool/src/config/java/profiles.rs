@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use super::property::{Key, Property, Sources};
-use super::remarks::Remarks;
+use super::warnings::Warnings;
 use crate::config::budget::{allocation, map_entry};
-use crate::config::placeholder::{Environment, Filler, Lookup};
+use crate::config::placeholder::{Environment, Lookup, Resolver};
 use crate::config::syntax::{MAX_DEPTH, too_deep};
 use crate::config::{Problem, Quoted};
 
@@ -15,14 +15,14 @@ const OPERATORS: [char; 5] = ['&', '|', '!', '(', ')'];
 pub(super) fn merge(
     documents: &[Property],
     environment: &Environment,
-    remarks: &Remarks<'_>,
+    warnings: &Warnings<'_>,
 ) -> Result<Property, Problem> {
     let budget = &environment.budget;
     budget.spend(2 * documents.len() * size_of::<&Property>())?;
     let common = Vec::from_iter(documents.iter().filter(|it| condition(it).is_none()));
     let root = &Property::overlay(&common, budget)?;
     let sources = Sources { environment, root };
-    let filler = Filler::new(&sources);
+    let resolver = Resolver::new(&sources);
     let mut active = None;
 
     let mut applying = Vec::with_capacity(documents.len());
@@ -30,10 +30,10 @@ pub(super) fn merge(
         if let Some(key) = condition(document) {
             let active = match &active {
                 Some(active) => active,
-                None => active.insert(active_profiles(&sources, &filler, remarks)?),
+                None => active.insert(active_profiles(&sources, &resolver, warnings)?),
             };
             let mut holds = false;
-            for expression in words(&key, &filler)? {
+            for expression in words(&key, &resolver)? {
                 environment.note_profiles(expression.split(OPERATORS).flat_map(split));
                 holds |= evaluate(&expression, active).map_err(|it| key.place.problem(it.cause))?;
             }
@@ -42,7 +42,7 @@ pub(super) fn merge(
             }
         }
         if let Some(key) = Key::root(document).get("spring.config.activate.on-cloud-platform") {
-            remarks.add(
+            warnings.add(
                 &key,
                 "livepool does not detect platforms, and skips this document",
             );
@@ -68,8 +68,8 @@ pub(super) fn condition(document: &Property) -> Option<Key<'_>> {
 
 fn active_profiles(
     sources: &Sources<'_>,
-    filler: &Filler<'_>,
-    remarks: &Remarks<'_>,
+    resolver: &Resolver<'_>,
+    warnings: &Warnings<'_>,
 ) -> Result<HashSet<String>, Problem> {
     let root = Key::root(sources.root);
     let listed = |name: &str| {
@@ -81,10 +81,10 @@ fn active_profiles(
         let Some(key) = root.get(&format!("spring.profiles.{name}")) else {
             return Ok(Vec::new());
         };
-        let mut profiles = words(&key, filler)?;
+        let mut profiles = words(&key, resolver)?;
         for unknown in profiles.extract_if(.., |it| it.starts_with('@') || it.contains("${")) {
             let cause = format!("{} has no value here; set {variable}", Quoted(&unknown));
-            remarks.add(&key, &cause);
+            warnings.add(&key, &cause);
         }
         Ok::<_, Problem>(profiles)
     };
@@ -102,7 +102,7 @@ fn active_profiles(
         if let Some(group) = groups.as_ref().and_then(|groups| groups.get(&profile))
             && expanded.insert(std::ptr::from_ref(group.property))
         {
-            waiting.extend(words(&group, filler)?);
+            waiting.extend(words(&group, resolver)?);
         }
         active.insert(profile);
     }
@@ -110,15 +110,15 @@ fn active_profiles(
 }
 
 /// Reads a list, or one value with commas.
-fn words(key: &Key<'_>, filler: &Filler<'_>) -> Result<Vec<String>, Problem> {
+fn words(key: &Key<'_>, resolver: &Resolver<'_>) -> Result<Vec<String>, Problem> {
     let mut words = Vec::new();
     for item in key.values()? {
         let written = item.property.text.as_deref().unwrap_or_default();
-        let filled = filler.fill_or_keep(written);
+        let filled = resolver.fill_or_keep(written);
         for word in split(&filled.map_err(|it| item.place.problem(it))?) {
             // A profile's name is counted twice, since it is copied on its way to the set of active ones.
             let bytes = 2 * (map_entry::<String>() + allocation(word.len()));
-            (filler.budget().spend(bytes)).map_err(|it| item.place.locate(it))?;
+            (resolver.budget().spend(bytes)).map_err(|it| item.place.locate(it))?;
             words.push(word.into());
         }
     }

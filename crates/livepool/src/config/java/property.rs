@@ -50,7 +50,7 @@ impl<Text: std::ops::Deref<Target = str>> Name<Text> {
 }
 
 /// A field whose dotted key has been followed as far as `segment`.
-struct Member<'a> {
+struct Cursor<'a> {
     name: Name<Rc<str>>,
     /// The current part of the field's key. It is `None` for an item of a list.
     segment: Option<&'a str>,
@@ -59,7 +59,7 @@ struct Member<'a> {
     field: &'a Field,
 }
 
-impl<'a> Member<'a> {
+impl<'a> Cursor<'a> {
     /// `key` is the field's key, or the part of it that has yet to be followed.
     fn of(key: &'a str, field: &'a Field, budget: &Budget) -> Result<Self, Problem> {
         let (segment, rest) = first_segment(key);
@@ -108,10 +108,10 @@ impl<'a> Member<'a> {
 
 impl Property {
     pub(super) fn of(document: &[Field], budget: &Budget) -> Result<Self, Problem> {
-        let (mut root, mut members) = (Self::empty(budget)?, Vec::new());
-        Member::add_all(document, &mut members, budget)?;
-        root.adopt(&mut members, 1, budget)?;
-        budget.free(members);
+        let (mut root, mut cursors) = (Self::empty(budget)?, Vec::new());
+        Cursor::add_all(document, &mut cursors, budget)?;
+        root.adopt(&mut cursors, 1, budget)?;
+        budget.free(cursors);
         Ok(root)
     }
 
@@ -129,24 +129,24 @@ impl Property {
     /// Makes one child for each name among the fields.
     fn adopt(
         &mut self,
-        members: &mut [Member<'_>],
+        cursors: &mut [Cursor<'_>],
         depth: usize,
         budget: &Budget,
     ) -> Result<(), Problem> {
-        if members.is_empty() {
+        if cursors.is_empty() {
             return Ok(());
         }
         // A later value replaces an earlier one, so the sort must be stable, and that takes memory.
-        budget.afford(size_of_val(members))?;
-        members.sort_by(|a, b| a.name.cmp(&b.name));
+        budget.afford(size_of_val(cursors))?;
+        cursors.sort_by(|a, b| a.name.cmp(&b.name));
         let mut children = Vec::new();
         budget.reserve(
             &mut children,
-            members.chunk_by(|a, b| a.name == b.name).count(),
+            cursors.chunk_by(|a, b| a.name == b.name).count(),
         )?;
-        for members in members.chunk_by_mut(|a, b| a.name == b.name) {
-            let line = members[0].field.line;
-            let child = Self::gather(members, depth, budget);
+        for cursors in cursors.chunk_by_mut(|a, b| a.name == b.name) {
+            let line = cursors[0].field.line;
+            let child = Self::gather(cursors, depth, budget);
             children.push(child.map_err(|it| it.on_line_if_unknown(line))?);
         }
         self.children = Some(budget.share_in_place(children)?);
@@ -154,8 +154,8 @@ impl Property {
     }
 
     /// Builds one property from the fields that name it.
-    fn gather(members: &mut [Member<'_>], depth: usize, budget: &Budget) -> Result<Self, Problem> {
-        let first = &members[0];
+    fn gather(cursors: &mut [Cursor<'_>], depth: usize, budget: &Budget) -> Result<Self, Problem> {
+        let first = &cursors[0];
         if depth > MAX_DEPTH && first.segment.is_some() {
             return Err(too_deep());
         }
@@ -168,18 +168,18 @@ impl Property {
             children: None,
         };
         // Keys that all go deeper are advanced in place, which spares a flat file a copy at each level.
-        if members.iter().all(|it| it.rest.is_some()) {
-            for member in &mut *members {
-                *member = Member::of(member.rest.unwrap_or_default(), member.field, budget)?;
+        if cursors.iter().all(|it| it.rest.is_some()) {
+            for cursor in &mut *cursors {
+                *cursor = Cursor::of(cursor.rest.unwrap_or_default(), cursor.field, budget)?;
             }
-            property.adopt(members, depth + 1, budget)?;
+            property.adopt(cursors, depth + 1, budget)?;
             return Ok(property);
         }
         let mut inner = Vec::new();
-        for member in &*members {
-            member.descend(&mut inner, budget)?;
-            if member.rest.is_none() {
-                property.assign(member, budget)?;
+        for cursor in &*cursors {
+            cursor.descend(&mut inner, budget)?;
+            if cursor.rest.is_none() {
+                property.assign(cursor, budget)?;
             }
         }
         property.adopt(&mut inner, depth + 1, budget)?;
@@ -187,22 +187,22 @@ impl Property {
         Ok(property)
     }
 
-    fn assign(&mut self, member: &Member<'_>, budget: &Budget) -> Result<(), Problem> {
-        let text = match &member.field.value {
+    fn assign(&mut self, cursor: &Cursor<'_>, budget: &Budget) -> Result<(), Problem> {
+        let text = match &cursor.field.value {
             Node::Table(_) => return Ok(()),
             Node::List(items) if !items.is_empty() => return Ok(()),
             Node::Text(text) => Rc::clone(text),
             Node::Null | Node::List(_) => budget.text("")?,
         };
         if self.text.as_ref().is_some_and(|earlier| *earlier != text) {
-            let spelling = budget.text(member.segment.unwrap_or_default())?;
+            let spelling = budget.text(cursor.segment.unwrap_or_default())?;
             self.repeat = Some(Repeat {
                 line: self.line,
                 is_respelt: self.spelling != spelling,
             });
             self.spelling = spelling;
         }
-        (self.text, self.line) = (Some(text), member.field.line as u32);
+        (self.text, self.line) = (Some(text), cursor.field.line as u32);
         Ok(())
     }
 

@@ -9,6 +9,7 @@ mod yaml;
 use std::borrow::Cow;
 
 pub(super) use properties::nest;
+pub(super) use toml::write::to_toml;
 pub(super) use tree::{Field, Fields, MAX_DEPTH, Node, first_segment, segments, too_deep};
 
 use super::budget::Budget;

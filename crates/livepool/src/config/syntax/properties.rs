@@ -98,7 +98,7 @@ fn escaped_character(chars: &mut Chars<'_>) -> Option<char> {
 }
 
 /// A field whose dotted key has been followed as far as `segment`.
-struct Member<'a> {
+struct Cursor<'a> {
     segment: &'a str,
     /// The part of the field's key after `segment`.
     rest: Option<&'a str>,
@@ -107,42 +107,42 @@ struct Member<'a> {
 
 /// Turns dotted keys into tables. A repeated key stays repeated.
 pub(in crate::config) fn nest(flat: &[Field], budget: &Budget) -> Result<Fields, Problem> {
-    let mut members = Vec::new();
+    let mut cursors = Vec::new();
     for field in flat {
         if segments(&field.key).nth(MAX_DEPTH).is_some() {
             return Err(too_deep().on_line(field.line));
         }
-        let member = Member {
+        let cursor = Cursor {
             segment: "",
             rest: Some(&field.key),
             field,
         };
-        (budget.push(&mut members, member)).map_err(|it| it.on_line(field.line))?;
+        (budget.push(&mut cursors, cursor)).map_err(|it| it.on_line(field.line))?;
     }
-    let root = group(&mut members, budget);
-    budget.free(members);
+    let root = group(&mut cursors, budget);
+    budget.free(cursors);
     root
 }
 
 /// Makes one table from fields whose keys are the same so far, and all have more parts.
-fn group(members: &mut [Member<'_>], budget: &Budget) -> Result<Fields, Problem> {
-    for member in &mut *members {
-        (member.segment, member.rest) = first_segment(member.rest.unwrap_or_default());
+fn group(cursors: &mut [Cursor<'_>], budget: &Budget) -> Result<Fields, Problem> {
+    for cursor in &mut *cursors {
+        (cursor.segment, cursor.rest) = first_segment(cursor.rest.unwrap_or_default());
     }
-    members.sort_unstable_by_key(|it| (it.rest.is_some(), it.segment, it.field.line));
-    let share_a_table = |a: &Member<'_>, b: &Member<'_>| a.rest.is_some() && a.segment == b.segment;
+    cursors.sort_unstable_by_key(|it| (it.rest.is_some(), it.segment, it.field.line));
+    let share_a_table = |a: &Cursor<'_>, b: &Cursor<'_>| a.rest.is_some() && a.segment == b.segment;
     let mut fields = Vec::new();
-    for members in members.chunk_by_mut(share_a_table) {
-        let Member {
+    for cursors in cursors.chunk_by_mut(share_a_table) {
+        let Cursor {
             segment,
             rest,
             field,
-        } = members[0];
+        } = cursors[0];
         let line = field.line;
         let mut add = || {
             let value = match rest {
                 None => field.value.clone(),
-                Some(_) => Node::Table(group(members, budget)?),
+                Some(_) => Node::Table(group(cursors, budget)?),
             };
             let key = budget.text(segment)?;
             budget.push(&mut fields, Field { key, line, value })

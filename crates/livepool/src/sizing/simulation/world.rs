@@ -67,7 +67,7 @@ struct Pool {
     next_arrival: f64,
 }
 
-type Agenda = BinaryHeap<Reverse<(u64, Task)>>;
+type EventQueue = BinaryHeap<Reverse<(u64, Task)>>;
 
 pub(super) struct World {
     load: Load,
@@ -78,8 +78,8 @@ pub(super) struct World {
     /// The logarithm of how much slower than usual everything is.
     drift: f64,
     pools: Vec<Pool>,
-    computing: Agenda,
-    calling: Agenda,
+    computing: EventQueue,
+    calling: EventQueue,
     awaiting_permit: VecDeque<Task>,
     served: u64,
     pub(super) moments: Vec<Moment>,
@@ -91,8 +91,8 @@ fn nanos(seconds: f64) -> u64 {
     (seconds * 1e9) as u64
 }
 
-fn first(agenda: &Agenda) -> f64 {
-    agenda
+fn first(events: &EventQueue) -> f64 {
+    events
         .peek()
         .map_or(f64::INFINITY, |it| it.0.0 as f64 / 1e9)
 }
@@ -120,8 +120,8 @@ impl World {
             cpu_clock: 0.0,
             drift: 0.0,
             pools: (0..load.pools).map(pool).collect(),
-            computing: Agenda::new(),
-            calling: Agenda::new(),
+            computing: EventQueue::new(),
+            calling: EventQueue::new(),
             awaiting_permit: VecDeque::new(),
             served: 0,
             moments: Vec::new(),

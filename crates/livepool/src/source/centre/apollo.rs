@@ -32,7 +32,7 @@ pub(crate) struct Apollo {
     messages: Option<String>,
     /// True if the host gave 404 for the long poll, so its 404 for a read says nothing about the
     /// namespace.
-    is_stranger: bool,
+    lacks_api: bool,
 }
 
 impl Apollo {
@@ -73,7 +73,7 @@ impl Protocol for Apollo {
             secret: address.token(),
             notification: UNKNOWN,
             messages: None,
-            is_stranger: false,
+            lacks_api: false,
         })
     }
 
@@ -93,7 +93,7 @@ impl Protocol for Apollo {
         let entries = entries.and_then(|it| serde_json::from_value(it).ok());
         let entries: BTreeMap<String, String> = match (reply.status, entries) {
             (200, Some(entries)) => entries,
-            (404, _) if !self.is_stranger => {
+            (404, _) if !self.lacks_api => {
                 return Err(absent("there is no such namespace, or it has no release"));
             }
             _ => return Err(self.http.refusal(&reply, None)),
@@ -116,7 +116,7 @@ impl Protocol for Apollo {
             ("notifications", Some(&known)),
         ];
         let reply = self.get("/notifications/v2", &query, HOLD)?;
-        self.is_stranger = reply.status == 404;
+        self.lacks_api = reply.status == 404;
         let news = &reply.json()[0];
         match (reply.status, news["notificationId"].as_i64()) {
             (200, Some(id)) => self.notification = id,

@@ -4,6 +4,7 @@
 //! token, every event and a tree of its own at once, and so take up to 300 times the text's size.
 
 mod tables;
+pub(super) mod write;
 
 use std::borrow::Cow;
 

@@ -9,10 +9,10 @@ use crate::config::budget::{Budget, map_entry};
 use crate::config::spelling::{closest, fold};
 
 const LINES_LISTED: usize = 5;
-const MOST_REMARKS: usize = 1000;
+const MOST_WARNINGS: usize = 1000;
 
 /// Collects one warning for each key and cause, however many pools have that key.
-pub(super) struct Remarks<'a> {
+pub(super) struct Warnings<'a> {
     budget: &'a Budget,
     by_key_and_cause: RefCell<HashMap<(String, String), Repeated>>,
     has_left_out: Cell<bool>,
@@ -25,7 +25,7 @@ struct Repeated {
     other_lines: BTreeSet<usize>,
 }
 
-impl<'a> Remarks<'a> {
+impl<'a> Warnings<'a> {
     pub(super) fn new(budget: &'a Budget) -> Self {
         Self {
             budget,
@@ -36,57 +36,57 @@ impl<'a> Remarks<'a> {
     }
 
     pub(super) fn add(&self, key: &Key<'_>, cause: &str) {
-        let mut remarks = self.by_key_and_cause.borrow_mut();
+        let mut warnings = self.by_key_and_cause.borrow_mut();
         let (topic, line) = (
             (fold(&key.property.spelling), cause.into()),
             key.property.line(),
         );
-        if let Some(remark) = remarks.get_mut(&topic) {
-            if remark.first.line != Some(line) && remark.other_lines.insert(line) {
+        if let Some(warning) = warnings.get_mut(&topic) {
+            if warning.first.line != Some(line) && warning.other_lines.insert(line) {
                 self.budget.owe(map_entry::<usize>());
             }
-        } else if remarks.len() < MOST_REMARKS {
+        } else if warnings.len() < MOST_WARNINGS {
             self.budget
                 .owe(topic.0.len() + 2 * cause.len() + key.place.path.len());
             let (first, other_lines) = (key.place.problem(cause), BTreeSet::new());
-            remarks.insert(topic, Repeated { first, other_lines });
+            warnings.insert(topic, Repeated { first, other_lines });
         } else {
             self.has_left_out.set(true);
         }
     }
 
     /// Warns of each key under `parent` that the reader does not use.
-    pub(super) fn review(&self, parent: &Key<'_>, vocabulary: &Vocabulary) {
+    pub(super) fn review(&self, parent: &Key<'_>, known: &KnownKeys) {
         if self.has_left_out.get() || !self.reviewed.borrow_mut().insert(parent.property) {
             return;
         }
         self.budget.owe(map_entry::<*const Property>());
-        let is_unused = |name: &str| !vocabulary.used.iter().any(|it| is_named(it, name));
+        let is_unused = |name: &str| !known.used.iter().any(|it| is_named(it, name));
         for (name, key) in (parent.children(is_unused)).take_while(|_| !self.has_left_out.get()) {
             let is_listed = |unused: &&Unused| unused.keys.iter().any(|it| is_named(it, name));
             let text = key.property.text.as_deref().unwrap_or_default().trim();
-            match vocabulary.unused.iter().find(is_listed) {
+            match known.unused.iter().find(is_listed) {
                 Some(_) if key.is_blank() => {}
                 Some(unused)
                     if unused
                         .unless
                         .is_some_and(|it| it.eq_ignore_ascii_case(text)) => {}
                 Some(unused) => self.add(&key, unused.cause),
-                None => self.add(&key, &vocabulary.unknown(name)),
+                None => self.add(&key, &known.unknown(name)),
             }
         }
     }
 
     pub(super) fn in_order(self) -> Vec<Problem> {
-        let remarks = self
+        let warnings = self
             .by_key_and_cause
             .into_inner()
             .into_values()
-            .map(|mut remark| {
-                let lines = &remark.other_lines;
+            .map(|mut warning| {
+                let lines = &warning.other_lines;
                 let listed = Vec::from_iter(lines.iter().take(LINES_LISTED).map(usize::to_string));
                 let listed = listed.join(", ");
-                remark.first.cause += &match lines.len() {
+                warning.first.cause += &match lines.len() {
                     0 => String::new(),
                     1 => format!(" (also on line {listed})"),
                     2..=LINES_LISTED => format!(" (also on lines {listed})"),
@@ -95,15 +95,15 @@ impl<'a> Remarks<'a> {
                         count - LINES_LISTED
                     ),
                 };
-                remark.first
+                warning.first
             });
-        let mut remarks = Vec::from_iter(remarks);
-        remarks.sort_by(|a, b| (a.line, &a.key, &a.cause).cmp(&(b.line, &b.key, &b.cause)));
+        let mut warnings = Vec::from_iter(warnings);
+        warnings.sort_by(|a, b| (a.line, &a.key, &a.cause).cmp(&(b.line, &b.key, &b.cause)));
         if self.has_left_out.get() {
-            let cause = format!("warnings past the limit of {MOST_REMARKS} are left out");
-            remarks.push(Problem::new(cause));
+            let cause = format!("warnings past the limit of {MOST_WARNINGS} are left out");
+            warnings.push(Problem::new(cause));
         }
-        remarks
+        warnings
     }
 }
 
@@ -113,7 +113,7 @@ fn is_named(key: &str, folded: &str) -> bool {
 }
 
 /// The keys that one table may have.
-pub(super) struct Vocabulary {
+pub(super) struct KnownKeys {
     /// The keys that get no warning, because they are read or would change nothing.
     pub(super) used: &'static [&'static str],
     pub(super) unused: &'static [Unused],
@@ -142,7 +142,7 @@ impl Unused {
     }
 }
 
-impl Vocabulary {
+impl KnownKeys {
     fn unknown(&self, name: &str) -> String {
         let meant = closest(name, self.used.iter().copied());
         let advice = meant.map(|meant| format!("; did you mean \"{meant}\"?"));

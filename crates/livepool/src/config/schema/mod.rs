@@ -1,8 +1,10 @@
 //! The JSON Schema of the native document.
 
-use serde_json::{Map, Value, json};
+mod alerts;
 
-use super::{Document, MAX_POOLS, alerts};
+use serde_json::{Value, json};
+
+use super::{Document, MAX_POOLS};
 use crate::settings::{self, MAX_THREADS, Setting, Settings};
 
 impl Document {
@@ -11,16 +13,8 @@ impl Document {
     /// It describes the usual spelling. The reader also takes other letter cases and word styles.
     pub fn json_schema() -> String {
         let fields = Settings::built_in().fields();
-        let table = |more: Option<(String, Value)>| {
-            let settings = fields
-                .iter()
-                .map(|it| (it.key().to_owned(), setting(it.key())));
-            json!({
-                "type": ["object", "null"],
-                "additionalProperties": false,
-                "properties": Map::from_iter(settings.chain(more)),
-            })
-        };
+        let name = |setting: &Setting| format!("setting_{}", setting.key());
+        let settings = || fields.iter().map(|it| (it.key(), defined(&name(it))));
         let mut schema = json!({
             "$schema": "http://json-schema.org/draft-07/schema#",
             "title": "livepool",
@@ -31,20 +25,20 @@ impl Document {
                 "$schema": { "type": "string" },
                 "defaults": {
                     "description": "Settings for every pool in the registry.",
-                    "allOf": [table(None)],
+                    "allOf": [table(settings())],
                 },
                 "pools": {
                     "description": "Each pool's settings, by its name.",
                     "type": "object",
                     "maxProperties": MAX_POOLS,
                     "propertyNames": { "minLength": 1 },
-                    "additionalProperties": table(Some(("alerts".into(), defined("pool_alerts")))),
+                    "additionalProperties": table(settings().chain([("alerts", defined("pool_alerts"))])),
                 },
                 "alerts": defined("alerts"),
             },
             "definitions": {
-                "placeholder": { "type": "string", "pattern": r"\$\{.+\}" },
-                "digits": { "type": "string", "pattern": "^(0|[1-9][0-9]*)$" },
+                "placeholder": matching(r"\$\{.+\}"),
+                "digits": matching("^(0|[1-9][0-9]*)$"),
                 "duration": {
                     "type": "string",
                     "pattern": r"^([0-9]+(\.[0-9]+)? ?[a-zµ]+ ?)+$",
@@ -52,7 +46,7 @@ impl Document {
                 },
             },
         });
-        let settings = (fields.iter()).map(|it| (format!("setting_{}", it.key()), property(it)));
+        let settings = fields.iter().map(|it| (name(it), property(it)));
         for (name, definition) in settings.chain(alerts::definitions()) {
             schema["definitions"][name] = definition;
         }
@@ -60,21 +54,13 @@ impl Document {
     }
 }
 
-pub(super) fn defined(name: &str) -> Value {
-    json!({ "$ref": format!("#/definitions/{name}") })
-}
-
-fn setting(key: &str) -> Value {
-    defined(&format!("setting_{key}"))
-}
-
 fn property(default: &Setting) -> Value {
     use settings::Value::{Capacity, Duration, Flag, Growth, Rejection, Size, Timeout};
 
     let (declaration, value) = (default.declaration(), default.value());
-    let mut whole_number = json!({ "type": "integer", "minimum": declaration.least });
-    let word = |word: &str| json!({ "const": word });
-    let mut forms = match value {
+    let mut whole_number = integer_from(declaration.least);
+    let word = |word: &str| keyword("const", word);
+    let forms = match value {
         Size(_) => {
             whole_number["maximum"] = MAX_THREADS.into();
             vec![whole_number, defined("digits")]
@@ -82,16 +68,44 @@ fn property(default: &Setting) -> Value {
         Capacity(_) => vec![whole_number, defined("digits"), word("unbounded")],
         Duration(_) => vec![defined("duration")],
         Timeout(_) => vec![defined("duration"), word("none")],
-        Flag(_) => vec![json!({ "type": "boolean" })],
+        Flag(_) => vec![keyword("type", "boolean")],
         Rejection(_) | Growth(_) => {
             let words = Vec::from_iter(value.choices().iter().map(ToString::to_string));
-            vec![json!({ "enum": words })]
+            vec![keyword("enum", words)]
         }
     };
-    forms.push(defined("placeholder"));
     let default = match value {
         Size(_) => "the CPUs available".into(),
         other => other.to_string(),
     };
-    json!({ "description": format!("{}. Default: {default}.", declaration.help), "anyOf": forms })
+    described(&format!("{}. Default: {default}.", declaration.help), forms)
+}
+
+/// Returns the schema `{ name: value }`.
+fn keyword(name: &str, value: impl Into<Value>) -> Value {
+    Value::from_iter([(name, value)])
+}
+
+fn defined(name: &str) -> Value {
+    keyword("$ref", format!("#/definitions/{name}"))
+}
+
+fn matching(pattern: &str) -> Value {
+    json!({ "type": "string", "pattern": pattern })
+}
+
+fn integer_from(least: usize) -> Value {
+    json!({ "type": "integer", "minimum": least })
+}
+
+/// Returns the schema of a key that takes any of `forms`, or a placeholder.
+fn described(description: &str, mut forms: Vec<Value>) -> Value {
+    forms.push(defined("placeholder"));
+    json!({ "description": description, "anyOf": forms })
+}
+
+/// Returns the schema of a table that may be empty, and has no keys but these.
+fn table<'a>(keys: impl Iterator<Item = (&'a str, Value)>) -> Value {
+    let properties = Value::from_iter(keys);
+    json!({ "type": ["object", "null"], "additionalProperties": false, "properties": properties })
 }

@@ -11,14 +11,14 @@ use crate::config::AlertSettings;
 use crate::config::alerts::{ChannelSpec, Destination};
 
 #[derive(Default)]
-pub(super) struct Post {
+pub(super) struct Dispatcher {
     /// The document's settings from which the outboxes were made.
     document: Arc<AlertSettings>,
     custom: BTreeMap<String, Arc<dyn AlertChannel>>,
     outboxes: BTreeMap<String, Arc<Outbox>>,
 }
 
-impl Post {
+impl Dispatcher {
     pub(super) fn follow(&mut self, document: &Arc<AlertSettings>) {
         if !Arc::ptr_eq(&self.document, document) {
             self.document = Arc::clone(document);
@@ -99,7 +99,7 @@ impl Post {
     }
 }
 
-impl Drop for Post {
+impl Drop for Dispatcher {
     fn drop(&mut self) {
         self.outboxes.values().for_each(|outbox| outbox.close());
     }

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use super::*;
 use crate::config::alerts::{AlertPolicy, RuleOptions};
-use crate::config::{Document, Problem};
+use crate::config::{AlertSettings, Document, Problem};
 use crate::member::Observation;
 use crate::pool::Pool;
 use crate::registry::Health;
@@ -13,8 +13,8 @@ use crate::settings::Capacity;
 const SECOND: Nanos = 1_000_000_000;
 
 /// An evaluator that checks a pool `a`, of 10 threads and a queue of 100, every 5 s.
-struct Rig {
-    judge: Judge,
+struct Fixture {
+    evaluator: Evaluator,
     tracked: Arc<Tracked>,
     pool: Observation,
     is_registered: bool,
@@ -25,7 +25,7 @@ struct Rig {
     start: Nanos,
 }
 
-impl Rig {
+impl Fixture {
     fn new(document: &str) -> Self {
         let pool = Pool::builder("a").core_size(2).max_size(10);
         let pool = pool.queue_capacity(100).build().unwrap();
@@ -34,8 +34,8 @@ impl Rig {
             pool.layered().member.observe(),
         );
         (pool.at, pool.stats.peak_threads) = (tracked.at_joining().at, 10);
-        let mut rig = Self {
-            judge: Judge::default(),
+        let mut fixture = Self {
+            evaluator: Evaluator::default(),
             start: pool.at,
             tracked,
             pool,
@@ -45,8 +45,8 @@ impl Rig {
             code: AlertSettings::default(),
             document: Arc::default(),
         };
-        rig.load(document);
-        rig
+        fixture.load(document);
+        fixture
     }
 
     fn load(&mut self, document: &str) {
@@ -74,7 +74,7 @@ impl Rig {
             period,
             sender: &crate::alert::sender(&self.code, &self.document),
         };
-        self.judge.check(&check, |_| Vec::new())
+        self.evaluator.check(&check, |_| Vec::new())
     }
 
     /// Checks until `second`, and calls `each` before every check. Returns each alert as `SECOND
@@ -105,34 +105,34 @@ const NOTHING: [&str; 0] = [];
 
 #[test]
 fn the_defaults_wait_for_trouble_to_last() {
-    let mut rig = Rig::new("");
+    let mut fixture = Fixture::new("");
     (
-        rig.busy_threads,
-        rig.pool.stats.queued,
-        rig.pool.has_work_due,
+        fixture.busy_threads,
+        fixture.pool.stats.queued,
+        fixture.pool.has_work_due,
     ) = (10, 81, true);
-    rig.health.error = Some(Problem::new("down").at("a.toml"));
+    fixture.health.error = Some(Problem::new("down").at("a.toml"));
     let expected = [
         "15 firing queue_full",
         "15 firing source_failing",
         "35 firing stalled",
         "65 firing busy",
     ];
-    assert_eq!(rig.until(3600), expected);
-    assert_eq!(rig.judge.firing().len(), 4);
+    assert_eq!(fixture.until(3600), expected);
+    assert_eq!(fixture.evaluator.firing().len(), 4);
 
     (
-        rig.busy_threads,
-        rig.pool.stats.queued,
-        rig.pool.has_work_due,
+        fixture.busy_threads,
+        fixture.pool.stats.queued,
+        fixture.pool.has_work_due,
     ) = (9, 80, false);
-    rig.health.error = None;
+    fixture.health.error = None;
     let expected = ["stalled", "queue_full", "busy", "source_failing"];
     assert_eq!(
-        rig.until(7200),
+        fixture.until(7200),
         expected.map(|rule| format!("3635 resolved {rule}"))
     );
-    assert!(rig.judge.firing().is_empty());
+    assert!(fixture.evaluator.firing().is_empty());
 }
 
 #[test]
@@ -145,11 +145,11 @@ fn each_rule_goes_by_its_own_options() {
         run_timeout = { above = 3 }
         queue_timeout = { above = 1 }
         panicked = { above = 5, within = '20s' }";
-    let mut rig = Rig::new(document);
-    rig.busy_threads = 5;
-    assert_eq!(rig.until(100), NOTHING);
-    (rig.busy_threads, rig.pool.stats.queued) = (0, 50);
-    assert_eq!(rig.until(200), ["125 firing queue_full"]);
+    let mut fixture = Fixture::new(document);
+    fixture.busy_threads = 5;
+    assert_eq!(fixture.until(100), NOTHING);
+    (fixture.busy_threads, fixture.pool.stats.queued) = (0, 50);
+    assert_eq!(fixture.until(200), ["125 firing queue_full"]);
 
     let one_of_each = |pool: &mut Observation| {
         let stats = &mut pool.stats;
@@ -169,71 +169,74 @@ fn each_rule_goes_by_its_own_options() {
         "240 firing rejected",
         "250 firing stalled",
     ];
-    assert_eq!(rig.until_with(400, one_of_each), expected);
+    assert_eq!(fixture.until_with(400, one_of_each), expected);
 }
 
 #[test]
 fn a_storm_is_told_at_once_and_then_once_in_each_quiet_period() {
-    let mut rig = Rig::new("");
-    let said = rig.until_with(400, |pool| pool.stats.rejected += 10_000);
+    let mut fixture = Fixture::new("");
+    let said = fixture.until_with(400, |pool| pool.stats.rejected += 10_000);
     assert_eq!(said, ["5 firing rejected", "305 firing rejected +600000"]);
-    assert_eq!(rig.until(1000), ["435 resolved rejected +190000"]);
+    assert_eq!(fixture.until(1000), ["435 resolved rejected +190000"]);
 }
 
 #[test]
 fn slow_progress_is_no_stall_and_nor_is_a_task_that_waits_for_its_time() {
-    let mut rig = Rig::new("");
-    rig.pool.stats.queued = 1;
-    assert_eq!(rig.until(100), NOTHING);
-    rig.pool.has_work_due = true;
+    let mut fixture = Fixture::new("");
+    fixture.pool.stats.queued = 1;
+    assert_eq!(fixture.until(100), NOTHING);
+    fixture.pool.has_work_due = true;
     for second in (125..500).step_by(25) {
-        rig.pool.stats.completed += 1;
-        assert_eq!(rig.until(second), NOTHING);
+        fixture.pool.stats.completed += 1;
+        assert_eq!(fixture.until(second), NOTHING);
     }
 }
 
 #[test]
 fn a_hand_off_is_full_only_while_submitters_keep_waiting() {
-    let mut rig = Rig::new("");
-    rig.pool.settings.queue_capacity = Capacity::Bounded(0);
+    let mut fixture = Fixture::new("");
+    fixture.pool.settings.queue_capacity = Capacity::Bounded(0);
     let now_and_then = |pool: &mut Observation| pool.stats.waiting ^= 1;
-    assert_eq!(rig.until_with(100, now_and_then), NOTHING);
-    rig.pool.stats.waiting = 5000;
-    assert_eq!(rig.until(200), ["115 firing queue_full"]);
-    rig.pool.stats.waiting = 0;
-    assert_eq!(rig.until(300), ["235 resolved queue_full"]);
+    assert_eq!(fixture.until_with(100, now_and_then), NOTHING);
+    fixture.pool.stats.waiting = 5000;
+    assert_eq!(fixture.until(200), ["115 firing queue_full"]);
+    fixture.pool.stats.waiting = 0;
+    assert_eq!(fixture.until(300), ["235 resolved queue_full"]);
 }
 
 #[test]
 fn busy_is_measured_against_the_threads_that_the_pool_can_reach() {
-    let mut rig = Rig::new("[alerts.rules]\nbusy = { above = '100%', for = '0s' }");
-    rig.busy_threads = 2;
-    assert_eq!(rig.until(50), NOTHING);
-    (rig.pool.settings.queue_capacity, rig.pool.stats.queued) = (Capacity::Unbounded, 1 << 30);
-    assert_eq!(rig.until(100), ["55 firing busy"]);
+    let mut fixture = Fixture::new("[alerts.rules]\nbusy = { above = '100%', for = '0s' }");
+    fixture.busy_threads = 2;
+    assert_eq!(fixture.until(50), NOTHING);
+    (
+        fixture.pool.settings.queue_capacity,
+        fixture.pool.stats.queued,
+    ) = (Capacity::Unbounded, 1 << 30);
+    assert_eq!(fixture.until(100), ["55 firing busy"]);
 }
 
 #[test]
 fn a_reload_changes_the_rule_and_keeps_its_state() {
-    let mut rig = Rig::new("[alerts.rules]\nqueue_full = { for = '1h' }");
-    rig.pool.stats.queued = 85;
-    assert_eq!(rig.until(100), NOTHING);
-    rig.load("[alerts.rules]\nqueue_full = { for = '2m' }");
-    assert_eq!(rig.until(200), ["125 firing queue_full"]);
-    rig.load("[alerts.rules]\nqueue_full = { above = '90%', resolve_after = '0s' }");
-    assert_eq!(rig.until(300), ["205 resolved queue_full"]);
+    let mut fixture = Fixture::new("[alerts.rules]\nqueue_full = { for = '1h' }");
+    fixture.pool.stats.queued = 85;
+    assert_eq!(fixture.until(100), NOTHING);
+    fixture.load("[alerts.rules]\nqueue_full = { for = '2m' }");
+    assert_eq!(fixture.until(200), ["125 firing queue_full"]);
+    fixture.load("[alerts.rules]\nqueue_full = { above = '90%', resolve_after = '0s' }");
+    assert_eq!(fixture.until(300), ["205 resolved queue_full"]);
 }
 
 #[test]
 fn a_muted_pool_says_nothing_and_has_no_old_news_afterwards() {
-    let mut rig = Rig::new("");
+    let mut fixture = Fixture::new("");
     let reject = |pool: &mut Observation| pool.stats.rejected += 1;
-    assert_eq!(rig.until_with(20, reject), ["5 firing rejected"]);
-    rig.load("[pools.a.alerts]\nenabled = false");
-    assert_eq!(rig.until_with(100, reject), NOTHING);
-    assert!(rig.judge.firing().is_empty());
-    rig.load("");
-    assert_eq!(rig.until(1000), NOTHING);
+    assert_eq!(fixture.until_with(20, reject), ["5 firing rejected"]);
+    fixture.load("[pools.a.alerts]\nenabled = false");
+    assert_eq!(fixture.until_with(100, reject), NOTHING);
+    assert!(fixture.evaluator.firing().is_empty());
+    fixture.load("");
+    assert_eq!(fixture.until(1000), NOTHING);
 }
 
 #[test]
@@ -246,58 +249,59 @@ fn options_come_from_the_highest_layer_that_has_them() {
     };
     let (all, own) = ("alerts.rules.queue_full", "pools.a.alerts.queue_full");
     let threshold = |layers: usize| {
-        let mut rig = Rig::new(&match layers {
+        let mut fixture = Fixture::new(&match layers {
             1 => String::new(),
             2 | 3 => format!("[{all}]\nabove = '20%'"),
             _ => format!("[{all}]\nabove = '20%'\n[{own}]\nabove = '40%'"),
         });
-        rig.code.policy = above(10.0);
-        rig.code
+        fixture.code.policy = above(10.0);
+        fixture
+            .code
             .pools
             .extend((layers >= 3).then(|| ("a".into(), above(30.0))));
-        rig.pool.stats.queued = 100;
-        rig.check(Stage::Routine)[0].threshold
+        fixture.pool.stats.queued = 100;
+        fixture.check(Stage::Routine)[0].threshold
     };
     assert_eq!([1, 2, 3, 4].map(threshold), [10.0, 20.0, 30.0, 40.0]);
 }
 
 #[test]
 fn unmuting_a_pool_leaves_off_a_rule_that_is_off_by_name() {
-    let mut rig = Rig::new(
+    let mut fixture = Fixture::new(
         "[alerts]\nenabled = false\nrules.panicked.enabled = false\n[pools.a.alerts]\nenabled = true",
     );
-    (rig.pool.stats.rejected, rig.pool.stats.panicked) = (1, 1);
-    assert_eq!(rig.until(10), ["5 firing rejected"]);
+    (fixture.pool.stats.rejected, fixture.pool.stats.panicked) = (1, 1);
+    assert_eq!(fixture.until(10), ["5 firing rejected"]);
 }
 
 #[test]
 fn a_pool_that_leaves_is_resolved() {
-    let mut rig = Rig::new("");
-    rig.pool.stats.panicked = 1;
-    assert_eq!(rig.until(5), ["5 firing panicked"]);
-    rig.is_registered = false;
-    assert_eq!(rig.until(100), ["10 resolved panicked"]);
-    assert!(rig.judge.pools.is_empty());
+    let mut fixture = Fixture::new("");
+    fixture.pool.stats.panicked = 1;
+    assert_eq!(fixture.until(5), ["5 firing panicked"]);
+    fixture.is_registered = false;
+    assert_eq!(fixture.until(100), ["10 resolved panicked"]);
+    assert!(fixture.evaluator.pools.is_empty());
 }
 
 #[test]
 fn a_successor_speaks_after_the_pool_that_it_replaces() {
-    let mut rig = Rig::new("");
-    rig.pool.stats.panicked = 1;
-    rig.until(5);
-    rig.tracked = Rig::new("").tracked;
+    let mut fixture = Fixture::new("");
+    fixture.pool.stats.panicked = 1;
+    fixture.until(5);
+    fixture.tracked = Fixture::new("").tracked;
     assert_eq!(
-        rig.until(10),
+        fixture.until(10),
         ["10 resolved panicked", "10 firing panicked"]
     );
 }
 
 #[test]
 fn a_burst_over_a_threshold_is_resolved_once_it_has_left_the_window() {
-    let mut rig = Rig::new("[alerts.rules]\nrejected = { above = 100, for = '10s' }");
-    rig.pool.stats.rejected = 5000;
+    let mut fixture = Fixture::new("[alerts.rules]\nrejected = { above = 100, for = '10s' }");
+    fixture.pool.stats.rejected = 5000;
     assert_eq!(
-        rig.until(500),
+        fixture.until(500),
         ["15 firing rejected", "95 resolved rejected"]
     );
 }
@@ -305,24 +309,30 @@ fn a_burst_over_a_threshold_is_resolved_once_it_has_left_the_window() {
 #[test]
 fn a_recovery_goes_where_the_trouble_went() {
     let to = |name| format!("[alerts]\nsend_to = '{name}'\nchannels.{name}.kind = 'log'");
-    let mut rig = Rig::new(&to("old"));
-    rig.pool.stats.panicked = 1;
-    rig.until(35);
-    rig.load(&to("new"));
+    let mut fixture = Fixture::new(&to("old"));
+    fixture.pool.stats.panicked = 1;
+    fixture.until(35);
+    fixture.load(&to("new"));
     assert_eq!(
-        rig.check(Stage::Routine)[0].send_to,
+        fixture.check(Stage::Routine)[0].send_to,
         Some(vec!["old".into()])
     );
 }
 
 #[test]
 fn a_shutdown_tells_what_was_folded_but_not_the_refusals_that_it_causes() {
-    let mut rig = Rig::new("");
-    rig.until_with(20, |pool| pool.stats.rejected += 2);
+    let mut fixture = Fixture::new("");
+    fixture.until_with(20, |pool| pool.stats.rejected += 2);
     let said =
         |alerts: Vec<Arc<Alert>>| Vec::from_iter(alerts.iter().map(|it| (it.rule, it.folded)));
-    assert_eq!(said(rig.check(Stage::Closing)), [(AlertRule::Rejected, 6)]);
-    (rig.pool.stats.rejected, rig.pool.stats.panicked) = (1000, 1);
-    assert_eq!(said(rig.check(Stage::Drained)), [(AlertRule::Panicked, 0)]);
-    assert_eq!(rig.until(1000), NOTHING);
+    assert_eq!(
+        said(fixture.check(Stage::Closing)),
+        [(AlertRule::Rejected, 6)]
+    );
+    (fixture.pool.stats.rejected, fixture.pool.stats.panicked) = (1000, 1);
+    assert_eq!(
+        said(fixture.check(Stage::Drained)),
+        [(AlertRule::Panicked, 0)]
+    );
+    assert_eq!(fixture.until(1000), NOTHING);
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::SystemTime;
 
-use super::channel::{Courier, Route};
+use super::channel::{Route, Transport};
 use super::{Alert, DeliveryError, sender};
 use crate::config::alerts::{AlertRule, Destination};
 use crate::config::{AlertSettings, Document};
@@ -23,15 +23,15 @@ impl Document {
         let channels = channels
             .filter(|(_, it)| !matches!(it.destination, Destination::Off | Destination::Custom));
         thread::scope(|scope| {
-            let trials = channels.map(|(name, spec)| {
+            let sends = channels.map(|(name, spec)| {
                 let (spec, custom) = (spec.clone(), None);
-                let send = move || Courier::default().send(Route { spec, custom }, message);
+                let send = move || Transport::default().send(Route { spec, custom }, message);
                 (
                     name.clone(),
                     thread::Builder::new().spawn_scoped(scope, send),
                 )
             });
-            let answers = Vec::from_iter(trials).into_iter().map(|(name, thread)| {
+            let answers = Vec::from_iter(sends).into_iter().map(|(name, thread)| {
                 let answer = match thread.map(|it| it.join()) {
                     Ok(answer) => answer.unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
                     Err(error) => Err(DeliveryError::temporary(format!(

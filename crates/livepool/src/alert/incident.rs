@@ -14,9 +14,9 @@ pub(super) struct Timing {
 }
 
 #[derive(Default)]
-pub(super) struct Episode {
-    wrong_since: Option<Nanos>,
-    right_since: Option<Nanos>,
+pub(super) struct Incident {
+    breaching_since: Option<Nanos>,
+    ok_since: Option<Nanos>,
     /// When the threshold was first breached. It is `None` unless the rule is firing.
     began: Option<Nanos>,
     /// True if the last message said that the rule was firing.
@@ -33,51 +33,52 @@ pub(super) struct Notice {
     pub(super) folded: u64,
 }
 
-impl Episode {
+impl Incident {
     /// Takes the result of one check. `events` is how many the rule counted since the last one. For
     /// a rule that measures a level it is `None`, and each rise over the threshold counts as one.
     pub(super) fn step(
         &mut self,
         now: Nanos,
-        is_wrong: bool,
+        is_breaching: bool,
         events: Option<u64>,
         timing: Timing,
     ) -> Option<Notice> {
         let has_passed = |time, since: Nanos| now - since >= nanos(time);
         let is_quiet = (self.last_fired).is_some_and(|it| !has_passed(timing.quiet, it));
         if self.is_firing() {
-            self.folded += events.unwrap_or((is_wrong && self.wrong_since.is_none()).into());
+            self.folded +=
+                events.unwrap_or((is_breaching && self.breaching_since.is_none()).into());
         }
-        if is_wrong {
-            self.right_since = None;
-            let since = *self.wrong_since.get_or_insert(now);
+        if is_breaching {
+            self.ok_since = None;
+            let since = *self.breaching_since.get_or_insert(now);
             if !self.is_firing() && has_passed(timing.lasting, since) {
                 self.began = Some(since);
                 self.folded += if is_quiet { events.unwrap_or(1) } else { 0 };
             }
         } else {
-            self.wrong_since = None;
-            if has_passed(timing.resolve_after, *self.right_since.get_or_insert(now)) {
+            self.breaching_since = None;
+            if has_passed(timing.resolve_after, *self.ok_since.get_or_insert(now)) {
                 self.began = None;
             }
         }
 
         let is_due = match self.is_firing() {
-            true => is_wrong && !is_quiet && (!self.is_announced || self.folded > 0),
+            true => is_breaching && !is_quiet && (!self.is_announced || self.folded > 0),
             false => self.is_announced || !is_quiet && self.folded > 0,
         };
-        is_due.then(|| self.speak(now))
+        is_due.then(|| self.notify(now))
     }
 
     /// Releases the message that the quiet period holds back, for a shutdown.
     pub(super) fn flush(&mut self, now: Nanos) -> Option<Notice> {
-        (self.folded > 0).then(|| self.speak(now))
+        (self.folded > 0).then(|| self.notify(now))
     }
 
     /// Resolves the incident at once.
     pub(super) fn end(&mut self, now: Nanos) -> Option<Notice> {
         self.began = None;
-        (self.is_announced || self.folded > 0).then(|| self.speak(now))
+        (self.is_announced || self.folded > 0).then(|| self.notify(now))
     }
 
     pub(super) fn is_firing(&self) -> bool {
@@ -89,7 +90,7 @@ impl Episode {
         self.began
     }
 
-    fn speak(&mut self, now: Nanos) -> Notice {
+    fn notify(&mut self, now: Nanos) -> Notice {
         self.is_announced = self.is_firing();
         let status = if self.is_announced {
             self.last_fired = Some(now);
@@ -140,10 +141,10 @@ mod tests {
     /// The script has a character for each second: `.` is healthy, `#` is a level over the
     /// threshold, and a digit is that many events.
     fn notices(timing: Timing, script: &str) -> Vec<(u64, AlertStatus, u64)> {
-        let (mut episode, is_level) = (Episode::default(), script.contains('#'));
+        let (mut incident, is_level) = (Incident::default(), script.contains('#'));
         let step = |(second, sign): (u64, char)| {
             let events = (!is_level).then(|| sign.to_digit(10).unwrap_or(0).into());
-            let notice = episode.step(second * SECOND, sign != '.', events, timing)?;
+            let notice = incident.step(second * SECOND, sign != '.', events, timing)?;
             Some((second, notice.status, notice.folded))
         };
         (0..).zip(script.chars()).filter_map(step).collect()
@@ -196,13 +197,13 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(5);
         for _ in 0..500 {
             let timing = timing(0, random.u64(..5), random.u64(..20));
-            let (mut episode, mut last) = (Episode::default(), None);
+            let (mut incident, mut last) = (Incident::default(), None);
             let (mut happened, mut told, mut last_fired) = (0, 0, None::<u64>);
             for second in 0..130 {
                 let events = u64::from(second < 100 && random.u8(..4) == 0) * random.u64(1..9);
                 happened += events;
-                let was_firing = episode.is_firing();
-                let Some(notice) = episode.step(second * SECOND, events > 0, Some(events), timing)
+                let was_firing = incident.is_firing();
+                let Some(notice) = incident.step(second * SECOND, events > 0, Some(events), timing)
                 else {
                     continue;
                 };
