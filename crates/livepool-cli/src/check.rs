@@ -96,7 +96,7 @@ fn capacity(capacity: Capacity) -> Value {
     }
 }
 
-/// A whole number wherever that is exact.
+/// Returns milliseconds, as a whole number wherever that is exact.
 fn millis(time: Duration) -> Value {
     match u64::try_from(time.as_millis()) {
         Ok(whole) if Duration::from_millis(whole) == time => whole.into(),

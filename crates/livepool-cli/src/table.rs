@@ -3,13 +3,13 @@
 use unicode_width::UnicodeWidthStr;
 
 /// One long name must not push every row off the screen.
-const WIDEST_PADDING: usize = 60;
+const MAX_PADDING: usize = 60;
 
 pub fn render<const N: usize>(headings: [&str; N], rows: &[[String; N]]) -> String {
     let headings = headings.map(String::from);
     let rows = || std::iter::once(&headings).chain(rows);
     let widest = |column: usize| rows().map(|row| row[column].width()).max().unwrap_or(0);
-    let widths: [_; N] = std::array::from_fn(|column| widest(column).min(WIDEST_PADDING));
+    let widths: [_; N] = std::array::from_fn(|column| widest(column).min(MAX_PADDING));
     let line = |row: &[String; N]| {
         let pad = |(cell, width): (&String, usize)| {
             format!("{cell}{}  ", " ".repeat(width.saturating_sub(cell.width())))

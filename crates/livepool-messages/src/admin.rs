@@ -95,6 +95,7 @@ pub struct Description {
     pub warnings: Vec<String>,
 }
 
+/// A pool's settings, statistics and health.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Pool {

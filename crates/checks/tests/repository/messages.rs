@@ -1,6 +1,8 @@
 //! The first release's real messages, in `surface/first-release`, are still read, and mean the same.
 
-use livepool_messages::admin::{AdvisedPools, Amended, Changes, Pools, Samples, Status, Workers};
+use livepool_messages::admin::{
+    AdvisedPools, Alerts, Amended, Changes, Pools, Samples, Status, Workers,
+};
 use livepool_messages::alert::Alert;
 use livepool_messages::error::ErrorReply;
 use livepool_messages::feed::Feed;
@@ -18,13 +20,14 @@ fn through<T: Serialize + DeserializeOwned>(text: &str) -> serde_json::Result<Va
     serde_json::to_value(serde_json::from_str::<T>(text)?)
 }
 
-const MESSAGES: [(&str, RoundTrip); 13] = [
+const MESSAGES: [(&str, RoundTrip); 14] = [
     ("report", |it| serde_json::to_value(Posted::parse(it)?)),
     ("leaving", |it| serde_json::to_value(Posted::parse(it)?)),
     ("report-answer", through::<ReportAnswer>),
     ("feed", through::<Feed>),
     ("error", through::<ErrorReply>),
     ("alert", through::<Alert>),
+    ("alerts", through::<Alerts>),
     ("status", through::<Status>),
     ("pools", through::<Pools>),
     ("samples", through::<Samples>),

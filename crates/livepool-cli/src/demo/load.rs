@@ -65,7 +65,7 @@ impl Load {
             } else {
                 PEAK_QUERIES
             };
-            // Rounded at random, which keeps the mean.
+            // The number of tasks is rounded at random, which keeps its mean.
             let tasks = (peak * share * seconds * (0.5 + fastrand::f64()) + fastrand::f64()) as u32;
             if tasks == 0 || self.bursts.contains_key(pool.name()) {
                 continue;

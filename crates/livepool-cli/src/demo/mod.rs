@@ -27,7 +27,7 @@ const TIME_TO_DRAIN: Duration = Duration::from_secs(10);
 
 pub fn run(options: Demo) -> Outcome {
     let (interrupt, interrupted) = mpsc::channel();
-    // Once the demo is draining, nobody is listening.
+    // The send fails once the demo is draining, and a further signal then needs no action.
     ctrlc::set_handler(move || interrupt.send(()).unwrap_or_else(|_| process::exit(130)))?;
 
     let console = options.join.map(fleet::Console::at).transpose()?;
@@ -101,7 +101,7 @@ pub fn run(options: Demo) -> Outcome {
     Ok(())
 }
 
-/// The demo goes on if nobody is reading.
+/// Ignores a closed standard output, so that the demo goes on if nobody is reading.
 fn say(text: impl Display) {
     let _ = writeln!(io::stdout(), "{text}");
 }

@@ -21,11 +21,11 @@ const KEYS: [(&str, &str); 5] = [
     ("r", "reverse"),
     ("q", "quit"),
 ];
-const WIDEST_CELL: usize = 24;
+const MAX_CELL_WIDTH: usize = 24;
 /// The columns that a narrow screen does without, the least missed first: core, threads, run time,
 /// and then all but the name, the health, the queue and those who wait for room in it.
 const SPARE_COLUMNS: [usize; 8] = [4, 3, 11, 9, 10, 8, 5, 2];
-const SHORTEST_TREND: usize = 10;
+const MIN_TREND_WIDTH: usize = 10;
 
 pub fn screen(frame: &mut Frame<'_>, state: &mut State) {
     let status = &state.reading.status;
@@ -124,7 +124,7 @@ fn draw_pools(frame: &mut Frame<'_>, area: Rect, state: &State, pools: &[&Pool],
             .max()
             .unwrap_or(0);
         // The extra cell is for the sort's arrow.
-        widest.max(POOL_HEADINGS[column].len()).min(WIDEST_CELL) + 1
+        widest.max(POOL_HEADINGS[column].len()).min(MAX_CELL_WIDTH) + 1
     };
     let mut columns = Vec::from_iter(0..POOL_HEADINGS.len());
     let needed = |columns: &[usize]| columns.iter().map(|it| width(*it) + 1).sum::<usize>() + 2;
@@ -133,7 +133,7 @@ fn draw_pools(frame: &mut Frame<'_>, area: Rect, state: &State, pools: &[&Pool],
         .filter(|it| *it != state.sorted_by)
     {
         let trend = if SPARE_COLUMNS[..3].contains(&spare) {
-            SHORTEST_TREND
+            MIN_TREND_WIDTH
         } else {
             0
         };
@@ -142,7 +142,7 @@ fn draw_pools(frame: &mut Frame<'_>, area: Rect, state: &State, pools: &[&Pool],
         }
     }
     let room = usize::from(area.width).saturating_sub(needed(&columns));
-    let trend_width = if room < SHORTEST_TREND { 0 } else { room };
+    let trend_width = if room < MIN_TREND_WIDTH { 0 } else { room };
 
     let aligned = |column: usize, text: String| match column {
         0 | 1 => Line::from(text),

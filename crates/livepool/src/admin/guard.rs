@@ -70,7 +70,8 @@ impl Guard {
     }
 
     pub(super) fn check(&self, request: &Parts, need: Need) -> Result<(), Refusal> {
-        // An image or a link of another site has no Origin. It cannot read the reply, but costs one.
+        // A request from another site's image or link has no Origin. That site cannot read the
+        // reply, but could still make the server do the work.
         let site = request.headers.get("sec-fetch-site");
         if need != Need::Nothing && site.is_some_and(|it| it == "cross-site") {
             return Err(Refusal::new(403, "the request comes from another site"));

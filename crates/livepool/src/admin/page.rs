@@ -23,7 +23,7 @@ pub(super) fn asset(call: &Call<'_>) -> Result<Reply, Refusal> {
     asset_among(&[], &call.name)
 }
 
-/// One of the page's files, or of `more`.
+/// Serves the file of that name from `more`, or else from the page's own files.
 pub fn asset_among(more: &[(&str, &str)], name: &str) -> Result<Reply, Refusal> {
     let generated = [("settings.js", super::form::SETTINGS_JS.as_str())];
     let found = more

@@ -5,7 +5,7 @@ use percent_encoding::percent_decode_str;
 use super::reply::Refusal;
 use crate::config::Quoted;
 
-/// Those of a query's parameters that its route knows.
+/// The query parameters of a request, less those that its route does not know.
 #[derive(Debug)]
 pub struct Query(Vec<(&'static str, String)>);
 

@@ -30,10 +30,10 @@ impl Registry {
     }
 }
 
-/// The facade can neither forget a series nor lower a counter.
+/// What earlier periods exported, kept because the facade can neither forget a series nor lower a counter.
 #[derive(Default)]
 struct Recorded {
-    /// One that is gone is set to zero.
+    /// A gauge whose series has gone is set to zero.
     gauges: HashSet<Key>,
     /// Each total's last value, and what the earlier pools of that name had reached.
     totals: HashMap<Key, (f64, f64)>,

@@ -21,7 +21,7 @@ use std::{io, thread};
 use crate::registry::{Monitor, Registry};
 use crate::task::contain;
 
-const SHORTEST_PERIOD: Duration = Duration::from_millis(10);
+const MIN_PERIOD: Duration = Duration::from_millis(10);
 
 /// Calls `export` now and after each period until the registry is gone. The calls get their own
 /// thread, because they run user code, which must not hold up the sampler.
@@ -30,7 +30,7 @@ fn repeat(
     period: Duration,
     mut export: impl FnMut(&Monitor) + Send + 'static,
 ) -> io::Result<()> {
-    if period < SHORTEST_PERIOD {
+    if period < MIN_PERIOD {
         let cause = "the period must be at least 10 ms";
         return Err(io::Error::new(io::ErrorKind::InvalidInput, cause));
     }

@@ -56,11 +56,11 @@ impl Registry {
     }
 }
 
-/// Lets the instruments share one snapshot. They are called in order, so one that is not after the
-/// last has begun another collection.
+/// Lets the instruments share one snapshot. The SDK calls them in order, so an index that does not
+/// rise marks the start of another collection.
 struct Collection {
     monitor: Weak<Monitor>,
-    /// With the index of the last instrument.
+    /// The snapshot is kept with the index of the instrument that read it last.
     latest: Mutex<Option<(usize, Arc<[Flat]>)>>,
 }
 
