@@ -41,6 +41,7 @@ mod admin;
 mod alert;
 #[cfg(feature = "config")]
 mod config;
+mod engine;
 mod events;
 #[cfg(feature = "config")]
 mod export;
@@ -84,10 +85,11 @@ pub use alert::{Alert, AlertChannel, AlertStatus, Alerts, ChannelStatus, Deliver
 pub use config::alerts::{AlertPolicy, AlertRule, RuleOptions};
 #[cfg(feature = "config")]
 pub use config::{ConfigError, Document};
+pub use engine::{TaskInfo, WorkerThread, stop_requested};
 pub use member::State;
 #[cfg(feature = "config")]
 pub use open::RegistryBuilder;
-pub use pool::{Builder, Handle, Pool, TaskInfo, WorkerThread, stop_requested};
+pub use pool::{Builder, Handle, Pool};
 #[cfg(feature = "config")]
 pub use registry::{ChangeRecord, Latency, Leftovers, Origin, RegisterError, Registry, Sample};
 pub use settings::{

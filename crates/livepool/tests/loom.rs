@@ -1,5 +1,5 @@
 //! Every interleaving of a few races, on the real queue and wake-up code. The rules are those of
-//! `src/pool/mod.rs`. A lost wake-up shows as a deadlock.
+//! `src/engine/mod.rs`. A lost wake-up shows as a deadlock.
 //!
 //! `RUSTFLAGS="--cfg livepool_loom" cargo test -p livepool --release --test loom`
 
@@ -94,6 +94,15 @@ impl Modelled {
     /// For a race that is over. Only one order of the shutdown is tried.
     fn tidy_up(self) -> usize {
         loom::skip_branch();
+        self.finish()
+    }
+
+    /// As `finish`, for a pool that has threads besides its workers.
+    fn finish_with_timer(self) -> usize {
+        // One of those may be the last to let go of the pool, which loom cannot see.
+        std::mem::forget(self.pool.clone());
+        self.shutdown();
+        assert!(loom::future::block_on(self.terminated()));
         self.finish()
     }
 
@@ -499,9 +508,7 @@ fn a_delay_that_ends_against_retirement_and_shutdown_strands_nothing() {
             let delayed = pool.task().after(BRIEF).submit(pool.counter()).unwrap();
             pool.shutdown();
             delayed.join().unwrap();
-            // The timer's thread may be the last to let go of the pool, which loom cannot see.
-            std::mem::forget(pool.clone());
-            assert_eq!(pool.finish(), 1);
+            assert_eq!(pool.finish_with_timer(), 1);
         });
     }
 }
@@ -567,5 +574,76 @@ fn a_worker_that_waits_for_room_against_another_ending_is_never_refused() {
         release();
         assert!(parent.join().unwrap());
         assert_eq!(pool.tidy_up(), 1);
+    });
+}
+
+#[test]
+fn an_eviction_against_a_take_has_one_winner() {
+    model(3, || {
+        loom::stop_exploring();
+        let pool = Modelled::new(sized(1, 1, 1).rejection(Rejection::DiscardOldest));
+        let (release, oldest) = (pool.hold_a_worker(), pool.counted());
+        loom::explore();
+        release();
+        let newest = pool.counted();
+        let was_evicted = matches!(oldest.join(), Err(TaskError::Discarded));
+        newest.join().unwrap();
+        assert_eq!(pool.tidy_up(), 2 - usize::from(was_evicted));
+    });
+}
+
+#[test]
+fn a_queue_timeout_against_a_take_has_one_winner() {
+    static OUTCOMES: AtomicUsize = AtomicUsize::new(0);
+    model(1, || {
+        let pool = Modelled::new(sized(1, 1, 4).queue_timeout(Duration::from_millis(600)));
+        let (wait, release) = latch();
+        pool.execute(wait).unwrap();
+        let handle = pool.counted();
+        release();
+        let has_expired = matches!(handle.join(), Err(TaskError::Expired));
+        OUTCOMES.fetch_or(1 << u8::from(has_expired), Relaxed);
+        assert_eq!(pool.finish_with_timer(), usize::from(!has_expired));
+    });
+    assert_eq!(
+        OUTCOMES.load(Relaxed),
+        0b11,
+        "each side should win some races"
+    );
+}
+
+#[test]
+fn the_end_of_a_wait_for_room_against_its_admission_has_one_winner() {
+    static OUTCOMES: AtomicUsize = AtomicUsize::new(0);
+    model(1, || {
+        let pool = Modelled::new(sized(1, 1, 0));
+        let release = pool.hold_a_worker();
+        let handle = pool.task().wait_for_room(BRIEF).run(pool.counter());
+        release();
+        let has_run = handle.join().is_ok();
+        OUTCOMES.fetch_or(1 << u8::from(has_run), Relaxed);
+        assert_eq!(pool.finish_with_timer(), usize::from(has_run));
+    });
+    assert_eq!(
+        OUTCOMES.load(Relaxed),
+        0b11,
+        "each side should win some races"
+    );
+}
+
+#[test]
+fn an_automatic_limit_that_moves_against_a_submit_loses_nothing() {
+    model(1, || {
+        // The limit starts at the model's two CPUs, and is held at three by the core size.
+        let pool = Modelled::new(sized(3, 3, 4).growth(Growth::Auto));
+        let first = pool.counted();
+        pool.update(|it| (it.core_size, it.max_size) = (0, 1))
+            .unwrap();
+        assert_eq!(pool.stats().thread_limit, 1);
+        let second = pool.counted();
+        pool.update(|it| it.max_size = 2).unwrap();
+        first.join().unwrap();
+        second.join().unwrap();
+        assert_eq!(pool.finish_with_timer(), 2);
     });
 }

@@ -4,10 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::annotated::Around;
-use super::hooks::{Hooks, callback};
-use super::shared::Shared;
-use super::{Owner, Pool, TaskInfo, WorkerThread};
+use super::{Owner, Pool};
+use crate::engine::{Around, Callbacks, Shared, TaskInfo, WorkerThread, callback};
 use crate::member::{Layered, Listener};
 use crate::settings::{
     Capacity, Growth, InvalidSettings, Layer, Layers, Rejection, Setting, Settings,
@@ -25,7 +23,7 @@ pub struct Builder {
     pub(crate) name: String,
     pub(crate) values: Layer,
     /// `None` unless one was given.
-    hooks: Option<Hooks>,
+    callbacks: Option<Callbacks>,
 }
 
 impl Builder {
@@ -33,7 +31,7 @@ impl Builder {
         Self {
             name,
             values: Layer::default(),
-            hooks: None,
+            callbacks: None,
         }
     }
 
@@ -133,49 +131,49 @@ impl Builder {
             let (context, around) = (capture(), Arc::clone(&around));
             Box::new(move |task| around(&context, task))
         };
-        self.hook(|hooks| hooks.capture = callback(Box::new(capture)))
+        self.hook(|it| it.capture = callback(Box::new(capture)))
     }
 
     /// Calls `hook` on the worker before each task. If it panics, the task does not run and fails
     /// with that panic. Tasks that a rejection policy runs get no hooks.
     pub fn before_task(self, hook: impl Fn(&TaskInfo<'_>) + Send + Sync + 'static) -> Self {
-        self.hook(|hooks| hooks.before_task = callback(Box::new(hook)))
+        self.hook(|it| it.hooks.before_task = callback(Box::new(hook)))
     }
 
     /// Calls `hook` on the worker after each task, with whether the task panicked, and before its
     /// handle resolves.
     pub fn after_task(self, hook: impl Fn(&TaskInfo<'_>, bool) + Send + Sync + 'static) -> Self {
-        self.hook(|hooks| hooks.after_task = callback(Box::new(hook)))
+        self.hook(|it| it.hooks.after_task = callback(Box::new(hook)))
     }
 
     /// Calls `hook` on each worker before its first task.
     pub fn on_thread_start(self, hook: impl Fn() + Send + Sync + 'static) -> Self {
-        self.hook(|hooks| hooks.on_thread_start = callback(Box::new(hook)))
+        self.hook(|it| it.hooks.on_thread_start = callback(Box::new(hook)))
     }
 
     /// Calls `hook` on each worker as it leaves the pool.
     pub fn on_thread_stop(self, hook: impl Fn() + Send + Sync + 'static) -> Self {
-        self.hook(|hooks| hooks.on_thread_stop = callback(Box::new(hook)))
+        self.hook(|it| it.hooks.on_thread_stop = callback(Box::new(hook)))
     }
 
     /// Calls `hook` once, in the state [`Tidying`](crate::State::Tidying): on the last worker, or
     /// on the thread that shuts down a pool with none.
     pub fn on_terminated(self, hook: impl Fn() + Send + Sync + 'static) -> Self {
-        self.hook(|hooks| hooks.on_terminated = callback(Box::new(hook)))
+        self.hook(|it| it.hooks.on_terminated = callback(Box::new(hook)))
     }
 
     /// Names each thread from its number, which counts from 1.
     pub fn thread_name(self, name: impl Fn(u64) -> String + Send + Sync + 'static) -> Self {
-        self.hook(|hooks| hooks.thread_name = callback(Box::new(name)))
+        self.hook(|it| it.threads.name = callback(Box::new(name)))
     }
 
     /// Sets each thread's stack size, in bytes. A worker needs some itself, so it gets at least 64 KiB.
     pub fn stack_size(self, bytes: usize) -> Self {
-        self.hook(|hooks| hooks.stack_size = Some(bytes.max(64 << 10)))
+        self.hook(|it| it.threads.stack_size = Some(bytes.max(64 << 10)))
     }
 
     /// Starts the pool's threads with `spawner`, which must have [`WorkerThread::run`] called on
-    /// another thread, or return an error. If the spawner itself submits a task to a pool whose
+    /// another thread with a stack of at least 64 KiB, or return an error. If the spawner itself submits a task to a pool whose
     /// first thread is still being started, it gets `NoThread` rather than wait.
     ///
     /// ```
@@ -196,7 +194,7 @@ impl Builder {
         self,
         spawner: impl Fn(WorkerThread) -> io::Result<()> + Send + Sync + 'static,
     ) -> Self {
-        self.hook(|hooks| hooks.spawner = callback(Box::new(spawner)))
+        self.hook(|it| it.threads.spawner = callback(Box::new(spawner)))
     }
 
     /// Makes the pool. It starts no worker until it has a task.
@@ -231,7 +229,7 @@ impl Builder {
         settings: Settings,
         listener: Option<Listener>,
     ) -> Pool {
-        let shared = Shared::new(self.name, settings, self.hooks.unwrap_or_default());
+        let shared = Shared::new(self.name, settings, self.callbacks);
         let layered = Layered::new(Arc::clone(&shared) as _, layers, listener);
         let owner = Arc::new(Owner(layered));
         Pool { shared, owner }
@@ -242,8 +240,8 @@ impl Builder {
         self
     }
 
-    fn hook(mut self, set: impl FnOnce(&mut Hooks)) -> Self {
-        set(self.hooks.get_or_insert_default());
+    fn hook(mut self, set: impl FnOnce(&mut Callbacks)) -> Self {
+        set(self.callbacks.get_or_insert_default());
         self
     }
 }
@@ -252,15 +250,8 @@ impl Builder {
 impl Pool {
     /// Gives a pool that has no hooks those of `builder`. False if it is too late for them.
     pub(crate) fn take_hooks_from(&self, builder: &mut Builder) -> bool {
-        let mut pool = self.shared.guarded.lock();
-        let is_unused = pool.threads.numbered == 0 && self.state() == super::State::Running;
-        if let Some(mut hooks) = builder.hooks.take_if(|_| is_unused) {
-            if let Some(capture) = hooks.capture.take() {
-                self.shared.capture.get_or_init(|| capture);
-            }
-            pool.hooks = Arc::new(hooks);
-        }
-        builder.hooks.is_none()
+        self.shared.take_callbacks(&mut builder.callbacks);
+        builder.callbacks.is_none()
     }
 }
 

@@ -6,10 +6,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use super::deadlock::Goal;
-use super::locked::Locked;
-use super::shared::Shared;
-use super::wait::Deadlocked;
+use crate::engine::{Deadlocked, Goal, Shared};
+use crate::member::Member;
 use crate::queue::Ticket;
 use crate::task::{Receiver, TaskError};
 
@@ -82,30 +80,15 @@ impl<T> Handle<T> {
         self.ticket.is_some_and(|ticket| self.shared.cancel(ticket))
     }
 
+    pub(crate) fn is_in_full_line(&self) -> bool {
+        (self.ticket).is_some_and(|ticket| self.shared.is_in_full_line(ticket))
+    }
+
     /// Makes dropping the handle [`cancel`](Self::cancel) the task.
     #[must_use = "dropping the handle now cancels the task"]
     pub fn cancel_on_drop(mut self) -> Self {
         self.cancel_on_drop = true;
         self
-    }
-}
-
-impl Shared {
-    /// True if the task was still queued or in line.
-    pub(crate) fn cancel(&self, ticket: Ticket) -> bool {
-        self.lock_to_reach(ticket)
-            .cancel(ticket, TaskError::Cancelled)
-    }
-}
-
-impl Locked<'_> {
-    pub(super) fn cancel(&mut self, ticket: Ticket, why: TaskError) -> bool {
-        let Some(task) = self.backlog.remove(ticket) else {
-            return false;
-        };
-        self.ledger.cancelled += 1;
-        self.abandon_later(task.job, why);
-        true
     }
 }
 
@@ -129,7 +112,7 @@ impl<T> Drop for Handle<T> {
 impl<T> fmt::Debug for Handle<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Handle")
-            .field("pool", &self.shared.name)
+            .field("pool", &self.shared.name())
             .field("finished", &self.is_finished())
             .finish_non_exhaustive()
     }

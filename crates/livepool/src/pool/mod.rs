@@ -1,114 +1,18 @@
-//! The pool: its lifecycle, admission, workers, and the argument for why they are correct.
-//!
-//! # Lifecycle
-//!
-//! ```text
-//! Running --shutdown--> Shutdown --no worker, no task--> Tidying --hook, threads gone--> Terminated
-//!    |                     |                                ^
-//!    +----shutdown_now-----+--------> Stop ---no worker-----+
-//! ```
-//!
-//! # Two paths
-//!
-//! While the only thing to decide is whether the queue has room, a submitter pushes to the ring and
-//! a worker takes from it, each with one CAS. Every other decision is made under one lock, and
-//! whoever releases that lock first *settles* the pool (`locked.rs`): it lets waiting submitters
-//! in, sets the ring's two switches for the new situation, and wakes a worker if one is needed.
-//!
-//! | Switch | Is set while |
-//! |---|---|
-//! | The gate is shut | the pool is not running, has no live worker, is below core, has waiting submitters, last queued a task with options, or needs an exact count of idle workers (a hand-off, or a pool that grows first and is below its limit), or watches who submits |
-//! | Workers are diverted | the pool is not running, is above its limit, has waiting submitters or ready tasks outside the ring, or needs that exact count |
-//!
-//! The JDK rechecks the state and the worker count after it queues a task. Here the gate is a bit
-//! of the word that a push has to CAS, so the push is its own recheck and is never undone.
-//!
-//! The *limit* is the maximum size, or what an automatic pool has chosen (`auto.rs`). Where the rules
-//! say max, they mean that.
-//!
-//! # Rules
-//!
-//! 1. **No user code under a lock or on the timer.** Tasks, hooks, spawners, wakers and destructors
-//!    run after the lock is released. The timer leaves them to `maintenance.rs`.
-//! 2. **One owner.** A task belongs to whoever took it out of the queue: a worker, a canceller, a
-//!    policy or `shutdown_now`. The owner counts it, and then runs or abandons it, which resolves
-//!    its handle.
-//! 3. **Queued work has a worker.** A task is queued only while a worker is live. A worker that
-//!    leaves for lack of work first shuts the gate and then finds the queue empty: a push before
-//!    that is seen, and one after it comes to the lock and finds the worker gone. A worker that
-//!    leaves a backlog is above max, so another remains. The last worker stays for tasks that are
-//!    held by a delay or a key. If the spawner loses it and its replacements, the backlog is refused.
-//! 4. **No lost wake-up.** If work is queued while a worker sleeps, then some worker is searching,
-//!    or some thread is about to call one. Three steps could break this, and each is a `SeqCst`
-//!    write followed by a `SeqCst` read of what the others write, so in any race one side sees the
-//!    other:
-//!    - a submitter pushes, then calls a sleeper if nobody is searching;
-//!    - a worker counts itself asleep, then settles, which calls a sleeper (itself, since it is on
-//!      top of the stack) if there is work and nobody is searching;
-//!    - a searcher stops searching and takes a task, then calls a sleeper if more work is queued.
-//!
-//!    A called worker counts as searching from the moment of the call, and no searcher runs user
-//!    code. Retiring, resizing, passing on a key and ending a delay happen under the lock, and so
-//!    end in the same settling.
-//! 5. **An idle worker is promised once.** A ready task that an idle worker will take does not
-//!    count against the capacity. A worker stops counting as idle *before* it takes a task, and
-//!    admission reads the length *before* the idle count, so room is never overstated. With workers
-//!    diverted it is exact.
-//! 6. **Everyone hears of a shrink or a shutdown.** Both divert workers, so a busy one finds out
-//!    before its next task. Settling calls a sleeper, which leaves and settles in its turn.
-//! 7. **One holder of a key.** From when a task takes its key until its worker releases it, which it
-//!    does before it takes another task or leaves, later tasks with that key are held.
-//! 8. **The stack is bounded.** User code runs on top of other user code only if `stack.rs` allows it.
-//! 9. **A wait on the pool's own tasks ends.** A thread that runs one of the pool's tasks blocks on
-//!    the pool only in `wait.rs`, which breaks any deadlock that it is part of.
-//!
-//! `tests/loom.rs` checks rules 2 to 7 and 9 on this code.
-//!
-//! # Locks
-//!
-//! In the order in which they may be nested: the layers (`member/layered.rs`) or the controller (`auto.rs`), the pool's lock
-//! (`shared.rs`), the ring's spare blocks. A task needs only the last two.
+//! A thread pool as its users see it. How it works is the story of the [engine](crate::engine).
 
-mod admit;
-mod annotated;
-mod auto;
 mod builder;
-mod context;
-mod control;
-mod deadlines;
-mod deadlock;
 mod handle;
-mod hooks;
-mod idle;
-mod in_place;
-mod locked;
-mod maintenance;
-mod member;
-mod reject;
-mod shared;
 mod shutdown;
-mod spawn;
-mod stack;
-mod throttle;
-mod wait;
-mod worker;
 
 use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
 
-pub(crate) use crate::member::State;
-pub(crate) use admit::WhenFull;
-pub(crate) use annotated::Carried;
 pub use builder::Builder;
-pub use context::stop_requested;
-pub(crate) use deadlock::Goal;
 pub use handle::Handle;
-pub use hooks::TaskInfo;
-pub(crate) use shared::Shared;
-pub use spawn::WorkerThread;
 
-use crate::member::{Layered, Member};
+use crate::engine::{Shared, WhenFull};
+use crate::member::{Layered, Member, State};
 use crate::queue::Admission;
 use crate::settings::{Change, InvalidSettings, Settings};
 use crate::stats::{Stats, WorkerInfo};
@@ -148,7 +52,7 @@ impl Pool {
 
     /// The name given to the builder.
     pub fn name(&self) -> &str {
-        &self.shared.name
+        self.shared.name()
     }
 
     /// Runs `task` on the pool, with no handle to it.
@@ -223,12 +127,17 @@ impl Pool {
     /// # Ok::<(), livepool::InvalidSettings>(())
     /// ```
     pub fn workers(&self) -> Vec<WorkerInfo> {
-        self.shared.roster.workers()
+        self.shared.workers()
     }
 
     /// What the pool is doing and has done. Reading resets nothing.
     pub fn stats(&self) -> Stats {
         self.shared.stats()
+    }
+
+    /// Starts idle workers up to the core size, and returns how many it started.
+    pub fn prestart(&self) -> usize {
+        self.shared.prestart()
     }
 
     pub(crate) fn layered(&self) -> &Arc<Layered> {

@@ -1,16 +1,17 @@
-//! The queue as the holder of the pool's lock sees it: the ring and the shelf, in one order.
+//! The queue as the holder of the pool's lock sees it: the ring and the indexed queue, in one order.
 //!
-//! Plain tasks go to the ring, and all others to the shelf. To take a task out of the middle of the
-//! ring, the backlog moves those ahead of it to the shelf. A task moves at most once, and a
-//! cancelled one leaves nothing behind. Workers stay diverted while the shelf has a ready task,
+//! Plain tasks go to the ring, and all others to the indexed queue. To take a task out of the middle of the
+//! ring, the backlog moves those ahead of it to the indexed queue. A task moves at most once, and a
+//! cancelled one leaves nothing behind. Workers stay diverted while the indexed queue has a ready task,
 //! which keeps the order.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
 
+use super::indexed::{Entry, Hold, IndexedQueue, Order, order_in_ring};
 use super::lanes::Link;
-use super::shelf::{Entry, Hold, Order, Shelf, order_in_ring};
-use super::{Answer, Assigned, Key, Queued, Ring, Terms, Ticket};
+use super::ring::RingOwner;
+use super::{Answer, Assigned, Key, Queued, Ring, TaskOptions, Ticket};
 use crate::stats::Stamp;
 use crate::sync::Nanos;
 
@@ -18,8 +19,8 @@ use crate::sync::Nanos;
 const TASKS_A_STEP: usize = 1024;
 
 pub(crate) struct Backlog {
-    ring: Arc<Ring>,
-    shelf: Shelf,
+    ring: RingOwner,
+    indexed: IndexedQueue,
     pushed_under_lock: u64,
     last_was_plain: bool,
     // Copies of what the ring was last told, to keep off its cache lines.
@@ -43,13 +44,13 @@ pub(crate) enum Position {
     Behind(Key),
 }
 
-/// The two switches.
-impl Backlog {
-    pub(crate) fn new(ring: Arc<Ring>) -> Self {
+impl Default for Backlog {
+    fn default() -> Self {
+        let mut ring = RingOwner::new();
         ring.set_gate_shut(true);
         Self {
             ring,
-            shelf: Shelf::default(),
+            indexed: IndexedQueue::default(),
             pushed_under_lock: 0,
             last_was_plain: true,
             gate_shut: true,
@@ -57,6 +58,13 @@ impl Backlog {
             limit: 0,
             more_under_lock: false,
         }
+    }
+}
+
+/// The ring and its two switches.
+impl Backlog {
+    pub(crate) fn ring(&self) -> Arc<Ring> {
+        self.ring.share()
     }
 
     /// From now until [`Backlog::reopen`], the queue grows only under the lock.
@@ -72,7 +80,7 @@ impl Backlog {
         if self.gate_shut && !self.last_was_plain {
             return;
         }
-        let limit = capacity.saturating_sub(self.shelf.len());
+        let limit = capacity.saturating_sub(self.indexed.len());
         if std::mem::replace(&mut self.limit, limit) != limit {
             self.ring.set_limit(limit);
         }
@@ -86,11 +94,11 @@ impl Backlog {
 
     /// While workers are diverted, the queue shrinks only under the lock.
     pub(crate) fn divert(&mut self, wanted: bool) {
-        let shelved = self.shelf.ready() > 0;
-        if std::mem::replace(&mut self.more_under_lock, shelved) != shelved {
-            self.ring.set_more_under_lock(shelved);
+        let indexed = self.indexed.ready() > 0;
+        if std::mem::replace(&mut self.more_under_lock, indexed) != indexed {
+            self.ring.set_more_under_lock(indexed);
         }
-        let diverted = wanted || shelved;
+        let diverted = wanted || indexed;
         if std::mem::replace(&mut self.diverted, diverted) != diverted {
             self.ring.set_diverted(diverted);
         }
@@ -112,32 +120,32 @@ impl Backlog {
 impl Backlog {
     /// The tasks that take capacity: the ready and the held.
     pub(crate) fn len(&self) -> usize {
-        self.ring.len() + self.shelf.len()
+        self.ring.len() + self.indexed.len()
     }
 
     /// The tasks that a worker could start now.
     pub(crate) fn ready(&self) -> usize {
-        self.ring.len() + self.shelf.ready()
+        self.ring.len() + self.indexed.ready()
     }
 
     /// The tasks that wait for their time or their key.
     pub(crate) fn held(&self) -> usize {
-        self.shelf.len() - self.shelf.ready()
+        self.indexed.len() - self.indexed.ready()
     }
 
     /// The tasks that wait for room.
     pub(crate) fn in_line(&self) -> usize {
-        self.shelf.line.len()
+        self.indexed.waiting.len()
     }
 
     /// Those of them that a worker could start now.
     pub(crate) fn ready_in_line(&self) -> usize {
-        self.shelf.line.ready()
+        self.indexed.waiting.ready()
     }
 
     /// Whether any task waits for a worker or a key, and not just for its time.
     pub(crate) fn has_work_due(&self) -> bool {
-        self.ready() + self.ready_in_line() + self.shelf.behind() > 0
+        self.ready() + self.ready_in_line() + self.indexed.behind() > 0
     }
 
     /// How many tasks went in without the lock.
@@ -146,28 +154,32 @@ impl Backlog {
     }
 
     /// Whether a worker could start this task now.
-    pub(crate) fn would_be_ready(&self, terms: &Terms) -> bool {
-        terms.delay.unwrap_or(0) == 0 && terms.key.is_none_or(|key| self.shelf.lane(key).is_none())
+    pub(crate) fn would_be_ready(&self, options: &TaskOptions) -> bool {
+        options.delay.unwrap_or(0) == 0
+            && options
+                .key
+                .is_none_or(|key| self.indexed.lane(key).is_none())
     }
 
-    pub(crate) fn push(&mut self, task: Queued, terms: Terms) -> Ticket {
-        self.last_was_plain = terms == Terms::PLAIN;
+    pub(crate) fn push(&mut self, task: Queued, options: TaskOptions) -> Ticket {
+        self.last_was_plain = options == TaskOptions::PLAIN;
         if self.last_was_plain {
             self.pushed_under_lock += 1;
             return Ticket::Ring(self.ring.push_past_gate(task));
         }
         let order = self.next_order();
-        self.shelf.add(task, terms, order, None)
+        self.indexed.add(task, options, order, None)
     }
 
     /// Gives a task that [would be ready](Self::would_be_ready) straight to a worker.
     pub(crate) fn bypass(&mut self, task: Queued, key: Option<Key>) -> Assigned {
-        self.shelf.ask_for_key(key, Link::NONE);
+        let hold = self.indexed.ask_for_key(key, Link::NONE);
+        debug_assert!(hold == Hold::None, "rule 7");
         Assigned { task, key }
     }
 
     fn next_order(&mut self) -> Order {
-        self.shelf.order_at(self.ring.pushed())
+        self.indexed.order_at(self.ring.pushed())
     }
 }
 
@@ -178,14 +190,14 @@ impl Backlog {
     pub(crate) fn join_line(
         &mut self,
         task: Queued,
-        terms: Terms,
+        options: TaskOptions,
         answer: Option<Answer>,
         deadline: Option<Nanos>,
     ) -> Ticket {
         let order = self.next_order();
-        let ticket = self.shelf.add(task, terms, order, Some(answer));
-        if let (Some(deadline), Some(slot)) = (deadline, self.shelf.find(ticket)) {
-            self.shelf.line.set_deadline(slot, deadline);
+        let ticket = self.indexed.add(task, options, order, Some(answer));
+        if let (Some(deadline), Some(slot)) = (deadline, self.indexed.find(ticket)) {
+            self.indexed.waiting.set_deadline(slot, deadline);
         }
         ticket
     }
@@ -193,27 +205,37 @@ impl Backlog {
     /// The task in line that gives up first, and when.
     #[inline]
     pub(crate) fn next_overdue(&self) -> Option<(Nanos, Ticket)> {
-        let (deadline, slot) = self.shelf.line.next_deadline()?;
-        Some((deadline, self.shelf.ticket(slot)))
+        let (deadline, slot) = self.indexed.waiting.next_deadline()?;
+        Some((deadline, self.indexed.ticket(slot)))
     }
 
     pub(crate) fn is_in_line(&self, ticket: Ticket) -> bool {
-        (self.shelf.find(ticket)).is_some_and(|slot| self.shelf.entry(slot).in_line)
+        (self.indexed.find(ticket)).is_some_and(|slot| self.indexed.entry(slot).in_line)
     }
 
     /// Queues the first in line, or the first there that is ready. There must be one.
-    pub(crate) fn admit(&mut self, ready_only: bool) -> (Option<Answer>, Ticket) {
-        let slot = self.shelf.line.first(ready_only).expect("one is in line");
-        let answer = self.shelf.take_answer(slot);
-        let entry = self.shelf.entry(slot);
-        // On the shelf it would divert workers until its turn, but only a blocked submitter can be
+    pub(crate) fn admit_first(&mut self, ready_only: bool) -> (Option<Answer>, Ticket) {
+        let slot = self
+            .indexed
+            .waiting
+            .first(ready_only)
+            .expect("one is in line");
+        self.admit(self.indexed.ticket(slot))
+    }
+
+    /// Queues the task with this ticket, which must be in line.
+    pub(crate) fn admit(&mut self, ticket: Ticket) -> (Option<Answer>, Ticket) {
+        let slot = self.indexed.find(ticket).expect("it is in line");
+        let answer = self.indexed.take_answer(slot);
+        let entry = self.indexed.entry(slot);
+        // In the indexed queue it would divert workers until its turn, but only a blocked submitter can be
         // given another ticket.
         if answer.is_some() && entry.priority == 0 && entry.may_run_on_caller {
-            let task = self.shelf.remove(slot).task.admitted();
-            return (answer, self.push(task, Terms::PLAIN));
+            let task = self.indexed.remove(slot).task.admitted();
+            return (answer, self.push(task, TaskOptions::PLAIN));
         }
         let order = self.next_order();
-        (answer, self.shelf.admit(slot, order))
+        (answer, self.indexed.admit(slot, order))
     }
 
     /// Takes out the task with this ticket, or else the first, if it is in line.
@@ -222,10 +244,13 @@ impl Backlog {
         ticket: Option<Ticket>,
     ) -> Option<(Queued, Option<Answer>)> {
         let slot = match ticket {
-            Some(ticket) => self.shelf.find(ticket).filter(|_| self.is_in_line(ticket)),
-            None => self.shelf.line.first(false),
+            Some(ticket) => self
+                .indexed
+                .find(ticket)
+                .filter(|_| self.is_in_line(ticket)),
+            None => self.indexed.waiting.first(false),
         };
-        let entry = self.shelf.remove(slot?);
+        let entry = self.indexed.remove(slot?);
         Some((entry.task, entry.answer))
     }
 }
@@ -243,24 +268,25 @@ impl Backlog {
     }
 
     fn pop_next(&mut self, for_caller: bool) -> Option<Assigned> {
-        let shelved = self.shelf.next_ready();
+        let indexed = self.indexed.next_ready();
         let ring_rank = || (Reverse(0), order_in_ring(self.ring.taken()));
-        if shelved.is_none_or(|(rank, _)| rank > ring_rank())
+        if indexed.is_none_or(|(rank, _)| rank > ring_rank())
             && let Some((_, task)) = self.ring.take_past_diversion()
         {
             return Some(task.into());
         }
-        let (_, slot) = shelved?;
-        (!for_caller || self.shelf.entry(slot).may_run_on_caller).then(|| self.shelf.assign(slot))
+        let (_, slot) = indexed?;
+        (!for_caller || self.indexed.entry(slot).may_run_on_caller)
+            .then(|| self.indexed.assign(slot))
     }
 
     /// Passes on the key of a task that has ended.
     pub(crate) fn release(&mut self, key: Key) {
-        self.shelf.release(key);
+        self.indexed.release(key);
     }
 
     pub(crate) fn is_awaited(&self, key: Key) -> bool {
-        (self.shelf.lane(key)).is_some_and(|lane| lane.first != Link::NONE)
+        (self.indexed.lane(key)).is_some_and(|lane| lane.first != Link::NONE)
     }
 
     /// Takes a step towards the task with this ticket. True once [`Backlog::remove`] and
@@ -269,17 +295,17 @@ impl Backlog {
         let Ticket::Ring(index) = ticket else {
             return true;
         };
-        (0..TASKS_A_STEP).any(|_| self.ring.taken() > index || self.shelve_one().is_none())
+        (0..TASKS_A_STEP).any(|_| self.ring.taken() > index || self.index_oldest().is_none())
     }
 
     /// Takes out the task with this ticket, if it is still queued or in line.
     pub(crate) fn remove(&mut self, ticket: Ticket) -> Option<Queued> {
-        let slot = self.shelf.find(ticket)?;
-        Some(self.shelf.remove(slot).task)
+        let slot = self.indexed.find(ticket)?;
+        Some(self.indexed.remove(slot).task)
     }
 
     pub(crate) fn position(&self, ticket: Ticket) -> Position {
-        let Some(slot) = self.shelf.find(ticket) else {
+        let Some(slot) = self.indexed.find(ticket) else {
             return match ticket {
                 Ticket::Ring(index) if index >= self.ring.taken() => Position::Ready {
                     may_run_on_caller: true,
@@ -287,7 +313,7 @@ impl Backlog {
                 _ => Position::Gone,
             };
         };
-        let entry = self.shelf.entry(slot);
+        let entry = self.indexed.entry(slot);
         let may_run_on_caller = entry.may_run_on_caller;
         match (self.runnable_for(slot), entry.hold, entry.key) {
             (Some(_), ..) => Position::Ready { may_run_on_caller },
@@ -299,55 +325,55 @@ impl Backlog {
     /// Takes the task with this ticket to be run, or the first of those ahead of it with its key.
     /// If that task's submitter is blocked, it has to be given its answer.
     pub(crate) fn take_towards(&mut self, ticket: Ticket) -> Option<(Assigned, Option<Answer>)> {
-        let slot = self.runnable_for(self.shelf.find(ticket)?)?;
-        let answer = self.shelf.take_answer(slot);
-        Some((self.shelf.assign(slot), answer))
+        let slot = self.runnable_for(self.indexed.find(ticket)?)?;
+        let answer = self.indexed.take_answer(slot);
+        Some((self.indexed.assign(slot), answer))
     }
 
     fn runnable_for(&self, slot: usize) -> Option<usize> {
-        let entry = self.shelf.entry(slot);
+        let entry = self.indexed.entry(slot);
         match entry.hold {
             Hold::None => Some(slot),
             Hold::Until(_) | Hold::Due => None,
-            Hold::Behind { .. } => self.shelf.lane(entry.key?)?.head.slot(),
+            Hold::Behind { .. } => self.indexed.lane(entry.key?)?.head.slot(),
         }
     }
 
     /// How many of the queue's places stay taken until this key is released.
     pub(crate) fn queued_behind(&self, key: Key) -> usize {
-        self.shelf.queued_behind(key)
+        self.indexed.queued_behind(key)
     }
 
     /// Takes out the oldest task of the lowest priority, unless that is above `priority`. Without
     /// `even_ready`, idle workers are on their way to the ready tasks, and those take no slot.
     pub(crate) fn evict(&mut self, priority: i32, even_ready: bool) -> Option<Queued> {
-        if self.shelf.len() == 0 && priority >= 0 {
+        if self.indexed.len() == 0 && priority >= 0 {
             return self.ring.take_past_diversion().map(|(_, task)| task);
         }
-        self.shelve_one();
-        let slot = self.shelf.least_urgent()?;
-        let entry = self.shelf.entry(slot);
+        self.index_oldest();
+        let slot = self.indexed.least_urgent()?;
+        let entry = self.indexed.entry(slot);
         let frees_a_slot = even_ready || entry.hold != Hold::None;
-        (frees_a_slot && entry.priority <= priority).then(|| self.shelf.remove(slot).task)
+        (frees_a_slot && entry.priority <= priority).then(|| self.indexed.remove(slot).task)
     }
 
     /// Empties the queue, oldest first. Nobody may be in line.
     pub(crate) fn drain(&mut self) -> Vec<Queued> {
         self.freeze();
-        let shelved = self.shelf.clear().map(|entry| (entry.order, entry.task));
+        let indexed = self.indexed.clear().map(|entry| (entry.order, entry.task));
         let in_ring = std::iter::from_fn(|| self.ring.take_past_diversion());
         let in_ring = in_ring.map(|(index, task)| (order_in_ring(index), task));
-        let mut tasks: Vec<_> = shelved.chain(in_ring).collect();
+        let mut tasks: Vec<_> = indexed.chain(in_ring).collect();
         tasks.sort_unstable_by_key(|(order, _)| *order);
         tasks.into_iter().map(|(_, task)| task).collect()
     }
 
-    /// Moves the ring's oldest task to the shelf, and returns the latest that it can have arrived.
-    fn shelve_one(&mut self) -> Option<Nanos> {
+    /// Moves the ring's oldest task to the indexed queue, and returns the latest that it can have arrived.
+    fn index_oldest(&mut self) -> Option<Nanos> {
         self.freeze();
         let (index, task) = self.ring.take_past_diversion()?;
         let arrived = task.stamp.latest();
-        (self.shelf).add(task, Terms::PLAIN, order_in_ring(index), None);
+        (self.indexed).add(task, TaskOptions::PLAIN, order_in_ring(index), None);
         Some(arrived)
     }
 }
@@ -355,27 +381,27 @@ impl Backlog {
 /// Time. Each of these takes one step, and what it leaves shows as due already.
 impl Backlog {
     pub(crate) fn next_due(&self) -> Option<Nanos> {
-        self.shelf.next_due().map(|(due, _)| due)
+        self.indexed.next_due().map(|(due, _)| due)
     }
 
     /// The ring cannot keep a task from a submitter, so `may_use_ring` is false under `RunOldest`.
     pub(crate) fn end_delays(&mut self, now: Nanos, may_use_ring: bool) {
-        for (due, slot) in self.shelf.take_due(now, TASKS_A_STEP) {
+        for (due, slot) in self.indexed.take_due(now, TASKS_A_STEP) {
             let Entry {
                 forgets_ticket,
                 in_line,
                 priority,
                 key,
                 ..
-            } = *self.shelf.entry(slot);
+            } = *self.indexed.entry(slot);
             if may_use_ring && forgets_ticket && !in_line && priority == 0 && key.is_none() {
                 // Both parts of the queue count towards one capacity.
                 self.shut_gate();
-                let (job, stamp) = (self.shelf.remove(slot).task.job, Stamp::at(due));
-                self.push(Queued { job, stamp }, Terms::PLAIN);
+                let (job, stamp) = (self.indexed.remove(slot).task.job, Stamp::at(due));
+                self.push(Queued { job, stamp }, TaskOptions::PLAIN);
             } else {
                 let order = self.next_order();
-                self.shelf.end_delay(slot, due, order);
+                self.indexed.end_delay(slot, due, order);
             }
         }
     }
@@ -383,12 +409,12 @@ impl Backlog {
     /// Takes out tasks that arrived before `cutoff`. Also returns when the oldest that is left did.
     pub(crate) fn expire(&mut self, cutoff: Nanos) -> (Vec<Queued>, Option<Nanos>) {
         // The ring cannot be looked into, so it gives up one task more than has expired.
-        let _ = (0..=TASKS_A_STEP).all(|_| self.shelve_one().is_some_and(|it| it < cutoff));
+        let _ = (0..=TASKS_A_STEP).all(|_| self.index_oldest().is_some_and(|it| it < cutoff));
         let mut expired = Vec::new();
         loop {
-            match self.shelf.oldest() {
+            match self.indexed.oldest() {
                 Some((arrived, slot)) if arrived < cutoff && expired.len() < TASKS_A_STEP => {
-                    expired.push(self.shelf.remove(slot).task);
+                    expired.push(self.indexed.remove(slot).task);
                 }
                 oldest => return (expired, oldest.map(|(arrived, _)| arrived)),
             }

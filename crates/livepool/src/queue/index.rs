@@ -1,4 +1,4 @@
-//! An ordered map to shelf slots, for keys that mostly arrive in order and leave from the front.
+//! An ordered map to slots, for keys that mostly arrive in order and leave from the front.
 //!
 //! Those keys cost a step of a deque, and others a step of a heap: several times less than a tree.
 //! A key that leaves from the middle is only marked, until half of them are.

@@ -29,7 +29,7 @@ pub(super) struct Lane {
     pub(super) last: Link,
 }
 
-/// A shelf slot or none, in four bytes: a lane is read for each task, and should be in the cache.
+/// A slot or none, in four bytes: a lane is read for each task, and should be in the cache.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Link(u32);
 

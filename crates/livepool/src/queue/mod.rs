@@ -13,12 +13,12 @@
 mod backlog;
 mod groups;
 mod index;
+mod indexed;
 mod lanes;
-mod line;
 #[allow(unsafe_code, reason = "the fastest safe queue is half as fast")]
 mod ring;
-mod shelf;
 mod slots;
+mod waiting;
 
 pub(crate) use backlog::{Backlog, Position};
 pub(crate) use lanes::Key;
@@ -61,7 +61,7 @@ impl From<Queued> for Assigned {
 
 /// What decides a task's turn, besides its arrival.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Terms {
+pub(crate) struct TaskOptions {
     pub(crate) priority: i32,
     pub(crate) key: Option<Key>,
     /// From the task's stamp.
@@ -70,7 +70,7 @@ pub(crate) struct Terms {
     pub(crate) forgets_ticket: bool,
 }
 
-impl Terms {
+impl TaskOptions {
     pub(crate) const PLAIN: Self = Self {
         priority: 0,
         key: None,
@@ -88,7 +88,7 @@ impl Terms {
 pub(crate) enum Ticket {
     /// How many tasks entered the ring before it.
     Ring(u64),
-    Shelf {
+    Indexed {
         slot: usize,
         id: u64,
     },

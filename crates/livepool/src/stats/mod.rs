@@ -3,20 +3,20 @@
 mod activity;
 mod histogram;
 mod recorder;
-mod roster;
 mod scheduling;
 mod size_move;
 mod stamp;
+mod workers;
 
 pub(crate) use activity::{Activity, Label};
 pub use activity::{RunningTask, WorkerInfo};
 pub use histogram::Histogram;
 pub(crate) use recorder::Recorder;
-pub(crate) use roster::Roster;
 pub(crate) use scheduling::Scheduling;
 pub use size_move::SizeMove;
 pub(crate) use size_move::Why;
 pub(crate) use stamp::{Stamp, Stamper};
+pub(crate) use workers::WorkerSet;
 
 /// A snapshot of a pool, from [`Pool::stats`](crate::Pool::stats).
 ///

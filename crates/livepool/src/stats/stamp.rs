@@ -65,7 +65,7 @@ pub(crate) struct Stamper {
     batch_tick: AtomicU32,
     tasks_are_short: AtomicBool,
     /// Tasks can expire, so every one is checked against the coarse clock.
-    vigilant: AtomicBool,
+    has_timeout: AtomicBool,
 }
 
 impl Stamper {
@@ -75,7 +75,7 @@ impl Stamper {
         if position.is_multiple_of(BATCH) {
             self.start_batch()
         } else {
-            if position.is_multiple_of(TICK_EVERY) || self.vigilant.load(Relaxed) {
+            if position.is_multiple_of(TICK_EVERY) || self.has_timeout.load(Relaxed) {
                 self.end_flood_if_stale();
             }
             NonZero::new(self.shared.load(Relaxed)).map_or_else(Stamp::now, Stamp)
@@ -100,8 +100,8 @@ impl Stamper {
         Stamp::new(now, Stamp::EXACT)
     }
 
-    pub(crate) fn set_vigilant(&self, vigilant: bool) {
-        self.vigilant.store(vigilant, Relaxed);
+    pub(crate) fn set_has_timeout(&self, has_timeout: bool) {
+        self.has_timeout.store(has_timeout, Relaxed);
     }
 
     /// Drops the shared stamp without waiting for the tick.

@@ -6,7 +6,8 @@ use std::iter::Fuse;
 use std::panic::Location;
 use std::sync::Arc;
 
-use crate::pool::{Handle, Pool, WhenFull};
+use crate::engine::WhenFull;
+use crate::pool::{Handle, Pool};
 use crate::task::{Contained, Site, TaskError};
 
 const LARGEST_DEFAULT_WINDOW: usize = 1024;
@@ -77,13 +78,19 @@ where
         let (pool, site) = (&self.pool, self.site);
         let by_default = || (2 * pool.settings().max_size).min(LARGEST_DEFAULT_WINDOW);
         let window = self.window.unwrap_or_else(by_default);
+        // The caller must not block for room, since an earlier result may be ready meanwhile.
+        let when_full = match pool.shared.is_inside() {
+            true => WhenFull::WaitOrHelp,
+            false => WhenFull::Line(None),
+        };
         // The input may be slow, so it is not read while a result is ready.
         while self.under_way.len() < window
             && !self.under_way.front().is_some_and(Handle::is_finished)
+            && !self.under_way.back().is_some_and(Handle::is_in_full_line)
             && let Some(item) = self.items.next()
         {
             let function = Arc::clone(&self.function);
-            let offer = |work| pool.shared.offer(work, site, WhenFull::WaitOrHelp);
+            let offer = |work| pool.shared.offer(work, site, when_full);
             self.under_way
                 .push_back(pool.run_with(move || function(item), offer));
         }

@@ -13,7 +13,8 @@ pub use options::TaskBuilder;
 pub use periodic::Periodic;
 pub use scope::Scope;
 
-use crate::pool::{Handle, Pool, WhenFull};
+use crate::engine::WhenFull;
+use crate::pool::{Handle, Pool};
 use crate::queue::{Admission, Ticket};
 use crate::task::{Awaited, TaskError};
 

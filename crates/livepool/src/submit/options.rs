@@ -5,8 +5,9 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::pool::{Carried, Handle, Pool, WhenFull, executed};
-use crate::queue::{Admission, Key, Terms};
+use crate::engine::{CapturedContext, WhenFull};
+use crate::pool::{Handle, Pool, executed};
+use crate::queue::{Admission, Key, TaskOptions};
 use crate::sync::{Nanos, nanos, now};
 use crate::task::{Detached, Job, Rejected, Site, Work};
 
@@ -24,7 +25,7 @@ impl Pool {
         TaskBuilder {
             pool: self,
             name: None,
-            terms: Terms::PLAIN,
+            options: TaskOptions::PLAIN,
             patience: None,
         }
     }
@@ -40,7 +41,7 @@ impl Pool {
 pub struct TaskBuilder<'a> {
     pub(super) pool: &'a Pool,
     pub(super) name: Option<Arc<str>>,
-    pub(super) terms: Terms,
+    pub(super) options: TaskOptions,
     pub(super) patience: Option<Duration>,
 }
 
@@ -56,20 +57,20 @@ impl TaskBuilder<'_> {
     ///
     /// Keys are told apart by their hash, so use one type for them: `7_u32` is not `7_u64`.
     pub fn key(mut self, key: impl Hash) -> Self {
-        self.terms.key = Some(Key::of(key));
+        self.options.key = Some(Key::of(key));
         self
     }
 
     /// Queued tasks of a higher priority run first, and equals in order. The default is 0.
     pub fn priority(mut self, priority: i32) -> Self {
-        self.terms.priority = priority;
+        self.options.priority = priority;
         self
     }
 
     /// Holds the task in the queue for `delay`. It then takes its turn, and its key, as if it had
     /// just been submitted.
     pub fn after(mut self, delay: Duration) -> Self {
-        self.terms.delay = Some(nanos(delay));
+        self.options.delay = Some(nanos(delay));
         self
     }
 
@@ -94,7 +95,7 @@ impl TaskBuilder<'_> {
         F: FnOnce() + Send + 'static,
     {
         let when_full = self.blocking();
-        self.terms.forgets_ticket = self.terms.delay.is_some();
+        self.options.forgets_ticket = self.options.delay.is_some();
         executed(self.offer(Detached(task), Location::caller(), when_full))
     }
 
@@ -134,8 +135,8 @@ impl TaskBuilder<'_> {
         pool.offer_job(
             job,
             self.name,
-            Carried::capture(pool),
-            self.terms,
+            CapturedContext::capture(pool),
+            self.options,
             when_full,
         )
     }

@@ -1,6 +1,6 @@
 //! Jobs that run again and again.
 //!
-//! A job's closure lives in its one [`Tick`], which is either on the pool's agenda, in its queue or
+//! A job's closure lives in its one [`Tick`], which is either among the pool's alarms, in its queue or
 //! on a worker. So a job cannot overlap itself.
 
 use std::fmt;
@@ -10,8 +10,10 @@ use std::time::Duration;
 
 use super::options::not_blocking;
 use super::{TaskBuilder, ticket_or_abandon};
-use crate::pool::{Carried, Pool, Shared, State, WhenFull};
-use crate::queue::{Terms, Ticket};
+use crate::engine::{CapturedContext, Shared, WhenFull};
+use crate::member::{Member, State};
+use crate::pool::Pool;
+use crate::queue::{TaskOptions, Ticket};
 use crate::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use crate::sync::{Mutex, Nanos, nanos, now};
 use crate::task::{
@@ -103,9 +105,9 @@ impl TaskBuilder<'_> {
             name: self.name,
             patience: self.patience,
             // A delay, even of zero, keeps a tick from running on another task's submitter.
-            terms: Terms {
+            options: TaskOptions {
                 delay: Some(0),
-                ..self.terms
+                ..self.options
             },
             site: Location::caller(),
             cancelled: AtomicBool::new(false),
@@ -114,9 +116,9 @@ impl TaskBuilder<'_> {
         let tick = Tick {
             schedule: Arc::clone(&schedule),
             job: Box::new(job),
-            carried: Carried::capture(&schedule.pool),
+            captured: CapturedContext::capture(&schedule.pool),
         };
-        tick.set_alarm(now().saturating_add(self.terms.delay.unwrap_or(schedule.period)));
+        tick.set_alarm(now().saturating_add(self.options.delay.unwrap_or(schedule.period)));
         Ok(Periodic(schedule))
     }
 }
@@ -156,7 +158,7 @@ struct Schedule {
     pace: Pace,
     period: Nanos,
     name: Option<Arc<str>>,
-    terms: Terms,
+    options: TaskOptions,
     patience: Option<Duration>,
     site: Site,
     cancelled: AtomicBool,
@@ -192,7 +194,7 @@ impl Schedule {
 struct Tick {
     schedule: Arc<Schedule>,
     job: Box<dyn FnMut() + Send>,
-    carried: Carried,
+    captured: CapturedContext,
 }
 
 impl Tick {
@@ -209,7 +211,7 @@ impl Tick {
         let (pool, job) = (&schedule.pool, Job::new(self, schedule.site));
         let queued = match schedule.has_ended() {
             true => Err(job),
-            false => pool.offer_to_queue(job, schedule.name.clone(), schedule.terms),
+            false => pool.offer_to_queue(job, schedule.name.clone(), schedule.options),
         };
         match queued {
             Ok(ticket) => {
@@ -230,9 +232,9 @@ impl Tick {
             let admission = (schedule.pool).offer_job(
                 job,
                 name,
-                Carried::default(),
-                schedule.terms,
-                not_blocking(schedule.patience, WhenFull::Policy),
+                CapturedContext::default(),
+                schedule.options,
+                not_blocking(schedule.patience, WhenFull::Tick),
             );
             let ticket = ticket_or_abandon(admission);
             schedule.latest.lock().ticket = ticket;
@@ -259,11 +261,11 @@ impl Work for Tick {
         let Self {
             schedule,
             job,
-            carried,
+            captured,
         } = &mut self;
         let run = || {
             if !schedule.has_ended() {
-                stop::lend(Some(&schedule.cancelled), || carried.surround(job));
+                stop::lend(Some(&schedule.cancelled), || captured.surround(job));
             }
         };
         run_unawaited(run, ended);

@@ -17,8 +17,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::ticket_or_abandon;
-use crate::pool::{Carried, Goal, Pool, Shared, WhenFull};
-use crate::queue::{Terms, Ticket};
+use crate::engine::{CapturedContext, Goal, Shared, WhenFull};
+use crate::pool::Pool;
+use crate::queue::{TaskOptions, Ticket};
 use crate::sync::atomic::AtomicBool;
 use crate::sync::{Condvar, Mutex};
 use crate::task::{Ending, Job, TaskError, TaskId, Work, catch, contain, stop};
@@ -132,8 +133,13 @@ impl<'scope> Scope<'scope, '_> {
         } else {
             WhenFull::WaitOrHelp
         };
-        let admission =
-            shared.offer_job(job, None, Carried::capture(shared), Terms::PLAIN, when_full);
+        let admission = shared.offer_job(
+            job,
+            None,
+            CapturedContext::capture(shared),
+            TaskOptions::PLAIN,
+            when_full,
+        );
         if let Some(ticket) = ticket_or_abandon(admission).filter(|_| self.keeps_tickets) {
             self.progress.note(number, ticket);
         }
@@ -258,6 +264,10 @@ impl Work for Borrowing {
             contain(|| drop(self.task))
         });
         self.progress.count_out(self.number, Some(why));
+    }
+
+    fn id(&self) -> Option<TaskId> {
+        Some(TaskId::of(&self.progress.stop_flag))
     }
 
     fn must_stay_in_pool(&self) -> bool {

@@ -15,11 +15,11 @@ use std::sync::PoisonError;
 use std::time::Duration;
 
 pub(crate) use backend::{
-    MutexGuard, Parker, UnsafeCell, atomic, cpus, is_multicore, now, seq_cst_order, thread,
+    MutexGuard, Parker, SeqCstU64, UnsafeCell, atomic, cpus, is_multicore, now, thread,
     thread_local, tick,
 };
 pub(crate) use prefetch::prefetch;
-pub(crate) use spin::{Backoff, Spinner, glance, pause};
+pub(crate) use spin::{Backoff, Spinner, pause, spin_briefly};
 
 /// Nanoseconds, as a span or as a reading of [`now`].
 pub(crate) type Nanos = u64;

@@ -39,8 +39,24 @@ pub(crate) fn is_multicore() -> bool {
     true
 }
 
-pub(crate) fn seq_cst_order() {
-    atomic::fence(atomic::Ordering::SeqCst);
+/// loom keeps a `SeqCst` load from seeing a `SeqCst` store that a later one has replaced, as the
+/// language does. It does not count a first value as such a store, so this stores that again.
+pub(crate) struct SeqCstU64(atomic::AtomicU64);
+
+impl Default for SeqCstU64 {
+    fn default() -> Self {
+        let word = atomic::AtomicU64::new(0);
+        word.store(0, atomic::Ordering::SeqCst);
+        Self(word)
+    }
+}
+
+impl std::ops::Deref for SeqCstU64 {
+    type Target = atomic::AtomicU64;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
 }
 
 /// Not loom's `park`, which forgets an `unpark` if the thread blocks or yields first.

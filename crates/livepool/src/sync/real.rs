@@ -66,10 +66,8 @@ pub(crate) fn is_multicore() -> bool {
 /// The process's id in the upper half, and its CPUs in the lower.
 static COUNTED_CPUS: AtomicU64 = AtomicU64::new(0);
 
-/// Stands between a `SeqCst` write and a `SeqCst` read whose order matters. The language already
-/// orders the two; loom does not, and gets a fence here.
-#[inline(always)]
-pub(crate) fn seq_cst_order() {}
+/// A word that the wake-up protocol reads and writes with `SeqCst`.
+pub(crate) type SeqCstU64 = AtomicU64;
 
 /// `std::cell::UnsafeCell` with loom's interface.
 #[repr(transparent)]

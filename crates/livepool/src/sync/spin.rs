@@ -33,7 +33,7 @@ pub(crate) fn pause(length: Nanos) {
 }
 
 /// Waits for `ready` about as long as a cache line takes to cross between cores a few times.
-pub(crate) fn glance(ready: impl FnMut() -> bool) {
+pub(crate) fn spin_briefly(ready: impl FnMut() -> bool) {
     if is_multicore() {
         spin_until(0, ready);
     }

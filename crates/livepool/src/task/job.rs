@@ -8,7 +8,7 @@ use std::panic::Location;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-use super::{Ending, Panic, TaskError, Waited, Work};
+use super::{Ending, NoUserCode, Panic, TaskError, TaskId, Waited, Work};
 
 /// The place in the user's source where a task was submitted.
 pub(crate) type Site = &'static Location<'static>;
@@ -50,6 +50,7 @@ struct Methods {
     abandon: unsafe fn(*const Storage, TaskError),
     is_withdrawn: unsafe fn(*const Storage) -> bool,
     must_stay_in_pool: unsafe fn(*const Storage) -> bool,
+    id: unsafe fn(*const Storage) -> Option<TaskId>,
     type_id: fn() -> TypeId,
 }
 
@@ -90,6 +91,8 @@ impl Job {
                 is_withdrawn: |storage| unsafe { &*storage.cast::<W>() }.is_withdrawn(),
                 // SAFETY: as for `is_withdrawn`.
                 must_stay_in_pool: |storage| unsafe { &*storage.cast::<W>() }.must_stay_in_pool(),
+                // SAFETY: as for `is_withdrawn`.
+                id: |storage| unsafe { &*storage.cast::<W>() }.id(),
                 type_id: TypeId::of::<W>,
             }
         };
@@ -117,12 +120,14 @@ impl Job {
     /// `job` points to a live job that nothing uses or drops afterwards.
     #[inline(always)]
     pub(crate) unsafe fn run_at(job: *const Self, ended: &dyn Fn(Ending<'_>)) {
+        NoUserCode::assert_not_now();
         // SAFETY: the invariant holds, and the caller gives the job up.
         unsafe { ((*job).methods.run)(&raw const (*job).storage, ended) }
     }
 
     /// See [`Work::abandon`].
     pub(crate) fn abandon(self, why: TaskError) {
+        NoUserCode::assert_not_now();
         let job = ManuallyDrop::new(self);
         // SAFETY: the invariant holds, and the job is not dropped.
         unsafe { (job.methods.abandon)(&raw const job.storage, why) }
@@ -141,6 +146,12 @@ impl Job {
     pub(crate) fn is_withdrawn(&self) -> bool {
         // SAFETY: the invariant holds.
         unsafe { (self.methods.is_withdrawn)(&raw const self.storage) }
+    }
+
+    /// See [`Work::id`].
+    pub(crate) fn id(&self) -> Option<TaskId> {
+        // SAFETY: the invariant holds.
+        unsafe { (self.methods.id)(&raw const self.storage) }
     }
 
     /// See [`Work::must_stay_in_pool`].

@@ -23,7 +23,7 @@ pub(crate) use owned::Fate;
 pub use owned::{Overflow, Task};
 #[cfg(feature = "config")]
 pub(crate) use panics::attempt;
-pub(crate) use panics::{Contained, catch, contain, drop_elsewhere};
+pub(crate) use panics::{Contained, NoUserCode, catch, contain, drop_elsewhere};
 pub(crate) use promise::{Promise, Receiver, promise};
 pub(crate) use stop::TaskId;
 pub(crate) use work::{Awaited, Detached, Ending, Waited, Work, run_unawaited};

@@ -1,10 +1,12 @@
 //! Keeping the panics and the destructors of user code away from threads that did not ask for them.
 
+use std::cell::Cell;
 use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use super::Panic;
+use crate::sync::thread_local;
 
 #[inline(always)]
 pub(crate) fn catch<T>(user_code: impl FnOnce() -> T) -> Result<T, Panic> {
@@ -64,5 +66,49 @@ pub(crate) fn drop_elsewhere<T: Send + 'static>(reference: Arc<T>) {
         // If the thread is refused, there is no choice but to drop it here.
         let thread = std::thread::Builder::new().name("livepool-maint".into());
         drop(thread.spawn(move || drop(last)));
+    }
+}
+
+/// A part of a thread's work in which it must run no user code. Only debug builds keep track.
+pub(crate) struct NoUserCode(());
+
+thread_local! {
+    static BANS: Cell<u32> = const { Cell::new(0) };
+}
+
+impl NoUserCode {
+    #[inline(always)]
+    pub(crate) fn begin() -> Self {
+        if cfg!(debug_assertions) {
+            BANS.with(|it| it.set(it.get() + 1));
+        }
+        Self(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn end(self) {
+        if cfg!(debug_assertions) {
+            BANS.with(|it| it.set(it.get() - 1));
+        }
+        std::mem::forget(self);
+    }
+
+    #[inline(always)]
+    pub(crate) fn assert_not_now() {
+        debug_assert!(
+            BANS.with(Cell::get) == 0,
+            "user code under a lock or on the timer"
+        );
+    }
+}
+
+impl Drop for NoUserCode {
+    #[inline(always)]
+    fn drop(&mut self) {
+        Self(()).end();
+        debug_assert!(
+            std::thread::panicking(),
+            "a lock was dropped, and not unlocked"
+        );
     }
 }

@@ -3,7 +3,7 @@
 use std::mem::needs_drop;
 
 use super::panics::dispose;
-use super::{Job, Panic, Promise, TaskError, catch, contain, stop};
+use super::{Job, Panic, Promise, TaskError, TaskId, catch, contain, stop};
 use crate::sync::Nanos;
 
 /// How a task ended.
@@ -39,6 +39,11 @@ pub(crate) trait Work: Send + 'static {
         false
     }
 
+    /// What a thread that waits for it knows it by.
+    fn id(&self) -> Option<TaskId> {
+        None
+    }
+
     /// Whether the pool must run or abandon it, and never hand it to a user, who could keep it.
     fn must_stay_in_pool(&self) -> bool {
         false
@@ -56,6 +61,10 @@ impl<W: Work> Work for Box<W> {
 
     fn is_withdrawn(&self) -> bool {
         (**self).is_withdrawn()
+    }
+
+    fn id(&self) -> Option<TaskId> {
+        (**self).id()
     }
 
     fn must_stay_in_pool(&self) -> bool {
@@ -116,6 +125,10 @@ where
         self.promise.is_withdrawn()
     }
 
+    fn id(&self) -> Option<TaskId> {
+        Some(TaskId::of(self.promise.stop_flag()))
+    }
+
     fn abandon(self, why: TaskError) {
         let Self { task, promise } = self;
         // The flag tells a search for deadlocks that this thread holds up the task's handle.
@@ -150,6 +163,10 @@ impl Work for Waited {
 
     fn is_withdrawn(&self) -> bool {
         self.job.is_withdrawn()
+    }
+
+    fn id(&self) -> Option<TaskId> {
+        self.job.id()
     }
 
     fn must_stay_in_pool(&self) -> bool {

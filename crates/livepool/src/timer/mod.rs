@@ -12,17 +12,17 @@ use std::sync::Arc;
 
 pub(crate) use backend::Timer;
 
-use crate::sync::Nanos;
+use crate::sync::{Nanos, thread_local};
 
 /// What a client waits at least before it looks again, so that a tiny setting cannot make it spin.
 pub(crate) const SHORTEST_RETRY: Nanos = 1_000_000;
 
-std::thread_local! {
+thread_local! {
     static IS_THIS_THREAD: Cell<bool> = const { Cell::new(false) };
 }
 
 pub(crate) fn is_this_thread() -> bool {
-    IS_THIS_THREAD.get()
+    IS_THIS_THREAD.with(Cell::get)
 }
 
 pub(crate) trait Client: Send + Sync {

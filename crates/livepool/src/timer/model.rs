@@ -1,11 +1,22 @@
-//! A model has no statics, so each request under a second away gets a thread that fires at once.
+//! A model has no statics, so a request under a second away gets a thread that fires at once.
+//!
+//! A pool that is awake asks for the timer again and again, and a model has to end. So that thread
+//! serves only the first few of its own requests.
 
+use std::cell::Cell;
 use std::io;
 use std::sync::Weak;
 use std::time::Duration;
 
-use super::Client;
-use crate::sync::{Nanos, Parker, thread};
+use super::{Client, IS_THIS_THREAD};
+use crate::sync::{Nanos, Parker, now, thread, thread_local};
+
+const NEVER: Nanos = 1_000_000_000;
+const MOST_FIRINGS: usize = 2;
+
+thread_local! {
+    static NEXT: Cell<Option<Nanos>> = const { Cell::new(None) };
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Timer;
@@ -24,13 +35,24 @@ impl Timer {
     }
 
     pub(crate) fn request(self, client: Weak<dyn Client>, time: Nanos) {
-        let time = Duration::from_nanos(time);
-        if time.as_secs() == 0 {
-            thread::spawn(move || {
-                Parker::for_this_thread().park(Some(time));
-                client.upgrade().into_iter().for_each(Client::on_time);
-            });
+        if super::is_this_thread() {
+            return NEXT.with(|next| next.set(Some(time)));
+        } else if time >= NEVER {
+            return;
         }
+        thread::spawn(move || {
+            IS_THIS_THREAD.with(|it| it.set(true));
+            let later = std::iter::from_fn(|| NEXT.with(Cell::take));
+            let times = std::iter::once(time)
+                .chain(later)
+                .take_while(|&it| it < NEVER);
+            for time in times.take(MOST_FIRINGS) {
+                // Like a real timer, it is always a little late.
+                let wait = Duration::from_nanos(time.saturating_sub(now()) + 1);
+                Parker::for_this_thread().park(Some(wait));
+                client.upgrade().into_iter().for_each(Client::on_time);
+            }
+        });
     }
 
     pub(crate) fn cancel(self, _: &Weak<dyn Client>) {}

@@ -9,7 +9,7 @@ use std::{io, process, thread};
 use super::{Client, IS_THIS_THREAD};
 use crate::os::{self, Scheduling};
 use crate::sync::{Condvar, Mutex, Nanos, now};
-use crate::task::{contain, promise};
+use crate::task::{NoUserCode, contain, promise};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Timer(&'static Inner);
@@ -131,7 +131,7 @@ impl Timer {
     ) -> io::Result<()> {
         let spawn = move || thread.spawn(body).map(drop);
         let timer = self.after_any_fork().0;
-        if os::nice() <= timer.nice || !timer.is_running.load(Relaxed) || IS_THIS_THREAD.get() {
+        if os::nice() <= timer.nice || !timer.is_running.load(Relaxed) || super::is_this_thread() {
             return spawn();
         }
         let (answer, mut spawned) = promise();
@@ -162,7 +162,8 @@ impl Inner {
     }
 
     fn keep_time(&self) {
-        IS_THIS_THREAD.set(true);
+        IS_THIS_THREAD.with(|it| it.set(true));
+        let _for_good = NoUserCode::begin();
         let mut work = self.work.lock();
         loop {
             let (next, now) = (work.next(), now());

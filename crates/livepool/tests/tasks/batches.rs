@@ -233,3 +233,18 @@ fn dropping_a_map_never_panics_whatever_its_results_and_its_function_do() {
     assert_eq!(finish(&pool).completed, 5);
     drop(results);
 }
+
+#[test]
+fn map_yields_a_result_while_its_later_items_wait_for_room() {
+    for max_waiting in [1, 100] {
+        let pool = sized(1, 1, 0).max_waiting(max_waiting).build().unwrap();
+        let (later, first) = (Gate::default(), Gate::default());
+        let (held, slow) = (later.clone(), first.clone());
+        let function = move |n| if n == 0 { slow.pass() } else { held.pass() };
+        let items = (0..8).inspect(|&n| (n == 1).then(|| first.open()).unwrap_or(()));
+        let mut results = pool.map(items, function).window(8);
+        results.next().unwrap().unwrap();
+        later.open();
+        assert!(results.all(|it| it.is_ok()));
+    }
+}

@@ -113,3 +113,11 @@ fn a_name_reaches_the_hooks_and_does_not_outlast_its_task() {
     gate.open();
     assert_eq!(names.events(), [Some("first".to_owned()), None]);
 }
+
+#[test]
+fn a_wrapper_and_its_context_may_both_panic() {
+    let pool = sized(1, 1, 1).wrap_tasks(|| OnDrop(|| panic_quietly()), |_, _| panic_quietly());
+    let pool = pool.build().unwrap();
+    assert!(outcome(pool.submit(|| {}).unwrap()).is_err());
+    assert_eq!(finish(&pool).panicked, 1);
+}

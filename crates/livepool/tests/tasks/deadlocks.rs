@@ -271,3 +271,62 @@ fn the_destructor_of_a_joined_task_can_join_another() {
     ));
     assert_eq!(seen.events(), [7]);
 }
+
+#[test]
+fn a_destructor_can_join_a_task_that_the_same_shutdown_refuses() {
+    let pool = sized(1, 1, 0).rejection(Rejection::Block).build().unwrap();
+    let (gate, seen, (sender, later)) = (occupy(&pool, 1), Log::new(), mpsc::channel());
+    let log = seen.clone();
+    let cleanup = OnDrop(move || {
+        let joined = later.recv().map(Handle::join).unwrap();
+        log.add(matches!(joined, Err(TaskError::Rejected(Reason::ShutDown))));
+    });
+    let _first = pool.run(|| drop(cleanup));
+    sender.send(pool.run(|| {})).unwrap();
+    pool.shutdown();
+    assert_eq!(seen.events(), [true]);
+    gate.open();
+}
+
+#[test]
+fn a_start_hook_that_joins_the_key_of_its_workers_first_task_gets_an_error() {
+    let (own, seen) = (Arc::new(std::sync::OnceLock::<Pool>::new()), Log::new());
+    let (inner, log) = (Arc::clone(&own), seen.clone());
+    let hook = move || log.add(is_deadlock(&keyed(inner.get().unwrap(), 1, drop).join()));
+    let pool = own.get_or_init(|| sized(1, 1, 4).on_thread_start(hook).build().unwrap());
+    outcome(keyed(pool, 1, drop)).unwrap();
+    assert_eq!(seen.events(), [true]);
+    finish(pool);
+}
+
+#[test]
+fn a_wait_for_room_with_a_timeout_that_never_comes_ends_too() {
+    let patient = |pool: Pool| {
+        let task = pool.task().wait_for_room(std::time::Duration::MAX);
+        task.execute(|| {}).map_err(|it| it.reason())
+    };
+    let pool = sized(1, 1, 0).build().unwrap();
+    assert_eq!(on_worker(&pool, patient), Err(Reason::Saturated));
+}
+
+#[test]
+fn a_worker_that_wants_room_beside_a_circle_of_joins_is_not_refused() {
+    let pool = sized(3, 3, 0).rejection(Rejection::Block).build().unwrap();
+    let (all, (sender, own_handle)) = (Gate::default(), mpsc::channel::<Handle<()>>());
+    let (inner, gate) = (pool.clone(), all.clone());
+    let circle = move || {
+        inner.scope(|scope| {
+            scope.execute(move || {
+                gate.pass();
+                assert!(is_deadlock(&own_handle.recv().unwrap().join()));
+            });
+        });
+    };
+    sender.send(pool.submit(circle).unwrap()).unwrap();
+    all.await_arrivals(1);
+    let bystander = keyed(&pool, 1, |pool| pool.task().key(2).execute(|| {}).is_ok());
+    becomes(1, || pool.stats().waiting);
+    all.open();
+    assert!(outcome(bystander).unwrap());
+    assert_eq!(finish(&pool).panicked, 0);
+}

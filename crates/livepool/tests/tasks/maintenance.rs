@@ -106,3 +106,21 @@ fn nor_does_a_spawner_that_is_called_for_a_delayed_task_a_tick_or_a_higher_limit
     busy.open();
     finish(&pool);
 }
+
+#[test]
+fn a_task_that_an_expired_tasks_destructor_submits_outlives_a_shutdown() {
+    let full = sized(1, 1, 0).rejection(Rejection::Block).build().unwrap();
+    let (pool, runs) = (sized(1, 1, 4).build().unwrap(), Counter::default());
+    let (gates, inner, counter) = (
+        [&full, &pool].map(|it| occupy(it, 1)),
+        full.clone(),
+        runs.clone(),
+    );
+    let cleanup = OnDrop(move || inner.execute(counter.task()).unwrap());
+    let handle = pool.run(|| drop(cleanup));
+    pool.update(|it| it.queue_timeout = Some(BRIEF)).unwrap();
+    assert!(matches!(outcome(handle), Err(TaskError::Expired)));
+    full.shutdown();
+    gates.iter().for_each(Gate::open);
+    assert_eq!((finish(&full).refused, runs.get()), (0, 1));
+}

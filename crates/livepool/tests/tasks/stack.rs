@@ -279,3 +279,81 @@ fn tasks_that_submit_when_they_are_discarded_do_not_use_up_the_stack() {
         finish(&pool);
     }
 }
+
+/// Calls `act` with `FRAME` more bytes on the stack.
+fn beneath_frame<const FRAME: usize, T>(act: impl FnOnce() -> T) -> T {
+    let frame = [0_u8; FRAME];
+    black_box(&frame);
+    let result = act();
+    black_box(&frame);
+    result
+}
+
+#[test]
+fn a_task_with_a_large_frame_can_still_join_and_is_still_held_to_the_policy() {
+    const LARGE: usize = 850 << 10;
+    let pool = sized(1, 1, 4)
+        .stack_size(2 << 20)
+        .rejection(Rejection::CallerRuns);
+    let pool = pool.build().unwrap();
+    let queued = on_worker(&pool, |pool| {
+        beneath_frame::<LARGE, _>(|| {
+            pool.submit(|| {}).unwrap().join().unwrap();
+            (0..1000).for_each(|_| pool.execute(|| {}).unwrap());
+            pool.stats().queued
+        })
+    });
+    assert_eq!(queued, 4);
+}
+
+#[test]
+fn a_task_too_large_to_run_another_waits_for_room() {
+    const LARGER: usize = 1200 << 10;
+    let pool = sized(2, 2, 4)
+        .stack_size(2 << 20)
+        .rejection(Rejection::CallerRuns);
+    let pool = pool.build().unwrap();
+    let (gate, inner) = (occupy(&pool, 1), pool.clone());
+    let flood = move || (0..1000).all(|_| inner.execute(|| {}).is_ok());
+    let flood = pool.submit(|| beneath_frame::<LARGER, _>(flood)).unwrap();
+    becomes(1, || pool.stats().waiting);
+    assert_eq!(pool.stats().queued, 4 + 64);
+    gate.open();
+    assert!(outcome(flood).unwrap());
+}
+
+#[test]
+fn a_handler_that_submits_to_its_own_pool_gets_an_error_in_the_end() {
+    let (pool, errors) = (sized(1, 1, 0).build().unwrap(), Counter::default());
+    let (gate, inner, count) = (occupy(&pool, 1), pool.clone(), errors.task());
+    let retry = Rejection::custom(move |overflow| {
+        let task = overflow.into_task();
+        inner.execute(|| task.run()).unwrap_or_else(|_| count());
+    });
+    pool.update(|it| it.rejection = retry).unwrap();
+    let handle = pool.submit(|| {}).unwrap();
+    assert!(matches!(outcome(handle), Err(TaskError::Discarded)));
+    assert_eq!(errors.get(), 1);
+    pool.update(|it| it.rejection = Rejection::Abort).unwrap();
+    gate.open();
+    finish(&pool);
+}
+
+#[test]
+fn destructors_that_cancel_and_join_one_another_all_end() {
+    let pool = sized(1, 1, Capacity::Unbounded).build().unwrap();
+    let (gate, deadlocks) = (occupy(&pool, 1), Counter::default());
+    let link = |earlier: Handle<()>, _| {
+        let (mut earlier, count) = (Some(earlier), deadlocks.task());
+        let guard = OnDrop(move || {
+            let earlier = earlier.take().unwrap();
+            earlier.cancel();
+            matches!(earlier.join(), Err(TaskError::WouldDeadlock)).then(&count);
+        });
+        pool.run(|| drop(guard))
+    };
+    drop((1..LONG / 4).fold(pool.run(|| {}), link));
+    assert!(deadlocks.get() > 0);
+    gate.open();
+    assert_eq!(finish(&pool).cancelled, (LONG / 4).into());
+}

@@ -6,9 +6,9 @@ use super::groups::Levels;
 use super::index::Pair;
 use crate::sync::Nanos;
 
-/// It holds the tasks' slots on the shelf.
+/// It holds the tasks' slots in the indexed queue.
 #[derive(Default)]
-pub(super) struct Line {
+pub(super) struct WaitQueue {
     all: Levels,
     /// Those that no key or delay holds back, and that an idle worker could take.
     ready: Levels,
@@ -17,7 +17,7 @@ pub(super) struct Line {
     by_deadline: BTreeSet<(Nanos, usize)>,
 }
 
-impl Line {
+impl WaitQueue {
     pub(super) fn len(&self) -> usize {
         self.all.len()
     }

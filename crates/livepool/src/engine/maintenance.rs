@@ -4,16 +4,14 @@
 //! It queues such work here, for a thread of this pool alone, which ends when it has had none for a
 //! moment. If that thread is held up while more work waits, the timer starts another.
 
-use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use super::State;
-use super::locked::Locked;
-use super::shared::{Guarded, Shared};
-use super::shutdown::Presence;
+use super::shutdown::TerminationGuard;
+use super::{Guarded, Locked, Shared, context};
+use crate::member::State;
 use crate::sync::{Nanos, now};
 use crate::task::contain;
 
@@ -21,14 +19,6 @@ const MOST_THREADS: usize = 16;
 /// When no work has been started for this long, the threads are taken to be held up.
 const HELD_UP_AFTER: Nanos = 5_000_000;
 const KEEP_ALIVE: Duration = Duration::from_millis(100);
-
-std::thread_local! {
-    static IS_THIS_THREAD: Cell<bool> = const { Cell::new(false) };
-}
-
-pub(super) fn is_this_thread() -> bool {
-    IS_THIS_THREAD.get()
-}
 
 pub(super) type Work = Box<dyn FnOnce() + Send>;
 
@@ -70,49 +60,50 @@ impl Locked<'_> {
     /// Has `work` done on a maintenance thread. The pool does not terminate until it is done.
     pub(super) fn maintain(&mut self, work: impl FnOnce(&Arc<Shared>) + Send + 'static) {
         let shared = self.shared.this.upgrade().expect("the pool is borrowed");
-        let presence = Presence::new(&shared, self);
+        let guard = TerminationGuard::new(&shared, self);
         if self.maintenance.queue.is_empty() {
             self.maintenance.last_progress = now();
             self.shared.changed.notify_all();
         }
         self.maintenance.queue.push_back(Box::new(move || {
             contain(|| work(&shared));
-            drop(presence);
+            drop(guard);
         }));
     }
 }
 
 impl Shared {
-    /// For an alarm that has user code to run. See [`Locked::maintain`].
+    /// Lets an alarm hand over its user code. See [`Locked::maintain`].
     pub(crate) fn maintain(&self, work: impl FnOnce(&Arc<Shared>) + Send + 'static) {
-        self.lock().maintain(work);
+        self.with_lock(|pool| pool.maintain(work));
     }
 
-    /// For the timer. If the thread is refused, settling asks the timer to try again.
+    /// The timer calls this. If the thread is refused, settling asks the timer to try again.
     pub(super) fn start_maintenance_if_due(self: &Arc<Self>) {
         let mut pool = self.lock();
         if (pool.maintenance.next_thread_at()).is_none_or(|time| time > now()) {
-            return;
+            return pool.unlock();
         }
         pool.maintenance.threads += 1;
         pool.maintenance.last_progress = now();
-        let (shared, presence) = (Arc::clone(self), Presence::new(self, &mut pool));
-        drop(pool);
+        let (shared, guard) = (Arc::clone(self), TerminationGuard::new(self, &mut pool));
+        pool.unlock();
 
         let thread = thread::Builder::new().name("livepool-maint".into());
         let started = self.spawn_thread(thread, move || {
             shared.do_maintenance();
-            drop((shared, presence));
+            drop((shared, guard));
         });
-        let maintenance = &mut self.lock().maintenance;
-        maintenance.threads -= usize::from(started.is_err());
-        maintenance.was_refused = started.is_err();
+        self.with_lock(|pool| {
+            pool.maintenance.threads -= usize::from(started.is_err());
+            pool.maintenance.was_refused = started.is_err();
+        });
     }
 
     fn do_maintenance(&self) {
-        IS_THIS_THREAD.set(true);
+        context::become_maintenance_thread_of(self);
         let can_go_on =
-            |it: &mut Guarded| it.maintenance.has_work() || self.state() != State::Running;
+            |it: &mut Guarded| it.maintenance.has_work() || self.control.state() != State::Running;
         loop {
             let mut pool =
                 (self.changed).wait_until(self.guarded.lock(), Some(KEEP_ALIVE), can_go_on);

@@ -7,19 +7,18 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::{fmt, io};
 
-use super::hooks::Hooks;
-use super::idle::Role;
-use super::locked::Locked;
-use super::shared::Shared;
-use super::shutdown::Presence;
-use super::{Pool, State, stack, worker};
+use super::hooks::Callback;
+use super::shutdown::TerminationGuard;
+use super::sleep::Role;
+use super::{Locked, Shared, stack, worker};
+use crate::member::State;
 use crate::queue::{Assigned, Queued};
 use crate::settings::Growth;
 use crate::sync::thread_local;
-use crate::task::{Reason, TaskError, contain};
+use crate::task::{NoUserCode, Reason, TaskError, contain};
 use crate::{events, os};
 
-/// Past this, replacing a lost worker would be a loop.
+/// A spawner that has lost this many workers in a row is not asked for another replacement.
 const MAX_LOST_IN_A_ROW: u32 = 3;
 
 thread_local! {
@@ -28,6 +27,14 @@ thread_local! {
 
 pub(super) fn is_in_spawner() -> bool {
     IN_SPAWNER.with(Cell::get)
+}
+
+/// How the user wants a pool's workers started.
+#[derive(Default)]
+pub(crate) struct ThreadFactory {
+    pub(crate) name: Callback<dyn Fn(u64) -> String + Send + Sync>,
+    pub(crate) stack_size: Option<usize>,
+    pub(crate) spawner: Callback<dyn Fn(WorkerThread) -> io::Result<()> + Send + Sync>,
 }
 
 /// A worker whose thread has yet to report in.
@@ -73,16 +80,19 @@ impl WorkerThread {
         stack::as_worker(presumed, false, || drop(self.work()));
     }
 
-    fn work(mut self) -> Option<Presence> {
+    fn work(mut self) -> Option<TerminationGuard> {
         let shared = self.shared.take()?;
         let mut pool = shared.lock();
         pool.make_live(self.number);
         // No launch is left if the spawner reported a failure all the same.
-        let first_task = pool.launches.remove(&self.number)?.first_task;
+        let Some(Launch { first_task, .. }) = pool.launches.remove(&self.number) else {
+            pool.unlock();
+            return None;
+        };
         pool.threads.lost_in_a_row = 0;
-        let presence = Presence::new(&shared, &mut pool);
-        let hooks = Arc::clone(&pool.hooks);
-        drop(pool);
+        let guard = TerminationGuard::new(&shared, &mut pool);
+        let callbacks = Arc::clone(&pool.callbacks);
+        pool.unlock();
         let name = std::thread::current()
             .name()
             .unwrap_or(&self.name)
@@ -90,21 +100,21 @@ impl WorkerThread {
         if std::thread::current().name() == Some(&self.name) {
             os::show_name(&name);
         }
-        worker::run(shared, hooks, self.number, name, first_task);
-        Some(presence)
+        worker::run(shared, callbacks, self.number, name, first_task);
+        Some(guard)
     }
 
     fn spawn(self, shared: &Shared) -> io::Result<()> {
         std::thread_local! {
             // Used first and so destroyed last, after the thread-locals of the user's tasks.
-            static UNTIL_EXIT: Cell<Option<Presence>> = const { Cell::new(None) };
+            static UNTIL_EXIT: Cell<Option<TerminationGuard>> = const { Cell::new(None) };
         }
         // What the guard on the stack keeps free is not taken out of what the user asked for.
         let size = self.stack_size.unwrap_or_else(default_stack_size);
         let size = size.saturating_add(stack::RESERVE);
         let thread = std::thread::Builder::new().name(self.name.clone());
         shared.spawn_thread(thread.stack_size(size), move || {
-            UNTIL_EXIT.with(|presence| stack::as_worker(size, true, || presence.set(self.work())));
+            UNTIL_EXIT.with(|guard| stack::as_worker(size, true, || guard.set(self.work())));
         })
     }
 }
@@ -131,17 +141,15 @@ impl fmt::Debug for WorkerThread {
     }
 }
 
-impl Pool {
-    /// Starts idle workers up to the core size, and returns how many it started.
-    pub fn prestart(&self) -> usize {
-        self.shared.start_idle_workers(usize::MAX, |pool| {
+impl Shared {
+    pub(crate) fn prestart(self: &Arc<Self>) -> usize {
+        self.start_idle_workers(usize::MAX, |pool| {
             pool.state() == State::Running && pool.workers() < pool.settings.core_size
         })
     }
-}
 
-impl Shared {
-    /// Gives the first task back, without its key, if no thread could be started.
+    /// Unlocks, and starts a worker. If no thread could be started, it gives the first task back,
+    /// without its key.
     pub(super) fn start_worker(
         self: &Arc<Self>,
         mut pool: Locked<'_>,
@@ -151,26 +159,25 @@ impl Shared {
         pool.threads.numbered += 1;
         let (number, phase) = (pool.threads.numbered, Phase::Reserved);
         pool.launches.insert(number, Launch { first_task, phase });
-        let hooks = Arc::clone(&pool.hooks);
-        drop(pool);
+        let callbacks = Arc::clone(&pool.callbacks);
+        pool.unlock();
 
-        let spawned = self.spawn_worker(&hooks, number);
+        let spawned = self.spawn_worker(&callbacks.threads, number);
 
         let mut pool = self.lock();
         match pool.launches.get(&number).map(|launch| launch.phase) {
-            None | Some(Phase::Live) => Ok(()),
-            Some(Phase::Reserved) if spawned.is_ok() => {
-                pool.make_live(number);
-                Ok(())
-            }
+            None | Some(Phase::Live) => {}
+            Some(Phase::Reserved) if spawned.is_ok() => pool.make_live(number),
             Some(Phase::Reserved | Phase::Dropped) => {
                 let first_task = pool.forget_launch(number).map(|it| pool.take_key_from(it));
                 self.after_failed_launch(pool, None);
                 let dropped = || io::Error::other("the spawner dropped the worker");
                 events::thread_refused(&self.name, &spawned.err().unwrap_or_else(dropped));
-                Err(first_task)
+                return Err(first_task);
             }
         }
+        pool.unlock();
+        Ok(())
     }
 
     /// Starts a thread that is scheduled like the one that built the pool, whoever calls this.
@@ -186,11 +193,12 @@ impl Shared {
         })
     }
 
-    fn spawn_worker(self: &Arc<Self>, hooks: &Hooks, number: u64) -> io::Result<()> {
+    fn spawn_worker(self: &Arc<Self>, factory: &ThreadFactory, number: u64) -> io::Result<()> {
+        NoUserCode::assert_not_now();
         let mut spawned = None;
         let was_in_spawner = IN_SPAWNER.with(|flag| flag.replace(true));
         contain(|| {
-            let name = match &hooks.thread_name {
+            let name = match &factory.name {
                 Some(name) => name(number),
                 None => format!("{}-{number}", self.name),
             };
@@ -199,9 +207,9 @@ impl Shared {
                 number,
                 // The operating system takes a C string.
                 name: name.replace('\0', " "),
-                stack_size: hooks.stack_size,
+                stack_size: factory.stack_size,
             };
-            spawned = Some(match &hooks.spawner {
+            spawned = Some(match &factory.spawner {
                 Some(spawner) => spawner(worker),
                 None => worker.spawn(self),
             });
@@ -212,7 +220,7 @@ impl Shared {
 
     /// Starts the workers that queued tasks and waiting submitters would get if they came now.
     pub(super) fn start_workers_for_backlog(self: &Arc<Self>) {
-        let wanted = self.lock().workers_wanted();
+        let wanted = self.with_lock(|pool| pool.workers_wanted());
         self.start_idle_workers(wanted, |pool| pool.may_grow_for_backlog());
     }
 
@@ -223,7 +231,11 @@ impl Shared {
     ) -> usize {
         let start_one = |_: &usize| {
             let pool = self.lock();
-            allowed(&pool) && self.start_worker(pool, None).is_ok()
+            if allowed(&pool) {
+                return self.start_worker(pool, None).is_ok();
+            }
+            pool.unlock();
+            false
         };
         (0..most).take_while(start_one).count()
     }
@@ -231,12 +243,12 @@ impl Shared {
     fn replace_lost_worker(self: &Arc<Self>, number: u64) {
         let mut pool = self.lock();
         let Some(launch) = pool.launches.get_mut(&number) else {
-            return;
+            return pool.unlock();
         };
         if launch.phase != Phase::Live {
             // `start_worker` finds this when the spawner returns.
             launch.phase = Phase::Dropped;
-            return;
+            return pool.unlock();
         }
         pool.threads.live -= 1;
         pool.threads.lost_in_a_row += 1;
@@ -266,12 +278,12 @@ impl Shared {
             pool.refuse_waiters(Reason::NoThread);
             stranded.extend(pool.backlog.drain());
         }
-        pool.ledger.refused += stranded.len() as u64;
+        pool.counters.refused += stranded.len() as u64;
         for task in stranded {
             pool.abandon_later(task.job, TaskError::Rejected(Reason::NoThread));
         }
         self.changed.notify_all();
-        drop(pool);
+        pool.unlock();
         self.terminate_if_done();
     }
 }
@@ -316,8 +328,8 @@ impl Locked<'_> {
             self.shared.changed.notify_all();
         }
         if self.threads.live == self.settings.core_size + 1 {
-            // Until now they slept with no timeout.
-            self.nudge_sleepers();
+            // Until now the keep-alive applied to no worker, so they slept with no timeout.
+            self.sleepers.recheck_keep_alive();
         }
     }
 
@@ -330,7 +342,7 @@ impl Locked<'_> {
 
     fn forget_launch(&mut self, number: u64) -> Option<Assigned> {
         self.shared.control.remove_worker();
-        self.ledger.thread_failures += 1;
+        self.counters.thread_failures += 1;
         self.launches.remove(&number)?.first_task
     }
 }

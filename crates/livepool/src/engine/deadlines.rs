@@ -1,17 +1,16 @@
 //! What a pool needs the timer for: delays, periodic jobs, sizing, and the two timeouts.
 //!
-//! No task sets a timer for a timeout. While any worker is awake, the timer *patrols* the pool at
+//! No task sets a timer for a timeout. While any worker is awake, the timer *sweeps* the pool at
 //! the earliest moment at which a task could time out. A worker also checks each task as it starts
-//! and as it ends, so a late patrol misses nothing.
+//! and as it ends, so a late sweep misses nothing.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::locked::Locked;
-use super::shared::Shared;
-use super::{State, in_place};
+use super::{Locked, Shared, in_place};
 use crate::events;
+use crate::member::State;
 use crate::settings::{Rejection, Settings};
 use crate::stats::{Activity, Stamp};
 use crate::sync::{Nanos, nanos, now};
@@ -56,43 +55,45 @@ pub(crate) type AlarmId = (Nanos, usize);
 pub(crate) type Alarm = Box<dyn FnOnce() + Send>;
 
 #[derive(Default)]
-pub(super) struct Agenda {
+pub(super) struct Deadlines {
     pub(super) alarms: BTreeMap<AlarmId, Alarm>,
-    patrol_at: Option<Nanos>,
+    sweep_at: Option<Nanos>,
     delays_rest_until: Nanos,
-    /// What the timer has been asked for.
+    /// The time that the timer has been asked to come at.
     pub(super) appointment: Option<Nanos>,
 }
 
 impl Shared {
-    /// For the holder of the lock, or a pool that is being built.
+    /// Copies the timeouts for workers to read. The caller holds the lock, or is building the pool.
     pub(super) fn publish_timeouts(&self, settings: &Settings) {
         let Timeouts { queue, run } = &*self.timeouts;
         queue.store(settings.queue_timeout.map_or(0, nanos), Relaxed);
         run.store(settings.run_timeout.map_or(0, nanos), Relaxed);
-        self.stamper.set_vigilant(settings.queue_timeout.is_some());
+        self.stamper
+            .set_has_timeout(settings.queue_timeout.is_some());
     }
 
     /// Has the timer's thread call `alarm`. A shutdown drops it.
     pub(crate) fn set_alarm(&self, id: AlarmId, alarm: Alarm) {
         let mut pool = self.lock();
         if pool.state() == State::Running {
-            pool.agenda.alarms.insert(id, alarm);
+            pool.deadlines.alarms.insert(id, alarm);
+            pool.unlock();
         } else {
-            drop(pool);
+            pool.unlock();
             contain(|| drop(alarm));
         }
     }
 
     pub(crate) fn clear_alarm(&self, id: AlarmId) {
-        let alarm = self.guarded.lock().agenda.alarms.remove(&id);
+        let alarm = self.guarded.lock().deadlines.alarms.remove(&id);
         contain(|| drop(alarm));
     }
 
     #[cold]
     pub(super) fn expire(&self, job: Job) {
-        self.guarded.lock().ledger.expired += 1;
-        in_place::abandon(self.address(), job, TaskError::Expired);
+        self.guarded.lock().counters.expired += 1;
+        in_place::abandon(self, job, TaskError::Expired);
     }
 
     /// Counts and reports the task that began at `began`, if it has passed the run timeout by `now`.
@@ -109,22 +110,22 @@ impl Shared {
     }
 
     /// Returns when the next of the running tasks will pass the run timeout.
-    fn patrol_workers(&self, now: Nanos, tell_to_stop: bool) -> Nanos {
+    fn sweep_workers(&self, now: Nanos, tell_to_stop: bool) -> Nanos {
         let mut next = Nanos::MAX;
-        for tally in self.roster.present() {
-            let Some(began) = tally.activity.began() else {
+        for counters in self.worker_set.present() {
+            let Some(began) = counters.activity.began() else {
                 continue;
             };
-            if !self.check_run_time(&tally.activity, began, now) {
+            if !self.check_run_time(&counters.activity, began, now) {
                 next = next.min(self.timeouts.overruns_at(began));
             } else if tell_to_stop {
-                tally.activity.tell_to_stop(began);
+                counters.activity.tell_to_stop(began);
             }
         }
         next
     }
 
-    fn patrol(&self, now: Nanos, mut pool: Locked<'_>) {
+    fn sweep(&self, now: Nanos, mut pool: Locked<'_>) {
         let Settings {
             queue_timeout,
             run_timeout,
@@ -132,23 +133,22 @@ impl Shared {
             ..
         } = pool.settings;
         let (mut next, soonest) = (Nanos::MAX, now + timer::SHORTEST_RETRY);
-        // Settling books the patrol for tasks that are yet to come.
-        pool.agenda.patrol_at = None;
+        // Settling books the sweep for tasks that are yet to come.
+        pool.deadlines.sweep_at = None;
         if let Some(timeout) = queue_timeout.map(nanos) {
             let (expired, oldest) = pool.backlog.expire(now.saturating_sub(timeout));
-            pool.ledger.expired += expired.len() as u64;
+            pool.counters.expired += expired.len() as u64;
             for task in expired {
                 pool.abandon_later(task.job, TaskError::Expired);
             }
             next = oldest.map_or(next, |arrived| arrived.saturating_add(timeout));
         }
-        drop(pool);
+        pool.unlock();
         if run_timeout.is_some() {
-            next = next.min(self.patrol_workers(now, stop_on_run_timeout));
+            next = next.min(self.sweep_workers(now, stop_on_run_timeout));
         }
         if next != Nanos::MAX {
-            self.lock()
-                .patrol_by(if next < now { now } else { next.max(soonest) });
+            self.with_lock(|pool| pool.sweep_by(if next < now { now } else { next.max(soonest) }));
         }
     }
 }
@@ -156,12 +156,12 @@ impl Shared {
 impl timer::Client for Shared {
     fn on_time(self: Arc<Self>) {
         let (now, mut pool) = (now(), self.lock());
-        pool.agenda.appointment = None;
+        pool.deadlines.appointment = None;
         let has_ended_delays = pool.backlog.next_due().is_some_and(|due| due <= now);
         let may_use_ring = pool.settings.rejection != Rejection::RunOldest;
         pool.backlog.end_delays(now, may_use_ring);
         if has_ended_delays && pool.backlog.next_due().is_some_and(|due| due > now) {
-            pool.agenda.delays_rest_until = now + DELAY_GRAIN;
+            pool.deadlines.delays_rest_until = now + DELAY_GRAIN;
         }
         if has_ended_delays {
             pool.start_workers_for_backlog_later();
@@ -173,7 +173,7 @@ impl timer::Client for Shared {
         }
         let mut ringing = Vec::new();
         while let Some(alarm) = pool
-            .agenda
+            .deadlines
             .alarms
             .first_entry()
             .filter(|it| it.key().0 <= now)
@@ -181,10 +181,10 @@ impl timer::Client for Shared {
             ringing.push(alarm.remove());
         }
         let is_time_to_size = pool.sizing.next.is_some_and(|time| time <= now);
-        if pool.agenda.patrol_at.is_some_and(|time| time <= now) {
-            self.patrol(now, pool);
+        if pool.deadlines.sweep_at.is_some_and(|time| time <= now) {
+            self.sweep(now, pool);
         } else {
-            drop(pool);
+            pool.unlock();
         }
         if is_time_to_size {
             self.resize();
@@ -198,37 +198,37 @@ impl timer::Client for Shared {
 }
 
 impl Locked<'_> {
-    pub(super) fn patrol_by(&mut self, time: Nanos) {
-        self.agenda.patrol_at = Some(self.agenda.patrol_at.map_or(time, |it| it.min(time)));
+    pub(super) fn sweep_by(&mut self, time: Nanos) {
+        self.deadlines.sweep_at = Some(self.deadlines.sweep_at.map_or(time, |it| it.min(time)));
     }
 
-    /// For settling: the time to ask the timer for, unless it is coming by then.
+    /// When the pool next needs the timer, unless the timer is due to come by then anyway.
     #[inline]
     pub(super) fn earlier_appointment(&mut self) -> Option<Nanos> {
-        // A sleeper wakes only under the lock, so an idle pool can do without patrols.
-        if self.agenda.patrol_at.is_none()
+        // A sleeper wakes only under the lock, so an idle pool can do without sweeps.
+        if self.deadlines.sweep_at.is_none()
             && self.shared.timeouts.are_set()
             && self.sleepers.len() < self.workers()
         {
             let timeouts = [self.settings.queue_timeout, self.settings.run_timeout];
             let shortest = timeouts.into_iter().flatten().min().map_or(0, nanos);
-            self.patrol_by(now().saturating_add(shortest.max(timer::SHORTEST_RETRY)));
+            self.sweep_by(now().saturating_add(shortest.max(timer::SHORTEST_RETRY)));
         }
         self.wake_sizing();
         let or_never = |time: Option<Nanos>| time.unwrap_or(Nanos::MAX);
-        let alarm = self.agenda.alarms.first_key_value().map(|(id, _)| id.0);
-        let time = (or_never(self.agenda.patrol_at).min(or_never(alarm)))
+        let alarm = self.deadlines.alarms.first_key_value().map(|(id, _)| id.0);
+        let time = (or_never(self.deadlines.sweep_at).min(or_never(alarm)))
             .min(or_never(self.sizing.next))
             .min(or_never(self.backlog.next_overdue().map(|(time, _)| time)))
             .min(or_never(self.maintenance.next_thread_at()))
-            .min(or_never(self.backlog.next_due()).max(self.agenda.delays_rest_until));
-        let booked = (self.agenda.appointment).filter(|_| self.shared.timer.is_running());
+            .min(or_never(self.backlog.next_due()).max(self.deadlines.delays_rest_until));
+        let booked = (self.deadlines.appointment).filter(|_| self.shared.timer.is_running());
         if or_never(booked) <= time
             || (self.state() >= State::Tidying && !self.maintenance.has_work())
         {
             return None;
         }
-        self.agenda.appointment = Some(time);
+        self.deadlines.appointment = Some(time);
         Some(time)
     }
 }

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use super::annotated::{Annotated, Carried};
-use super::locked::Locked;
-use super::shared::Shared;
+use super::annotated::{self, Annotated, CapturedContext};
 use super::throttle::Throttle;
-use super::{State, spawn};
-use crate::queue::{Admission, Queued, Terms, Ticket};
-use crate::settings::Growth;
+use super::{Locked, Shared, sleep, spawn};
+use crate::member::State;
+use crate::queue::{Admission, Queued, TaskOptions, Ticket};
+use crate::settings::{Growth, Rejection};
 use crate::stats::Stamp;
 use crate::sync::Nanos;
 use crate::task::{Job, Reason, Site, Work};
@@ -19,6 +18,8 @@ pub(crate) enum WhenFull {
     Policy,
     /// The policy, but with the task left in line where the submitter would be kept.
     Await,
+    /// As `Await`, but also left in line under a custom policy. It is for a periodic job's tick.
+    Tick,
     /// Leave it in line, whatever the policy, and refuse it if it is still there at this time.
     Line(Option<Nanos>),
     /// Block until this time, whatever the policy.
@@ -56,11 +57,17 @@ impl Shared {
         site: Site,
         when_full: WhenFull,
     ) -> Admission {
-        if Job::holds_inline::<W>() && !self.may_need_context() {
+        if Job::holds_inline::<W>() && !annotated::may_need_context(self) {
             self.offer_plain(|| Job::new(work, site), when_full)
         } else {
             let job = Job::new(work, site);
-            self.offer_job(job, None, Carried::capture(self), Terms::PLAIN, when_full)
+            self.offer_job(
+                job,
+                None,
+                CapturedContext::capture(self),
+                TaskOptions::PLAIN,
+                when_full,
+            )
         }
     }
 
@@ -69,20 +76,20 @@ impl Shared {
         self: &Arc<Self>,
         job: Job,
         name: Option<Arc<str>>,
-        carried: Carried,
-        terms: Terms,
+        captured: CapturedContext,
+        options: TaskOptions,
         when_full: WhenFull,
     ) -> Admission {
-        let job = Annotated::wrap(job, name, carried);
-        let needs_timer = terms.delay.is_some() || matches!(when_full, WhenFull::Line(Some(_)));
+        let job = Annotated::wrap(job, name, captured);
+        let needs_timer = options.delay.is_some() || matches!(when_full, WhenFull::Line(Some(_)));
         let admission = if needs_timer && !self.timer.start() {
             self.count_refusal();
             Err((Reason::NoThread, job))
-        } else if terms == Terms::PLAIN {
+        } else if options == TaskOptions::PLAIN {
             self.offer_plain(|| job, when_full)
         } else {
             let stamp = Stamp::now();
-            self.admit(Queued { job, stamp }, terms, when_full)
+            self.admit(Queued { job, stamp }, options, when_full)
         };
         admission.map_err(|(reason, job)| (reason, Annotated::unwrap(job)))
     }
@@ -93,26 +100,28 @@ impl Shared {
         &self,
         job: Job,
         name: Option<Arc<str>>,
-        terms: Terms,
+        options: TaskOptions,
     ) -> Result<Ticket, Job> {
-        let job = Annotated::wrap(job, name, Carried::default());
+        let job = Annotated::wrap(job, name, CapturedContext::default());
         let (stamp, mut pool) = (Stamp::now(), self.lock());
-        let is_ready = pool.backlog.would_be_ready(&terms);
+        let is_ready = pool.backlog.would_be_ready(&options);
         let Placement::Queue = pool.place(is_ready, Spawned::NotTried) else {
+            pool.unlock();
             return Err(Annotated::unwrap(job));
         };
-        pool.ledger.submitted_under_lock += 1;
-        Ok(pool.backlog.push(Queued { job, stamp }, terms))
+        pool.counters.submitted_under_lock += 1;
+        Ok(pool.enqueue(Queued { job, stamp }, options))
     }
 
-    /// For an attempt that did not get as far as the lock.
+    /// Counts a task that was refused before it got as far as the lock.
     pub(crate) fn count_refusal(&self) {
-        let ledger = &mut self.guarded.lock().ledger;
-        ledger.submitted_under_lock += 1;
-        ledger.refused += 1;
+        let counters = &mut self.guarded.lock().counters;
+        counters.submitted_under_lock += 1;
+        counters.refused += 1;
     }
 
-    /// `job` is called late, so that it can write straight into the slot, and must be instant.
+    /// Tries the ring first, without the lock. `job` is called only once a slot is won, so that it
+    /// writes straight into it. Workers wait for that slot meanwhile, so `job` must be instant.
     #[inline(always)]
     fn offer_plain(self: &Arc<Self>, job: impl FnOnce() -> Job, when_full: WhenFull) -> Admission {
         self.note_submitter();
@@ -120,33 +129,39 @@ impl Shared {
         match self.ring.claim() {
             Some(slot) => {
                 let index = slot.fill(Queued { job: job(), stamp });
-                self.announce_work();
+                sleep::announce_work(self);
                 Ok(Some(Ticket::Ring(index)))
             }
-            None => self.admit(Queued { job: job(), stamp }, Terms::PLAIN, when_full),
+            None => self.admit(Queued { job: job(), stamp }, TaskOptions::PLAIN, when_full),
         }
     }
 
+    /// Decides under the lock where a task goes.
     #[inline(never)]
-    fn admit(self: &Arc<Self>, mut task: Queued, terms: Terms, when_full: WhenFull) -> Admission {
+    fn admit(
+        self: &Arc<Self>,
+        mut task: Queued,
+        options: TaskOptions,
+        when_full: WhenFull,
+    ) -> Admission {
         let (mut spawned, mut throttle) = (Spawned::NotTried, Throttle::default());
         self.note_submitter();
         let mut pool = self.lock();
-        pool.ledger.submitted_under_lock += 1;
+        pool.counters.submitted_under_lock += 1;
         loop {
-            let is_ready = pool.backlog.would_be_ready(&terms);
+            let is_ready = pool.backlog.would_be_ready(&options);
             match pool.place(is_ready, spawned) {
-                Placement::Queue => return Ok(Some(pool.backlog.push(task, terms))),
-                Placement::Policy(_) if throttle.applies(&pool, when_full) => {
-                    drop(pool);
+                Placement::Queue => return Ok(Some(pool.enqueue(task, options))),
+                Placement::Policy(_) if throttle.applies(&pool, pool.will_block(when_full)) => {
+                    pool.unlock();
                     throttle.wait(self);
                 }
                 Placement::Policy(reason) => {
-                    return self.reject(pool, task, terms, when_full, reason);
+                    return self.reject(pool, task, options, when_full, reason);
                 }
                 Placement::Refuse(reason) => return pool.refuse(reason, task.job),
                 Placement::NewWorker => {
-                    let first_task = pool.backlog.bypass(task, terms.key);
+                    let first_task = pool.backlog.bypass(task, options.key);
                     let Err(returned) = self.start_worker(pool, Some(first_task)) else {
                         return Ok(None);
                     };
@@ -162,7 +177,7 @@ impl Shared {
                     continue;
                 }
                 Placement::AfterFirstThread => {
-                    drop(pool);
+                    pool.unlock();
                     self.await_first_thread();
                 }
             }
@@ -227,8 +242,24 @@ impl Locked<'_> {
         }
     }
 
+    fn will_block(&self, when_full: WhenFull) -> bool {
+        match when_full {
+            WhenFull::Policy => self.settings.rejection == Rejection::Block,
+            other => other == WhenFull::WaitOrHelp,
+        }
+    }
+
+    /// Queues a task, and unlocks.
+    pub(super) fn enqueue(mut self, task: Queued, options: TaskOptions) -> Ticket {
+        let ticket = self.backlog.push(task, options);
+        self.unlock();
+        ticket
+    }
+
+    /// Gives a task back to its submitter, and unlocks.
     pub(super) fn refuse(mut self, reason: Reason, job: Job) -> Admission {
-        self.ledger.refused += 1;
+        self.counters.refused += 1;
+        self.unlock();
         Err((reason, job))
     }
 }

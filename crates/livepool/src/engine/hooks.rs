@@ -1,51 +1,48 @@
 //! The user's code that a pool calls around its threads and tasks.
 
-use std::io;
 use std::panic::Location;
 
-use super::WorkerThread;
-use super::annotated::{Annotated, Capture};
-use crate::task::{Contained, Ending, Job, Site, catch, contain};
+use crate::task::{Contained, Ending, Job, NoUserCode, Site, catch, contain};
 
 /// Whichever thread lets go of the pool last drops its hooks, and must not see that panic.
-type Callback<F> = Option<Contained<Box<F>>>;
+pub(crate) type Callback<F> = Option<Contained<Box<F>>>;
 type Hook = Callback<dyn Fn() + Send + Sync>;
 type BeforeTask = dyn Fn(&TaskInfo<'_>) + Send + Sync;
 type AfterTask = dyn Fn(&TaskInfo<'_>, bool) + Send + Sync;
-type Spawner = dyn Fn(WorkerThread) -> io::Result<()> + Send + Sync;
 
-pub(super) fn callback<F: ?Sized>(function: Box<F>) -> Callback<F> {
+pub(crate) fn callback<F: ?Sized>(function: Box<F>) -> Callback<F> {
     Some(Contained::new(function))
 }
 
 #[derive(Default)]
 pub(crate) struct Hooks {
-    /// Moves to the pool itself when that is built.
-    pub(super) capture: Option<Capture>,
-    pub(super) before_task: Callback<BeforeTask>,
-    pub(super) after_task: Callback<AfterTask>,
-    pub(super) on_thread_start: Hook,
-    pub(super) on_thread_stop: Hook,
-    pub(super) on_terminated: Hook,
-    pub(super) thread_name: Callback<dyn Fn(u64) -> String + Send + Sync>,
-    pub(super) stack_size: Option<usize>,
-    pub(super) spawner: Callback<Spawner>,
+    pub(crate) before_task: Callback<BeforeTask>,
+    pub(crate) after_task: Callback<AfterTask>,
+    pub(crate) on_thread_start: Hook,
+    pub(crate) on_thread_stop: Hook,
+    pub(crate) on_terminated: Hook,
 }
 
 pub(super) fn call(hook: &Hook) {
     if let Some(hook) = hook {
+        NoUserCode::assert_not_now();
         contain(&**hook);
     }
 }
 
 impl Hooks {
     #[inline(never)]
-    pub(super) fn run_around(&self, job: Job, pool_name: &str, ended: &dyn Fn(Ending<'_>)) {
-        let (site, name) = (job.site(), Annotated::name_of(&job));
+    pub(super) fn run_around(
+        &self,
+        job: Job,
+        pool_name: &str,
+        name: Option<&str>,
+        ended: &dyn Fn(Ending<'_>),
+    ) {
         let task = TaskInfo {
             pool_name,
-            name: name.as_deref(),
-            site,
+            name,
+            site: job.site(),
         };
         if let Some(Err(panic)) = self.before_task.as_ref().map(|hook| catch(|| hook(&task))) {
             return job.fail(panic, ended);

@@ -27,10 +27,19 @@ thread_local! {
 /// Why user code would run in place, which decides how much of the stack it may have.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Need {
-    /// It could as well run later or elsewhere. It may have half of the stack.
+    /// It could as well run later or elsewhere. Such levels may take a quarter of what was free.
     Optional,
-    /// The code beneath it cannot go on without it. It may have three quarters.
+    /// The code beneath it cannot go on without it. Such levels may take three quarters.
     Awaited,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Code {
+    Task,
+    /// The destructor of a task that will not run.
+    Destructor,
+    /// A custom rejection handler.
+    Handler,
 }
 
 /// What runs in one level of the stack.
@@ -39,8 +48,13 @@ pub(super) struct Occupant {
     /// The address of the pool whose task it is.
     pub(super) pool: usize,
     pub(super) key: Option<Key>,
-    /// The task is being dropped, and not run.
-    pub(super) is_destructor: bool,
+    pub(super) code: Code,
+}
+
+struct Deferred {
+    /// The address of a pool and a task of it, if the work is to resolve that task's handle.
+    resolves: Option<(usize, TaskId)>,
+    work: Box<dyn FnOnce()>,
 }
 
 struct Level {
@@ -52,14 +66,24 @@ struct Level {
     largest_step: usize,
 }
 
+/// Where livepool's use of a stack begins.
+#[derive(Clone, Copy)]
+struct Base {
+    position: usize,
+    /// How much stack is taken to lie below, if the system does not say.
+    size: usize,
+    /// The pool made the thread, so there cannot be more than that.
+    is_upper_bound: bool,
+}
+
 /// Stacks grow downwards on every platform that Rust's threads support.
 struct Stack {
-    /// Where the worker began, if the thread is one, and the size that its pool asks for.
-    worker: Option<(usize, usize)>,
+    /// Set if the thread is a worker.
+    worker: Option<Base>,
     /// The stack's lowest address, once it has been looked up.
     limit: Option<Option<usize>>,
     levels: Vec<Level>,
-    deferred: Vec<Box<dyn FnOnce()>>,
+    deferred: Vec<Deferred>,
 }
 
 impl Stack {
@@ -74,32 +98,41 @@ impl Stack {
     fn expected_step(&self, here: usize) -> usize {
         match (self.levels.last(), self.worker) {
             (Some(top), _) => top.largest_step.max(top.position.saturating_sub(here)),
-            (None, Some((start, _))) => start.saturating_sub(here),
+            (None, Some(base)) => base.position.saturating_sub(here),
             (None, None) => 0,
         }
     }
 
     fn has_room(&mut self, need: Need, here: usize) -> bool {
-        let outermost = || Some((self.levels.first()?.position, PRESUMED_SIZE));
-        let Some((start, presumed_size)) = self.worker.or_else(outermost) else {
+        let first_level = self.levels.first().map(|it| it.position);
+        let presumed = |position| Base {
+            position,
+            size: PRESUMED_SIZE,
+            is_upper_bound: false,
+        };
+        let Some(base) = self.worker.or(first_level.map(presumed)) else {
             return true;
         };
-        let wanted = (start.abs_diff(here)).saturating_add(self.expected_step(here));
-        if wanted <= SURELY_FREE && here <= start {
+        let (start, step) = (base.position, self.expected_step(here));
+        if here <= start && (start - here).saturating_add(step) <= SURELY_FREE {
             return true;
         }
-        let limit = *self.limit.get_or_insert_with(|| os::stack_limit(start));
-        let limit = limit.unwrap_or(start.saturating_sub(presumed_size));
+        // Thread-locals are carved out of a stack, so even one of the pool's own is looked up.
+        let presumed = start.saturating_sub(base.size);
+        let limit = match *self.limit.get_or_insert_with(|| os::stack_limit(start)) {
+            Some(limit) if base.is_upper_bound => limit.max(presumed),
+            limit => limit.unwrap_or(presumed),
+        };
         if !(limit..=start).contains(&here) {
             return self.levels.len() < MOST_UNMEASURED_LEVELS;
         }
-        let size = start - limit;
+        let quarter = first_level.unwrap_or(here).saturating_sub(limit) / 4;
         let kept_free = if need == Need::Optional {
-            size / 2
+            3 * quarter
         } else {
-            size / 4
+            quarter
         };
-        wanted <= size.saturating_sub(kept_free.max(RESERVE))
+        here - limit >= kept_free.max(step.saturating_add(RESERVE))
     }
 }
 
@@ -114,15 +147,14 @@ fn with<T>(access: impl FnOnce(&mut Stack) -> T) -> Option<T> {
     STACK.try_with(|it| access(&mut it.borrow_mut())).ok()
 }
 
-/// Runs a worker whose stack is `size` bytes. That is only a presumption unless `is_certain`.
-pub(super) fn as_worker(size: usize, is_certain: bool, worker: impl FnOnce()) {
-    let start = position();
-    let outer = with(|stack| {
-        if is_certain {
-            stack.limit = Some(Some(start.saturating_sub(size)));
-        }
-        stack.worker.replace((start, size))
-    });
+/// Runs a worker whose stack should be `size` bytes. A custom spawner may have chosen another size.
+pub(super) fn as_worker(size: usize, is_own_thread: bool, worker: impl FnOnce()) {
+    let base = Base {
+        position: position(),
+        size,
+        is_upper_bound: is_own_thread,
+    };
+    let outer = with(|stack| stack.worker.replace(base));
     worker();
     with(|stack| stack.worker = outer.flatten());
 }
@@ -133,7 +165,8 @@ pub(super) fn has_room(need: Need) -> bool {
     with(|stack| stack.has_room(need, here)).unwrap_or(false)
 }
 
-/// Runs `user_code` one level up, where it has no stop flag but its own. It must not panic.
+/// Runs `user_code`, which must not panic, one level up. Only a handler sees the stop flag of the
+/// task beneath it.
 pub(super) fn enter(occupant: Occupant, user_code: impl FnOnce()) {
     let (position, beneath) = (position(), TaskId::current());
     with(|stack| {
@@ -144,13 +177,32 @@ pub(super) fn enter(occupant: Occupant, user_code: impl FnOnce()) {
             largest_step: stack.expected_step(position),
         });
     });
-    stop::lend(None, user_code);
+    match occupant.code {
+        Code::Handler => user_code(),
+        Code::Task | Code::Destructor => stop::lend(None, user_code),
+    }
     with(|stack| stack.levels.pop());
 }
 
-/// Leaves `work` to the innermost call of [`and_deferred`], which must be under way.
-pub(super) fn defer(work: impl FnOnce() + 'static) {
-    with(|stack| stack.deferred.push(Box::new(work)));
+/// Leaves `work` to the innermost call of [`and_deferred`], which must be under way. It `resolves`
+/// the handle of a task of the pool at some address, or none.
+pub(super) fn defer(resolves: Option<(usize, TaskId)>, work: impl FnOnce() + 'static) {
+    let mut work = Some(Box::new(work));
+    with(|stack| (stack.deferred).extend(work.take().map(|work| Deferred { resolves, work })));
+    // While the thread's locals are being destroyed, there is nowhere to keep it.
+    work.into_iter().for_each(|work| work());
+}
+
+/// Does now the deferred work that would resolve this task, and returns whether there was any.
+pub(super) fn resolve_deferred(task: TaskId) -> bool {
+    let take = |stack: &mut Stack| {
+        let is_wanted = |it: &&mut Deferred| it.resolves.is_some_and(|(_, id)| id == task);
+        let found = stack.deferred.iter_mut().rfind(is_wanted)?;
+        // It is replaced and not removed, since each `and_deferred` knows its part by position.
+        found.resolves = None;
+        Some(std::mem::replace(&mut found.work, Box::new(|| ())))
+    };
+    with(take).flatten().map(and_deferred).is_some()
 }
 
 /// Does `work`, and then at the same height whatever was deferred meanwhile, the latest first.
@@ -158,8 +210,8 @@ pub(super) fn and_deferred(work: impl FnOnce()) {
     let earlier = with(|stack| stack.deferred.len()).unwrap_or(0);
     work();
     let next = |it: &mut Stack| (it.deferred.len() > earlier).then(|| it.deferred.pop())?;
-    while let Some(work) = with(next).flatten() {
-        work();
+    while let Some(deferred) = with(next).flatten() {
+        (deferred.work)();
     }
 }
 
@@ -168,15 +220,33 @@ pub(super) fn top() -> Option<Occupant> {
     with(|stack| Some(stack.levels.last()?.occupant))?
 }
 
-/// Whether a task of the pool at this address runs in place on this thread.
+/// Whether this thread holds up a task of the pool at this address, in a level or in deferred work.
 pub(super) fn has_task_of(pool: usize) -> bool {
-    with(|stack| stack.levels.iter().any(|it| it.occupant.pool == pool)).unwrap_or(false)
+    let holds_one = |stack: &mut Stack| {
+        let deferred = stack.deferred.iter().filter_map(|it| Some(it.resolves?.0));
+        let mut pools = stack
+            .levels
+            .iter()
+            .map(|it| it.occupant.pool)
+            .chain(deferred);
+        pools.any(|it| it == pool)
+    };
+    with(holds_one).unwrap_or(false)
 }
 
 /// The tasks that cannot end while this thread is blocked.
 pub(super) fn tasks() -> Vec<TaskId> {
-    let suspended = with(|it| Vec::from_iter(it.levels.iter().filter_map(|it| it.beneath)));
-    let mut tasks = suspended.unwrap_or_default();
+    let held_up = |stack: &mut Stack| {
+        let deferred = stack.deferred.iter().filter_map(|it| Some(it.resolves?.1));
+        Vec::from_iter(
+            stack
+                .levels
+                .iter()
+                .filter_map(|it| it.beneath)
+                .chain(deferred),
+        )
+    };
+    let mut tasks = with(held_up).unwrap_or_default();
     tasks.extend(TaskId::current());
     tasks
 }

@@ -8,10 +8,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::context::{self, Context};
+use super::context::{self};
 use super::deadlock::{Goal, Verdict, Waiter};
-use super::shared::Shared;
 use super::stack::{self, Need};
+use super::{Shared, in_place};
 use crate::queue::{Position, Ticket};
 use crate::task::{Reason, TaskError};
 
@@ -41,7 +41,7 @@ impl Shared {
         mut has_ended: impl FnMut(Duration) -> bool,
     ) -> Result<(), Deadlocked> {
         let (worker, has_room) = (context::of(self), stack::has_room(Need::Awaited));
-        let helper = worker.as_deref().filter(|_| has_room && goal != Goal::Room);
+        let helper = worker.as_deref().filter(|_| has_room && !goal.is_room());
         let mut waiter = Waiter {
             number: None,
             goal,
@@ -56,26 +56,32 @@ impl Shared {
         while !has_ended(Duration::ZERO) {
             if let (Some(ticket), Some(_)) = (ticket, helper) {
                 let mut ran = false;
-                stack::and_deferred(|| ran = self.run_towards(ticket, helper));
+                stack::and_deferred(|| ran = in_place::run_towards(self, ticket, helper));
                 if ran && matches!(goal, Goal::Scope(_)) {
                     break;
                 } else if ran {
                     continue;
                 }
             }
-            if waiter.number.is_none() {
-                self.note_what_is_held(&mut waiter, worker.as_deref());
+            if has_room && goal.task().is_some_and(stack::resolve_deferred) {
+                continue;
             }
+            waiter.tasks = stack::tasks();
+            waiter.keys = stack::keys_of(self.address());
+            waiter
+                .keys
+                .extend(worker.as_ref().and_then(|it| it.key.get()));
 
             let mut pool = self.lock();
             let is_queued = ticket.is_some_and(|it| pool.backlog.position(it) != Position::Gone);
             if matches!(goal, Goal::Scope(_)) && ticket.is_some() && !is_queued {
+                pool.unlock();
                 break;
             }
             let number = pool.waiters.add(waiter);
             let verdict = pool.check_for_deadlock(number, may_grow);
             if verdict == Verdict::Wait {
-                drop(pool);
+                pool.unlock();
                 has_ended(if is_queued {
                     pause
                 } else {
@@ -92,26 +98,30 @@ impl Shared {
                     may_grow = self.start_worker(pool, None).is_ok();
                 }
                 (Verdict::RunTask, Some(ticket)) => {
-                    drop(pool);
-                    stack::and_deferred(|| _ = self.run_towards(ticket, None));
+                    pool.unlock();
+                    stack::and_deferred(|| _ = in_place::run_towards(self, ticket, None));
                 }
-                (_, Some(ticket)) if goal == Goal::Room => {
+                (Verdict::Overfill, Some(ticket)) => {
+                    let (answer, ticket) = pool.backlog.admit(ticket);
+                    pool.accept(answer, Some(ticket));
+                    pool.unlock();
+                }
+                (_, Some(ticket)) if goal.is_room() => {
                     pool.turn_away(Some(ticket), Reason::Saturated);
+                    pool.unlock();
                 }
                 (_, Some(ticket)) => {
-                    drop(pool);
+                    pool.unlock();
                     (self.lock_to_reach(ticket)).cancel(ticket, TaskError::WouldDeadlock);
                 }
-                (_, None) if verdict == Verdict::Leave => return Err(Deadlocked),
-                (_, None) => {}
+                (_, None) => {
+                    pool.unlock();
+                    if verdict == Verdict::Leave {
+                        return Err(Deadlocked);
+                    }
+                }
             }
         }
         Ok(())
-    }
-
-    fn note_what_is_held(&self, waiter: &mut Waiter, worker: Option<&Context>) {
-        waiter.tasks = stack::tasks();
-        waiter.keys = stack::keys_of(self.address());
-        waiter.keys.extend(worker.and_then(|it| it.key.get()));
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Two things are true or false of each, independently. It may be **held**, by its delay or by an
 //! earlier task with its key. And it may be **in line**: submitted, and waiting for room in the
-//! queue. One that is neither is ready. [`Shelf::file`] derives every index from those two facts,
+//! queue. One that is neither is ready. [`IndexedQueue::file`] derives every index from those two facts,
 //! so a change is: unfile, edit, file.
 
 use std::cmp::Reverse;
@@ -11,9 +11,9 @@ use std::collections::hash_map::Entry::{Occupied, Vacant};
 use super::groups::{Groups, Levels};
 use super::index::{Index, Pair, earlier};
 use super::lanes::{self, Key, Lane, Lanes, Link};
-use super::line::Line;
 use super::slots::Slots;
-use super::{Answer, Assigned, Queued, Terms, Ticket};
+use super::waiting::WaitQueue;
+use super::{Answer, Assigned, Queued, TaskOptions, Ticket};
 use crate::stats::Stamp;
 use crate::sync::Nanos;
 use crate::task::{Detached, Job};
@@ -63,7 +63,7 @@ pub(super) struct Entry {
 }
 
 #[derive(Default)]
-pub(super) struct Shelf {
+pub(super) struct IndexedQueue {
     entries: Slots<Entry>,
     turns: u64,
     lanes: Lanes,
@@ -72,16 +72,16 @@ pub(super) struct Shelf {
     ready: Levels,
     delayed: Groups<Nanos>,
     behind: usize,
-    pub(super) line: Line,
-    // These two are built when first needed, and dropped when the shelf is empty.
+    pub(super) waiting: WaitQueue,
+    // These two are built when first needed, and dropped when the indexed queue is empty.
     by_age: Option<Index<(Nanos, u64)>>,
     by_priority: Option<Index<(i32, Order)>>,
 }
 
-impl Shelf {
+impl IndexedQueue {
     /// Those in line are not counted.
     pub(super) fn len(&self) -> usize {
-        self.entries.len() - self.line.len()
+        self.entries.len() - self.waiting.len()
     }
 
     pub(super) fn ready(&self) -> usize {
@@ -100,7 +100,7 @@ impl Shelf {
     pub(super) fn find(&self, ticket: Ticket) -> Option<usize> {
         match ticket {
             Ticket::Ring(index) => self.from_ring.get(index),
-            Ticket::Shelf { slot, id } => (self.entries.get(slot)?.id == id).then_some(slot),
+            Ticket::Indexed { slot, id } => (self.entries.get(slot)?.id == id).then_some(slot),
         }
     }
 
@@ -121,7 +121,7 @@ impl Shelf {
 
     pub(super) fn ticket(&self, slot: usize) -> Ticket {
         let id = self.entries[slot].id;
-        Ticket::Shelf { slot, id }
+        Ticket::Indexed { slot, id }
     }
 
     /// How many tasks take a place in the queue while they wait for this key.
@@ -163,21 +163,21 @@ impl Shelf {
     pub(super) fn add(
         &mut self,
         task: Queued,
-        terms: Terms,
+        options: TaskOptions,
         order: Order,
         line: Option<Option<Answer>>,
     ) -> Ticket {
         let (slot, id) = (self.entries.vacancy(), self.next_turn());
-        let hold = match terms.delay {
+        let hold = match options.delay {
             Some(delay @ 1..) => Hold::Until(task.stamp.time().saturating_add(delay)),
-            _ => self.ask_for_key(terms.key, Link::to(slot)),
+            _ => self.ask_for_key(options.key, Link::to(slot)),
         };
         self.entries.insert(Entry {
             task,
-            priority: terms.priority,
-            key: terms.key,
-            may_run_on_caller: terms.may_run_on_caller(),
-            forgets_ticket: terms.forgets_ticket,
+            priority: options.priority,
+            key: options.key,
+            may_run_on_caller: options.may_run_on_caller(),
+            forgets_ticket: options.forgets_ticket,
             hold,
             in_line: line.is_some(),
             answer: line.flatten(),
@@ -185,12 +185,12 @@ impl Shelf {
             id,
         });
         self.file(slot, true);
-        Ticket::Shelf { slot, id }
+        Ticket::Indexed { slot, id }
     }
 
     /// Lets a task in from the line. Its wait for a worker starts now, or when its delay ends.
     pub(super) fn admit(&mut self, slot: usize, order: Order) -> Ticket {
-        self.line.clear_deadline(slot);
+        self.waiting.clear_deadline(slot);
         self.edit(slot, |entry| {
             (entry.in_line, entry.order) = (false, order);
             if !matches!(entry.hold, Hold::Until(_)) {
@@ -207,7 +207,7 @@ impl Shelf {
     }
 
     /// Up to `most` tasks that are due, each of which must now be removed or have its delay ended.
-    /// They lie all over the shelf, and finding them first lets their cache misses overlap.
+    /// They lie all over the indexed queue, and finding them first lets their cache misses overlap.
     pub(super) fn take_due(&mut self, now: Nanos, most: usize) -> Vec<(Nanos, usize)> {
         let mut taken = Vec::new();
         while taken.len() < most
@@ -235,11 +235,13 @@ impl Shelf {
     /// Takes a task that is not held, to be run. Its key stays in use.
     #[inline(always)]
     pub(super) fn assign(&mut self, slot: usize) -> Assigned {
+        debug_assert!(self.entries[slot].hold == Hold::None, "rule 7");
         let Entry {
             task, key, in_line, ..
         } = self.take(slot);
         let task = if in_line { task.admitted() } else { task };
         if let Some(lane) = key.and_then(|key| self.lanes.get_mut(&key)) {
+            debug_assert!(lane.head == Link::to(slot), "rule 7");
             lane.head = Link::NONE;
             lane.first
                 .slot()
@@ -332,7 +334,7 @@ impl Shelf {
         self.file(slot, false);
         let entry = self.entries.remove(slot);
         if entry.in_line {
-            self.line.clear_deadline(slot);
+            self.waiting.clear_deadline(slot);
         }
         if self.entries.len() == 0 {
             (self.by_age, self.by_priority) = (None, None);
@@ -362,7 +364,7 @@ impl Shelf {
             Hold::Due => {}
         }
         if entry.in_line {
-            (self.line).set(entry.priority, entry.id, entry.hold == Hold::None, slot);
+            (self.waiting).set(entry.priority, entry.id, entry.hold == Hold::None, slot);
         }
         if let Some(index) = &mut self.by_age
             && let Some(age) = entry.age()

@@ -2,31 +2,32 @@
 
 use std::sync::Arc;
 
-use super::context;
-use super::shared::Shared;
-use crate::task::{Contained, Ending, Job, Panic, TaskError, Waited, Work, catch, contain};
+use super::hooks::Callback;
+use super::{Shared, context};
+use crate::task::{Ending, Job, Panic, TaskError, TaskId, Waited, Work, catch, contain};
 
 /// Calls a task inside a context that was captured on its submitter.
-pub(super) type Around = Box<dyn FnMut(&mut dyn FnMut()) + Send>;
-pub(super) type Capture = Contained<Box<dyn Fn() -> Around + Send + Sync>>;
+pub(crate) type Around = Box<dyn FnMut(&mut dyn FnMut()) + Send>;
+pub(crate) type Capture = Callback<dyn Fn() -> Around + Send + Sync>;
 
+/// What a task takes along from the thread that submits it.
 #[derive(Default)]
-pub(crate) struct Carried {
+pub(crate) struct CapturedContext {
     around: Option<Around>,
     span: Option<span::Captured>,
 }
 
-impl Carried {
-    /// What this thread has for the tasks of `pool`.
+impl CapturedContext {
+    /// Captures the calling thread's span, and whatever `pool`'s wrapper asks for.
     #[inline]
     pub(crate) fn capture(pool: &Shared) -> Self {
         Self {
-            around: pool.capture.get().map(|capture| capture()),
+            around: (pool.capturing.get()).and_then(|it| Some(it.capture.as_ref()?())),
             span: span::capture(),
         }
     }
 
-    /// The user's wrapper may call `task` any number of times.
+    /// Calls `task` inside the context. The user's wrapper may call it any number of times.
     pub(crate) fn surround(&mut self, task: &mut dyn FnMut()) {
         span::within(self.span.as_ref(), || match &mut self.around {
             Some(around) => around(task),
@@ -38,26 +39,32 @@ impl Carried {
 pub(super) struct Annotated {
     job: Job,
     name: Option<Arc<str>>,
-    carried: Carried,
+    captured: CapturedContext,
 }
 
-impl Shared {
-    /// Two loads, so that a feature or a hook that is not in use costs a task next to nothing.
-    #[inline(always)]
-    pub(super) fn may_need_context(&self) -> bool {
-        self.capture.get().is_some() || span::is_active()
-    }
+/// Whether a task submitted now may have a context to carry. It takes two loads, so a feature or a
+/// hook that is not in use costs a task next to nothing.
+#[inline(always)]
+pub(super) fn may_need_context(pool: &Shared) -> bool {
+    pool.capturing.get().is_some() || span::is_active()
 }
 
 impl Annotated {
     /// Leaves a job as it is if there is nothing to add.
     #[inline]
-    pub(super) fn wrap(job: Job, name: Option<Arc<str>>, carried: Carried) -> Job {
-        if name.is_none() && carried.around.is_none() && carried.span.is_none() {
+    pub(super) fn wrap(job: Job, name: Option<Arc<str>>, captured: CapturedContext) -> Job {
+        if name.is_none() && captured.around.is_none() && captured.span.is_none() {
             return job;
         }
         let site = job.site();
-        Job::new(Self { job, name, carried }, site)
+        Job::new(
+            Self {
+                job,
+                name,
+                captured,
+            },
+            site,
+        )
     }
 
     pub(super) fn unwrap(job: Job) -> Job {
@@ -78,12 +85,14 @@ impl Work for Annotated {
         let Self {
             job,
             name,
-            mut carried,
+            mut captured,
         } = self;
         let label = name.map(|name| (name, job.site()));
         let mut job = Some(job);
         let mut run = || job.take().into_iter().for_each(|job| job.run(ended));
-        let outcome = context::with_label(label, || catch(move || carried.surround(&mut run)));
+        let outcome = context::with_label(label, || catch(|| captured.surround(&mut run)));
+        // Dropped while the wrapper's panic unwound, a context that panicked too would abort.
+        contain(|| drop(captured));
         let never_called = || Panic::new(Box::new("the pool's wrapper did not call the task"));
         match job {
             Some(job) => job.fail(outcome.err().unwrap_or_else(never_called), ended),
@@ -92,12 +101,16 @@ impl Work for Annotated {
     }
 
     fn abandon(self, why: TaskError) {
-        contain(|| drop(self.carried));
+        contain(|| drop(self.captured));
         self.job.abandon(why);
     }
 
     fn is_withdrawn(&self) -> bool {
         self.job.is_withdrawn()
+    }
+
+    fn id(&self) -> Option<TaskId> {
+        self.job.id()
     }
 
     fn must_stay_in_pool(&self) -> bool {

@@ -4,17 +4,16 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::annotated::Annotated;
 use super::context::{self, Context};
-use super::hooks::{self, Hooks};
-use super::idle::{Role, Sleeper};
-use super::locked::Locked;
-use super::shared::Shared;
-use super::{State, in_place, maintenance};
-use crate::queue::{Assigned, DEEP_BACKLOG, Miss, Queued, Taker};
-use crate::stats::Recorder;
-use crate::sync::atomic::{AtomicBool, Ordering};
-use crate::sync::{Backoff, Nanos, Parker, Spinner, nanos, now, pause, thread};
-use crate::task::TaskError;
+use super::sleep::{self, Role};
+use super::{Callbacks, Locked, Shared, hooks, in_place, maintenance, throttle};
+use crate::events;
+use crate::member::State;
+use crate::queue::{Assigned, DEEP_BACKLOG, Miss, Queued, Taken, Taker};
+use crate::stats::{Recorder, Stamp};
+use crate::sync::{Backoff, Nanos, Spinner, nanos, now, pause, thread};
+use crate::task::{Ending, Job, Site, TaskError};
 
 /// After a longer sleep than this, work is too sparse to spin for.
 const SHORT_SLEEP: Nanos = 100_000;
@@ -27,7 +26,7 @@ const RELEASE_DELAY: Nanos = 5_000_000;
 
 pub(super) fn run(
     shared: Arc<Shared>,
-    hooks: Arc<Hooks>,
+    callbacks: Arc<Callbacks>,
     number: u64,
     thread_name: String,
     first_task: Option<Assigned>,
@@ -37,18 +36,19 @@ pub(super) fn run(
     } else {
         Role::Returning
     };
-    let recorder = Recorder::new(shared.roster.join(number, thread_name));
-    let context = Rc::new(Context::new(shared, hooks, recorder, role));
+    let recorder = Recorder::new(shared.worker_set.join(number, thread_name));
+    let context = Rc::new(Context::new(shared, callbacks, recorder, role));
     let outer = context::replace(Some(Rc::clone(&context)));
-    let Context { shared, hooks, .. } = &*context;
+    let (shared, hooks) = (&context.shared, &context.callbacks.hooks);
 
+    // The worker holds its first task's key already, and the hook may wait for that key.
+    context.key.set(first_task.as_ref().and_then(|it| it.key));
     hooks::call(&hooks.on_thread_start);
     match first_task {
-        // It had no ticket to be cancelled by while this thread was starting.
-        Some(Assigned { task, key }) if task.job.is_withdrawn() => {
-            context.key.set(key);
-            shared.guarded.lock().ledger.cancelled += 1;
-            in_place::abandon(shared.address(), task.job, TaskError::Cancelled);
+        // The task was never queued, so dropping its handle could only mark it as withdrawn.
+        Some(Assigned { task, .. }) if task.job.is_withdrawn() => {
+            shared.guarded.lock().counters.cancelled += 1;
+            in_place::abandon(shared, task.job, TaskError::Cancelled);
         }
         Some(task) => context.run(task),
         None => {}
@@ -57,7 +57,7 @@ pub(super) fn run(
     context.has_left.set(true);
     hooks::call(&hooks.on_thread_stop);
 
-    shared.roster.leave(number);
+    shared.worker_set.leave(number);
     shared.guarded.lock().threads.leaving -= 1;
     shared.terminate_if_done();
     context::replace(outer);
@@ -67,10 +67,9 @@ struct Worker<'a> {
     context: &'a Context,
     shared: &'a Shared,
     taker: Taker<'a>,
-    sleeper: Arc<Sleeper>,
     spinner: Spinner,
     last_sleep: Nanos,
-    /// Its last task came from a long queue under the lock, after a short one.
+    /// The worker is taking short tasks from a long queue, under the lock.
     is_in_backlog: bool,
     /// Since when the keep-alive has been running for this worker.
     expendable_since: Option<Nanos>,
@@ -91,10 +90,6 @@ impl<'a> Worker<'a> {
             context,
             shared: &context.shared,
             taker: Taker::new(&context.shared.ring),
-            sleeper: Arc::new(Sleeper {
-                parker: Parker::for_this_thread(),
-                called: AtomicBool::new(false),
-            }),
             spinner: Spinner::new(),
             last_sleep: 0,
             is_in_backlog: false,
@@ -110,7 +105,7 @@ impl<'a> Worker<'a> {
             let mut miss = if has_key { Miss::Diverted } else { Miss::Empty };
             while !has_key && context.role() == Role::Busy {
                 match self.taker.take(|| context.pause_clock()) {
-                    Ok(task) => context.run_in_place(task),
+                    Ok(task) => context.run_from_ring(task),
                     Err(reason) => {
                         miss = reason;
                         break;
@@ -143,7 +138,7 @@ impl<'a> Worker<'a> {
                 Err(miss) => {
                     if !self.is_in_backlog {
                         self.context.pause_clock();
-                        self.shared.wake_nappers();
+                        throttle::release_submitters(self.shared);
                     }
                     let may_spin = !spun_in_vain && self.may_spin();
                     if miss == Miss::Empty && may_spin {
@@ -174,11 +169,11 @@ impl<'a> Worker<'a> {
         })
     }
 
-    /// One spinner is enough.
+    /// A worker spins only if no other is searching, and spinning has lately paid off.
     fn may_spin(&self) -> bool {
         let own = usize::from(self.context.role() == Role::Searching);
         self.last_sleep < SHORT_SLEEP
-            && self.shared.idle.census().of(Role::Searching) == own
+            && self.shared.idle.snapshot().of(Role::Searching) == own
             && self.spinner.is_worthwhile()
     }
 
@@ -204,15 +199,14 @@ impl<'a> Worker<'a> {
                 taken => break taken?.into_queued(),
             }
         };
-        // Rule 4: submitters have been relying on this worker for whatever else is queued.
-        if was_searching && ring.has_work() {
-            context.pause_clock();
-            self.shared.announce_work();
+        if was_searching {
+            sleep::hand_over_search(self.shared, || context.pause_clock());
         }
         Ok(task)
     }
 
-    /// Two workers on one head are slower than one, and the core may be a submitter's next.
+    /// Steps back after losing a race for the ring's head, since one worker there is faster than two.
+    /// With a long queue it also gives up its core, which a submitter may need.
     fn give_way(&self, backoff: &mut Backoff) {
         self.context.pause_clock();
         if self.shared.ring.len() >= DEEP_BACKLOG {
@@ -222,8 +216,8 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// As at the ring's head, two workers that take turns at the lock for short tasks are slower
-    /// than one that has it in its cache.
+    /// With a backlog of short tasks, a worker that finds the lock taken stays away for a moment. Two
+    /// that take turns at it are slower than one that has it in its cache.
     fn lock(&self) -> Locked<'a> {
         for _ in 0..if self.is_in_backlog { LOCK_ATTEMPTS } else { 0 } {
             if let Some(pool) = self.shared.try_lock() {
@@ -235,13 +229,14 @@ impl<'a> Worker<'a> {
         self.shared.lock()
     }
 
+    /// Decides under the lock what the worker does next.
     fn decide(&mut self, may_spin: bool) -> Next {
         let mut pool = self.lock();
         if let Some(key) = self.context.key.take() {
             pool.backlog.release(key);
         }
         if pool.state() >= State::Stop || pool.surplus() > 0 {
-            return self.leave(&mut pool);
+            return self.leave(pool);
         }
         let mut task = pool.backlog.pop();
         let mut timeout = None;
@@ -252,6 +247,7 @@ impl<'a> Worker<'a> {
             self.context.pause_clock();
             if let Some(work) = pool.maintenance.take_if_refused() {
                 self.context.set_role(Role::Busy);
+                pool.unlock();
                 return Next::Maintain(work);
             }
             timeout = self.keep_alive_left(&pool);
@@ -261,24 +257,25 @@ impl<'a> Worker<'a> {
                 pool.backlog.shut_gate();
                 task = pool.backlog.pop();
                 if task.is_none() {
-                    return self.leave(&mut pool);
+                    return self.leave(pool);
                 }
             }
         }
-        // Rule 4: the lock settles after this change of role.
         let (role, next) = match task {
             Some(task) => (Role::Busy, Next::Run(task)),
             None if may_spin => (Role::Searching, Next::Spin),
             None => {
-                pool.sleepers.push_back(Arc::clone(&self.sleeper));
-                (Role::Sleeping, Next::Sleep(timeout))
+                self.context.idler.fall_asleep(pool);
+                return Next::Sleep(timeout);
             }
         };
+        // Rule 4: unlocking wakes another worker if this one has stopped searching and work is left.
         self.context.set_role(role);
+        pool.unlock();
         next
     }
 
-    /// `None` if the keep-alive does not apply.
+    /// How much longer the worker may be idle, or `None` if the keep-alive does not apply to it.
     fn keep_alive_left(&mut self, pool: &Locked<'_>) -> Option<Nanos> {
         let is_core = pool.threads.live <= pool.settings.core_size;
         if (is_core && !pool.settings.allow_core_timeout) || pool.keeps_last_worker() {
@@ -290,7 +287,7 @@ impl<'a> Worker<'a> {
         Some(nanos(pool.settings.keep_alive).saturating_sub(idle_for))
     }
 
-    fn leave(&self, pool: &mut Locked<'_>) -> Next {
+    fn leave(&self, mut pool: Locked<'_>) -> Next {
         self.context.pause_clock();
         self.context.set_role(Role::Busy);
         self.shared.control.remove_worker();
@@ -299,10 +296,11 @@ impl<'a> Worker<'a> {
         if pool.threads.live == 0 || self.shared.ring.has_swollen() {
             pool.backlog.release_memory();
         }
+        pool.unlock();
         Next::Leave
     }
 
-    /// Sleeps until called, or until the keep-alive is over. Either way it ends up searching.
+    /// Sleeps until it is woken, or until the keep-alive is over.
     fn sleep(&mut self, mut timeout: Option<Nanos>) {
         self.taker.report();
         self.shared.stamper.end_flood();
@@ -311,35 +309,104 @@ impl<'a> Worker<'a> {
         if must_release {
             timeout = Some(timeout.unwrap_or(Nanos::MAX).min(RELEASE_DELAY));
         }
-        loop {
-            // On macOS, waiting for a `LazyLock` since the call would have used up its unpark.
-            if !self.sleeper.called.load(Ordering::Relaxed) {
-                self.sleeper.parker.park(timeout.map(Duration::from_nanos));
-            }
-            if self.sleeper.called.load(Ordering::Acquire) {
-                break;
-            }
-            let mut pool = self.shared.lock();
+        let context = self.context;
+        context.idler.sleep(self.shared, timeout, |pool| {
             if std::mem::take(&mut must_release) {
                 pool.backlog.release_memory();
             }
-            timeout = self.keep_alive_left(&pool);
-            if self.sleeper.called.load(Ordering::Relaxed) {
-                break;
-            } else if timeout == Some(0) {
-                // From the bottom, where those that time out are.
-                let own = pool
-                    .sleepers
-                    .iter()
-                    .position(|it| Arc::ptr_eq(it, &self.sleeper));
-                pool.sleepers
-                    .remove(own.expect("not called, so still on the stack"));
-                self.shared.idle.shift(Role::Sleeping, Role::Searching);
-                break;
-            }
-        }
-        self.sleeper.called.store(false, Ordering::Relaxed);
-        self.context.note_role(Role::Searching);
+            self.keep_alive_left(pool)
+        });
         self.last_sleep = now().saturating_sub(fell_asleep);
+    }
+}
+
+/// Running one task.
+impl Context {
+    fn run(&self, Assigned { task, key }: Assigned) {
+        let Queued { job, stamp } = task;
+        let site = job.site();
+        self.key.set(key);
+        if self.start(stamp, site) {
+            self.run_job(job, &|ending| self.end(stamp, site, ending));
+        } else {
+            self.expire(job);
+        }
+    }
+
+    /// Runs a task where it lies in the ring.
+    #[inline(always)]
+    fn run_from_ring(&self, task: Taken<'_>) {
+        let (stamp, site) = (task.stamp, task.site());
+        if self.has_task_hooks {
+            self.run(task.into_queued().into());
+        } else if self.start(stamp, site) {
+            task.run(&|ending| self.end(stamp, site, ending));
+        } else {
+            self.expire(task.into_queued().job);
+        }
+    }
+
+    /// Starts to time a task, and returns false if that has expired.
+    #[inline(always)]
+    fn start(&self, stamp: Stamp, site: Site) -> bool {
+        self.recorder.task_starts(stamp, site, &self.shared.stamper);
+        !self
+            .shared
+            .timeouts
+            .has_expired(stamp, || self.recorder.time())
+    }
+
+    #[inline(always)]
+    fn end(&self, stamp: Stamp, site: Site, ending: Ending<'_>) {
+        let (shared, has_timeout) = (&*self.shared, self.shared.timeouts.are_set());
+        let timed = self
+            .recorder
+            .task_ended(stamp, ending, has_timeout, &shared.stamper);
+        if has_timeout && let Some((began, ended)) = timed {
+            shared.check_run_time(self.recorder.activity(), began, ended);
+        }
+        if let Some(panic) = ending.panic {
+            events::panicked(&shared.name, site, panic);
+        }
+        // User code follows, and must not count as part of the next task.
+        if ending.panic.is_some() || self.has_wrapper {
+            self.pause_clock();
+        }
+        if ending.awaited {
+            self.return_early();
+        }
+    }
+
+    #[cold]
+    fn expire(&self, job: Job) {
+        self.pause_clock();
+        self.shared.expire(job);
+    }
+
+    pub(super) fn run_job(&self, job: Job, ended: &dyn Fn(Ending<'_>)) {
+        if self.has_task_hooks {
+            let name = Annotated::name_of(&job);
+            (self.callbacks.hooks).run_around(job, &self.shared.name, name.as_deref(), ended);
+        } else {
+            job.run(ended);
+        }
+    }
+
+    /// Counts as idle before a result is out, so that its receiver can hand off the next task.
+    fn return_early(&self) {
+        if let Some(key) = self.key.get() {
+            let mut pool = self.shared.lock();
+            // If another task waits for the key, this worker is not idle: it has that one to go to.
+            if pool.backlog.is_awaited(key) {
+                return pool.unlock();
+            }
+            pool.backlog.release(key);
+            pool.unlock();
+            self.key.set(None);
+        }
+        let ring = &self.shared.ring;
+        if ring.is_diverted() || ring.len() == 0 {
+            self.set_role(Role::Returning);
+        }
     }
 }

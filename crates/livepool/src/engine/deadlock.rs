@@ -8,8 +8,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::State;
-use super::locked::Locked;
+use super::Locked;
+use crate::member::State;
 use crate::queue::{Key, Position, Ticket};
 use crate::sync::{Nanos, now};
 use crate::task::TaskId;
@@ -23,8 +23,21 @@ pub(crate) enum Goal {
     Task(TaskId),
     /// The end of all of a scope's tasks. This wait cannot be given up, since they borrow.
     Scope(TaskId),
-    /// Room in the queue.
-    Room,
+    /// Room in the queue. If none can come, the task is refused unless it `may_overfill` the queue.
+    Room { may_overfill: bool },
+}
+
+impl Goal {
+    pub(super) fn task(self) -> Option<TaskId> {
+        match self {
+            Self::Task(task) | Self::Scope(task) => Some(task),
+            Self::Room { .. } => None,
+        }
+    }
+
+    pub(super) fn is_room(self) -> bool {
+        self.task().is_none()
+    }
 }
 
 pub(super) struct Waiter {
@@ -51,6 +64,8 @@ pub(super) struct Waiters {
     numbered: u64,
     workers: usize,
     next_search: Nanos,
+    /// The waiter that the last search chose to give way, which may search at any time.
+    chosen: Option<u64>,
 }
 
 impl Waiters {
@@ -79,6 +94,8 @@ pub(super) enum Verdict {
     Leave,
     /// It takes its task out of the queue, with an error.
     Withdraw,
+    /// It queues its task past the capacity.
+    Overfill,
     /// It runs its task, although it is not a worker.
     RunTask,
     /// It starts one more worker.
@@ -110,10 +127,7 @@ enum Blocker {
 
 impl Waiter {
     fn needs(&self, position: Position) -> impl Iterator<Item = Resource> + use<> {
-        let task = match self.goal {
-            Goal::Task(task) | Goal::Scope(task) => Some(Resource::Task(task)),
-            Goal::Room => None,
-        };
+        let task = self.goal.task().map(Resource::Task);
         let key = match position {
             Position::Behind(key) => Some(Resource::Key(key)),
             _ => None,
@@ -134,22 +148,26 @@ impl Locked<'_> {
             return Verdict::Wait;
         }
         let began = now();
-        if began < self.waiters.next_search {
+        if began < self.waiters.next_search && self.waiters.chosen != Some(number) {
             return Verdict::Wait;
         }
         let own = self.waiters.blocked.range(..number).count();
         let may_grow =
             may_grow && self.workers() < self.settings.max_size && self.state() <= State::Shutdown;
-        let verdict = Search::new(self).verdict(own, may_grow);
-        if verdict == Verdict::Wait {
-            self.waiters.next_search = began + REST_AFTER_SEARCH * now().saturating_sub(began);
+        let choice = Search::new(self).choose(own, may_grow);
+        if let Some((_, verdict)) = choice.filter(|&(chosen, _)| chosen == own) {
+            return verdict;
         }
-        verdict
+        let waiters = &mut self.waiters;
+        let chosen = choice.and_then(|(chosen, _)| waiters.blocked.keys().nth(chosen).copied());
+        waiters.chosen = chosen.or(waiters.chosen.filter(|&it| it != number));
+        waiters.next_search = began + REST_AFTER_SEARCH * now().saturating_sub(began);
+        Verdict::Wait
     }
 
     /// A waiter for room is done once its task has left the line, even if that is still queued.
     fn position_of(&self, waiter: &Waiter) -> Position {
-        let is_pending = |&it: &Ticket| waiter.goal != Goal::Room || self.backlog.is_in_line(it);
+        let is_pending = |&it: &Ticket| !waiter.goal.is_room() || self.backlog.is_in_line(it);
         let ticket = waiter.ticket.filter(is_pending);
         ticket.map_or(Position::Gone, |it| self.backlog.position(it))
     }
@@ -162,7 +180,7 @@ impl Locked<'_> {
             held.any(|it| it == needed)
         };
         (position != Position::Gone && self.waiters.workers >= self.workers())
-            || (position == Position::Delayed && waiter.goal == Goal::Room)
+            || (position == Position::Delayed && waiter.goal.is_room())
             || waiter.needs(position).any(is_held)
     }
 }
@@ -185,7 +203,7 @@ impl<'a> Search<'a> {
         for (index, waiter) in waiters().enumerate() {
             (waiter.holds()).for_each(|it| holders.entry(it).or_default().push(index));
         }
-        let wants_room = waiters().any(|it| it.goal == Goal::Room);
+        let wants_room = waiters().any(|it| it.goal.is_room());
         let node = |waiter: &'a Waiter| {
             let position = pool.position_of(waiter);
             let needed = waiter.needs(position).filter_map(|it| holders.get(&it));
@@ -228,9 +246,9 @@ impl<'a> Search<'a> {
         let holder = node.holders.iter().copied().find(|&it| self.is_stuck[it]);
         let holder = match (node.waiter.goal, node.position) {
             // A place in the queue will do, even while the task is held.
-            (Goal::Room, _) if self.places_held < self.capacity => None,
+            (Goal::Room { .. }, _) if self.places_held < self.capacity => None,
             // Its delay will end, but may be so long that the wait is as bad as a deadlock.
-            (Goal::Room, Position::Delayed) => (0..self.nodes.len())
+            (Goal::Room { .. }, Position::Delayed) => (0..self.nodes.len())
                 .find(|&it| self.is_stuck[it] && self.nodes[it].places_held > 0),
             _ => holder,
         };
@@ -252,24 +270,24 @@ impl<'a> Search<'a> {
         path.split_off(path.iter().position(|&it| it == index).unwrap_or(0))
     }
 
+    /// If this waiter is stuck, chooses who gives way and how. Among equals it chooses this one.
+    ///
     /// Only a waiter that causes the deadlock gives way, and never one that merely waits behind it.
-    fn verdict(&self, own: usize, may_grow: bool) -> Verdict {
-        if !self.is_stuck[own] {
-            return Verdict::Wait;
-        }
-        let mut causes = self.causes(own);
-        if !causes.contains(&own) {
-            return Verdict::Wait;
-        } else if self.blocker(own) == Some(Blocker::EveryWorker) {
+    fn choose(&self, own: usize, may_grow: bool) -> Option<(usize, Verdict)> {
+        let lacks_worker = |&index: &usize| self.blocker(index) == Some(Blocker::EveryWorker);
+        let mut causes = self.is_stuck[own].then(|| self.causes(own))?;
+        if causes.iter().all(lacks_worker) {
             let workers = (0..self.nodes.len()).filter(|&it| self.nodes[it].waiter.is_worker);
             causes = workers.flat_map(|it| self.causes(it)).collect();
         }
-        let way_out = |index| self.way_out(index, may_grow);
-        if causes.contains(&own) && causes.iter().all(|&it| way_out(it) <= way_out(own)) {
-            way_out(own)
-        } else {
-            Verdict::Wait
+        // A circle has to be broken in any case, and that frees a worker for the others.
+        if !causes.iter().all(lacks_worker) {
+            causes.retain(|it| !lacks_worker(it));
         }
+        let ways_out = causes
+            .into_iter()
+            .map(|it| (it, self.way_out(it, may_grow)));
+        ways_out.max_by_key(|&(index, verdict)| (verdict, index == own))
     }
 
     fn way_out(&self, index: usize, may_grow: bool) -> Verdict {
@@ -279,6 +297,7 @@ impl<'a> Search<'a> {
         let lacks_worker = self.blocker(index) == Some(Blocker::EveryWorker);
         match position {
             _ if lacks_worker && may_grow => Verdict::Grow,
+            _ if waiter.goal == (Goal::Room { may_overfill: true }) => Verdict::Overfill,
             Position::Ready {
                 may_run_on_caller: true,
             } if lacks_worker && waiter.may_stand_in => Verdict::RunTask,

@@ -14,7 +14,7 @@ const THREADS_CLOCKED: usize = 8;
 
 #[derive(Default)]
 #[repr(align(128))]
-pub(crate) struct Tally {
+pub(crate) struct WorkerStats {
     thread_name: String,
     pub(crate) activity: Activity,
     pub(super) completed: Counter,
@@ -36,7 +36,7 @@ pub(crate) struct Progress {
     pub(crate) parents: usize,
 }
 
-impl Tally {
+impl WorkerStats {
     /// The run time of its completed tasks, and that with the running one's.
     fn times(&self, now: Nanos) -> (Duration, Duration) {
         // Read again if a task ended in between, which would otherwise be missed.
@@ -64,46 +64,48 @@ impl Tally {
 
 /// A worker takes this lock only to start and to leave, and a reader only to copy the list.
 #[derive(Default)]
-pub(crate) struct Roster(Mutex<Members>);
+pub(crate) struct WorkerSet(Mutex<Members>);
 
 #[derive(Default)]
 struct Members {
-    present: BTreeMap<u64, Arc<Tally>>,
+    present: BTreeMap<u64, Arc<WorkerStats>>,
     past: Stats,
     scheduling: Scheduling,
 }
 
-impl Roster {
-    pub(crate) fn join(&self, worker: u64, thread_name: String) -> Arc<Tally> {
-        let mut tally = Arc::<Tally>::default();
-        let own = Arc::get_mut(&mut tally).expect("just made");
+impl WorkerSet {
+    pub(crate) fn join(&self, worker: u64, thread_name: String) -> Arc<WorkerStats> {
+        let mut counters = Arc::<WorkerStats>::default();
+        let own = Arc::get_mut(&mut counters).expect("just made");
         (own.thread_name, own.clock) = (thread_name, ThreadClock::of_this_thread());
-        self.0.lock().present.insert(worker, Arc::clone(&tally));
-        tally
+        self.0.lock().present.insert(worker, Arc::clone(&counters));
+        counters
     }
 
     pub(crate) fn leave(&self, worker: u64) {
         let mut members = self.0.lock();
-        if let Some(tally) = members.present.remove(&worker) {
-            tally.add_to(&mut members.past);
+        if let Some(counters) = members.present.remove(&worker) {
+            counters.add_to(&mut members.past);
         }
     }
 
-    pub(crate) fn present(&self) -> Vec<Arc<Tally>> {
+    pub(crate) fn present(&self) -> Vec<Arc<WorkerStats>> {
         self.0.lock().present.values().cloned().collect()
     }
 
     pub(crate) fn workers(&self) -> Vec<WorkerInfo> {
-        let describe = |tally: Arc<Tally>| WorkerInfo {
-            thread_name: tally.thread_name.clone(),
-            task: tally.activity.task(),
+        let describe = |counters: Arc<WorkerStats>| WorkerInfo {
+            thread_name: counters.thread_name.clone(),
+            task: counters.activity.task(),
         };
         self.present().into_iter().map(describe).collect()
     }
 
     pub(crate) fn running(&self) -> Vec<super::RunningTask> {
         let present = self.present().into_iter();
-        present.filter_map(|tally| tally.activity.task()).collect()
+        present
+            .filter_map(|counters| counters.activity.task())
+            .collect()
     }
 
     pub(crate) fn progress(&self) -> Progress {
@@ -121,13 +123,13 @@ impl Roster {
         };
         drop(members);
         let now = now();
-        for tally in present {
-            progress.panicked += tally.panicked.get();
-            progress.completed += tally.completed.get();
-            let (run_time, busy_time) = tally.times(now);
+        for counters in present {
+            progress.panicked += counters.panicked.get();
+            progress.completed += counters.completed.get();
+            let (run_time, busy_time) = counters.times(now);
             progress.run_time += run_time;
             progress.busy_time += busy_time;
-            progress.parents += usize::from(tally.activity.is_parent());
+            progress.parents += usize::from(counters.activity.is_parent());
         }
         progress
     }
@@ -152,7 +154,9 @@ impl Roster {
             let present: Vec<_> = members.present.values().cloned().collect();
             (members.past.clone(), present)
         };
-        present.iter().for_each(|tally| tally.add_to(&mut stats));
+        present
+            .iter()
+            .for_each(|counters| counters.add_to(&mut stats));
         stats
     }
 }

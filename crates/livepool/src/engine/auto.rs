@@ -5,9 +5,8 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::locked::Locked;
-use super::shared::{Guarded, Shared};
-use super::{State, context};
+use super::{Guarded, Locked, Shared, context};
+use crate::member::State;
 use crate::settings::Growth;
 use crate::sizing::{Bounds, Controller, Reading};
 use crate::stats::{Scheduling, SizeMove};
@@ -17,21 +16,21 @@ use crate::sync::{Nanos, cpus, now};
 const READ_EVERY: Nanos = 15_000_000;
 const CLOCK_THREADS_EVERY: Nanos = 90_000_000;
 
-/// The part that is under the pool's lock.
+/// The part of automatic sizing that is under the pool's lock.
 pub(super) struct Sizing {
-    /// Before the core and maximum sizes bound it.
+    /// The controller's limit, before the core and maximum sizes bound it.
     limit: usize,
     pub(super) last_move: Option<SizeMove>,
     /// When the next reading is due.
     pub(super) next: Option<Nanos>,
     /// Counts the times that `growth` has changed.
-    spell: u64,
+    generation: u64,
 }
 
 /// The part that only the timer's thread uses.
 pub(super) struct Sizer {
     controller: Controller,
-    spell: u64,
+    generation: u64,
     scheduling: (Nanos, Scheduling),
 }
 
@@ -41,7 +40,7 @@ impl Sizing {
             limit: threads.max(cpus()),
             last_move: None,
             next: None,
-            spell: 0,
+            generation: 0,
         }
     }
 }
@@ -65,14 +64,15 @@ impl Guarded {
 
     pub(super) fn restart_sizing(&mut self) {
         self.sizing = Sizing {
-            spell: self.sizing.spell + 1,
+            generation: self.sizing.generation + 1,
             ..Sizing::starting(self.threads.live)
         };
     }
 }
 
 impl Locked<'_> {
-    /// For settling. A sleeper wakes only under the lock, so no task goes unnoticed.
+    /// Starts the readings if a worker is awake. A sleeper is woken only under the lock, so no task
+    /// goes unnoticed.
     #[inline]
     pub(super) fn wake_sizing(&mut self) {
         if self.settings.growth == Growth::Auto
@@ -103,16 +103,17 @@ impl Shared {
         let (mut sizer, time) = (self.sizer.lock(), now());
         let scheduling = match sizer.as_ref().map(|it| it.scheduling) {
             Some(fresh) if time - fresh.0 < CLOCK_THREADS_EVERY => fresh,
-            _ => (time, self.roster.scheduling()),
+            _ => (time, self.worker_set.scheduling()),
         };
-        let progress = self.roster.progress();
+        let progress = self.worker_set.progress();
 
         let mut pool = self.lock();
         if pool.sizing.next.take().is_none() {
             // `growth` has changed meanwhile.
-            return;
+            return pool.unlock();
         }
-        let (settings, ledger, spell) = (&pool.settings, &pool.ledger, pool.sizing.spell);
+        let (settings, counters, generation) =
+            (&pool.settings, &pool.counters, pool.sizing.generation);
         let bounds = Bounds {
             core: settings.core_size,
             max: settings.max_size,
@@ -122,10 +123,10 @@ impl Shared {
         let (ready, idle) = pool.ready_and_idle();
         let reading = Reading {
             time: time as f64 / 1e9,
-            submitted: ledger.submitted_under_lock + pool.backlog.pushed_freely(),
+            submitted: counters.submitted_under_lock + pool.backlog.pushed_freely(),
             completed: progress.completed,
             panicked: progress.panicked,
-            lost: ledger.refused + ledger.caller_ran + ledger.discarded + ledger.expired,
+            lost: counters.refused + counters.caller_ran + counters.discarded + counters.expired,
             run_time: progress.run_time.as_secs_f64(),
             busy_time: progress.busy_time.as_secs_f64(),
             scheduling: scheduling.1,
@@ -135,12 +136,12 @@ impl Shared {
             waiting: (ready + pool.backlog.ready_in_line()).saturating_sub(idle),
             is_throttled: pool.backlog.in_line() > 0 || settings.rejection.holds_submitter(),
         };
-        sizer.take_if(|it| it.spell != spell);
+        sizer.take_if(|it| it.generation != generation);
         let own = sizer.get_or_insert_with(|| {
             let controller = Controller::new(&reading, bounds);
             Box::new(Sizer {
                 controller,
-                spell,
+                generation,
                 scheduling,
             })
         });
@@ -156,5 +157,6 @@ impl Shared {
         }
         drop(sizer);
         pool.start_workers_for_backlog_later();
+        pool.unlock();
     }
 }

@@ -31,7 +31,7 @@ impl Member for Shared {
         let old = std::mem::replace(&mut pool.settings, new.clone());
         let retirement = |it: &Settings| (it.core_size, it.keep_alive, it.allow_core_timeout);
         if retirement(&old) != retirement(&new) {
-            pool.nudge_sleepers();
+            pool.sleepers.recheck_keep_alive();
         }
         if old.growth != new.growth {
             pool.restart_sizing();
@@ -41,10 +41,10 @@ impl Member for Shared {
         if timeouts(&old) != timeouts(&new) {
             self.publish_timeouts(&new);
             if pool.workers() > 0 {
-                pool.patrol_by(0);
+                pool.sweep_by(0);
             }
         }
-        drop(pool);
+        pool.unlock();
         old
     }
 
@@ -54,7 +54,7 @@ impl Member for Shared {
 
     fn observe(&self) -> Observation {
         let (state, stats) = (self.control.state(), self.stats());
-        let (mut running, at) = (self.roster.running(), now());
+        let (mut running, at) = (self.worker_set.running(), now());
         let busy = stats.run_time.sum() + running.iter().map(|it| it.running_for).sum();
         running.sort_unstable_by_key(|it| Reverse(it.running_for));
         running.truncate(LONGEST_TASKS);
@@ -73,11 +73,11 @@ impl Member for Shared {
     }
 
     fn workers(&self) -> Vec<WorkerInfo> {
-        self.roster.workers()
+        self.worker_set.workers()
     }
 
     fn scheduling(&self) -> Scheduling {
-        self.roster.scheduling()
+        self.worker_set.scheduling()
     }
 
     fn close(self: Arc<Self>, state: State) -> Vec<Task> {
@@ -90,21 +90,21 @@ impl Member for Shared {
 }
 
 impl Shared {
-    pub(super) fn stats(&self) -> Stats {
+    pub(crate) fn stats(&self) -> Stats {
         // The order keeps a snapshot coherent. Gauges come first, so that an idle pool's counters
         // are final, and submissions last, so that they cover every outcome.
         let pool = self.guarded.lock();
-        let (ready, idle) = (pool.backlog.ready(), self.idle.census().total());
+        let (ready, idle) = (pool.backlog.ready(), self.idle.snapshot().total());
         let in_queue = ready + pool.backlog.held();
         let (threads, peak_threads) = (pool.threads.live, pool.threads.peak);
         let (waiting, capacity) = (pool.backlog.in_line(), pool.settings.queue_capacity.limit());
         let (thread_limit, last_move) = (pool.limit(), pool.sizing.last_move);
         drop(pool);
 
-        let workers = self.roster.total();
+        let workers = self.worker_set.total();
 
         let pool = self.guarded.lock();
-        let (ledger, pushed_freely) = (pool.ledger, pool.backlog.pushed_freely());
+        let (counters, pushed_freely) = (pool.counters, pool.backlog.pushed_freely());
         drop(pool);
 
         // Tasks over the capacity were let in for idle workers, who are on their way to them.
@@ -117,15 +117,15 @@ impl Shared {
             last_move,
             queued: in_queue - handed_over,
             waiting,
-            submitted: ledger.submitted_under_lock + pushed_freely,
-            panicked: workers.panicked + ledger.panicked_on_callers,
-            refused: ledger.refused,
-            caller_ran: ledger.caller_ran,
-            discarded: ledger.discarded,
-            rejected: ledger.refused + ledger.caller_ran + ledger.discarded,
-            cancelled: ledger.cancelled,
-            expired: ledger.expired,
-            thread_failures: ledger.thread_failures,
+            submitted: counters.submitted_under_lock + pushed_freely,
+            panicked: workers.panicked + counters.panicked_on_callers,
+            refused: counters.refused,
+            caller_ran: counters.caller_ran,
+            discarded: counters.discarded,
+            rejected: counters.refused + counters.caller_ran + counters.discarded,
+            cancelled: counters.cancelled,
+            expired: counters.expired,
+            thread_failures: counters.thread_failures,
             ..workers
         }
     }

@@ -1,0 +1,104 @@
+//! Running or dropping a task on the calling thread, on top of whatever that thread was doing.
+
+use super::Shared;
+use super::context::Context;
+use super::stack::{self, Code, Need, Occupant};
+use crate::events;
+use crate::queue::{Assigned, Key, Queued, Ticket};
+use crate::sync::now;
+use crate::task::{Ending, Job, TaskError};
+
+pub(super) fn occupant(shared: &Shared, code: Code, key: Option<Key>) -> Occupant {
+    let pool = shared.address();
+    Occupant { pool, key, code }
+}
+
+/// Runs a task for the rejection policy. It gets no hooks, and counts as `caller_ran`.
+pub(super) fn run_on_caller(shared: &Shared, job: Job) {
+    let site = job.site();
+    let ended = |ending: Ending<'_>| {
+        if let Some(panic) = ending.panic {
+            shared.guarded.lock().counters.panicked_on_callers += 1;
+            events::panicked(&shared.name, site, panic);
+        }
+    };
+    shared.guarded.lock().counters.caller_ran += 1;
+    stack::enter(occupant(shared, Code::Task, None), || job.run(&ended));
+}
+
+/// Does the same for a task that has been in the queue, where it may have expired.
+pub(super) fn run_queued_on_caller(shared: &Shared, Queued { job, stamp }: Queued) {
+    if shared.timeouts.has_expired(stamp, now) {
+        shared.expire(job);
+    } else {
+        run_on_caller(shared, job);
+    }
+}
+
+/// Runs the task with this ticket, or the first of those ahead of it with its key. False if there
+/// is none to run. Without a `worker`, the task must be one that may run on a submitter.
+pub(super) fn run_towards(shared: &Shared, ticket: Ticket, worker: Option<&Context>) -> bool {
+    let mut pool = shared.lock_to_reach(ticket);
+    let Some((task, answer)) = pool.backlog.take_towards(ticket) else {
+        pool.unlock();
+        return false;
+    };
+    pool.accept(answer, None);
+    pool.unlock();
+    match worker {
+        Some(worker) => worker.run_nested(task),
+        None => run_queued_on_caller(shared, task.task),
+    }
+    true
+}
+
+/// Drops a task, and tells whoever waits for it why.
+pub(super) fn abandon(shared: &Shared, job: Job, why: TaskError) {
+    abandon_all(shared, vec![(job, why)]);
+}
+
+/// Abandons tasks in order. A destructor may cancel or evict another task, whose destructor may do
+/// the same, and it may join a task that is later in the list.
+#[inline(never)]
+pub(super) fn abandon_all(shared: &Shared, tasks: Vec<(Job, TaskError)>) {
+    let occupant = occupant(shared, Code::Destructor, None);
+    let defer_all = || {
+        for (job, why) in tasks.into_iter().rev() {
+            let resolves = job.id().map(|id| (occupant.pool, id));
+            stack::defer(resolves, move || {
+                stack::enter(occupant, || job.abandon(why))
+            });
+        }
+    };
+    let is_in_destructor = stack::top().is_some_and(|it| it.code == Code::Destructor);
+    if is_in_destructor && !stack::has_room(Need::Awaited) {
+        defer_all();
+    } else {
+        stack::and_deferred(defer_all);
+    }
+}
+
+impl Context {
+    /// Runs a task inside this worker's current one. It gets the hooks, and counts as `completed`.
+    pub(super) fn run_nested(&self, Assigned { task, key }: Assigned) {
+        let (began, stamp, site) = (now(), task.stamp, task.job.site());
+        let ended = |ending: Ending<'_>| {
+            self.recorder.nested_task_ended(stamp, began, ending);
+            if let Some(panic) = ending.panic {
+                events::panicked(&self.shared.name, site, panic);
+            }
+        };
+        let was_nested = self.is_nested.replace(true);
+        stack::enter(occupant(&self.shared, Code::Task, key), || {
+            if self.shared.timeouts.has_expired(stamp, || began) {
+                self.shared.expire(task.job);
+            } else {
+                self.run_job(task.job, &ended);
+            }
+        });
+        self.is_nested.set(was_nested);
+        if let Some(key) = key {
+            self.shared.with_lock(|pool| pool.backlog.release(key));
+        }
+    }
+}

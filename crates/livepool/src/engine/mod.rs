@@ -1,0 +1,494 @@
+//! How a thread pool works: its state, its one lock, and the rules that keep it correct.
+//!
+//! # Lifecycle
+//!
+//! ```text
+//! Running --shutdown--> Shutdown --no worker, no task--> Tidying --hook, threads gone--> Terminated
+//!    |                     |                                ^
+//!    +----shutdown_now-----+--------> Stop ---no worker-----+
+//! ```
+//!
+//! # Two paths
+//!
+//! While the only thing to decide is whether the queue has room, a submitter pushes to the ring and
+//! a worker takes from it, each with one CAS. Every other decision is made under one lock. Whoever
+//! holds that lock ends with [`Locked::unlock`], which *settles* the pool: it lets waiting submitters
+//! in, sets the ring's two switches for the new situation, and wakes a worker if one is needed.
+//!
+//! | Switch | Is set while |
+//! |---|---|
+//! | The gate is shut, so submitters take the lock | the pool is not running, has no live worker, is below core, has waiting submitters, last queued a task with options, or needs an exact count of idle workers (a hand-off, or a pool that grows first and is below its limit) |
+//! | Workers are diverted, so they take the lock | the pool is not running, is above its limit, has waiting submitters or ready tasks outside the ring, or needs that exact count |
+//!
+//! The JDK rechecks the state and the worker count after it queues a task. Here the gate is a bit
+//! of the word that a push has to CAS, so the push is its own recheck and is never undone.
+//!
+//! The *limit* is the maximum size, or what an automatic pool has chosen (`auto.rs`).
+//!
+//! # Rules
+//!
+//! The code cites these by number. Debug builds assert rules 1 to 7, and `tests/loom.rs` models rules
+//! 2 to 7 and 9.
+//!
+//! 1. **No user code runs under the lock or on the timer.** Tasks, hooks, spawners, wakers and
+//!    destructors run after the lock is released. The timer leaves them to `maintenance.rs`.
+//! 2. **A task has one owner.** It belongs to whoever took it out of the queue: a worker, a
+//!    canceller, a policy or `shutdown_now`. The owner counts it, and then runs or abandons it, which
+//!    resolves its handle.
+//! 3. **Queued work has a worker.** A task is queued only while a worker is live. A worker that
+//!    leaves for lack of work first shuts the gate and then finds the queue empty: a push before
+//!    that is seen, and one after it comes to the lock and finds the worker gone. A worker that
+//!    leaves a backlog is above the limit, so another remains. The last worker stays for tasks that
+//!    are held by a delay or a key. If the spawner loses it and its replacements, the backlog is
+//!    refused.
+//! 4. **No wake-up is lost.** `sleep.rs` has all the code for this, and the argument.
+//! 5. **An idle worker is promised once.** A ready task that an idle worker will take does not
+//!    count against the capacity. A worker stops counting as idle *before* it takes a task, and
+//!    admission reads the length *before* the idle count, so room is never overstated. With workers
+//!    diverted it is exact.
+//! 6. **Every worker hears of a shrink or a shutdown.** Both divert workers, so a busy one finds out
+//!    before its next task. Settling wakes a sleeper, which leaves and settles in its turn.
+//! 7. **A key has one holder.** From when a task takes its key until its worker releases it, which
+//!    it does before it takes another task or leaves, later tasks with that key are held.
+//! 8. **The stack is bounded.** User code runs on top of other user code only if `stack.rs` allows it.
+//! 9. **A wait on the pool's own tasks ends.** A thread that runs one of the pool's tasks blocks on
+//!    the pool only in `wait.rs`, which breaks any deadlock that the thread is part of.
+//!
+//! # Locks
+//!
+//! They nest in this order: the settings' layers or the automatic controller, then the pool's lock,
+//! then the ring's spare blocks. A task needs only the last two.
+
+mod admit;
+mod annotated;
+mod auto;
+mod context;
+mod control;
+mod deadlines;
+mod deadlock;
+mod hooks;
+mod in_place;
+mod maintenance;
+mod member;
+mod reject;
+mod shutdown;
+mod sleep;
+mod spawn;
+mod stack;
+mod throttle;
+mod wait;
+mod worker;
+
+use std::collections::BTreeMap;
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock, Weak};
+
+pub(crate) use admit::WhenFull;
+pub(crate) use annotated::{Around, CapturedContext};
+pub use context::stop_requested;
+pub(crate) use deadlock::Goal;
+pub use hooks::TaskInfo;
+pub(crate) use hooks::callback;
+pub use spawn::WorkerThread;
+pub(crate) use wait::Deadlocked;
+
+use crate::member::State;
+use crate::os::Scheduling;
+use crate::queue::{Admission, Answer, Backlog, Ring, Ticket};
+use crate::settings::{Growth, Settings};
+use crate::stats::{Stamper, WorkerSet};
+use crate::sync::{Condvar, Mutex, MutexGuard, Padded, thread};
+use crate::task::{Job, NoUserCode, Promise, Reason, TaskError};
+use crate::timer::{self, Timer};
+
+/// What a pool's clones, workers and handles share.
+pub(crate) struct Shared {
+    this: Weak<Shared>,
+    name: String,
+    /// How the thread that built the pool was scheduled. The pool's own threads take this.
+    scheduling: Scheduling,
+    pub(crate) timer: Timer,
+    /// Set if submitters have to call a hook, which they need without the lock.
+    capturing: OnceLock<Arc<Callbacks>>,
+    /// A copy of whether `growth` is `Auto`, for submitters. Nothing is ordered by it.
+    sizes_itself: AtomicBool,
+    /// Whether a submitter may be waiting on `changed` for the queue to drain (`throttle.rs`).
+    has_throttled: AtomicBool,
+    ring: Arc<Ring>,
+    control: control::Control,
+    idle: Padded<sleep::IdleCount>,
+    stamper: Padded<Stamper>,
+    timeouts: Padded<deadlines::Timeouts>,
+    /// The pool's lock. Take it with [`Shared::lock`] to change anything that settling reads.
+    guarded: Padded<Mutex<Guarded>>,
+    /// Signalled when the first thread starts or fails to, when the state changes, when a throttled
+    /// queue has drained, and when maintenance is queued.
+    changed: Condvar,
+    worker_set: WorkerSet,
+    sizer: Mutex<Option<Box<auto::Sizer>>>,
+}
+
+/// All the user's code that a pool is built with.
+#[derive(Default)]
+pub(crate) struct Callbacks {
+    pub(crate) hooks: hooks::Hooks,
+    pub(crate) threads: spawn::ThreadFactory,
+    pub(crate) capture: annotated::Capture,
+}
+
+/// What the pool's lock guards.
+struct Guarded {
+    settings: Settings,
+    callbacks: Arc<Callbacks>,
+    backlog: Backlog,
+    sleepers: sleep::Sleepers,
+    waiters: deadlock::Waiters,
+    maintenance: maintenance::Maintenance,
+    deadlines: deadlines::Deadlines,
+    /// Futures that wait for `Terminated`.
+    awaiting_termination: Vec<Promise<()>>,
+    /// Workers whose thread has yet to report in, by number.
+    launches: BTreeMap<u64, spawn::Launch>,
+    threads: Threads,
+    sizing: auto::Sizing,
+    counters: Counters,
+}
+
+#[derive(Default)]
+struct Threads {
+    /// The number of the latest worker.
+    numbered: u64,
+    /// Workers whose thread is known to have been started, and that have not left.
+    live: usize,
+    peak: usize,
+    /// Submitters that are starting a worker for a held task, which they have yet to queue.
+    started_for_held: usize,
+    /// When the pool last settled, its only worker had to stay.
+    last_is_kept: bool,
+    /// Former workers that are in their stop hook.
+    leaving: usize,
+    /// Threads that the pool waits for between `Tidying` and `Terminated`.
+    termination_guards: usize,
+    /// Workers that the spawner has dropped since one last ran.
+    lost_in_a_row: u32,
+}
+
+/// The counts that no worker keeps.
+#[derive(Clone, Copy, Default)]
+struct Counters {
+    submitted_under_lock: u64,
+    refused: u64,
+    caller_ran: u64,
+    panicked_on_callers: u64,
+    discarded: u64,
+    cancelled: u64,
+    expired: u64,
+    thread_failures: u64,
+}
+
+impl Shared {
+    pub(crate) fn new(
+        name: String,
+        settings: Settings,
+        mut callbacks: Option<Callbacks>,
+    ) -> Arc<Self> {
+        let (backlog, scheduling) = (Backlog::default(), Scheduling::of_this_thread());
+        let ring = backlog.ring();
+        let guarded = Guarded {
+            settings: settings.clone(),
+            callbacks: Arc::default(),
+            backlog,
+            sleepers: sleep::Sleepers::default(),
+            waiters: deadlock::Waiters::default(),
+            maintenance: maintenance::Maintenance::default(),
+            deadlines: deadlines::Deadlines::default(),
+            awaiting_termination: Vec::new(),
+            launches: BTreeMap::new(),
+            threads: Threads::default(),
+            sizing: auto::Sizing::starting(0),
+            counters: Counters::default(),
+        };
+        let shared = Arc::new_cyclic(|this| Self {
+            this: Weak::clone(this),
+            name,
+            scheduling,
+            timer: Timer::for_new_pool(scheduling.nice),
+            capturing: OnceLock::new(),
+            sizes_itself: false.into(),
+            has_throttled: false.into(),
+            ring,
+            control: control::Control::default(),
+            idle: Padded::default(),
+            stamper: Padded::default(),
+            timeouts: Padded::default(),
+            guarded: Padded(Mutex::new(guarded)),
+            changed: Condvar::default(),
+            worker_set: WorkerSet::default(),
+            sizer: Mutex::default(),
+        });
+        shared.publish_timeouts(&settings);
+        shared.publish_growth(settings.growth);
+        shared.take_callbacks(&mut callbacks);
+        shared
+    }
+
+    /// Gives a pool that has no callbacks these, if any. They stay where they are if it is too late.
+    pub(crate) fn take_callbacks(&self, callbacks: &mut Option<Callbacks>) {
+        let mut pool = self.guarded.lock();
+        let is_unused = pool.threads.numbered == 0 && self.control.state() == State::Running;
+        if let Some(callbacks) = callbacks.take_if(|_| is_unused).map(Arc::new) {
+            if callbacks.capture.is_some() {
+                self.capturing.get_or_init(|| Arc::clone(&callbacks));
+            }
+            pool.callbacks = callbacks;
+        }
+    }
+
+    /// Tells this pool from others on a thread's stack.
+    fn address(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+
+    fn lock(&self) -> Locked<'_> {
+        Locked::new(self, self.guarded.lock())
+    }
+
+    fn try_lock(&self) -> Option<Locked<'_>> {
+        (self.guarded.try_lock()).map(|guard| Locked::new(self, guard))
+    }
+
+    /// Locks the pool with the task of this ticket within the backlog's reach.
+    fn lock_to_reach(&self, ticket: Ticket) -> Locked<'_> {
+        let mut pool = self.lock();
+        while !pool.backlog.reach(ticket) {
+            pool.unlock();
+            thread::yield_now();
+            pool = self.lock();
+        }
+        pool
+    }
+
+    fn with_lock<T>(&self, change: impl FnOnce(&mut Locked<'_>) -> T) -> T {
+        let mut pool = self.lock();
+        let result = change(&mut pool);
+        pool.unlock();
+        result
+    }
+}
+
+/// The pool's lock, held. It has to be given up with [`Locked::unlock`], which debug builds check.
+#[must_use]
+struct Locked<'a> {
+    shared: &'a Shared,
+    guard: MutexGuard<'a, Guarded>,
+    /// These two are decided under the lock, and acted on after it.
+    answers: Vec<(Answer, Admission)>,
+    abandoned: Vec<(Job, TaskError)>,
+    no_user_code: NoUserCode,
+}
+
+/// Where one more task could go (rule 5).
+struct Room {
+    /// An idle worker would start it at once, if it is ready.
+    has_idle_worker: bool,
+    /// The queue is below its capacity.
+    has_slot: bool,
+    /// One more worker would free a slot.
+    lacks_workers: bool,
+}
+
+impl<'a> Locked<'a> {
+    #[inline]
+    fn new(shared: &'a Shared, guard: MutexGuard<'a, Guarded>) -> Self {
+        Self {
+            shared,
+            guard,
+            answers: Vec::new(),
+            abandoned: Vec::new(),
+            no_user_code: NoUserCode::begin(),
+        }
+    }
+
+    /// Settles the pool, releases the lock, and then does what was decided under it.
+    fn unlock(mut self) {
+        let someone_must_leave = self.settle();
+        let wakeups = sleep::choose_wakeups(&mut self, someone_must_leave);
+        let appointment = self.earlier_appointment();
+        if cfg!(debug_assertions) {
+            self.assert_rules();
+        }
+        let shared = self.shared;
+        drop(self.guard);
+        self.no_user_code.end();
+
+        wakeups.deliver();
+        for (answer, admission) in self.answers {
+            answer.resolve(admission);
+        }
+        if let Some(time) = appointment {
+            shared.timer.request(Weak::clone(&shared.this) as _, time);
+        }
+        // User code comes last, since it may wait for what the other steps bring about.
+        if !self.abandoned.is_empty() {
+            in_place::abandon_all(shared, self.abandoned);
+        }
+    }
+
+    /// Lets waiting submitters in and sets the ring's switches. True if a worker has to leave.
+    fn settle(&mut self) -> bool {
+        if self.backlog.in_line() > 0 {
+            // Workers are diverted first, so that no room appears unseen after this look.
+            self.backlog.divert(true);
+            self.admit_waiters();
+        }
+        let keeps_last_worker = self.keeps_last_worker();
+        if std::mem::replace(&mut self.threads.last_is_kept, keeps_last_worker)
+            && !keeps_last_worker
+        {
+            self.sleepers.recheck_keep_alive();
+        }
+
+        let (workers, settings) = (self.workers(), &self.settings);
+        let capacity = settings.queue_capacity.limit();
+        let may_grow_eagerly = settings.growth != Growth::QueueFirst && workers < self.limit();
+        let needs_threads = self.threads.live == 0 || workers < settings.core_size;
+        let stopping = self.state() != State::Running;
+        let all_come_here =
+            stopping || capacity == 0 || may_grow_eagerly || self.backlog.in_line() > 0;
+        let someone_must_leave = (stopping && !keeps_last_worker) || self.surplus() > 0;
+
+        self.backlog.divert(all_come_here || someone_must_leave);
+        if all_come_here || needs_threads {
+            self.backlog.shut_gate();
+        } else {
+            self.backlog.reopen(capacity);
+        }
+        someone_must_leave
+    }
+
+    /// The rules that can be seen from a settled pool. Rules 1 and 7 are asserted where they apply.
+    fn assert_rules(&self) {
+        let (idle, counters) = (self.shared.idle.snapshot(), &self.counters);
+        let rejected = counters.refused + counters.caller_ran + counters.discarded;
+        let submitted = counters.submitted_under_lock + self.backlog.pushed_freely();
+        assert!(
+            rejected + counters.cancelled + counters.expired <= submitted,
+            "rule 2"
+        );
+        assert!(
+            self.workers() > 0 || self.backlog.len() + self.backlog.in_line() == 0,
+            "rule 3"
+        );
+        assert_eq!(
+            idle.of(sleep::Role::Sleeping),
+            self.sleepers.len(),
+            "rule 4"
+        );
+        assert!(idle.total() <= self.threads.live, "rule 5");
+        let must_hear = self.state() != State::Running || self.surplus() > 0;
+        assert!(!must_hear || self.shared.ring.is_diverted(), "rule 6");
+    }
+
+    fn state(&self) -> State {
+        self.shared.control.state()
+    }
+
+    fn workers(&self) -> usize {
+        self.shared.control.workers()
+    }
+
+    /// Workers above the limit.
+    fn surplus(&self) -> usize {
+        self.threads.live.saturating_sub(self.limit())
+    }
+
+    /// Rule 3: the last worker stays for tasks that are held or in line.
+    fn keeps_last_worker(&self) -> bool {
+        let held = self.backlog.held() + self.threads.started_for_held;
+        self.threads.live == 1 && held + self.backlog.in_line() > 0
+    }
+
+    /// The tasks that are ready, and the idle workers that will take them (rule 5).
+    fn ready_and_idle(&self) -> (usize, usize) {
+        let ready = self.backlog.ready();
+        let idle = self.shared.idle.snapshot().total();
+        (ready, idle.saturating_sub(self.surplus()))
+    }
+
+    /// The room that it finds stays there, as this shuts the gate.
+    fn room(&mut self) -> Room {
+        self.backlog.shut_gate();
+        let (ready, idle) = self.ready_and_idle();
+        let queued = self.backlog.held() + ready.saturating_sub(idle);
+        Room {
+            has_idle_worker: ready < idle,
+            // Rule 3: queued work has a worker.
+            has_slot: self.threads.live > 0 && queued < self.settings.queue_capacity.limit(),
+            lacks_workers: ready > idle,
+        }
+    }
+
+    /// Lets tasks in from the line, in its order. A held one there does not keep the others from an
+    /// idle worker.
+    fn admit_waiters(&mut self) {
+        while self.backlog.in_line() > 0 {
+            let room = self.room();
+            if !(room.has_slot || room.has_idle_worker && self.backlog.ready_in_line() > 0) {
+                return;
+            }
+            let (answer, ticket) = self.backlog.admit_first(!room.has_slot);
+            self.accept(answer, Some(ticket));
+        }
+    }
+
+    /// Whether `max_waiting` lets one more task wait for room.
+    fn has_room_in_line(&self) -> bool {
+        self.backlog.in_line() < self.settings.max_waiting.limit()
+    }
+
+    /// Lets a blocked submitter go on.
+    fn accept(&mut self, answer: Option<Answer>, ticket: Option<Ticket>) {
+        self.answers.extend(answer.map(|it| (it, Ok(ticket))));
+    }
+
+    /// Refuses the task with this ticket, or else the first in line. False if it is not in line.
+    fn turn_away(&mut self, ticket: Option<Ticket>, reason: Reason) -> bool {
+        let Some((task, answer)) = self.backlog.leave_line(ticket) else {
+            return false;
+        };
+        self.counters.refused += 1;
+        match answer {
+            Some(answer) => self.answers.push((answer, Err((reason, task.job)))),
+            None => self.abandon_later(task.job, TaskError::Rejected(reason)),
+        }
+        true
+    }
+
+    fn refuse_waiters(&mut self, reason: Reason) {
+        while self.turn_away(None, reason) {}
+    }
+
+    /// Drops a task once the lock is released (rule 1). The caller counts it.
+    fn abandon_later(&mut self, job: Job, why: TaskError) {
+        if timer::is_this_thread() {
+            self.maintain(move |shared| in_place::abandon(shared, job, why));
+        } else {
+            self.abandoned.push((job, why));
+        }
+    }
+}
+
+impl Deref for Locked<'_> {
+    type Target = Guarded;
+
+    fn deref(&self) -> &Guarded {
+        &self.guard
+    }
+}
+
+impl DerefMut for Locked<'_> {
+    fn deref_mut(&mut self) -> &mut Guarded {
+        &mut self.guard
+    }
+}
