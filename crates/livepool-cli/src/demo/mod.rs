@@ -27,7 +27,7 @@ const TIME_TO_DRAIN: Duration = Duration::from_secs(10);
 
 pub fn run(options: Demo) -> Outcome {
     let (interrupt, interrupted) = mpsc::channel();
-    // The send fails once the demo is draining, and a further signal then needs no action.
+    // The send fails once the demo is draining, so a second signal exits at once.
     ctrlc::set_handler(move || interrupt.send(()).unwrap_or_else(|_| process::exit(130)))?;
 
     let console = options.join.map(fleet::Console::at).transpose()?;
@@ -165,7 +165,7 @@ fn greet(
     say("Ctrl-C stops the demo.\n");
 }
 
-/// What has been printed.
+/// What the demo has printed so far, so that it prints each change, alert and error once.
 #[derive(Default)]
 struct News {
     checked: Option<Instant>,
