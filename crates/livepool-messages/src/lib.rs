@@ -12,6 +12,7 @@
 //!
 //! With the feature `schema`, the doc comments of the messages become descriptions in OpenAPI files.
 
+pub mod console;
 pub mod error;
 pub mod feed;
 pub mod pool;

@@ -1,0 +1,67 @@
+//! Applications, and the audit log.
+
+use super::access::Role;
+use super::versions::{Difference, VersionState};
+
+messages! {
+    pub struct Apps {
+        pub apps: Vec<App>,
+    }
+
+    pub struct App {
+        pub name: String,
+        pub team: String,
+        pub environment: String,
+        pub needs_approval: bool,
+        /// The released version, or zero if there is none.
+        pub version: i64,
+        /// The caller's role in the application.
+        pub role: Option<Role>,
+        pub instances: usize,
+        pub lagging: usize,
+        pub silent: usize,
+        /// How many instances have a pool in trouble.
+        pub troubled: usize,
+        pub rollout: Option<Rollout>,
+        /// How many versions wait for approval.
+        pub proposals: usize,
+    }
+
+    pub struct Rollout {
+        pub version: i64,
+        pub state: VersionState,
+    }
+
+    pub struct AppStatus {
+        #[serde(flatten)]
+        pub app: App,
+        pub time: String,
+        pub retention_seconds: u64,
+    }
+
+    /// What is left out stays as it is.
+    #[serde(deny_unknown_fields)]
+    pub struct AppChange {
+        pub team: Option<String>,
+        pub environment: Option<String>,
+        pub needs_approval: Option<bool>,
+    }
+
+    pub struct AuditLog {
+        /// The newest comes first.
+        pub entries: Vec<AuditEntry>,
+        /// True if there may be older entries.
+        pub more: bool,
+    }
+
+    pub struct AuditEntry {
+        pub number: i64,
+        pub time: String,
+        pub actor: String,
+        pub app: String,
+        pub action: String,
+        pub subject: String,
+        pub reason: String,
+        pub changes: Vec<Difference>,
+    }
+}

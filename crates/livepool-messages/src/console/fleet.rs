@@ -1,0 +1,160 @@
+//! An application's instances, and its pools across them.
+
+use std::collections::BTreeMap;
+
+use super::versions::SettingEdits;
+use crate::pool::{Health, Rates, RunningTask, SettingValue, Settings, Stats};
+
+messages! {
+    pub struct Instances {
+        pub instances: Vec<Instance>,
+    }
+
+    pub struct Instance {
+        pub name: String,
+        pub standing: Standing,
+        /// When the latest report came.
+        pub seen: String,
+        /// The version that the instance runs, and the one that it should.
+        pub version: Option<i64>,
+        pub expected: Option<i64>,
+        /// True if the instance gets a staged version first.
+        pub is_first: bool,
+        /// How many of its pools are in trouble.
+        pub troubled: i64,
+        pub error: Option<String>,
+        pub r#override: Option<InstanceOverride>,
+    }
+
+    /// Whether an instance runs the document that it should. Lists are in this order.
+    #[derive(Copy, PartialEq, Eq, PartialOrd, Ord)]
+    #[serde(rename_all = "snake_case")]
+    pub enum Standing { Lagging, Silent, Current, ReportsOnly }
+
+    pub struct InstanceOverride {
+        pub author: String,
+        pub reason: String,
+        pub expires: String,
+        pub pools: BTreeMap<String, SettingEdits>,
+        /// False if the override is invalid with the instance's version, and so is not in force.
+        pub fits: bool,
+    }
+
+    pub struct InstanceDetail {
+        #[serde(flatten)]
+        pub instance: Instance,
+        pub livepool: String,
+        pub source: Option<String>,
+        pub more_pools: u64,
+        pub pools: Vec<InstancePool>,
+    }
+
+    /// One pool on one instance.
+    pub struct InstancePool {
+        /// The pool's name in an instance's list, and the instance's name in a pool's list.
+        pub name: String,
+        pub settings: Settings,
+        pub stats: FleetStats,
+        pub recent: Rates,
+        pub health: Health,
+        /// In an instance's list: the longest tasks.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub running: Option<Vec<RunningTask>>,
+        /// In a pool's list: the measures in which this instance is far worse than most.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub outlier: Option<Vec<String>>,
+    }
+
+    pub struct FleetPools {
+        pub time: String,
+        pub pools: Vec<FleetPool>,
+    }
+
+    /// One pool across the instances that are not silent.
+    pub struct FleetPool {
+        pub name: String,
+        pub version: i64,
+        /// The most common settings, or the document's if no instance reports the pool.
+        pub settings: Settings,
+        /// What the pool's own entry in the document says.
+        pub written: BTreeMap<String, String>,
+        /// Where each setting comes from: `document`, `defaults` or `instance`.
+        pub layers: BTreeMap<String, String>,
+        pub settings_differ: bool,
+        pub fleet: FleetSizes,
+        pub stats: FleetStats,
+        pub recent: Option<Rates>,
+        pub health: Health,
+        /// Only in the list of pools.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub trend: Option<FleetTrend>,
+        /// Only for a single pool: up to 100 of its instances, the outliers first.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub instances: Option<Vec<InstancePool>>,
+    }
+
+    /// The sizes of all the instances together.
+    pub struct FleetSizes {
+        pub instances: u64,
+        pub core_size: Option<u64>,
+        pub max_size: Option<u64>,
+        /// A number, or `unbounded`.
+        pub queue_capacity: SettingValue,
+    }
+
+    /// The latest samples, the oldest first.
+    #[derive(Default)]
+    pub struct FleetTrend {
+        pub completed_rate: Vec<i64>,
+        pub utilisation_percent: Vec<i64>,
+    }
+
+    pub struct FleetSamples {
+        pub samples: Vec<FleetSample>,
+    }
+
+    pub struct FleetSample {
+        pub time: String,
+        #[serde(flatten)]
+        pub rates: Rates,
+        #[serde(flatten)]
+        pub sizes: FleetSizes,
+        pub threads: u64,
+        pub active: u64,
+        pub queued: u64,
+        /// Absent from the samples that the first release stored.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub waiting: Option<u64>,
+        /// Null unless some instance sizes the pool automatically.
+        pub thread_limit: Option<u64>,
+    }
+
+    pub struct FleetWorkers {
+        /// The longest task comes first.
+        pub workers: Vec<FleetWorker>,
+    }
+
+    pub struct FleetWorker {
+        /// The instance's name.
+        pub thread: String,
+        pub task: RunningTask,
+    }
+}
+
+macro_rules! fleet_stats {
+    ($($field:ident)*) => {
+        messages! {
+            /// The gauges and counters that add up across instances.
+            #[derive(Default)]
+            pub struct FleetStats { $(pub $field: u64,)* }
+        }
+
+        impl FleetStats {
+            pub fn add(&mut self, more: &Stats) {
+                $(self.$field = self.$field.saturating_add(more.$field);)*
+            }
+        }
+    };
+}
+
+fleet_stats!(threads active thread_limit queued waiting submitted completed panicked rejected cancelled expired run_timeouts);
