@@ -1,9 +1,7 @@
 //! The files that are built into the library.
 
+use super::call::Call;
 use super::reply::{Refusal, Reply};
-use super::routes::Call;
-
-pub(super) const OPENAPI: &str = include_str!("openapi.json");
 
 macro_rules! assets {
     ($($name:literal)*) => { [$(($name, include_str!(concat!("page/", $name)))),*] };
@@ -27,7 +25,12 @@ pub(super) fn asset(call: &Call<'_>) -> Result<Reply, Refusal> {
 
 /// One of the page's files, or of `more`.
 pub fn asset_among(more: &[(&str, &str)], name: &str) -> Result<Reply, Refusal> {
-    let found = more.iter().chain(ASSETS).find(|(it, _)| *it == name);
+    let generated = [("settings.js", super::form::SETTINGS_JS.as_str())];
+    let found = more
+        .iter()
+        .chain(ASSETS)
+        .chain(&generated)
+        .find(|(it, _)| *it == name);
     let (name, content) = found.ok_or_else(|| Refusal::new(404, "no such file"))?;
     let content_type = match name.rsplit('.').next() {
         Some("css") => "text/css; charset=utf-8",
@@ -35,8 +38,4 @@ pub fn asset_among(more: &[(&str, &str)], name: &str) -> Result<Reply, Refusal> 
         _ => "text/javascript; charset=utf-8",
     };
     Ok(Reply::new(content_type, *content))
-}
-
-pub(super) fn openapi(_: &Call<'_>) -> Result<Reply, Refusal> {
-    Ok(Reply::new("application/json", OPENAPI))
 }

@@ -1,10 +1,11 @@
 //! An operator's changes: overrides that may expire, clearing them, and undo.
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::{ChangeRecord, Origin, Registry};
 use crate::config::read_setting;
-use crate::pool::Description;
+use crate::member::Description;
 use crate::settings::{Change, ChangedSetting, Expiry, Former, InvalidSettings, Layers, Setting};
 use crate::sync::{nanos, now};
 
@@ -44,19 +45,20 @@ impl From<InvalidSettings> for Unamended {
 
 impl Registry {
     pub(crate) fn amend(&self, name: &str, order: Order) -> Result<Amended, Unamended> {
-        let pool = (self.shared.contents.lock().members.get(name)).map(|it| it.pool.clone());
+        let pool =
+            (self.shared.contents.lock().members.get(name)).map(|it| Arc::clone(&it.layered));
         let (pool, history) = (
             pool.ok_or(Unamended::NoSuchPool)?,
             &self.shared.monitor.history,
         );
-        let (mut expiry, mut undoes) = (None, None);
-        let revision = pool.shared.revise(|layers, version| {
+        let mut undoes = None;
+        let revision = pool.revise(|layers, version| {
             if order.version.is_some_and(|seen| seen != version) {
                 return Err(Unamended::Stale(version));
             }
             match order.edit {
                 Edit::Set(values, lasting) => {
-                    expiry = lasting.map(|time| Expiry {
+                    let expiry = lasting.map(|time| Expiry {
                         at: now().saturating_add(nanos(time)),
                         time: SystemTime::now() + time,
                     });
@@ -73,14 +75,11 @@ impl Registry {
         if !order.is_dry_run {
             let origin = Origin::Admin(order.client);
             let committed =
-                revision.commit(|_, change| history.add_undoing(origin, name, change, undoes));
+                revision.commit(|change| history.add_undoing(origin, name, change, undoes));
             description.version = committed.version;
             if let Some(number) = undoes.filter(|_| change.is_empty()) {
                 history.mark_undone(number);
             }
-            expiry
-                .into_iter()
-                .for_each(|it| pool.expire_overrides_at(it));
             committed.finish();
         }
         Ok(Amended {
