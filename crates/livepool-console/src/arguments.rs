@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use clap::{Args, Parser};
-use livepool::for_console::read_duration;
+
+use crate::input::read_duration;
 
 /// Shows and changes the thread pools of every instance of every service.
 #[derive(Parser)]

@@ -2,8 +2,6 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use livepool::for_console;
-
 pub type Millis = i64;
 
 pub const DAY: Duration = Duration::from_secs(24 * 3600);
@@ -21,10 +19,10 @@ pub fn duration(millis: Millis) -> Duration {
 }
 
 pub fn text(time: Millis) -> String {
-    for_console::time(UNIX_EPOCH + duration(time))
+    humantime::format_rfc3339_millis(UNIX_EPOCH + duration(time)).to_string()
 }
 
-/// Zero stands for no time.
+/// The database stores an absent time as zero.
 pub fn text_if_set(time: Millis) -> Option<String> {
     (time > 0).then(|| text(time))
 }

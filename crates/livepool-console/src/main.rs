@@ -1,44 +1,35 @@
-//! The fleet console. Replicas share nothing but the database, and what one keeps in memory is a
-//! cache or a report that is not yet stored.
+//! The fleet console. `web` has the routes, `rules` decide what happens, and `store` has the SQL.
 
-mod access;
-mod apps;
 mod arguments;
-mod audit;
-mod call;
-mod chores;
 mod clock;
+mod console;
 mod delivery;
-mod documents;
+mod document;
+mod error;
+mod evidence;
 mod fleet;
-mod page;
-mod rollout;
-mod routes;
-mod server;
+mod inbox;
+mod input;
+mod maintenance;
+mod output;
+mod rules;
 mod store;
+mod totals;
+mod web;
 
 use std::error::Error;
-use std::fmt::Display;
-use std::io::{self, Write};
 use std::net::Ipv4Addr;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::Duration;
 
 use arguments::{Command, Options};
 use clap::Parser;
+use console::Console;
+use output::{log, say};
+use rules::access::users::first_steps;
 use tokio::net::TcpListener;
-
-/// What every handler and chore has.
-struct Console {
-    store: store::Store,
-    gate: access::Gate,
-    deliveries: delivery::Deliveries,
-    inbox: fleet::Inbox,
-    fleets: fleet::Cache,
-    retention: Duration,
-    report_every: Duration,
-}
+use tokio::sync::Semaphore;
+use web::{routes, server};
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
@@ -64,7 +55,8 @@ async fn serve(options: Options) -> Result<(), Box<dyn Error>> {
         format!("cannot listen: {error}; --listen takes an address such as 127.0.0.1:9899")
     })?;
     let console = Arc::new(Console {
-        gate: access::Gate::from_environment()?,
+        root_token: rules::identity::root_token()?,
+        hashing: Semaphore::new(2),
         store: store::Store::open(&options.database).await?,
         deliveries: Default::default(),
         inbox: Default::default(),
@@ -80,24 +72,15 @@ async fn serve(options: Options) -> Result<(), Box<dyn Error>> {
     if address.ip().is_unspecified() {
         address.set_ip(Ipv4Addr::LOCALHOST.into());
     }
-    let first_steps = access::first_steps(&console, &format!("http://{address}/")).await?;
+    let first_steps = first_steps(&console, &format!("http://{address}/")).await?;
     say(format_args!("Page      http://{address}/"));
     say(format_args!("Database  {}", console.store.name));
     first_steps.into_iter().for_each(say);
 
-    chores::start(&console);
+    maintenance::start(&console);
     tokio::select! {
-        () = server::accept(listener, &console) => Ok(()),
+        () = server::accept(listener, routes::router(console)) => Ok(()),
         // Whatever was acknowledged is stored, so there is nothing to finish.
         stopped = server::signal_to_stop() => Ok(stopped?),
     }
-}
-
-/// The console goes on if nobody is reading.
-fn say(text: impl Display) {
-    let _ = writeln!(io::stdout(), "{text}");
-}
-
-fn log(text: impl Display) {
-    let _ = writeln!(io::stderr(), "{} {text}", clock::text(clock::now()));
 }

@@ -1,56 +1,73 @@
-//! What `livepool-console` shares with the library. It is **no public API**: any of it may change
-//! in any release, and the console depends on exactly one.
+//! What `livepool-console` shares with the library: the document reader, the buckets of a histogram,
+//! and the page's modules. It is **no public API**: any of it may change in any release, and the
+//! console depends on exactly one.
 
 #![allow(missing_docs, clippy::missing_errors_doc)]
 
 use std::ops::RangeInclusive;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use serde_json::Value;
+use livepool_messages::console::SettingEdits;
+use livepool_messages::error::ErrorDetail;
+use livepool_messages::pool;
 
-pub use crate::admin::page::asset_among;
-pub use crate::admin::query::{Query, decode as decode_segment};
-pub use crate::admin::reply::{Refusal, Reply};
-pub use crate::admin::server::read_body;
+use crate::admin::query::Query;
 pub use crate::config::draft::Draft;
+use crate::config::edits::BadEdit;
 use crate::config::{self, Quoted};
 use crate::settings::Settings;
 use crate::stats::Histogram;
 
 pub const MAX_DOCUMENT_BYTES: usize = config::MAX_BYTES;
 
-/// A JSON object of settings. Each value is spelled as in a document, and null clears it.
-pub fn read_edits(body: &[u8]) -> Result<Vec<(&'static str, Value)>, Refusal> {
-    let edits = config::edits::read(body)?.into_iter();
-    let json = |setting: Option<_>| to_value(setting.as_ref().map(config::setting_json));
-    Ok(edits.map(|(key, setting)| (key, json(setting))).collect())
+/// Reads a JSON object of settings. Each value is spelled as in a document, and null clears it.
+pub fn read_edits(body: &[u8]) -> Result<SettingEdits, ErrorDetail> {
+    let edits = config::edits::read(body);
+    let edits = edits.map_err(|BadEdit { key, message }| ErrorDetail { message, key })?;
+    let edit = |(key, new): (&str, Option<_>)| (key.into(), new.as_ref().map(config::setting_json));
+    Ok(edits.into_iter().map(edit).collect())
 }
 
 pub fn read_duration(text: &str, range: RangeInclusive<Duration>) -> Result<Duration, String> {
     config::read_duration(text, &range)
 }
 
-pub fn settings_json(settings: &Settings) -> Value {
-    to_value(config::settings_json(settings))
-}
-
-fn to_value(message: impl serde_core::Serialize) -> Value {
-    serde_json::to_value(message).expect("every map in a message has text for keys")
-}
-
-/// Of the buckets that instances report.
-pub fn histogram(buckets: impl IntoIterator<Item = (u8, u64)>) -> Histogram {
-    Histogram::of_buckets(buckets)
+pub fn settings(settings: &Settings) -> pool::Settings {
+    config::settings_json(settings)
 }
 
 pub fn digest(document: &str) -> String {
     config::digest(document)
 }
 
-pub fn time(time: SystemTime) -> String {
-    config::timestamp(time)
-}
-
 pub fn quoted(text: &str) -> String {
     Quoted(text).to_string()
+}
+
+/// Builds a histogram from the buckets that instances report.
+pub fn histogram(buckets: impl IntoIterator<Item = (u8, u64)>) -> Histogram {
+    Histogram::of_buckets(buckets)
+}
+
+/// The files that the console's page has in common with the admin page.
+pub mod page {
+    pub const SECURITY_POLICY: &str = crate::admin::reply::POLICY;
+
+    /// Returns the media type and the content of one of the admin page's files, or of one of `more`.
+    pub fn asset_among(
+        more: &[(&'static str, &'static str)],
+        name: &str,
+    ) -> Option<(&'static str, &'static str)> {
+        crate::admin::page::asset_among(more, name)
+    }
+}
+
+/// Lets the fuzzer read a change's query as the admin server does. Returns its parameter `for`.
+pub fn fuzz_query(
+    head: &http::request::Parts,
+    allowed: RangeInclusive<Duration>,
+) -> Option<Duration> {
+    let query = Query::of(head, &["dry_run", "version", "for"]).ok()?;
+    let _ = (query.flag("dry_run"), query.number("version"));
+    query.get("for", |it| read_duration(it, allowed)).ok()?
 }

@@ -31,11 +31,6 @@
 #![warn(missing_docs, missing_debug_implementations, unreachable_pub)]
 
 #[cfg(feature = "admin")]
-#[allow(
-    missing_docs,
-    unreachable_pub,
-    reason = "`for_console` exports some of it"
-)]
 mod admin;
 #[cfg(feature = "alerts")]
 mod alert;

@@ -6,6 +6,7 @@ mod cli;
 #[allow(dead_code, reason = "the binary reads the values")]
 #[path = "../../../livepool-console/src/arguments.rs"]
 mod console;
+mod console_layers;
 mod imports;
 mod manual;
 mod messages;
@@ -15,6 +16,8 @@ mod typescript;
 use std::path::{Path, PathBuf};
 
 use clap::CommandFactory;
+// The console's arguments read their durations through `crate::input`.
+use livepool::for_console as input;
 
 fn root() -> &'static Path {
     let manifest = Path::new(env!("CARGO_MANIFEST_DIR"));

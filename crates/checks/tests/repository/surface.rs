@@ -9,7 +9,7 @@ use std::sync::{Arc, RwLock};
 use std::time::{Duration, Instant};
 
 use livepool::{Growth, Pool, Registry};
-use livepool_messages::{admin, feed, report};
+use livepool_messages::{admin, console, feed, report};
 use serde_json::Value;
 
 use crate::{binaries, read, root, typescript};
@@ -147,13 +147,31 @@ fn the_pages_types() {
         types.subschema_for::<admin::Worker>();
         types.subschema_for::<admin::Advice>();
     });
+    assert_declared("crates/livepool/src/admin/page", "Api", &types);
+}
+
+#[test]
+fn the_console_pages_types() {
+    let types = typescript::declarations(|types| {
+        types.subschema_for::<console::AppStatus>();
+        types.subschema_for::<console::App>();
+        types.subschema_for::<console::AuditEntry>();
+        types.subschema_for::<console::Caller>();
+        types.subschema_for::<console::FleetPool>();
+        types.subschema_for::<console::Instance>();
+        types.subschema_for::<console::ListedToken>();
+        types.subschema_for::<console::Plan>();
+        types.subschema_for::<console::Version>();
+    });
+    assert_declared("crates/livepool-console/src/page", "ConsoleApi", &types);
+}
+
+#[track_caller]
+fn assert_declared(page: &str, namespace: &str, types: &[String]) {
     let notice = "// Generated from `livepool-messages`. CONTRIBUTING.md says how to renew it.";
-    let text = format!(
-        "{notice}\n\ndeclare namespace Api {{\n  {}\n}}\n",
-        types.join("\n  ")
-    );
-    let file = root().join("crates/livepool/src/admin/page/messages.d.ts");
-    expect_test::expect_file![file].assert_eq(&text);
+    let types = types.join("\n  ");
+    let text = format!("{notice}\n\ndeclare namespace {namespace} {{\n  {types}\n}}\n");
+    expect_test::expect_file![root().join(page).join("messages.d.ts")].assert_eq(&text);
 }
 
 #[test]

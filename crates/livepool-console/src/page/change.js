@@ -27,9 +27,9 @@ export function changeOptions() {
   };
 }
 
-/** @param {Pick<Plan, "state" | "number">} plan */
+/** @param {{ state: Plan["state"] | VersionState, number?: number | null }} plan */
 export function announceOutcome({ state, number }) {
-  /** @type {Partial<Record<Plan["state"], string>>} */
+  /** @type {Partial<Record<typeof state, string>>} */
   const outcomes = {
     released: `Version ${number} is released.`,
     staging: `Version ${number} is being rolled out.`,

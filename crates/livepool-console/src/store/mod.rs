@@ -1,9 +1,18 @@
-//! The database. The same SQL runs on SQLite and PostgreSQL.
+//! The database, and all of the console's SQL. The same SQL runs on SQLite and PostgreSQL.
 //!
-//! Changes are rare, so each holds one lock, a row, and none can interleave with another on any
-//! replica. While it does, it uses only its own connection.
+//! Changes are rare, so each one locks the same row, and none can interleave with another on any
+//! replica. A change that holds the lock must use only its own connection.
 
+pub mod apps;
+pub mod audit;
+pub mod history;
+pub mod instances;
+pub mod overrides;
+pub mod rounds;
 mod schema;
+pub mod tokens;
+pub mod users;
+pub mod versions;
 
 use std::fs::OpenOptions;
 use std::ops::{Deref, DerefMut};
@@ -11,15 +20,19 @@ use std::path::{self, Path};
 use std::sync::Arc;
 use std::time::Duration;
 
-use livepool::for_console::quoted;
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use livepool_messages::to_json;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::de::DeserializeOwned;
+use sha2::{Digest, Sha256};
 use sqlx::any::AnyPoolOptions;
 use sqlx::pool::PoolConnection;
 use sqlx::{Any, AnyConnection, AnyPool, Connection, Transaction};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use crate::call::Outcome;
 use crate::clock::Millis;
+use crate::error::{Error, Result};
+use crate::input::quoted;
 
 const CONNECTIONS: u32 = 8;
 const TIME_TO_CONNECT: Duration = Duration::from_secs(10);
@@ -32,20 +45,27 @@ const POSTGRES_SETTINGS: &str =
     "SET idle_in_transaction_session_timeout = '15s'; SET statement_timeout = '30s'";
 
 pub type Db = AnyConnection;
+pub type Read = PoolConnection<Any>;
+
+/// Makes a query, and binds the values to `$1`, `$2` and so on.
+macro_rules! sql {
+    ($kind:ident, $text:expr $(, $value:expr)* $(,)?) => { sqlx::$kind($text)$(.bind($value))* };
+}
+use sql;
 
 pub struct Store {
-    /// With no secret.
+    /// What messages call the database. It holds no secret.
     pub name: String,
     pool: AnyPool,
     is_postgres: bool,
     /// Writers wait here, and not on a connection that a reader could use.
-    turn: Arc<Mutex<()>>,
+    writer: Arc<Mutex<()>>,
 }
 
-/// Dropping it undoes it.
+/// A transaction, which is rolled back unless it is committed.
 pub struct Write {
     transaction: Transaction<'static, Any>,
-    _turn: OwnedMutexGuard<()>,
+    _writer: OwnedMutexGuard<()>,
 }
 
 impl Store {
@@ -82,35 +102,40 @@ impl Store {
         let pool = opened
             .await
             .map_err(|it| format!("cannot use {name}: {it}"))?;
-        let turn = Arc::default();
+        let writer = Arc::default();
         Ok(Self {
             name,
             pool,
             is_postgres,
-            turn,
+            writer,
         })
     }
 
-    pub async fn read(&self) -> Outcome<PoolConnection<Any>> {
+    pub async fn read(&self) -> Result<Read> {
         Ok(self.pool.acquire().await?)
     }
 
-    /// For a change.
-    pub async fn write(&self) -> Outcome<Write> {
-        let mut write = self.write_facts().await?;
+    /// Begins a change: takes the lock, and raises the revision.
+    pub async fn write(&self) -> Result<Write> {
+        let mut write = self.write_unlocked().await?;
         let lock = sqlx::query("UPDATE console SET revision = revision + 1");
         lock.execute(&mut *write).await?;
         Ok(write)
     }
 
-    /// For what no decision rests on, such as reports. Its first statement must be a write.
-    pub async fn write_facts(&self) -> Outcome<Write> {
-        let _turn = Arc::clone(&self.turn).lock_owned().await;
+    /// Begins a transaction without the lock, for data that no decision rests on, such as reports.
+    /// The transaction's first statement must be a write.
+    pub async fn write_unlocked(&self) -> Result<Write> {
+        let _writer = Arc::clone(&self.writer).lock_owned().await;
         let transaction = self.pool.begin().await?;
-        Ok(Write { transaction, _turn })
+        Ok(Write {
+            transaction,
+            _writer,
+        })
     }
 
-    pub async fn now(&self) -> Outcome<Millis> {
+    /// The time by the database's clock.
+    pub async fn now(&self) -> Result<Millis> {
         let now = sqlx::query_scalar(match self.is_postgres {
             true => "SELECT CAST(extract(epoch FROM clock_timestamp()) * 1000 AS bigint)",
             false => "SELECT CAST(unixepoch('subsec') * 1000 AS bigint)",
@@ -118,10 +143,35 @@ impl Store {
         Ok(now.fetch_one(&self.pool).await?)
     }
 
-    /// It rises with every change.
-    pub async fn revision(&self) -> Outcome<i64> {
+    /// The revision rises with every change.
+    pub async fn revision(&self) -> Result<i64> {
         let revision = sqlx::query_scalar("SELECT revision FROM console");
         Ok(revision.fetch_one(&self.pool).await?)
+    }
+}
+
+/// What is stored in place of a token, or of a key that may be any text.
+pub fn hash(text: &str) -> String {
+    BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(text))
+}
+
+fn from_json<T: DeserializeOwned>(text: &str) -> Result<T> {
+    let cause = |error| format!("the database holds JSON that cannot be read: {error}");
+    serde_json::from_str(text).map_err(|error| Error::Internal(cause(error)))
+}
+
+/// Runs each statement with the same value for `$1`.
+async fn execute_each(db: &mut Db, statements: &[&'static str], value: &str) -> Result {
+    for statement in statements {
+        let query = sqlx::query(*statement).bind(value);
+        query.execute(&mut *db).await?;
+    }
+    Ok(())
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Database(error.to_string())
     }
 }
 
@@ -137,7 +187,7 @@ fn prepare_file(path: &Path) -> Result<String, String> {
 }
 
 impl Write {
-    pub async fn commit(self) -> Outcome<()> {
+    pub async fn commit(self) -> Result {
         Ok(self.transaction.commit().await?)
     }
 }

@@ -1,17 +1,17 @@
-//! The schema's versions. A released one is never edited: a change is the next file.
+//! The schema's versions. A released file is never edited: a change is the next file.
 
 use sqlx::AnyPool;
 
-use crate::call::{Failure, Outcome};
+use crate::error::{Error, Result};
 
 const MIGRATIONS: &[&str] = &[include_str!("1.sql")];
 
-pub(super) async fn migrate(pool: &AnyPool, is_postgres: bool) -> Outcome<()> {
+pub(super) async fn migrate(pool: &AnyPool, is_postgres: bool) -> Result {
     apply(pool, is_postgres, MIGRATIONS).await
 }
 
-/// All that are missing, or none. Replicas that start together take turns.
-async fn apply(pool: &AnyPool, is_postgres: bool, migrations: &[&'static str]) -> Outcome<()> {
+/// Applies every missing migration in one transaction. Replicas that start together take turns.
+async fn apply(pool: &AnyPool, is_postgres: bool, migrations: &[&'static str]) -> Result {
     let begin = if is_postgres {
         "BEGIN"
     } else {
@@ -27,7 +27,7 @@ async fn apply(pool: &AnyPool, is_postgres: bool, migrations: &[&'static str]) -
     let latest = sqlx::query_scalar("SELECT coalesce(max(version), 0) FROM livepool_schema");
     let (stored, known): (i64, _) = (latest.fetch_one(&mut *db).await?, migrations.len() as i64);
     if stored > known {
-        return Err(Failure::Internal(format!(
+        return Err(Error::Internal(format!(
             "its schema has version {stored}, and this livepool-console knows only {known}; \
              run a newer one"
         )));

@@ -110,7 +110,6 @@ fn demos_make_a_fleet_that_the_command_line_shows_and_changes(database: &Databas
             "has changed meanwhile",
         ),
         ("history query", 0, "root token: peak"),
-        ("threads query", 0, ""),
         ("advise", 1, "one service's admin server"),
         ("list --token wrong", 1, "the token is wrong"),
     ] {
@@ -121,6 +120,14 @@ fn demos_make_a_fleet_that_the_command_line_shows_and_changes(database: &Databas
         );
     }
     eventually(|| run("list").1.contains("33 x2"));
+    // A report may find the pool idle. One that does not has its tasks under the instance's name.
+    let instances = each(&console.get("apps/demo/instances")["instances"], "name");
+    let row_start = format!("\n{} ", instances[0].as_str().unwrap());
+    eventually(|| {
+        let (status, table) = run("threads query");
+        assert_eq!(status, 0, "{table}");
+        table.contains(&row_start) && table.contains("simulated lookup")
+    });
 
     // `script` gives it a terminal.
     let screen = database.folder.path().join("screen");

@@ -67,12 +67,14 @@ fn a_document_is_stored_as_written_and_an_invalid_one_is_not(database: &Database
     for (text, cause) in [
         ("[pools.a]\nmax_sise = 1", "max_size"),
         ("[pools.a]\ncore_size = 9\nmax_size = 1", "above max_size"),
-        ("[pools.a", "shop:1"),
+        ("[pools.a", "APP:1"),
         ("", "empty"),
-        ("pools:\n  a: {} # \0", ""),
+        ("pools:\n  a: {} # \0", "APP:2: the text is not UTF-8"),
     ] {
-        console.refused("PUT apps/shop/config", text, (422, cause));
-        console.refused("PUT apps/new/config", text, (422, ""));
+        for app in ["shop", "new"] {
+            let request = format!("PUT apps/{app}/config");
+            console.refused(&request, text, (422, &cause.replace("APP", app)));
+        }
     }
     assert_eq!(console.config(), native);
     assert_eq!(each(&console.get("apps")["apps"], "name"), json!(["shop"]));

@@ -121,14 +121,13 @@ fn absurd_numbers_and_unknown_fields_break_nothing(database: &Database) {
     let console = Replica::start(database);
     console.put("", document(4));
     let wait = json!({"sum": 1e308, "buckets": [[255, u64::MAX], [0, u64::MAX], [60, u64::MAX]]});
-    let pool = json!({
-        "name": "a",
+    let pool = idle_pool_with(json!({
         "settings": {"max_size": u64::MAX},
         "stats": {"queued": u64::MAX},
         "health": {"level": "on fire", "reason": "\0"},
-        "interval": {"seconds": -1, "completed": 1e308, "rejected": -5, "wait": wait},
+        "interval": {"seconds": -1, "busy_threads": 1e308, "completed": u64::MAX, "wait": wait},
         "from_a_later_release": true,
-    });
+    }));
     for name in ["one", "two"] {
         Actor(&console, name).report_with(json!({"pools": [pool], "error": "a\0b"}));
     }
@@ -148,11 +147,27 @@ fn absurd_numbers_and_unknown_fields_break_nothing(database: &Database) {
         r#"{"pools": 1}"#,
         (422, "not a report"),
     );
-    let crowded = json!({"pools": vec![json!({}); 1001]});
-    console.refused(
-        "POST apps/shop/reports?instance=one",
-        crowded,
-        (422, "not a report"),
-    );
+    let with_pools =
+        |count, fields| report_with(json!({"pools": vec![idle_pool_with(fields); count]}));
+    let task = json!({"name": null, "location": "", "running_for_seconds": 1});
+    let mut renamed = with_pools(1, json!({"interval": {"turned_away": 5}}));
+    let interval = renamed["pools"][0]["interval"].as_object_mut().unwrap();
+    interval.remove("rejected");
+    let path = "apps/shop/reports?instance=one";
+    console.ok("POST", path, with_pools(1000, json!({})));
+    for (report, cause) in [
+        (with_pools(1001, json!({})), "too many"),
+        (
+            with_pools(1, json!({"running": vec![task; 17]})),
+            "too many",
+        ),
+        (
+            with_pools(1, json!({"interval": {"rejected": -5}})),
+            "column",
+        ),
+        (renamed, "column"),
+    ] {
+        console.refused(&format!("POST {path}"), report, (422, cause));
+    }
     console.refused("POST apps/shop/reports", "{}", (400, "instance"));
 }

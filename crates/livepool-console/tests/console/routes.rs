@@ -1,11 +1,14 @@
 //! Every route, with every kind of caller.
 
 use std::collections::BTreeSet;
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::process::Command;
 
 use serde_json::json;
 
 use crate::rig::*;
+use crate::support::PATIENCE;
 
 crate::on_each_database! {
     each_route_lets_in_those_that_the_table_names_and_nobody_else
@@ -19,6 +22,7 @@ const TABLE: &str = "
     -?IixVOAtGR GET /
     -?IixVOAtGR GET /assets/{name}
     -?IixVOAtGR GET /healthz
+    -?IixVOAtGR GET /api/v1/openapi.json
     -?IixVOAtGR POST /api/v1/session
     xVOAG PUT /api/v1/password
     xVOAG GET /api/v1/tokens
@@ -142,6 +146,11 @@ fn a_request_that_fits_no_route_says_what_is_wrong(database: &Database) {
     for (request, expected) in [
         ("GET pools", (404, "name an application")),
         ("GET apps/shop/nothing", (404, "no such route")),
+        ("POST apps//audit", (404, "no such route")),
+        ("GET apps//audit", (404, "no such route")),
+        ("GET apps/%FF/config", (400, "not UTF-8")),
+        ("PUT apps/shop/config?reason=%FF", (400, "not UTF-8")),
+        ("GET audit?before=1&before=2", (400, "repeated")),
         ("POST apps/shop/config", (405, "GET, PUT")),
         ("PUT apps/shop/config?colour=red", (400, "colour")),
         ("GET apps/absent/config", (404, "no application")),
@@ -153,6 +162,100 @@ fn a_request_that_fits_no_route_says_what_is_wrong(database: &Database) {
     ] {
         console.refused(request, "", expected);
     }
-    console.refused("PUT apps/shop", " ".repeat(65 << 10), (413, ""));
-    console.refused("PUT apps/shop/config", " ".repeat((4 << 20) + 1), (413, ""));
+    console.refused(
+        "PUT apps/shop",
+        " ".repeat(65 << 10),
+        (413, "limit of 64 KiB"),
+    );
+    console.refused(
+        "PUT apps/shop/config",
+        " ".repeat((4 << 20) + 1),
+        (413, "limit of 4 MiB"),
+    );
+}
+
+#[test]
+fn the_openapi_file_has_every_route_of_the_api() {
+    let database = Database::sqlite();
+    let api = Replica::start(&database).with("").get("openapi.json");
+    let mut described = BTreeSet::new();
+    for (path, methods) in api["paths"].as_object().unwrap() {
+        for (method, route) in methods.as_object().unwrap() {
+            let is_open = route["security"] == json!([]);
+            described.insert((method.to_uppercase(), path.as_str(), is_open));
+        }
+    }
+    let rows = table().filter(|[.., path]| path.starts_with("/api/") && !path.ends_with(".json"));
+    let expected = rows.map(|[who, method, path]| (method.into(), path, who.contains('-')));
+    assert_eq!(described, BTreeSet::from_iter(expected));
+
+    let body = &api["paths"]["/api/v1/users/{name}"]["put"]["requestBody"]["content"];
+    let fits = |user| jsonschema::is_valid(&body["application/json"]["schema"], &user);
+    assert!(fits(json!({"role": null})) && !fits(json!({"role": "king"})));
+}
+
+#[test]
+fn a_refusal_does_not_wait_for_the_body_and_every_reply_has_the_safety_headers() {
+    let database = Database::sqlite();
+    let console = Replica::start(&database);
+    for (request, token, length, status, header) in [
+        (
+            "PUT /api/v1/apps/a",
+            "wrong",
+            9,
+            401,
+            "www-authenticate: Bearer",
+        ),
+        (
+            "PUT /api/v1/apps/a?b",
+            ROOT,
+            9,
+            400,
+            "content-type: application/json",
+        ),
+        (
+            "PUT /api/v1/apps/a",
+            ROOT,
+            1 << 20,
+            413,
+            "content-type: application/json",
+        ),
+        ("POST /api/v1/apps/a", ROOT, 9, 405, "allow: PUT, DELETE"),
+        (
+            "POST /nothing",
+            ROOT,
+            9,
+            404,
+            "content-type: application/json",
+        ),
+        (
+            "HEAD /assets/dom.js",
+            "",
+            0,
+            200,
+            "content-type: text/javascript; charset=utf-8",
+        ),
+    ] {
+        let (mut stream, mut reply) = (TcpStream::connect(console.host()).unwrap(), String::new());
+        let headers = format!("Authorization: Bearer {token}\r\nContent-Length: {length}");
+        write!(
+            stream,
+            "{request} HTTP/1.1\r\n{headers}\r\nConnection: close\r\nExpect: 100-continue\r\n\r\n"
+        )
+        .unwrap();
+        // A server that began to read the body would answer 100 first.
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.read_to_string(&mut reply).unwrap();
+        assert!(reply.starts_with(&format!("HTTP/1.1 {status} ")), "{reply}");
+        for expected in [
+            header,
+            "content-security-policy: default-src 'none';",
+            "x-content-type-options: nosniff",
+            "referrer-policy: no-referrer",
+            "cache-control: no-store",
+            "cross-origin-resource-policy: same-origin",
+        ] {
+            assert!(reply.contains(expected), "{request}: {reply}");
+        }
+    }
 }

@@ -13,7 +13,7 @@ pub(crate) mod query;
 mod reads;
 pub(crate) mod reply;
 mod routes;
-pub(crate) mod server;
+mod server;
 mod view;
 
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};

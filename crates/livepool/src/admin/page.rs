@@ -20,22 +20,27 @@ pub(super) fn index(_: &Call<'_>) -> Result<Reply, Refusal> {
 }
 
 pub(super) fn asset(call: &Call<'_>) -> Result<Reply, Refusal> {
-    asset_among(&[], &call.name)
+    let found = asset_among(&[], &call.name);
+    let (content_type, content) = found.ok_or_else(|| Refusal::new(404, "no such file"))?;
+    Ok(Reply::new(content_type, content))
 }
 
-/// One of the page's files, or of `more`.
-pub fn asset_among(more: &[(&str, &str)], name: &str) -> Result<Reply, Refusal> {
+/// Returns the media type and the content of one of the page's files, or of one of `more`.
+pub(crate) fn asset_among(
+    more: &[(&'static str, &'static str)],
+    name: &str,
+) -> Option<(&'static str, &'static str)> {
     let generated = [("settings.js", super::form::SETTINGS_JS.as_str())];
     let found = more
         .iter()
         .chain(ASSETS)
         .chain(&generated)
         .find(|(it, _)| *it == name);
-    let (name, content) = found.ok_or_else(|| Refusal::new(404, "no such file"))?;
+    let (name, content) = found?;
     let content_type = match name.rsplit('.').next() {
         Some("css") => "text/css; charset=utf-8",
         Some("svg") => "image/svg+xml",
         _ => "text/javascript; charset=utf-8",
     };
-    Ok(Reply::new(content_type, *content))
+    Some((content_type, *content))
 }

@@ -7,16 +7,16 @@ use crate::config::Quoted;
 
 /// Those of a query's parameters that its route knows.
 #[derive(Debug)]
-pub struct Query(Vec<(&'static str, String)>);
+pub(crate) struct Query(Vec<(&'static str, String)>);
 
-pub fn decode(text: &str) -> Result<String, Refusal> {
+pub(crate) fn decode(text: &str) -> Result<String, Refusal> {
     let decoded = percent_decode_str(text).decode_utf8().map(String::from);
     decoded.map_err(|_| Refusal::new(400, "the address is not UTF-8"))
 }
 
 impl Query {
     /// A route that changes something refuses unknown parameters, so that a misspelt `dry_run` changes nothing.
-    pub fn of(head: &http::request::Parts, known: &[&'static str]) -> Result<Self, Refusal> {
+    pub(crate) fn of(head: &http::request::Parts, known: &[&'static str]) -> Result<Self, Refusal> {
         let mut found = Vec::new();
         let pairs = head.uri.query().unwrap_or_default().split('&');
         for pair in pairs.filter(|it| !it.is_empty()) {
@@ -41,13 +41,13 @@ impl Query {
         Ok(Self(found))
     }
 
-    pub fn text(&self, name: &str) -> Option<&str> {
+    pub(crate) fn text(&self, name: &str) -> Option<&str> {
         let found = self.0.iter().find(|(held, _)| *held == name);
         found.map(|(_, value)| value.as_str())
     }
 
     /// `parse`'s error completes a sentence that starts with the value.
-    pub fn get<T>(
+    pub(crate) fn get<T>(
         &self,
         name: &str,
         parse: impl FnOnce(&str) -> Result<T, String>,
@@ -59,13 +59,13 @@ impl Query {
         self.text(name).map(parse).transpose()
     }
 
-    pub fn number(&self, name: &str) -> Result<Option<u64>, Refusal> {
+    pub(crate) fn number(&self, name: &str) -> Result<Option<u64>, Refusal> {
         self.get(name, |text| {
             text.parse().map_err(|_| "is not a whole number".into())
         })
     }
 
-    pub fn flag(&self, name: &str) -> Result<bool, Refusal> {
+    pub(crate) fn flag(&self, name: &str) -> Result<bool, Refusal> {
         let flag = self.get(name, |text| match &*text.to_lowercase() {
             "" | "1" | "true" => Ok(true),
             "0" | "false" => Ok(false),

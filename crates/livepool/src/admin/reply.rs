@@ -7,13 +7,13 @@ use serde_core::Serialize;
 
 use crate::config::edits::BadEdit;
 
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+pub(crate) const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'";
 
 #[derive(Debug)]
-pub struct Reply {
-    pub status: u16,
+pub(crate) struct Reply {
+    pub(crate) status: u16,
     content_type: &'static str,
     /// The `Allow` header of a 405, which lists the methods that the path takes.
     allow: Option<String>,
@@ -21,16 +21,16 @@ pub struct Reply {
 }
 
 #[derive(Debug)]
-pub struct Refusal {
-    pub status: u16,
-    pub message: String,
+pub(crate) struct Refusal {
+    pub(crate) status: u16,
+    pub(crate) message: String,
     /// The setting at fault.
     key: Option<String>,
     allow: Option<String>,
 }
 
 impl Reply {
-    pub fn new(content_type: &'static str, body: impl Into<String>) -> Self {
+    pub(crate) fn new(content_type: &'static str, body: impl Into<String>) -> Self {
         Self {
             status: 200,
             content_type,
@@ -39,11 +39,11 @@ impl Reply {
         }
     }
 
-    pub fn json(message: &impl Serialize) -> Self {
+    pub(crate) fn json(message: &impl Serialize) -> Self {
         Self::new("application/json", to_json(message))
     }
 
-    pub fn into_response(self) -> Response<String> {
+    pub(crate) fn into_response(self) -> Response<String> {
         let mut response = Response::builder()
             .status(self.status)
             .header(header::CONTENT_TYPE, self.content_type)
@@ -59,13 +59,6 @@ impl Reply {
             response = response.header(header::ALLOW, methods);
         }
         response.body(self.body).expect("every header is ours")
-    }
-}
-
-#[cfg(feature = "__console_server")]
-impl From<serde_json::Value> for Reply {
-    fn from(json: serde_json::Value) -> Self {
-        Self::json(&json)
     }
 }
 
@@ -88,7 +81,7 @@ impl From<BadEdit> for Refusal {
 }
 
 impl Refusal {
-    pub fn new(status: u16, message: impl Into<String>) -> Self {
+    pub(crate) fn new(status: u16, message: impl Into<String>) -> Self {
         Self {
             status,
             message: message.into(),
@@ -97,11 +90,11 @@ impl Refusal {
         }
     }
 
-    pub fn about(self, key: Option<String>) -> Self {
+    pub(crate) fn about(self, key: Option<String>) -> Self {
         Self { key, ..self }
     }
 
-    pub fn allowing(self, methods: String) -> Self {
+    pub(crate) fn allowing(self, methods: String) -> Self {
         let allow = Some(methods);
         Self { allow, ..self }
     }

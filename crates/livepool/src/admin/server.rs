@@ -145,7 +145,7 @@ async fn answer(
     reply.unwrap_or_else(|| Err(Refusal::new(500, "the request made the server panic")))
 }
 
-pub async fn read_body(body: Incoming, most: usize, time: Duration) -> Result<Bytes, Refusal> {
+async fn read_body(body: Incoming, most: usize, time: Duration) -> Result<Bytes, Refusal> {
     let too_large = || {
         let limit = match most >> 20 {
             0 => format!("{} KiB", most >> 10),

@@ -8,6 +8,8 @@ pub use client::Client;
 pub use database::Database;
 use livepool::Registry;
 use livepool::for_console::digest;
+use livepool_messages::pool::Stats;
+use livepool_messages::report::IntervalCounts;
 pub use replica::{ROOT, Replica, serve};
 use serde_json::{Value, json};
 
@@ -46,18 +48,16 @@ impl Actor<'_> {
     }
 
     pub fn report_stats(&self, stats: Value, interval: Value) {
-        let settings = json!({"core_size": 1, "max_size": 4, "queue_capacity": 10});
-        let pool = json!({"name": "a", "settings": settings, "stats": stats, "interval": interval});
+        let pool = idle_pool_with(json!({"stats": stats, "interval": interval}));
         self.report_with(json!({"pools": [pool]}));
     }
 
     pub fn report_with(&self, fields: Value) {
         let mark = format!("{:?}", std::time::Instant::now());
-        let digest = digest(&self.document());
-        let mut report =
-            json!({"follows": true, "settled": true, "digest": digest, "livepool": mark});
-        for (key, value) in fields.as_object().unwrap() {
-            report[key] = value.clone();
+        let mut report = report_with(fields);
+        report["livepool"] = json!(mark);
+        if report["digest"].is_null() {
+            report["digest"] = json!(digest(&self.document()));
         }
         let Self(client, name) = self;
         client.ok("POST", &format!("{APP}/reports?instance={name}"), report);
@@ -66,6 +66,38 @@ impl Actor<'_> {
             client.json("GET", &path, "").1["livepool"].take()
         });
     }
+}
+
+/// A whole report with no pools, apart from these fields.
+pub fn report_with(fields: Value) -> Value {
+    let report = json!({
+        "livepool": "0.1.0", "follows": true, "settled": true, "source": null, "digest": null,
+        "refused": null, "error": null, "pools": [], "more_pools": 0,
+    });
+    merged(report, fields)
+}
+
+/// The whole report of an idle pool `a`, apart from these fields.
+pub fn idle_pool_with(fields: Value) -> Value {
+    let pool = json!({
+        "name": "a",
+        "settings": {"core_size": 1, "max_size": 4, "queue_capacity": 10},
+        "stats": Stats::default(),
+        "health": {"level": "idle", "reason": null},
+        "running": [],
+        "interval": IntervalCounts::default(),
+    });
+    merged(pool, fields)
+}
+
+fn merged(mut base: Value, more: Value) -> Value {
+    let Value::Object(fields) = more else {
+        return more;
+    };
+    for (key, value) in fields {
+        base[&key] = merged(base[&key].take(), value);
+    }
+    base
 }
 
 /// One second, in which each task that was not rejected waited for about 75 µs.

@@ -1,0 +1,319 @@
+//! Reading, comparing, hiding and editing a document's text. The library's reader decides what is valid.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use livepool::for_console::{self, Draft};
+use livepool::{ConfigError, Document};
+use livepool_messages::console::{Difference, SettingEdits};
+use livepool_messages::error::ErrorDetail;
+use livepool_messages::pool::{SettingValue, Settings};
+use toml_edit::{DocumentMut, Item, Table, TableLike};
+
+use crate::error::{Error, Result};
+
+pub const MAX_BYTES: usize = for_console::MAX_DOCUMENT_BYTES;
+const HIDDEN: &str = "(hidden)";
+/// Any other key of a channel may hold a secret.
+const OPEN_CHANNEL_KEYS: [&str; 9] = [
+    "kind",
+    "enabled",
+    "timeout",
+    "per_minute",
+    "mention",
+    "port",
+    "tls",
+    "from",
+    "to",
+];
+
+/// The edits to each pool's settings.
+pub type Edits = BTreeMap<String, SettingEdits>;
+
+/// What an instance reports to say which text it runs.
+pub fn digest(text: &str) -> String {
+    for_console::digest(text)
+}
+
+/// The text that a document's bytes stand for.
+pub fn decode(app: &str, bytes: &[u8]) -> Result<String> {
+    // An instance would drop a second byte order mark, and so compute another digest.
+    let text = Draft::decode(app, bytes)?;
+    Ok(text.trim_start_matches('\u{feff}').into())
+}
+
+/// Reads a JSON object of settings, each spelled as in a document.
+pub fn read_edits(json: &[u8]) -> Result<SettingEdits> {
+    let edits = for_console::read_edits(json);
+    edits.map_err(|ErrorDetail { key, message }| Error::InvalidSetting { key, message })
+}
+
+/// A valid document, as livepool's own TOML has it. That leaves out comments and the rest of a
+/// Spring file, where there may be secrets that nobody could tell from text.
+#[derive(Default)]
+pub struct Outline {
+    /// Each value by its path. A value that differs in a Spring profile also appears as `key (profile)`.
+    values: Values,
+    pub without_secrets: String,
+    /// Each pool's settings, if code adds none.
+    pub pools: BTreeMap<String, Settings>,
+    pub warnings: Vec<String>,
+}
+
+type Values = BTreeMap<Vec<String>, Written>;
+
+struct Written {
+    text: String,
+    is_secret: bool,
+}
+
+impl Outline {
+    pub fn read(app: &str, text: &str) -> Result<Self> {
+        let (mut outline, mut of_profiles) = (Self::default(), Values::new());
+        Draft::read(app, text, |profile, document| -> Result {
+            let Some(profile) = profile else {
+                return Self::of(&document).map(|usual| outline = usual);
+            };
+            let values = &outline.values;
+            let mut own = values_of(&document)?.0;
+            for path in values.keys() {
+                own.entry(path.clone()).or_insert_with(Written::unset);
+            }
+            own.retain(|path, it| values.get(path).is_none_or(|usual| usual.text != it.text));
+            for (mut path, value) in own {
+                path.last_mut()
+                    .expect("it has a key")
+                    .push_str(&format!(" ({profile})"));
+                of_profiles.insert(path, value);
+            }
+            Ok(())
+        })?;
+        outline.values.append(&mut of_profiles);
+        Ok(outline)
+    }
+
+    fn of(document: &Document) -> Result<Self> {
+        let pools = document
+            .pools()
+            .map(|(name, it)| (name.into(), for_console::settings(it)));
+        let (pools, warnings) = (pools.collect(), document.warnings());
+        let (values, without_secrets) = values_of(document)?;
+        Ok(Self {
+            values,
+            without_secrets,
+            pools,
+            warnings,
+        })
+    }
+
+    /// The values that are written directly in the table at that path.
+    pub fn written(&self, path: &[&str]) -> BTreeMap<String, String> {
+        let start = Vec::from_iter(path.iter().map(|it| it.to_string()));
+        let under = self.values.range(start.clone()..);
+        let under = under.take_while(|(found, _)| found.starts_with(&start));
+        let own = under.filter(|(found, _)| found.len() == path.len() + 1);
+        own.map(|(found, value)| (found[path.len()].clone(), value.shown().into()))
+            .collect()
+    }
+
+    pub fn differences(&self, new: &Self) -> Vec<Difference> {
+        let paths = BTreeSet::from_iter(self.values.keys().chain(new.values.keys()));
+        let changed = paths.into_iter().filter_map(|path| {
+            let (old, new) = (self.values.get(path), new.values.get(path));
+            let (pool, key) = match &path[..] {
+                [root, pool, key @ ..] if root == "pools" => (Some(pool.clone()), key),
+                key => (None, key),
+            };
+            let shown = |it: Option<&Written>| it.map_or(Difference::UNSET, Written::shown).into();
+            let is_changed = old.map(|it| &it.text) != new.map(|it| &it.text);
+            is_changed.then(|| Difference {
+                pool,
+                key: key.join("."),
+                old: shown(old),
+                new: shown(new),
+                expires: None,
+            })
+        });
+        let pools = BTreeSet::from_iter(self.pools.keys().chain(new.pools.keys()));
+        let added_or_removed = pools.into_iter().filter_map(|pool| {
+            let [old, new] = [self, new].map(|it| it.pools.contains_key(pool));
+            Difference::of(Some(pool), "declared", old, new)
+        });
+        let mut differences = Vec::from_iter(added_or_removed.chain(changed));
+        differences.sort_by(|a, b| a.pool.cmp(&b.pool));
+        differences
+    }
+}
+
+impl Written {
+    fn unset() -> Self {
+        let (text, is_secret) = (Difference::UNSET.into(), false);
+        Self { text, is_secret }
+    }
+
+    fn shown(&self) -> &str {
+        if self.is_secret { HIDDEN } else { &self.text }
+    }
+}
+
+/// Returns the document's values, and its TOML with the secrets hidden.
+fn values_of(document: &Document) -> Result<(Values, String)> {
+    let (mut tree, mut values) = (parse(&document.to_toml())?, Values::new());
+    take_values(tree.as_table_mut(), &mut Vec::new(), &mut values);
+    Ok((values, tree.to_string()))
+}
+
+/// Copies the table's values into `values`, and hides the secrets in the table.
+fn take_values(table: &mut Table, path: &mut Vec<String>, values: &mut Values) {
+    for (key, item) in table.iter_mut() {
+        // Only the names of pools and channels depend on letter case.
+        let is_name = matches!(&path[..], [root] if root == "pools") || is_under_channels(path, 2);
+        path.push(if is_name {
+            key.get().into()
+        } else {
+            key.to_lowercase()
+        });
+        match item {
+            Item::Table(inner) => take_values(inner, path, values),
+            _ => {
+                let text = item
+                    .as_str()
+                    .map_or_else(|| item.to_string().trim().into(), String::from);
+                let is_secret = is_under_channels(path, path.len())
+                    && !path
+                        .get(3)
+                        .is_some_and(|it| OPEN_CHANNEL_KEYS.contains(&it.as_str()))
+                    && !only_names_a_variable(&text);
+                if is_secret {
+                    *item = toml_edit::value(HIDDEN);
+                }
+                values.insert(path.clone(), Written { text, is_secret });
+            }
+        }
+        path.pop();
+    }
+}
+
+fn is_under_channels(path: &[String], depth: usize) -> bool {
+    path.len() == depth
+        && matches!(path, [root, table, ..] if root == "alerts" && table == "channels")
+}
+
+fn only_names_a_variable(text: &str) -> bool {
+    let name = text.strip_prefix("${").and_then(|it| it.strip_suffix('}'));
+    // An instance that lacks the variable reports its name, so that is no secret.
+    let is_plain = |it: char| it.is_ascii_alphanumeric() || "_.-".contains(it);
+    name.is_some_and(|it| it.trim_end_matches(':').chars().all(is_plain))
+}
+
+/// The parser's error is not shown, because it quotes the text, which may hold secrets.
+fn parse(toml: &str) -> Result<DocumentMut> {
+    toml.parse()
+        .map_err(|_| Error::Invalid("the console cannot edit or compare this TOML".into()))
+}
+
+pub struct Edited {
+    pub text: String,
+    /// True if the text was in another format, and has been rewritten as TOML.
+    pub is_rewritten: bool,
+}
+
+/// The text with those values in it. TOML keeps its comments and its layout.
+pub fn edit(app: &str, text: &str, edits: &Edits) -> Result<Edited> {
+    let rewritten = if text.is_empty() {
+        None
+    } else {
+        as_toml(app, text)?
+    };
+    let mut tree = parse(rewritten.as_deref().unwrap_or(text))?;
+    let pools = spelling(tree.as_table(), "pools");
+    let pools = child(tree.as_table_mut(), &pools, true)?;
+    for (pool, settings) in edits {
+        let entry = child(pools, pool, false)?;
+        settings
+            .iter()
+            .for_each(|(key, value)| set(entry, key, value));
+    }
+    let edited = Edited {
+        text: tree.to_string(),
+        is_rewritten: rewritten.is_some(),
+    };
+    check(app, &edited.text).map_err(|error| {
+        // The error loses its line, since nobody has seen the edited text, and keeps only the last
+        // part of its key, by which a form knows the setting.
+        let (whole, path) = (error.to_string(), error.key().unwrap_or_default());
+        let cause = whole
+            .split_once(&format!("{path}: "))
+            .map_or(&*whole, |(_, it)| it);
+        let key = path.rsplit('.').next().unwrap_or_default();
+        let (key, message) = (Some(key.into()), format!("{key}: {cause}"));
+        Error::InvalidSetting { key, message }
+    })?;
+    Ok(edited)
+}
+
+fn check(app: &str, text: &str) -> Result<Draft, ConfigError> {
+    Draft::read(app, text, |_, _| Ok(()))
+}
+
+/// Rewrites the text as TOML. Returns `None` if it is TOML already.
+fn as_toml(app: &str, text: &str) -> Result<Option<String>> {
+    let mut toml = String::new();
+    let draft = Draft::read(app, text, |profile, document| -> Result {
+        if profile.is_none() {
+            toml = document.to_toml();
+        }
+        Ok(())
+    })?;
+    if draft.is_toml {
+        return Ok(None);
+    }
+    if !check(app, &toml).is_ok_and(|it| it.variables == draft.variables) {
+        let cause = "this would rewrite the document as livepool's TOML, and lose some of its \
+            placeholders or profiles; edit it as text";
+        return Err(Error::Invalid(cause.into()));
+    }
+    Ok(Some(toml))
+}
+
+/// The key in the letter case that the table has it in.
+fn spelling(table: &dyn TableLike, key: &str) -> String {
+    let found = table
+        .iter()
+        .find(|(found, _)| found.eq_ignore_ascii_case(key));
+    found.map_or(key, |(found, _)| found).into()
+}
+
+fn child<'a>(
+    table: &'a mut dyn TableLike,
+    key: &str,
+    is_implicit: bool,
+) -> Result<&'a mut dyn TableLike> {
+    if !table.contains_key(key) {
+        let mut new = Table::new();
+        new.set_implicit(is_implicit);
+        table.insert(key, Item::Table(new));
+    }
+    let found = table.get_mut(key).and_then(Item::as_table_like_mut);
+    found.ok_or_else(|| {
+        Error::Invalid("the console cannot edit this document; edit it as text".into())
+    })
+}
+
+fn set(entry: &mut dyn TableLike, key: &str, value: &Option<SettingValue>) {
+    let key = spelling(entry, key);
+    let mut new = match value {
+        None => return drop(entry.remove(&key)),
+        Some(SettingValue::Flag(flag)) => toml_edit::Value::from(*flag),
+        Some(SettingValue::Text(text)) => text.into(),
+        Some(SettingValue::Number(number)) => {
+            (number.as_i64()).map_or_else(|| number.to_string().into(), Into::into)
+        }
+    };
+    match entry.get_mut(&key).and_then(Item::as_value_mut) {
+        Some(old) => {
+            *new.decor_mut() = old.decor().clone();
+            *old = new;
+        }
+        None => drop(entry.insert(&key, new.into())),
+    }
+}

@@ -1,0 +1,62 @@
+//! Why something could not be done. `web` gives each kind its status.
+
+use std::fmt;
+
+use livepool::ConfigError;
+
+pub type Result<T = (), E = Error> = std::result::Result<T, E>;
+
+/// The caller sees the text of every kind but `Database` and `Internal`, whose text is logged.
+#[derive(Debug)]
+pub enum Error {
+    /// A parameter is missing or cannot be read.
+    Malformed(String),
+    Unauthenticated(String),
+    Forbidden(String),
+    NotFound(String),
+    /// The present state does not allow the change.
+    Conflict(String),
+    Invalid(String),
+    /// A document or an edit is invalid. `key` names the setting at fault, if there is one.
+    InvalidSetting {
+        key: Option<String>,
+        message: String,
+    },
+    TooManyAttempts(String),
+    Overloaded(String),
+    Database(String),
+    Internal(String),
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Database(cause) => write!(f, "the database failed: {cause}"),
+            Self::Malformed(message)
+            | Self::Unauthenticated(message)
+            | Self::Forbidden(message)
+            | Self::NotFound(message)
+            | Self::Conflict(message)
+            | Self::Invalid(message)
+            | Self::InvalidSetting { message, .. }
+            | Self::TooManyAttempts(message)
+            | Self::Overloaded(message)
+            | Self::Internal(message) => f.write_str(message),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<ConfigError> for Error {
+    fn from(error: ConfigError) -> Self {
+        let (key, message) = (error.key().map(Into::into), error.to_string());
+        Self::InvalidSetting { key, message }
+    }
+}
+
+impl From<tokio::task::JoinError> for Error {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Self::Internal(error.to_string())
+    }
+}

@@ -1,0 +1,6 @@
+//! Managing users, their roles, their sessions and their tokens.
+
+mod passwords;
+pub mod sessions;
+pub mod tokens;
+pub mod users;

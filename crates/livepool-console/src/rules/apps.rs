@@ -1,0 +1,125 @@
+//! Applications. An application is the instances that share one document.
+
+use livepool_messages::console::{
+    self as api, AppChange, AppStatus, Apps, Difference, Role, Rollout, Standing, VersionState,
+};
+
+use super::context::Context;
+use crate::clock;
+use crate::error::{Error, Result};
+use crate::input::{label, quoted};
+use crate::store::apps::{self, App};
+use crate::store::{Db, instances, versions};
+
+pub async fn get(db: &mut Db, name: &str) -> Result<App> {
+    let missing = || Error::NotFound(format!("no application {}", quoted(name)));
+    apps::find(db, name).await?.ok_or_else(missing)
+}
+
+/// The context's application. If there is none and the caller may add it, a new one that is not stored.
+pub async fn get_or_new(cx: &Context, db: &mut Db) -> Result<App> {
+    if !cx.who.is(Role::Administrator, "") || apps::find(db, &cx.app).await?.is_some() {
+        return get(db, &cx.app).await;
+    }
+    let ending = cx.app.rsplit_once('.').unwrap_or_default().1.to_lowercase();
+    if ["toml", "yaml", "yml", "json", "properties"].contains(&&*ending) {
+        let cause = "an application's name must not end as a file's does";
+        return Err(Error::Invalid(cause.into()));
+    }
+    Ok(App::new(&cx.app))
+}
+
+/// As [`get_or_new`], but a new application is stored.
+pub async fn get_or_add(cx: &Context, db: &mut Db) -> Result<App> {
+    let app = get_or_new(cx, db).await?;
+    if app.revision == 0 {
+        apps::insert(db, &app.name).await?;
+        let entry = cx.entry("added the application", &app.name);
+        entry.record(db).await?;
+    }
+    Ok(app)
+}
+
+async fn view(cx: &Context, app: App) -> Result<api::App> {
+    let delivery = cx.console.delivery(&app.name).await?;
+    let mut db = cx.read().await?;
+    let instances = instances::all(&mut db, &app.name).await?;
+    let live = Vec::from_iter(instances.iter().filter(|it| !cx.console.is_silent(it)));
+    let lagging = (live.iter()).filter(|it| delivery.standing(it) == Standing::Lagging);
+    let undecided = versions::undecided(&mut db, &app.name).await?.into_iter();
+    let (proposals, staged): (Vec<_>, Vec<_>) =
+        undecided.partition(|it| it.state == VersionState::Proposed);
+    Ok(api::App {
+        needs_approval: app.needs_approval(),
+        role: cx.who.role(&app.name),
+        name: app.name,
+        team: app.team,
+        environment: app.environment,
+        version: app.version,
+        instances: instances.len(),
+        lagging: lagging.count(),
+        silent: instances.len() - live.len(),
+        troubled: live.iter().filter(|it| it.troubled > 0).count(),
+        rollout: staged.first().map(|it| Rollout {
+            version: it.number,
+            state: it.state,
+        }),
+        proposals: proposals.len(),
+    })
+}
+
+/// Lists the applications that the caller may see.
+pub async fn list(cx: &Context) -> Result<Apps> {
+    let (all, mut apps) = (apps::all(&mut *cx.read().await?).await?, Vec::new());
+    for app in all {
+        if cx.who.is(Role::Viewer, &app.name) {
+            apps.push(view(cx, app).await?);
+        }
+    }
+    Ok(Apps { apps })
+}
+
+pub async fn status(cx: &Context) -> Result<AppStatus> {
+    let app = get(&mut *cx.read().await?, &cx.app).await?;
+    Ok(AppStatus {
+        app: view(cx, app).await?,
+        time: clock::text(clock::now()),
+        retention_seconds: cx.console.retention.as_secs(),
+    })
+}
+
+pub async fn put(cx: &Context, change: AppChange) -> Result<AppStatus> {
+    let mut db = cx.write().await?;
+    let old = get_or_add(cx, &mut db).await?;
+    let team = label("team", change.team.as_ref().unwrap_or(&old.team).trim())?;
+    let environment = change.environment.as_ref().unwrap_or(&old.environment);
+    let environment = label("environment", environment.trim())?;
+    let needs_approval = change.needs_approval.unwrap_or(old.needs_approval());
+    apps::update(&mut db, &cx.app, &team, &environment, needs_approval).await?;
+    let changes = [
+        Difference::of(None, "team", &old.team, team),
+        Difference::of(None, "environment", &old.environment, environment),
+        Difference::of(None, "needs_approval", old.needs_approval(), needs_approval),
+    ];
+    let changes = Vec::from_iter(changes.into_iter().flatten());
+    if !changes.is_empty() {
+        let entry = cx.entry("changed the application", &cx.app);
+        entry.with(&changes).record(&mut db).await?;
+    }
+    db.commit().await?;
+    status(cx).await
+}
+
+pub async fn delete(cx: &Context) -> Result {
+    let mut db = cx.write().await?;
+    get(&mut db, &cx.app).await?;
+    let instances = instances::all(&mut db, &cx.app).await?;
+    if instances.iter().any(|it| !cx.console.is_silent(it)) {
+        let cause = "the application still has instances that report";
+        return Err(Error::Conflict(cause.into()));
+    }
+    apps::delete(&mut db, &cx.app).await?;
+    let entry = cx.entry("removed the application", &cx.app);
+    entry.record(&mut db).await?;
+    db.commit().await
+}

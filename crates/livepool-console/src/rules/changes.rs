@@ -1,0 +1,194 @@
+//! Writing a new version of a document. A dry run only shows what that would do.
+
+use std::collections::BTreeSet;
+
+use livepool_messages::console::{
+    Difference, Named, Plan, PlanState, PlannedPool, PlannedVersion, SettingEdits, VersionState,
+};
+use tokio::task::spawn_blocking;
+
+use super::context::Context;
+use super::options::ChangeOptions;
+use super::{apps, pools, rollout, versions};
+use crate::document::{self, Edits, Outline};
+use crate::error::{Error, Result};
+use crate::evidence::Stage;
+use crate::store::apps::App;
+use crate::store::versions::Version;
+use crate::store::{self, Db, instances};
+
+const MOST_PROPOSALS: usize = 20;
+const REWRITTEN: &str =
+    "this rewrites the document as livepool's TOML, without its comments or other keys";
+
+pub enum Change {
+    Text(String),
+    /// New settings for the pool with this name.
+    Settings(String, SettingEdits),
+    /// The text of the version with this number.
+    Restore(i64),
+}
+
+pub async fn make(
+    cx: &Context,
+    change: Change,
+    stage: Option<Stage>,
+    options: ChangeOptions,
+) -> Result<Plan> {
+    if let Change::Settings(pool, _) = &change {
+        // A misspelt name must not declare a pool.
+        pools::check_known(cx, pool).await?;
+    }
+    if options.dry_run {
+        let mut db = cx.read().await?;
+        let app = apps::get_or_new(cx, &mut db).await?;
+        return Ok(prepare(cx, &mut db, app, change, stage, &options).await?.0);
+    }
+    let mut db = cx.write().await?;
+    let app = apps::get_or_add(cx, &mut db).await?;
+    let (mut plan, new) = prepare(cx, &mut db, app, change, stage, &options).await?;
+    if let Some((mut version, text)) = new {
+        store::versions::insert(&mut db, &mut version, &text).await?;
+        let (state, actor) = (version.state, &cx.who.actor);
+        versions::transition(&mut db, &mut version, state, actor, &options.reason).await?;
+        db.commit().await?;
+        if state == VersionState::Released {
+            plan.version = version.number;
+        }
+        if let Some(planned) = &mut plan.new_version {
+            planned.number = Some(version.number);
+        }
+    }
+    Ok(plan)
+}
+
+/// Returns what the change would do, and the version and text to store unless nothing would change.
+async fn prepare(
+    cx: &Context,
+    db: &mut Db,
+    app: App,
+    change: Change,
+    stage: Option<Stage>,
+    options: &ChangeOptions,
+) -> Result<(Plan, Option<(Version, String)>)> {
+    options.check_not_stale(&app)?;
+    let mut version = Version {
+        app: app.name.clone(),
+        base: app.version,
+        author: cx.who.actor.clone(),
+        person: cx.who.person.clone(),
+        reason: options.reason.clone(),
+        stage,
+        ..Version::default()
+    };
+    let released = store::versions::text(db, &app.name, app.version).await?;
+    let (mut pool, mut is_undo) = (None, false);
+    let (text, edits) = match change {
+        Change::Text(text) => (text, None),
+        Change::Settings(name, settings) => {
+            pool = Some(name.clone());
+            let edits = Edits::from([(name, settings)]);
+            (released.clone().unwrap_or_default(), Some(edits))
+        }
+        Change::Restore(number) => {
+            (version.restores, is_undo) = (number, undoes_latest(db, &app, number).await?);
+            (restorable_text(db, &app, number).await?, None)
+        }
+    };
+    let name = app.name.clone();
+    let compared = spawn_blocking(move || compare(&name, released.as_deref(), text, edits));
+    let (text, before, mut after) = compared.await??;
+    version.changes = before.differences(&after);
+
+    // Even the released text is refused meanwhile, because the rollout would replace it.
+    versions::check_none_is_rolling_out(db, &app.name).await?;
+    if let (Some(stage), Some(_)) = (&mut version.stage, &text) {
+        stage.changed = changed_pools(&version.changes, &before, &after);
+        version.evidence = rollout::begin(&cx.console, db, &app, stage).await?;
+    }
+    let state;
+    (state, version.state) = if text.is_none() {
+        (PlanState::Unchanged, VersionState::Released)
+    } else if app.needs_approval() && !is_undo {
+        if store::versions::undecided(db, &app.name).await?.len() >= MOST_PROPOSALS {
+            let cause = format!("{MOST_PROPOSALS} changes already wait for approval");
+            return Err(Error::Conflict(cause));
+        }
+        (PlanState::Proposed, VersionState::Proposed)
+    } else if version.stage.is_some() {
+        (PlanState::Staging, VersionState::Staging)
+    } else {
+        (PlanState::Released, VersionState::Released)
+    };
+
+    let mut live = instances::all(db, &app.name).await?;
+    live.retain(|it| !cx.console.is_silent(it));
+    let followers = live.iter().filter(|it| it.follows());
+    let followers = Vec::from_iter(followers.map(|it| it.name.clone()));
+    let plan = Plan {
+        dry_run: options.dry_run,
+        version: app.version,
+        state,
+        changes: version.changes.clone(),
+        instances: Named::of(&followers),
+        new_version: Some(PlannedVersion {
+            number: None,
+            first: version.stage.as_ref().map(|it| Named::of(&it.first)),
+            report_only: live.len() - followers.len(),
+        }),
+        pool: pool.map(|name| PlannedPool {
+            settings: after.pools.remove(&name),
+            name,
+        }),
+        warnings: after.warnings,
+    };
+    Ok((plan, text.map(|text| (version, text))))
+}
+
+/// The pools that change, by their own entries or through the defaults.
+fn changed_pools(changes: &[Difference], before: &Outline, after: &Outline) -> BTreeSet<String> {
+    let differing = (after.pools.iter()).filter(|(name, it)| before.pools.get(*name) != Some(it));
+    let named = changes.iter().filter_map(|it| it.pool.as_ref());
+    let names = named.chain(differing.map(|(name, _)| name));
+    names.cloned().collect()
+}
+
+async fn restorable_text(db: &mut Db, app: &App, number: i64) -> Result<String> {
+    if versions::get(db, &app.name, number).await?.state != VersionState::Released {
+        let cause = format!("version {number} was never released");
+        return Err(Error::Conflict(cause));
+    }
+    let text = store::versions::text(db, &app.name, number).await?;
+    Ok(text.unwrap_or_default())
+}
+
+/// Whether restoring the version only takes back the latest release, which needs no approval.
+/// A release that was itself a restore does not count.
+async fn undoes_latest(db: &mut Db, app: &App, number: i64) -> Result<bool> {
+    let latest = store::versions::find(db, &app.name, app.version).await?;
+    Ok(latest.is_some_and(|it| it.base == number && it.restores == 0))
+}
+
+/// Applies any edits to the text. Returns the result unless it is the same as the released
+/// document, and the outlines of the released document and the new one.
+fn compare(
+    app: &str,
+    released: Option<&str>,
+    mut text: String,
+    edits: Option<Edits>,
+) -> Result<(Option<String>, Outline, Outline)> {
+    let mut is_rewritten = false;
+    if let Some(edits) = &edits {
+        let edited = document::edit(app, &text, edits)?;
+        (text, is_rewritten) = (edited.text, edited.is_rewritten);
+    }
+    let mut after = Outline::read(app, &text)?;
+    let before = released.map(|it| Outline::read(app, it)).transpose()?;
+    let before = before.unwrap_or_default();
+    let is_same =
+        released == Some(&text) || edits.is_some() && before.differences(&after).is_empty();
+    if is_rewritten && !is_same {
+        after.warnings.push(REWRITTEN.into());
+    }
+    Ok(((!is_same).then_some(text), before, after))
+}

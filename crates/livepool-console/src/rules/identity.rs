@@ -1,0 +1,179 @@
+//! Who is calling, and what they may do.
+
+use std::env;
+
+use livepool_messages::console::Role;
+use subtle::ConstantTimeEq;
+
+use crate::console::Console;
+use crate::error::{Error, Result};
+use crate::store::users::{self, EVERY_APP, Roles};
+use crate::store::{self, Db, tokens};
+
+pub const TOKEN_VARIABLE: &str = "LIVEPOOL_CONSOLE_TOKEN";
+
+/// Who may do something. A role must be held in the application concerned, or in every application
+/// if none is concerned.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Need {
+    Nothing,
+    /// A user who signed in with a password.
+    Session,
+    /// Anyone but an instance.
+    Person,
+    /// The application's instances, or its operators.
+    Instance,
+    ViewerOrInstance,
+    Viewer,
+    Operator,
+    Administrator,
+}
+
+impl Need {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Nothing => "anyone",
+            Self::Session => "session",
+            Self::Person => "person",
+            Self::Instance => "instance,operator",
+            Self::ViewerOrInstance => "instance,viewer",
+            Self::Viewer => Role::Viewer.name(),
+            Self::Operator => Role::Operator.name(),
+            Self::Administrator => Role::Administrator.name(),
+        }
+    }
+}
+
+/// The default is an anonymous caller.
+#[derive(Clone, Default)]
+pub struct Identity {
+    /// What the audit log calls the caller.
+    pub actor: String,
+    /// The user's name, which is the same for all of their tokens.
+    pub person: String,
+    /// The hash of the caller's token.
+    pub hash: String,
+    kind: String,
+    /// The one application that the token is for, or every one.
+    app: String,
+    /// The token has no higher role than this, whatever its user has.
+    highest_role: Option<Role>,
+    grants: Roles,
+}
+
+/// The hash of the administrator's token in the environment, if one is set.
+pub fn root_token() -> Result<Option<String>, String> {
+    let token = env::var_os(TOKEN_VARIABLE).unwrap_or_default();
+    let token = token.to_string_lossy();
+    let token = token.trim();
+    if !token.bytes().all(|it| it == b' ' || it.is_ascii_graphic()) {
+        return Err(format!(
+            "{TOKEN_VARIABLE} must be visible ASCII, to fit in an HTTP header"
+        ));
+    }
+    Ok((!token.is_empty()).then(|| store::hash(token)))
+}
+
+impl Identity {
+    /// The caller's role in that application. An empty name asks for their role in every one.
+    pub fn role(&self, app: &str) -> Option<Role> {
+        let granted = self.grants.get(EVERY_APP).max(self.grants.get(app));
+        let is_covered = self.app == EVERY_APP || self.app == app;
+        granted
+            .copied()
+            .min(self.highest_role)
+            .filter(|_| is_covered)
+    }
+
+    pub fn is(&self, role: Role, app: &str) -> bool {
+        self.role(app) >= Some(role)
+    }
+
+    pub fn is_session(&self) -> bool {
+        self.kind == tokens::SESSION
+    }
+
+    pub fn meets(&self, need: Need, app: &str) -> bool {
+        let is_instance = self.kind == tokens::INSTANCE;
+        let is_its_instance = is_instance && self.app == app;
+        match need {
+            Need::Nothing => true,
+            Need::Session => self.is_session(),
+            Need::Person => !is_instance && !self.hash.is_empty(),
+            Need::Instance => is_its_instance || self.is(Role::Operator, app),
+            Need::ViewerOrInstance => is_its_instance || self.is(Role::Viewer, app),
+            Need::Viewer => self.is(Role::Viewer, app),
+            Need::Operator => self.is(Role::Operator, app),
+            Need::Administrator => self.is(Role::Administrator, app),
+        }
+    }
+
+    fn administrator(name: &str, hash: &str) -> Self {
+        Self {
+            actor: name.into(),
+            person: name.into(),
+            hash: hash.into(),
+            kind: String::new(),
+            app: EVERY_APP.into(),
+            highest_role: Some(Role::Administrator),
+            grants: [(EVERY_APP.into(), Role::Administrator)].into(),
+        }
+    }
+}
+
+pub async fn authenticate(
+    console: &Console,
+    token: &str,
+    need: Need,
+    app: &str,
+) -> Result<Identity> {
+    authorise(console, &store::hash(token), need, app).await
+}
+
+/// Finds the holder of the token with that hash, and fails unless they meet the need.
+pub(super) async fn authorise(
+    console: &Console,
+    hash: &str,
+    need: Need,
+    app: &str,
+) -> Result<Identity> {
+    let is_root = |root: &String| root.as_bytes().ct_eq(hash.as_bytes()).into();
+    let who = match console.root_token.as_ref().is_some_and(is_root) {
+        true => Identity::administrator("root token", hash),
+        false => identify(&mut *console.store.read().await?, hash).await?,
+    };
+    if who.meets(need, app) {
+        return Ok(who);
+    }
+    let roles = need.name().replace(',', " or ");
+    Err(Error::Forbidden(match need {
+        Need::Session => "this needs a user who has signed in with a password".into(),
+        Need::Person => "an instance's token can only read its document and report".into(),
+        _ if app.is_empty() => format!("this needs the role {roles} in every application"),
+        _ => format!("this needs the role {roles} in this application"),
+    }))
+}
+
+async fn identify(db: &mut Db, hash: &str) -> Result<Identity> {
+    let wrong = || Error::Unauthenticated("the token is wrong, has expired or was revoked".into());
+    let token = tokens::find_unexpired(db, hash).await?.ok_or_else(wrong)?;
+    let (person, name) = (&token.person, &token.name);
+    let (actor, is_user) = match token.kind.as_str() {
+        tokens::SET_UP => return Ok(Identity::administrator("set-up token", hash)),
+        tokens::SESSION => (person.clone(), true),
+        tokens::PERSONAL => (format!("{person} (token {name})"), true),
+        _ => (format!("token {name}"), false),
+    };
+    Ok(Identity {
+        actor,
+        grants: match is_user {
+            true => users::roles_of(db, person).await?,
+            false => Roles::new(),
+        },
+        person: token.person,
+        hash: hash.into(),
+        kind: token.kind,
+        app: token.app,
+        highest_role: Role::named(&token.role),
+    })
+}

@@ -1,0 +1,20 @@
+//! What the console does, and what it refuses. A rule takes plain values and returns a message.
+//! It knows no HTTP, and leaves SQL to `store`.
+
+pub mod access;
+pub mod apps;
+pub mod audit;
+pub mod changes;
+pub mod context;
+pub mod decisions;
+pub mod feed;
+pub mod history;
+pub mod identity;
+pub mod instances;
+mod merge;
+pub mod options;
+pub mod overrides;
+pub mod pools;
+pub mod reports;
+pub mod rollout;
+pub mod versions;

@@ -1,0 +1,171 @@
+//! A document's versions: finding them, showing them, and moving them from state to state.
+//!
+//! ```text
+//! proposed -> staging -> held -> released
+//!     \-> rejected  \------\---> rolled_back
+//! ```
+//!
+//! A version skips the states that its change does not ask for. At most one of an application's
+//! versions is staging or held, and meanwhile no other is released.
+
+use livepool_messages::console::{
+    self as api, Difference, PoolChange, PoolChanges, VersionState, VersionWithText, Versions,
+};
+use tokio::task::spawn_blocking;
+
+use super::context::Context;
+use super::identity::Need;
+use super::{apps, overrides};
+use crate::clock;
+use crate::document::Outline;
+use crate::error::{Error, Result};
+use crate::input::non_empty;
+use crate::store::audit::Entry;
+use crate::store::versions::{self, Version};
+use crate::store::{self, Db};
+
+const PAGE: i64 = 50;
+const CHANGES_LISTED: usize = 20;
+/// How far back the list of changes to pools goes.
+const VERSIONS_SEARCHED: i64 = 200;
+
+pub(super) async fn get(db: &mut Db, app: &str, number: i64) -> Result<Version> {
+    let missing = || Error::NotFound("there is no such version".into());
+    versions::find(db, app, number).await?.ok_or_else(missing)
+}
+
+pub(super) async fn check_none_is_rolling_out(db: &mut Db, app: &str) -> Result {
+    match versions::rolling_out(db, app).await? {
+        Some(Version { number, .. }) => Err(Error::Conflict(format!(
+            "version {number} is being rolled out; promote it or roll it back first"
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// Puts the version into the state, does all that follows from that, and writes the audit entry.
+pub(super) async fn transition(
+    db: &mut Db,
+    version: &mut Version,
+    state: VersionState,
+    actor: &str,
+    reason: &str,
+) -> Result {
+    (version.state, version.decided) = (state, clock::now());
+    if state != VersionState::Held {
+        version.evidence.counted.clear();
+    }
+    versions::update(db, version).await?;
+    let (app, number) = (&version.app, version.number);
+    if state == VersionState::Released {
+        store::apps::set_released(db, app, number).await?;
+        let outcome = format!("Version {number} was released before it was approved.");
+        versions::reject_proposals(db, app, version.decided, &outcome).await?;
+        overrides::end_superseded(db, version).await?;
+    }
+    store::apps::mark_changed(db, app).await?;
+    let action = match state {
+        VersionState::Proposed => "proposed",
+        VersionState::Rejected => "rejected",
+        VersionState::Staging => "began to roll out",
+        VersionState::Held => "held",
+        VersionState::Released => "released",
+        VersionState::RolledBack => "rolled back",
+    };
+    audit(db, version, actor, action, reason).await
+}
+
+pub(super) async fn audit(
+    db: &mut Db,
+    version: &Version,
+    actor: &str,
+    action: &str,
+    reason: &str,
+) -> Result {
+    let subject = format!("version {}", version.number);
+    let entry = Entry::new(actor, &version.app, action, &subject).because(reason);
+    entry.with(&version.changes).record(db).await
+}
+
+pub(super) fn view(mut version: Version, most_changes: usize) -> api::Version {
+    let more_changes = version.changes.len().saturating_sub(most_changes);
+    version.changes.truncate(most_changes);
+    api::Version {
+        number: version.number,
+        base: version.base,
+        state: version.state,
+        author: version.author,
+        person: version.person,
+        approver: non_empty(&version.approver),
+        time: clock::text(version.time),
+        decided: clock::text(version.decided),
+        restores: Some(version.restores).filter(|it| *it > 0),
+        reason: non_empty(&version.reason),
+        outcome: non_empty(&version.outcome),
+        changes: version.changes,
+        more_changes,
+        stage: version.stage.map(|it| version.evidence.progress(&it)),
+    }
+}
+
+/// A viewer gets the text as livepool's own TOML, with the secrets hidden.
+async fn text(cx: &Context, number: i64) -> Result<String> {
+    let text = versions::text(&mut *cx.read().await?, &cx.app, number).await?;
+    let text = text.ok_or_else(|| Error::NotFound("the application has no document yet".into()))?;
+    if cx.who.meets(Need::Instance, &cx.app) {
+        return Ok(text);
+    }
+    let app = cx.app.clone();
+    let outline = spawn_blocking(move || Outline::read(&app, &text));
+    Ok(outline.await??.without_secrets)
+}
+
+pub async fn released_text(cx: &Context) -> Result<String> {
+    let app = apps::get(&mut *cx.read().await?, &cx.app).await?;
+    text(cx, app.version).await
+}
+
+pub async fn one(cx: &Context, number: i64) -> Result<VersionWithText> {
+    let version = get(&mut *cx.read().await?, &cx.app, number).await?;
+    let (version, text) = (view(version, usize::MAX), text(cx, number).await?);
+    Ok(VersionWithText { version, text })
+}
+
+pub async fn list(cx: &Context, before: i64) -> Result<Versions> {
+    let mut db = cx.read().await?;
+    let app = apps::get(&mut db, &cx.app).await?;
+    let page = versions::latest(&mut db, &cx.app, before, PAGE).await?;
+    Ok(Versions {
+        version: app.version,
+        more: page.last().is_some_and(|it| it.number > 1),
+        versions: Vec::from_iter(page.into_iter().map(|it| view(it, CHANGES_LISTED))),
+    })
+}
+
+/// Lists a record for each pool that a version changes. A change of the defaults concerns every pool.
+pub async fn changes(cx: &Context, pool: Option<&str>) -> Result<PoolChanges> {
+    let mut db = cx.read().await?;
+    apps::get(&mut db, &cx.app).await?;
+    let is_wanted = |changes: &&[Difference]| match (pool, &changes[0].pool) {
+        (None, _) => true,
+        (Some(wanted), Some(pool)) => wanted == pool,
+        (Some(_), None) => changes.iter().any(|it| it.key.starts_with("defaults.")),
+    };
+    let latest = versions::latest(&mut db, &cx.app, i64::MAX, VERSIONS_SEARCHED).await?;
+    let mut records = Vec::new();
+    for version in latest.iter().rev() {
+        let by_pool = version.changes.chunk_by(|a, b| a.pool == b.pool);
+        records.extend(by_pool.filter(is_wanted).map(|changes| PoolChange {
+            number: version.number,
+            time: clock::text(version.decided),
+            pool: changes[0].pool.clone(),
+            origin: "admin".into(),
+            from: version.author.clone(),
+            changes: changes.to_vec(),
+            reason: non_empty(&version.reason),
+            state: version.state,
+            undone: version.state == VersionState::RolledBack,
+        }));
+    }
+    Ok(PoolChanges { changes: records })
+}

@@ -1,0 +1,220 @@
+//! Each handler turns a request into the arguments of a rule, and decides nothing itself.
+
+use std::time::Duration;
+
+use axum::Json;
+use livepool_messages::console::*;
+use livepool_messages::report::{Posted, ReportAnswer};
+
+use super::extract::{JsonBody, Name, RawBody};
+use super::query::Query;
+use super::reply::{Planned, Polled};
+use crate::clock::DAY;
+use crate::document;
+use crate::error::{Error, Result};
+use crate::rules::access::{sessions, tokens, users};
+use crate::rules::changes::{self, Change};
+use crate::rules::context::Context;
+use crate::rules::decisions::{self, Decision};
+use crate::rules::{apps, audit, feed, history, instances, overrides, pools, reports, versions};
+
+const LONGEST_POLL: Duration = Duration::from_secs(60);
+
+type Reply<T = Done> = Result<Json<T>>;
+
+fn done((): ()) -> Json<Done> {
+    Json(Done {})
+}
+
+/// A replica is of no use to a load balancer without its database.
+pub async fn health(cx: Context) -> Reply<Healthy> {
+    cx.console.store.revision().await?;
+    Ok(Json(Healthy { healthy: true }))
+}
+
+pub async fn sign_in(cx: Context, body: JsonBody<SignIn>) -> Reply<Session> {
+    sessions::sign_in(&cx, body.0).await.map(Json)
+}
+
+pub async fn sign_out(cx: Context) -> Reply {
+    sessions::sign_out(&cx).await.map(done)
+}
+
+pub async fn change_password(cx: Context, body: JsonBody<PasswordChange>) -> Reply {
+    sessions::change_password(&cx, body.0).await.map(done)
+}
+
+pub async fn get_caller(cx: Context) -> Reply<Caller> {
+    sessions::caller(&cx).await.map(Json)
+}
+
+pub async fn list_tokens(cx: Context) -> Reply<Tokens> {
+    tokens::list(&cx).await.map(Json)
+}
+
+pub async fn create_token(cx: Context, body: JsonBody<TokenRequest>) -> Reply<NewToken> {
+    tokens::create(&cx, body.0).await.map(Json)
+}
+
+pub async fn revoke_token(cx: Context, id: Name) -> Reply {
+    tokens::revoke(&cx, id.number()).await.map(done)
+}
+
+pub async fn list_users(cx: Context) -> Reply<Users> {
+    users::list(&cx).await.map(Json)
+}
+
+pub async fn put_user(cx: Context, Name(user): Name, body: JsonBody<UserChange>) -> Reply {
+    users::put(&cx, &user, body.0).await.map(done)
+}
+
+pub async fn delete_user(cx: Context, Name(user): Name) -> Reply {
+    users::delete(&cx, &user).await.map(done)
+}
+
+pub async fn list_grants(cx: Context) -> Reply<Grants> {
+    users::grants(&cx).await.map(Json)
+}
+
+pub async fn put_grant(cx: Context, Name(user): Name, body: JsonBody<GrantChange>) -> Reply {
+    users::grant(&cx, &user, body.0.role).await.map(done)
+}
+
+pub async fn list_audit(cx: Context, query: Query) -> Reply<AuditLog> {
+    audit::list(&cx, query.before()?).await.map(Json)
+}
+
+pub async fn list_apps(cx: Context) -> Reply<Apps> {
+    apps::list(&cx).await.map(Json)
+}
+
+pub async fn get_app(cx: Context) -> Reply<AppStatus> {
+    apps::status(&cx).await.map(Json)
+}
+
+pub async fn put_app(cx: Context, body: JsonBody<AppChange>) -> Reply<AppStatus> {
+    apps::put(&cx, body.0).await.map(Json)
+}
+
+pub async fn delete_app(cx: Context) -> Reply {
+    apps::delete(&cx).await.map(done)
+}
+
+pub async fn poll_feed(cx: Context, query: Query) -> Result<Polled> {
+    let (instance, seen) = (query.instance()?.unwrap_or_default(), query.text("seen"));
+    let wait = query.duration("wait", Duration::ZERO..=LONGEST_POLL)?;
+    let feed = feed::poll(&cx, &instance, seen, wait.unwrap_or_default());
+    feed.await.map(Polled)
+}
+
+pub async fn post_report(cx: Context, query: Query, body: RawBody<Posted>) -> Reply<ReportAnswer> {
+    let missing = || Error::Malformed("a report needs the parameter instance".into());
+    let instance = query.instance()?.ok_or_else(missing)?;
+    let text = String::from_utf8_lossy(&body.0).into();
+    reports::receive(&cx, &instance, text).await.map(Json)
+}
+
+pub async fn list_pools(cx: Context) -> Reply<FleetPools> {
+    pools::list(&cx).await.map(Json)
+}
+
+pub async fn get_pool(cx: Context, Name(pool): Name) -> Reply<FleetPool> {
+    pools::one(&cx, &pool).await.map(Json)
+}
+
+pub async fn list_samples(cx: Context, Name(pool): Name, query: Query) -> Reply<FleetSamples> {
+    let within = query.duration("within", Duration::from_secs(1)..=30 * DAY)?;
+    history::samples(&cx, &pool, within).await.map(Json)
+}
+
+pub async fn list_workers(cx: Context, Name(pool): Name) -> Reply<FleetWorkers> {
+    pools::workers(&cx, &pool).await.map(Json)
+}
+
+pub async fn list_instances(cx: Context) -> Reply<Instances> {
+    instances::list(&cx).await.map(Json)
+}
+
+pub async fn get_instance(cx: Context, Name(instance): Name) -> Reply<InstanceDetail> {
+    instances::one(&cx, &instance).await.map(Json)
+}
+
+pub async fn get_config(cx: Context) -> Result<String> {
+    versions::released_text(&cx).await
+}
+
+pub async fn list_changes(cx: Context, query: Query) -> Reply<PoolChanges> {
+    versions::changes(&cx, query.text("pool")).await.map(Json)
+}
+
+pub async fn list_versions(cx: Context, query: Query) -> Reply<Versions> {
+    versions::list(&cx, query.before()?).await.map(Json)
+}
+
+pub async fn get_version(cx: Context, version: Name) -> Reply<VersionWithText> {
+    versions::one(&cx, version.number()).await.map(Json)
+}
+
+async fn change(cx: &Context, query: &Query, change: Change) -> Result<Planned> {
+    let (options, stage) = (query.options()?, query.stage(&cx.console)?);
+    changes::make(cx, change, stage, options).await.map(Planned)
+}
+
+pub async fn put_config(cx: Context, query: Query, body: RawBody<String>) -> Result<Planned> {
+    let text = document::decode(&cx.app, &body.0)?;
+    change(&cx, &query, Change::Text(text)).await
+}
+
+pub async fn restore(cx: Context, version: Name, query: Query) -> Result<Planned> {
+    change(&cx, &query, Change::Restore(version.number())).await
+}
+
+/// With `instance` this sets that instance's override, and otherwise it writes a new version.
+pub async fn patch_pool(
+    cx: Context,
+    Name(pool): Name,
+    query: Query,
+    body: RawBody<SettingEdits>,
+) -> Result<Planned> {
+    let edits = document::read_edits(&body.0)?;
+    let is_staged = query.text("stage").or(query.text("watch")).is_some();
+    let cause = match (query.instance()?, query.text("for")) {
+        (None, None) => return change(&cx, &query, Change::Settings(pool, edits)).await,
+        (None, Some(_)) => "only one instance's override can expire; name the instance",
+        (Some(instance), _) => match query.duration("for", Duration::from_millis(1)..=30 * DAY)? {
+            None => "an override needs an expiry, as in for=30m",
+            Some(_) if is_staged => "an override is for one instance, and cannot be staged",
+            Some(lasting) => {
+                let plan = overrides::set(&cx, &instance, pool, edits, lasting, query.options()?);
+                return plan.await.map(Planned);
+            }
+        },
+    };
+    Err(Error::Invalid(cause.into()))
+}
+
+pub async fn delete_override(cx: Context, Name(instance): Name, query: Query) -> Reply {
+    let reason = query.reason()?;
+    overrides::clear(&cx, &instance, &reason).await.map(done)
+}
+
+async fn decide(cx: Context, version: Name, query: Query, decision: Decision) -> Reply<Version> {
+    let version = decisions::decide(&cx, version.number(), decision, &query.reason()?).await?;
+    Ok(Json(version))
+}
+
+pub async fn approve(cx: Context, version: Name, query: Query) -> Reply<Version> {
+    decide(cx, version, query, Decision::Approve).await
+}
+
+pub async fn reject(cx: Context, version: Name, query: Query) -> Reply<Version> {
+    decide(cx, version, query, Decision::Reject).await
+}
+
+pub async fn promote(cx: Context, version: Name, query: Query) -> Reply<Version> {
+    decide(cx, version, query, Decision::Promote).await
+}
+
+pub async fn abort(cx: Context, version: Name, query: Query) -> Reply<Version> {
+    decide(cx, version, query, Decision::Abort).await
+}
