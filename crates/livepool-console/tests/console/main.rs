@@ -3,6 +3,7 @@
 mod access;
 mod clients;
 mod documents;
+mod first_release;
 mod fleet;
 mod instances;
 #[path = "../../../livepool/tests/support/process.rs"]
