@@ -15,6 +15,7 @@
 pub mod admin;
 pub mod alert;
 pub mod cache;
+pub mod console;
 pub mod error;
 pub mod feed;
 pub mod lines;
