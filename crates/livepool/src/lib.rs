@@ -31,16 +31,12 @@
 #![warn(missing_docs, missing_debug_implementations, unreachable_pub)]
 
 #[cfg(feature = "admin")]
-#[allow(
-    missing_docs,
-    unreachable_pub,
-    reason = "`for_console` exports some of it"
-)]
 mod admin;
 #[cfg(feature = "alerts")]
 mod alert;
 #[cfg(feature = "config")]
 mod config;
+mod engine;
 mod events;
 #[cfg(feature = "config")]
 mod export;
@@ -84,10 +80,11 @@ pub use alert::{Alert, AlertChannel, AlertStatus, Alerts, ChannelStatus, Deliver
 pub use config::alerts::{AlertPolicy, AlertRule, RuleOptions};
 #[cfg(feature = "config")]
 pub use config::{ConfigError, Document};
+pub use engine::{TaskInfo, WorkerThread, stop_requested};
 pub use member::State;
 #[cfg(feature = "config")]
 pub use open::RegistryBuilder;
-pub use pool::{Builder, Handle, Pool, TaskInfo, WorkerThread, stop_requested};
+pub use pool::{Builder, Handle, Pool};
 #[cfg(feature = "config")]
 pub use registry::{ChangeRecord, Latency, Leftovers, Origin, RegisterError, Registry, Sample};
 pub use settings::{

@@ -27,7 +27,7 @@ const TIME_TO_DRAIN: Duration = Duration::from_secs(10);
 
 pub fn run(options: Demo) -> Outcome {
     let (interrupt, interrupted) = mpsc::channel();
-    // Once the demo is draining, nobody is listening.
+    // The send fails once the demo is draining, so a second signal exits at once.
     ctrlc::set_handler(move || interrupt.send(()).unwrap_or_else(|_| process::exit(130)))?;
 
     let console = options.join.map(fleet::Console::at).transpose()?;
@@ -101,7 +101,7 @@ pub fn run(options: Demo) -> Outcome {
     Ok(())
 }
 
-/// The demo goes on if nobody is reading.
+/// Ignores a closed standard output, so that the demo goes on if nobody is reading.
 fn say(text: impl Display) {
     let _ = writeln!(io::stdout(), "{text}");
 }
@@ -165,7 +165,7 @@ fn greet(
     say("Ctrl-C stops the demo.\n");
 }
 
-/// What has been printed.
+/// What the demo has printed so far, so that it prints each change, alert and error once.
 #[derive(Default)]
 struct News {
     checked: Option<Instant>,

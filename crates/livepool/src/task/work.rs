@@ -3,7 +3,7 @@
 use std::mem::needs_drop;
 
 use super::panics::dispose;
-use super::{Panic, Promise, TaskError, catch, contain, stop};
+use super::{Panic, Promise, TaskError, TaskId, catch, contain, stop};
 use crate::sync::Nanos;
 
 /// How a task ended.
@@ -39,6 +39,11 @@ pub(crate) trait Work: Send + 'static {
         false
     }
 
+    /// What a thread that waits for it knows it by.
+    fn id(&self) -> Option<TaskId> {
+        None
+    }
+
     /// Whether the pool must run or abandon it, and never hand it to a user, who could keep it.
     fn must_stay_in_pool(&self) -> bool {
         false
@@ -56,6 +61,10 @@ impl<W: Work> Work for Box<W> {
 
     fn is_withdrawn(&self) -> bool {
         (**self).is_withdrawn()
+    }
+
+    fn id(&self) -> Option<TaskId> {
+        (**self).id()
     }
 
     fn must_stay_in_pool(&self) -> bool {
@@ -114,6 +123,10 @@ where
 
     fn is_withdrawn(&self) -> bool {
         self.promise.is_withdrawn()
+    }
+
+    fn id(&self) -> Option<TaskId> {
+        Some(TaskId::of(self.promise.stop_flag()))
     }
 
     fn abandon(self, why: TaskError) {

@@ -1,0 +1,265 @@
+//! Admission: a new worker, the queue, or else the rejection policy.
+
+use std::sync::Arc;
+
+use super::annotated::{self, Annotated, CapturedContext};
+use super::throttle::Throttle;
+use super::{Locked, Shared, sleep, spawn};
+use crate::member::State;
+use crate::queue::{Admission, Queued, TaskOptions, Ticket};
+use crate::settings::{Growth, Rejection};
+use crate::stats::Stamp;
+use crate::sync::Nanos;
+use crate::task::{Job, Reason, Site, Work};
+
+/// What the submitter wants done if the task does not fit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum WhenFull {
+    Policy,
+    /// The policy, but with the task left in line where the submitter would be kept.
+    Await,
+    /// As `Await`, but also left in line under a custom policy. It is for a periodic job's tick.
+    Tick,
+    /// Leave it in line, whatever the policy, and refuse it if it is still there at this time.
+    Line(Option<Nanos>),
+    /// Block until this time, whatever the policy.
+    WaitUntil(Nanos),
+    /// Block whatever the policy; on one of the pool's own workers, run the task in place.
+    WaitOrHelp,
+}
+
+#[must_use]
+enum Placement {
+    NewWorker,
+    /// The task is held, so a new worker cannot begin with it.
+    IdleWorker,
+    Queue,
+    /// The only worker is being started. If that fails, a queued task would be stranded (rule 3).
+    AfterFirstThread,
+    Policy(Reason),
+    Refuse(Reason),
+}
+
+/// What has come of starting a thread for this task.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Spawned {
+    NotTried,
+    Started,
+    Refused,
+}
+
+impl Shared {
+    /// Offers a task that has no options.
+    #[inline(always)]
+    pub(crate) fn offer<W: Work>(
+        self: &Arc<Self>,
+        work: W,
+        site: Site,
+        when_full: WhenFull,
+    ) -> Admission {
+        if Job::holds_inline::<W>() && !annotated::may_need_context(self) {
+            self.offer_plain(|| Job::new(work, site), when_full)
+        } else {
+            let job = Job::new(work, site);
+            self.offer_job(
+                job,
+                None,
+                CapturedContext::capture(self),
+                TaskOptions::PLAIN,
+                when_full,
+            )
+        }
+    }
+
+    #[inline(never)]
+    pub(crate) fn offer_job(
+        self: &Arc<Self>,
+        job: Job,
+        name: Option<Arc<str>>,
+        captured: CapturedContext,
+        options: TaskOptions,
+        when_full: WhenFull,
+    ) -> Admission {
+        let job = Annotated::wrap(job, name, captured);
+        let needs_timer = options.delay.is_some() || matches!(when_full, WhenFull::Line(Some(_)));
+        let admission = if needs_timer && !self.timer.start() {
+            self.count_refusal();
+            Err((Reason::NoThread, job))
+        } else if options == TaskOptions::PLAIN {
+            self.offer_plain(|| job, when_full)
+        } else {
+            let stamp = Stamp::now();
+            self.admit(Queued { job, stamp }, options, when_full)
+        };
+        admission.map_err(|(reason, job)| (reason, Annotated::unwrap(job)))
+    }
+
+    /// Queues a task if that takes no new thread and no policy, either of which may run user code.
+    /// Otherwise it gives the task back uncounted.
+    pub(crate) fn offer_to_queue(
+        &self,
+        job: Job,
+        name: Option<Arc<str>>,
+        options: TaskOptions,
+    ) -> Result<Ticket, Job> {
+        let job = Annotated::wrap(job, name, CapturedContext::default());
+        let (stamp, mut pool) = (Stamp::now(), self.lock());
+        let is_ready = pool.backlog.would_be_ready(&options);
+        let Placement::Queue = pool.place(is_ready, Spawned::NotTried) else {
+            pool.unlock();
+            return Err(Annotated::unwrap(job));
+        };
+        pool.counters.submitted_under_lock += 1;
+        Ok(pool.enqueue(Queued { job, stamp }, options))
+    }
+
+    /// Counts a task that was refused before it got as far as the lock.
+    pub(crate) fn count_refusal(&self) {
+        let counters = &mut self.guarded.lock().counters;
+        counters.submitted_under_lock += 1;
+        counters.refused += 1;
+    }
+
+    /// Tries the ring first, without the lock. `job` is called only once a slot is won, so that it
+    /// writes straight into it. Workers wait for that slot meanwhile, so `job` must be instant.
+    #[inline(always)]
+    fn offer_plain(self: &Arc<Self>, job: impl FnOnce() -> Job, when_full: WhenFull) -> Admission {
+        self.note_submitter();
+        let stamp = self.stamper.stamp(self.ring.pushed());
+        match self.ring.claim() {
+            Some(slot) => {
+                let index = slot.fill(Queued { job: job(), stamp });
+                sleep::announce_work(self);
+                Ok(Some(Ticket::Ring(index)))
+            }
+            None => self.admit(Queued { job: job(), stamp }, TaskOptions::PLAIN, when_full),
+        }
+    }
+
+    /// Decides under the lock where a task goes.
+    #[inline(never)]
+    fn admit(
+        self: &Arc<Self>,
+        mut task: Queued,
+        options: TaskOptions,
+        when_full: WhenFull,
+    ) -> Admission {
+        let (mut spawned, mut throttle) = (Spawned::NotTried, Throttle::default());
+        self.note_submitter();
+        let mut pool = self.lock();
+        pool.counters.submitted_under_lock += 1;
+        loop {
+            let is_ready = pool.backlog.would_be_ready(&options);
+            match pool.place(is_ready, spawned) {
+                Placement::Queue => return Ok(Some(pool.enqueue(task, options))),
+                Placement::Policy(_) if throttle.applies(&pool, pool.will_block(when_full)) => {
+                    pool.unlock();
+                    throttle.wait(self);
+                }
+                Placement::Policy(reason) => {
+                    return self.reject(pool, task, options, when_full, reason);
+                }
+                Placement::Refuse(reason) => return pool.refuse(reason, task.job),
+                Placement::NewWorker => {
+                    let first_task = pool.backlog.bypass(task, options.key);
+                    let Err(returned) = self.start_worker(pool, Some(first_task)) else {
+                        return Ok(None);
+                    };
+                    task = returned.expect("the worker had a first task");
+                    spawned = Spawned::Refused;
+                }
+                Placement::IdleWorker => {
+                    pool.threads.started_for_held += 1;
+                    let started = self.start_worker(pool, None);
+                    spawned = started.map_or(Spawned::Refused, |()| Spawned::Started);
+                    pool = self.lock();
+                    pool.threads.started_for_held -= 1;
+                    continue;
+                }
+                Placement::AfterFirstThread => {
+                    pool.unlock();
+                    self.await_first_thread();
+                }
+            }
+            pool = self.lock();
+        }
+    }
+
+    fn await_first_thread(&self) {
+        drop(self.changed.wait_until(self.guarded.lock(), None, |pool| {
+            pool.threads.live > 0
+                || self.control.workers() == 0
+                || self.control.state() != State::Running
+        }));
+    }
+}
+
+impl Locked<'_> {
+    /// The JDK's three steps: a core worker, the queue, an extra worker.
+    fn place(&mut self, is_ready: bool, spawned: Spawned) -> Placement {
+        if self.state() != State::Running {
+            return Placement::Refuse(Reason::ShutDown);
+        }
+        let workers = self.workers();
+        let grow = if is_ready {
+            Placement::NewWorker
+        } else {
+            Placement::IdleWorker
+        };
+        let needed = match spawned {
+            Spawned::NotTried => self.settings.core_size.max(1),
+            Spawned::Started => 1,
+            Spawned::Refused => 0,
+        };
+        if workers < needed {
+            return grow;
+        }
+        if self.threads.live == 0 {
+            // A spawner that submits would be waiting for itself.
+            return if workers == 0 || spawn::is_in_spawner() {
+                Placement::Refuse(Reason::NoThread)
+            } else {
+                Placement::AfterFirstThread
+            };
+        }
+
+        self.admit_waiters();
+        let may_grow = workers < self.limit() && spawned != Spawned::Refused;
+        let is_eager = self.settings.growth != Growth::QueueFirst;
+        let room = self.room();
+        if is_ready && room.has_idle_worker {
+            Placement::Queue
+        } else if is_ready && is_eager && may_grow {
+            grow
+        } else if room.has_slot && self.backlog.in_line() == 0 {
+            Placement::Queue
+        } else if may_grow && (is_ready || room.lacks_workers) {
+            grow
+        } else if spawned == Spawned::Refused {
+            Placement::Policy(Reason::NoThread)
+        } else {
+            Placement::Policy(Reason::Saturated)
+        }
+    }
+
+    fn will_block(&self, when_full: WhenFull) -> bool {
+        match when_full {
+            WhenFull::Policy => self.settings.rejection == Rejection::Block,
+            other => other == WhenFull::WaitOrHelp,
+        }
+    }
+
+    /// Queues a task, and unlocks.
+    pub(super) fn enqueue(mut self, task: Queued, options: TaskOptions) -> Ticket {
+        let ticket = self.backlog.push(task, options);
+        self.unlock();
+        ticket
+    }
+
+    /// Gives a task back to its submitter, and unlocks.
+    pub(super) fn refuse(mut self, reason: Reason, job: Job) -> Admission {
+        self.counters.refused += 1;
+        self.unlock();
+        Err((reason, job))
+    }
+}

@@ -1,0 +1,412 @@
+//! A worker's life: take a task, run it, search, sleep, leave.
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::annotated::Annotated;
+use super::context::{self, Context};
+use super::sleep::{self, Role};
+use super::{Callbacks, Locked, Shared, hooks, in_place, maintenance, throttle};
+use crate::events;
+use crate::member::State;
+use crate::queue::{Assigned, DEEP_BACKLOG, Miss, Queued, Taken, Taker};
+use crate::stats::{Recorder, Stamp};
+use crate::sync::{Backoff, Nanos, Spinner, nanos, now, pause, thread};
+use crate::task::{Ending, Job, Site, TaskError};
+
+/// After a longer sleep than this, work is too sparse to spin for.
+const SHORT_SLEEP: Nanos = 100_000;
+/// A worker that has caught up with a flood would otherwise fight the submitter for every slot.
+const CATCH_UP_PAUSE: Nanos = 3_500;
+const LOCK_ATTEMPTS: u32 = 8;
+const LOCK_PAUSE: Duration = Duration::from_micros(50);
+/// A flood leaves the queue empty for less than this, and would have to fault its memory in again.
+const RELEASE_DELAY: Nanos = 5_000_000;
+
+pub(super) fn run(
+    shared: Arc<Shared>,
+    callbacks: Arc<Callbacks>,
+    number: u64,
+    thread_name: String,
+    first_task: Option<Assigned>,
+) {
+    let role = if first_task.is_some() {
+        Role::Busy
+    } else {
+        Role::Returning
+    };
+    let recorder = Recorder::new(shared.worker_set.join(number, thread_name));
+    let context = Rc::new(Context::new(shared, callbacks, recorder, role));
+    let outer = context::replace(Some(Rc::clone(&context)));
+    let (shared, hooks) = (&context.shared, &context.callbacks.hooks);
+
+    // The worker holds its first task's key already, and the hook may wait for that key.
+    context.key.set(first_task.as_ref().and_then(|it| it.key));
+    hooks::call(&hooks.on_thread_start);
+    match first_task {
+        // The task was never queued, so dropping its handle could only mark it as withdrawn.
+        Some(Assigned { task, .. }) if task.job.is_withdrawn() => {
+            shared.guarded.lock().counters.cancelled += 1;
+            in_place::abandon(shared, task.job, TaskError::Cancelled);
+        }
+        Some(task) => context.run(task),
+        None => {}
+    }
+    Worker::new(&context).work();
+    context.has_left.set(true);
+    hooks::call(&hooks.on_thread_stop);
+
+    shared.worker_set.leave(number);
+    shared.guarded.lock().threads.leaving -= 1;
+    shared.terminate_if_done();
+    context::replace(outer);
+}
+
+struct Worker<'a> {
+    context: &'a Context,
+    shared: &'a Shared,
+    taker: Taker<'a>,
+    spinner: Spinner,
+    last_sleep: Nanos,
+    /// The worker is taking short tasks from a long queue, under the lock.
+    is_in_backlog: bool,
+    /// Since when the keep-alive has been running for this worker.
+    expendable_since: Option<Nanos>,
+}
+
+#[must_use]
+enum Next {
+    Run(Assigned),
+    Maintain(maintenance::Work),
+    Spin,
+    Sleep(Option<Nanos>),
+    Leave,
+}
+
+impl<'a> Worker<'a> {
+    fn new(context: &'a Context) -> Self {
+        Self {
+            context,
+            shared: &context.shared,
+            taker: Taker::new(&context.shared.ring),
+            spinner: Spinner::new(),
+            last_sleep: 0,
+            is_in_backlog: false,
+            expendable_since: None,
+        }
+    }
+
+    fn work(&mut self) {
+        let context = self.context;
+        loop {
+            // A key is passed on under the lock, in the same hold that takes the next task.
+            let has_key = context.key.get().is_some();
+            let mut miss = if has_key { Miss::Diverted } else { Miss::Empty };
+            while !has_key && context.role() == Role::Busy {
+                match self.taker.take(|| context.pause_clock()) {
+                    Ok(task) => context.run_from_ring(task),
+                    Err(reason) => {
+                        miss = reason;
+                        break;
+                    }
+                }
+            }
+            let Some(task) = self.search(miss) else {
+                return;
+            };
+            context.run(task);
+        }
+    }
+
+    /// Finds the next task however long it takes; `None` if the worker has left the pool.
+    #[inline(never)]
+    fn search(&mut self, miss: Miss) -> Option<Assigned> {
+        self.is_in_backlog &= miss == Miss::Diverted;
+        if miss == Miss::Contended {
+            self.give_way(&mut Backoff::default());
+        } else if miss == Miss::Empty && self.context.recorder.is_in_flood() && self.may_spin() {
+            self.context.pause_clock();
+            self.context.set_role(Role::Searching);
+            pause(CATCH_UP_PAUSE);
+        }
+        self.expendable_since = None;
+        let mut spun_in_vain = false;
+        loop {
+            let next = match self.take_from_ring() {
+                Ok(task) => return Some(task.into()),
+                Err(miss) => {
+                    if !self.is_in_backlog {
+                        self.context.pause_clock();
+                        throttle::release_submitters(self.shared);
+                    }
+                    let may_spin = !spun_in_vain && self.may_spin();
+                    if miss == Miss::Empty && may_spin {
+                        self.context.set_role(Role::Searching);
+                        Next::Spin
+                    } else {
+                        self.decide(may_spin)
+                    }
+                }
+            };
+            match next {
+                Next::Run(task) => return Some(task),
+                Next::Leave => return None,
+                Next::Maintain(work) => work(),
+                Next::Spin => spun_in_vain = !self.spin(),
+                Next::Sleep(timeout) => self.sleep(timeout),
+            }
+        }
+    }
+
+    /// Reads the clock while it waits, so that the task that it finds can start without doing so.
+    fn spin(&self) -> bool {
+        self.spinner.spin(|| {
+            self.shared.ring.has_work() || {
+                self.context.recorder.resume();
+                self.shared.ring.has_work()
+            }
+        })
+    }
+
+    /// A worker spins only if no other is searching, and spinning has lately paid off.
+    fn may_spin(&self) -> bool {
+        let own = usize::from(self.context.role() == Role::Searching);
+        self.last_sleep < SHORT_SLEEP
+            && self.shared.idle.snapshot().of(Role::Searching) == own
+            && self.spinner.is_worthwhile()
+    }
+
+    /// Takes a task without the lock. Fails only with `Empty` or `Diverted`.
+    fn take_from_ring(&mut self) -> Result<Queued, Miss> {
+        let (context, ring) = (self.context, &self.shared.ring);
+        let was_searching = context.role() == Role::Searching;
+        if context.key.get().is_some() {
+            return Err(Miss::Diverted);
+        } else if context.role() != Role::Busy {
+            if ring.is_diverted() || ring.has_more_under_lock() {
+                return Err(Miss::Diverted);
+            } else if ring.len() == 0 {
+                return Err(Miss::Empty);
+            }
+            // Rule 5: no longer idle, before the take.
+            context.set_role(Role::Busy);
+        }
+        let mut backoff = Backoff::default();
+        let task = loop {
+            match self.taker.take(|| context.pause_clock()) {
+                Err(Miss::Contended) => self.give_way(&mut backoff),
+                taken => break taken?.into_queued(),
+            }
+        };
+        if was_searching {
+            sleep::hand_over_search(self.shared, || context.pause_clock());
+        }
+        Ok(task)
+    }
+
+    /// Steps back after losing a race for the ring's head, since one worker there is faster than two.
+    /// With a long queue it also gives up its core, which a submitter may need.
+    fn give_way(&self, backoff: &mut Backoff) {
+        self.context.pause_clock();
+        if self.shared.ring.len() >= DEEP_BACKLOG {
+            thread::yield_now();
+        } else {
+            backoff.wait();
+        }
+    }
+
+    /// With a backlog of short tasks, a worker that finds the lock taken stays away for a moment. Two
+    /// that take turns at it are slower than one that has it in its cache.
+    fn lock(&self) -> Locked<'a> {
+        for _ in 0..if self.is_in_backlog { LOCK_ATTEMPTS } else { 0 } {
+            if let Some(pool) = self.shared.try_lock() {
+                return pool;
+            }
+            self.context.pause_clock();
+            std::thread::sleep(LOCK_PAUSE);
+        }
+        self.shared.lock()
+    }
+
+    /// Decides under the lock what the worker does next.
+    fn decide(&mut self, may_spin: bool) -> Next {
+        let mut pool = self.lock();
+        if let Some(key) = self.context.key.take() {
+            pool.backlog.release(key);
+        }
+        if pool.state() >= State::Stop || pool.surplus() > 0 {
+            return self.leave(pool);
+        }
+        let mut task = pool.backlog.pop();
+        let mut timeout = None;
+        self.is_in_backlog = task.is_some()
+            && self.context.recorder.was_short()
+            && pool.backlog.len() >= DEEP_BACKLOG;
+        if task.is_none() {
+            self.context.pause_clock();
+            if let Some(work) = pool.maintenance.take_if_refused() {
+                self.context.set_role(Role::Busy);
+                pool.unlock();
+                return Next::Maintain(work);
+            }
+            timeout = self.keep_alive_left(&pool);
+            let is_needed = pool.keeps_last_worker() || pool.backlog.ready_in_line() > 0;
+            if (pool.state() == State::Shutdown || timeout == Some(0)) && !is_needed {
+                // Rule 3: shut the gate, then look once more.
+                pool.backlog.shut_gate();
+                task = pool.backlog.pop();
+                if task.is_none() {
+                    return self.leave(pool);
+                }
+            }
+        }
+        let (role, next) = match task {
+            Some(task) => (Role::Busy, Next::Run(task)),
+            None if may_spin => (Role::Searching, Next::Spin),
+            None => {
+                self.context.idler.fall_asleep(pool);
+                return Next::Sleep(timeout);
+            }
+        };
+        // Rule 4: unlocking wakes another worker if this one has stopped searching and work is left.
+        self.context.set_role(role);
+        pool.unlock();
+        next
+    }
+
+    /// How much longer the worker may be idle, or `None` if the keep-alive does not apply to it.
+    fn keep_alive_left(&mut self, pool: &Locked<'_>) -> Option<Nanos> {
+        let is_core = pool.threads.live <= pool.settings.core_size;
+        if (is_core && !pool.settings.allow_core_timeout) || pool.keeps_last_worker() {
+            self.expendable_since = None;
+            return None;
+        }
+        let now = now();
+        let idle_for = now.saturating_sub(*self.expendable_since.get_or_insert(now));
+        Some(nanos(pool.settings.keep_alive).saturating_sub(idle_for))
+    }
+
+    fn leave(&self, mut pool: Locked<'_>) -> Next {
+        self.context.pause_clock();
+        self.context.set_role(Role::Busy);
+        self.shared.control.remove_worker();
+        pool.threads.live -= 1;
+        pool.threads.leaving += 1;
+        if pool.threads.live == 0 || self.shared.ring.has_swollen() {
+            pool.backlog.release_memory();
+        }
+        pool.unlock();
+        Next::Leave
+    }
+
+    /// Sleeps until it is woken, or until the keep-alive is over.
+    fn sleep(&mut self, mut timeout: Option<Nanos>) {
+        self.taker.report();
+        self.shared.stamper.end_flood();
+        let fell_asleep = now();
+        let mut must_release = self.shared.ring.has_swollen();
+        if must_release {
+            timeout = Some(timeout.unwrap_or(Nanos::MAX).min(RELEASE_DELAY));
+        }
+        let context = self.context;
+        context.idler.sleep(self.shared, timeout, |pool| {
+            if std::mem::take(&mut must_release) {
+                pool.backlog.release_memory();
+            }
+            self.keep_alive_left(pool)
+        });
+        self.last_sleep = now().saturating_sub(fell_asleep);
+    }
+}
+
+/// Running one task.
+impl Context {
+    fn run(&self, Assigned { task, key }: Assigned) {
+        let Queued { job, stamp } = task;
+        let site = job.site();
+        self.key.set(key);
+        if self.start(stamp, site) {
+            self.run_job(job, &|ending| self.end(stamp, site, ending));
+        } else {
+            self.expire(job);
+        }
+    }
+
+    /// Runs a task where it lies in the ring.
+    #[inline(always)]
+    fn run_from_ring(&self, task: Taken<'_>) {
+        let (stamp, site) = (task.stamp, task.site());
+        if self.has_task_hooks {
+            self.run(task.into_queued().into());
+        } else if self.start(stamp, site) {
+            task.run(&|ending| self.end(stamp, site, ending));
+        } else {
+            self.expire(task.into_queued().job);
+        }
+    }
+
+    /// Starts to time a task, and returns false if that has expired.
+    #[inline(always)]
+    fn start(&self, stamp: Stamp, site: Site) -> bool {
+        self.recorder.task_starts(stamp, site, &self.shared.stamper);
+        !self
+            .shared
+            .timeouts
+            .has_expired(stamp, || self.recorder.time())
+    }
+
+    #[inline(always)]
+    fn end(&self, stamp: Stamp, site: Site, ending: Ending<'_>) {
+        let (shared, has_timeout) = (&*self.shared, self.shared.timeouts.are_set());
+        let timed = self
+            .recorder
+            .task_ended(stamp, ending, has_timeout, &shared.stamper);
+        if has_timeout && let Some((began, ended)) = timed {
+            shared.check_run_time(self.recorder.activity(), began, ended);
+        }
+        if let Some(panic) = ending.panic {
+            events::panicked(&shared.name, site, panic);
+        }
+        // User code follows, and must not count as part of the next task.
+        if ending.panic.is_some() || self.has_wrapper {
+            self.pause_clock();
+        }
+        if ending.awaited {
+            self.return_early();
+        }
+    }
+
+    #[cold]
+    fn expire(&self, job: Job) {
+        self.pause_clock();
+        self.shared.expire(job);
+    }
+
+    pub(super) fn run_job(&self, job: Job, ended: &dyn Fn(Ending<'_>)) {
+        if self.has_task_hooks {
+            let name = Annotated::name_of(&job);
+            (self.callbacks.hooks).run_around(job, &self.shared.name, name.as_deref(), ended);
+        } else {
+            job.run(ended);
+        }
+    }
+
+    /// Counts as idle before a result is out, so that its receiver can hand off the next task.
+    fn return_early(&self) {
+        if let Some(key) = self.key.get() {
+            let mut pool = self.shared.lock();
+            // If another task waits for the key, this worker is not idle: it has that one to go to.
+            if pool.backlog.is_awaited(key) {
+                return pool.unlock();
+            }
+            pool.backlog.release(key);
+            pool.unlock();
+            self.key.set(None);
+        }
+        let ring = &self.shared.ring;
+        if ring.is_diverted() || ring.len() == 0 {
+            self.set_role(Role::Returning);
+        }
+    }
+}

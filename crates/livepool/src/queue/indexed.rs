@@ -1,0 +1,405 @@
+//! The tasks that are not in the ring, and the indexes that find them.
+//!
+//! Two things are true or false of each, independently. It may be **held**, by its delay or by an
+//! earlier task with its key. And it may be **in line**: submitted, and waiting for room in the
+//! queue. One that is neither is ready. [`IndexedQueue::file`] derives every index from those two facts,
+//! so a change is: unfile, edit, file.
+
+use std::cmp::Reverse;
+use std::collections::hash_map::Entry::{Occupied, Vacant};
+
+use super::groups::{Groups, Levels};
+use super::index::{Index, Pair, earlier};
+use super::lanes::{self, Key, Lane, Lanes, Link};
+use super::slots::Slots;
+use super::waiting::WaitQueue;
+use super::{Answer, Assigned, Queued, TaskOptions, Ticket};
+use crate::stats::Stamp;
+use crate::sync::Nanos;
+use crate::task::{Detached, Job};
+
+/// A place in the order of arrival: how many tasks had entered the ring, and then a turn, which
+/// puts those that bypassed the ring ahead of its own next task.
+pub(super) type Order = Pair;
+
+const RINGS_TURN: u64 = u64::MAX;
+
+pub(super) fn order_in_ring(index: u64) -> Order {
+    Pair(index, RINGS_TURN)
+}
+
+/// Delays are grouped by about a quarter of a millisecond, which keeps each heap in the cache.
+const DUE_GROUP: Nanos = 1 << 18;
+
+/// The lowest runs first.
+pub(super) type Rank = (Reverse<i32>, Order);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Hold {
+    None,
+    Until(Nanos),
+    /// Only while its delay is being ended.
+    Due,
+    /// In its key's lane. The first there has a stale `before`, which saves a cache miss.
+    Behind {
+        before: Link,
+        after: Link,
+    },
+}
+
+/// Two cache lines.
+pub(super) struct Entry {
+    pub(super) task: Queued,
+    pub(super) priority: i32,
+    pub(super) key: Option<Key>,
+    pub(super) may_run_on_caller: bool,
+    pub(super) forgets_ticket: bool,
+    pub(super) hold: Hold,
+    pub(super) in_line: bool,
+    /// Only while it is in line, and its submitter is blocked.
+    pub(super) answer: Option<Answer>,
+    pub(super) order: Order,
+    id: u64,
+}
+
+#[derive(Default)]
+pub(super) struct IndexedQueue {
+    entries: Slots<Entry>,
+    turns: u64,
+    lanes: Lanes,
+    /// The ready tasks are in one of these two.
+    from_ring: Index<u64>,
+    ready: Levels,
+    delayed: Groups<Nanos>,
+    behind: usize,
+    pub(super) waiting: WaitQueue,
+    // These two are built when first needed, and dropped when the indexed queue is empty.
+    by_age: Option<Index<(Nanos, u64)>>,
+    by_priority: Option<Index<(i32, Order)>>,
+}
+
+impl IndexedQueue {
+    /// Those in line are not counted.
+    pub(super) fn len(&self) -> usize {
+        self.entries.len() - self.waiting.len()
+    }
+
+    pub(super) fn ready(&self) -> usize {
+        self.from_ring.len() + self.ready.len()
+    }
+
+    /// How many wait for their key.
+    pub(super) fn behind(&self) -> usize {
+        self.behind
+    }
+
+    pub(super) fn entry(&self, slot: usize) -> &Entry {
+        &self.entries[slot]
+    }
+
+    pub(super) fn find(&self, ticket: Ticket) -> Option<usize> {
+        match ticket {
+            Ticket::Ring(index) => self.from_ring.get(index),
+            Ticket::Indexed { slot, id } => (self.entries.get(slot)?.id == id).then_some(slot),
+        }
+    }
+
+    pub(super) fn lane(&self, key: Key) -> Option<&Lane> {
+        self.lanes.get(&key)
+    }
+
+    pub(super) fn next_ready(&self) -> Option<(Rank, usize)> {
+        let rank = |(index, slot)| ((Reverse(0), order_in_ring(index)), slot);
+        earlier(self.ready.first(), self.from_ring.first().map(rank))
+    }
+
+    pub(super) fn next_due(&self) -> Option<(Nanos, usize)> {
+        self.delayed
+            .first()
+            .map(|((_, Pair(due, _)), slot)| (due, slot))
+    }
+
+    pub(super) fn ticket(&self, slot: usize) -> Ticket {
+        let id = self.entries[slot].id;
+        Ticket::Indexed { slot, id }
+    }
+
+    /// How many tasks take a place in the queue while they wait for this key.
+    pub(super) fn queued_behind(&self, key: Key) -> usize {
+        let entry = |link: Link| link.slot().map(|slot| &self.entries[slot]);
+        let next = |it: &&Entry| match it.hold {
+            Hold::Behind { after, .. } => entry(after),
+            _ => None,
+        };
+        let first = self.lane(key).and_then(|lane| entry(lane.first));
+        let behind = std::iter::successors(first, next);
+        behind.filter(|entry| !entry.in_line).count()
+    }
+
+    /// The task that has been waiting for a worker the longest, and since when.
+    pub(super) fn oldest(&mut self) -> Option<(Nanos, usize)> {
+        let index = || index_of(&self.entries, Entry::age);
+        self.by_age
+            .get_or_insert_with(index)
+            .first()
+            .map(|((since, _), slot)| (since, slot))
+    }
+
+    /// The oldest task of the lowest priority.
+    pub(super) fn least_urgent(&mut self) -> Option<usize> {
+        let index = || index_of(&self.entries, Entry::urgency);
+        self.by_priority
+            .get_or_insert_with(index)
+            .first()
+            .map(|(_, slot)| slot)
+    }
+
+    /// The order of a task that arrives when `pushed` have entered the ring.
+    pub(super) fn order_at(&mut self, pushed: u64) -> Order {
+        Pair(pushed, self.next_turn())
+    }
+
+    #[inline(always)]
+    pub(super) fn add(
+        &mut self,
+        task: Queued,
+        options: TaskOptions,
+        order: Order,
+        line: Option<Option<Answer>>,
+    ) -> Ticket {
+        let (slot, id) = (self.entries.vacancy(), self.next_turn());
+        let hold = match options.delay {
+            Some(delay @ 1..) => Hold::Until(task.stamp.time().saturating_add(delay)),
+            _ => self.ask_for_key(options.key, Link::to(slot)),
+        };
+        self.entries.insert(Entry {
+            task,
+            priority: options.priority,
+            key: options.key,
+            may_run_on_caller: options.may_run_on_caller(),
+            forgets_ticket: options.forgets_ticket,
+            hold,
+            in_line: line.is_some(),
+            answer: line.flatten(),
+            order,
+            id,
+        });
+        self.file(slot, true);
+        Ticket::Indexed { slot, id }
+    }
+
+    /// Lets a task in from the line. Its wait for a worker starts now, or when its delay ends.
+    pub(super) fn admit(&mut self, slot: usize, order: Order) -> Ticket {
+        self.waiting.clear_deadline(slot);
+        self.edit(slot, |entry| {
+            (entry.in_line, entry.order) = (false, order);
+            if !matches!(entry.hold, Hold::Until(_)) {
+                let job = Job::new(Detached(|| ()), entry.task.job.site());
+                let stamp = entry.task.stamp;
+                entry.task = std::mem::replace(&mut entry.task, Queued { job, stamp }).admitted();
+            }
+        });
+        self.ticket(slot)
+    }
+
+    pub(super) fn take_answer(&mut self, slot: usize) -> Option<Answer> {
+        self.entries[slot].answer.take()
+    }
+
+    /// Up to `most` tasks that are due, each of which must now be removed or have its delay ended.
+    /// They lie all over the indexed queue, and finding them first lets their cache misses overlap.
+    pub(super) fn take_due(&mut self, now: Nanos, most: usize) -> Vec<(Nanos, usize)> {
+        let mut taken = Vec::new();
+        while taken.len() < most
+            && let Some(((group, key), slot)) = self.delayed.first()
+            && key.0 <= now
+        {
+            self.delayed.set(group, key, None);
+            self.entries.prefetch(slot);
+            taken.push((key.0, slot));
+        }
+        for &(_, slot) in &taken {
+            self.entries[slot].hold = Hold::Due;
+        }
+        taken
+    }
+
+    /// Ends a delay. The task goes on as if it had been submitted when it was due.
+    pub(super) fn end_delay(&mut self, slot: usize, due: Nanos, order: Order) {
+        let hold = self.ask_for_key(self.entries[slot].key, Link::to(slot));
+        self.edit(slot, |entry| {
+            (entry.hold, entry.order, entry.task.stamp) = (hold, order, Stamp::at(due));
+        });
+    }
+
+    /// Takes a task that is not held, to be run. Its key stays in use.
+    #[inline(always)]
+    pub(super) fn assign(&mut self, slot: usize) -> Assigned {
+        debug_assert!(self.entries[slot].hold == Hold::None, "rule 7");
+        let Entry {
+            task, key, in_line, ..
+        } = self.take(slot);
+        let task = if in_line { task.admitted() } else { task };
+        if let Some(lane) = key.and_then(|key| self.lanes.get_mut(&key)) {
+            debug_assert!(lane.head == Link::to(slot), "rule 7");
+            lane.head = Link::NONE;
+            lane.first
+                .slot()
+                .inspect(|&next| self.entries.prefetch(next));
+        }
+        (self.ready.first()).inspect(|&(_, next)| self.entries.prefetch(next));
+        Assigned { task, key }
+    }
+
+    /// Takes a task that will not run.
+    pub(super) fn remove(&mut self, slot: usize) -> Entry {
+        let entry = self.take(slot);
+        match (entry.key, entry.hold) {
+            (Some(key), Hold::None) => self.release(key),
+            (Some(key), Hold::Behind { before, after }) => self.unlink(key, slot, before, after),
+            _ => {}
+        }
+        entry
+    }
+
+    /// Takes every task, and forgets every key.
+    pub(super) fn clear(&mut self) -> impl Iterator<Item = Entry> + use<> {
+        let old = std::mem::take(self);
+        self.turns = old.turns;
+        old.entries.into_values()
+    }
+
+    /// Takes the key for `task`, or puts it at the end of the key's lane. A task that a worker has
+    /// is `Link::NONE`, and its key must be free.
+    pub(super) fn ask_for_key(&mut self, key: Option<Key>, task: Link) -> Hold {
+        let Some(key) = key else { return Hold::None };
+        let lane = match self.lanes.entry(key) {
+            Occupied(lane) => lane.into_mut(),
+            Vacant(free) => {
+                free.insert(Lane::default()).head = task;
+                return Hold::None;
+            }
+        };
+        let before = std::mem::replace(&mut lane.last, task);
+        match before.slot() {
+            Some(last) => *self.entries[last].links().1 = task,
+            None => lane.first = task,
+        }
+        Hold::Behind {
+            before,
+            after: Link::NONE,
+        }
+    }
+
+    /// Passes the key to the next task that has it.
+    pub(super) fn release(&mut self, key: Key) {
+        let Some(lane) = self.lanes.get_mut(&key) else {
+            return;
+        };
+        let Some(next) = lane.first.slot() else {
+            return lanes::close(&mut self.lanes, key);
+        };
+        lane.head = lane.first;
+        lane.first = *self.entries[next].links().1;
+        if lane.first == Link::NONE {
+            lane.last = Link::NONE;
+        }
+        self.edit(next, |entry| entry.hold = Hold::None);
+    }
+
+    fn unlink(&mut self, key: Key, slot: usize, before: Link, after: Link) {
+        let lane = self.lanes.get_mut(&key).expect("a task is behind another");
+        let before = if lane.first == Link::to(slot) {
+            Link::NONE
+        } else {
+            before
+        };
+        match before.slot() {
+            Some(before) => *self.entries[before].links().1 = after,
+            None => lane.first = after,
+        }
+        match after.slot() {
+            Some(after) => *self.entries[after].links().0 = before,
+            None => lane.last = before,
+        }
+    }
+
+    fn next_turn(&mut self) -> u64 {
+        self.turns += 1;
+        self.turns
+    }
+
+    #[inline(always)]
+    fn take(&mut self, slot: usize) -> Entry {
+        self.file(slot, false);
+        let entry = self.entries.remove(slot);
+        if entry.in_line {
+            self.waiting.clear_deadline(slot);
+        }
+        if self.entries.len() == 0 {
+            (self.by_age, self.by_priority) = (None, None);
+        }
+        entry
+    }
+
+    fn edit<T>(&mut self, slot: usize, edit: impl FnOnce(&mut Entry) -> T) -> T {
+        self.file(slot, false);
+        let result = edit(&mut self.entries[slot]);
+        self.file(slot, true);
+        result
+    }
+
+    /// Puts the entry into each index that it belongs in, or takes it out of them.
+    #[inline(always)]
+    fn file(&mut self, slot: usize, filed: bool) {
+        let entry = &self.entries[slot];
+        let slot = filed.then_some(slot);
+        match entry.hold {
+            Hold::None if entry.in_line => {}
+            Hold::None if entry.order.1 == RINGS_TURN => self.from_ring.set(entry.order.0, slot),
+            Hold::None => self.ready.set(entry.priority, entry.order, slot),
+            Hold::Until(due) => self.delayed.set(due / DUE_GROUP, Pair(due, entry.id), slot),
+            Hold::Behind { .. } if filed => self.behind += 1,
+            Hold::Behind { .. } => self.behind -= 1,
+            Hold::Due => {}
+        }
+        if entry.in_line {
+            (self.waiting).set(entry.priority, entry.id, entry.hold == Hold::None, slot);
+        }
+        if let Some(index) = &mut self.by_age
+            && let Some(age) = entry.age()
+        {
+            index.set(age, slot);
+        }
+        if let Some(index) = &mut self.by_priority
+            && let Some(urgency) = entry.urgency()
+        {
+            index.set(urgency, slot);
+        }
+    }
+}
+
+impl Entry {
+    fn links(&mut self) -> (&mut Link, &mut Link) {
+        match &mut self.hold {
+            Hold::Behind { before, after } => (before, after),
+            _ => unreachable!("only a task that is behind another is linked"),
+        }
+    }
+
+    fn age(&self) -> Option<(Nanos, u64)> {
+        let is_waiting = !self.in_line && !matches!(self.hold, Hold::Until(_) | Hold::Due);
+        is_waiting.then(|| (self.task.stamp.latest(), self.id))
+    }
+
+    fn urgency(&self) -> Option<(i32, Order)> {
+        (!self.in_line).then_some((self.priority, self.order))
+    }
+}
+
+fn index_of<K: Ord>(entries: &Slots<Entry>, key: fn(&Entry) -> Option<K>) -> Index<K> {
+    let keyed = entries
+        .iter()
+        .filter_map(|(slot, entry)| Some((key(entry)?, slot)));
+    keyed.collect()
+}
