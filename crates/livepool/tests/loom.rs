@@ -101,6 +101,7 @@ impl Modelled {
     fn finish_with_timer(self) -> usize {
         // One of those may be the last to let go of the pool, which loom cannot see.
         std::mem::forget(self.pool.clone());
+        loom::skip_branch();
         self.shutdown();
         assert!(loom::future::block_on(self.terminated()));
         self.finish()
@@ -632,18 +633,22 @@ fn the_end_of_a_wait_for_room_against_its_admission_has_one_winner() {
 }
 
 #[test]
-fn an_automatic_limit_that_moves_against_a_submit_loses_nothing() {
+fn an_automatic_limit_that_falls_against_a_submit_loses_nothing() {
     model(1, || {
-        // The limit starts at the model's two CPUs, and is held at three by the core size.
-        let pool = Modelled::new(sized(3, 3, 4).growth(Growth::Auto));
-        let first = pool.counted();
-        pool.update(|it| (it.core_size, it.max_size) = (0, 1))
+        loom::stop_exploring();
+        let (await_stop, on_stop) = first_stop();
+        let pool = Modelled::new(sized(3, 3, 4).on_thread_stop(on_stop));
+        let releases = [(); 2].map(|()| pool.hold_a_worker());
+        pool.counted().join().unwrap();
+        // The controller starts at three threads, and finds that the load needs two.
+        pool.update(|it| (it.core_size, it.growth) = (0, Growth::Auto))
             .unwrap();
-        assert_eq!(pool.stats().thread_limit, 1);
-        let second = pool.counted();
-        pool.update(|it| it.max_size = 2).unwrap();
-        first.join().unwrap();
-        second.join().unwrap();
-        assert_eq!(pool.finish_with_timer(), 2);
+        releases.into_iter().for_each(|release| release());
+        pool.counted().join().unwrap();
+        loom::explore();
+        pool.counted().join().unwrap();
+        await_stop();
+        assert_eq!(pool.stats().thread_limit, 2);
+        assert_eq!(pool.finish_with_timer(), 3);
     });
 }

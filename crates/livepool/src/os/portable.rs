@@ -1,5 +1,10 @@
 //! The answers for a system that livepool does not ask.
 
+#![cfg_attr(
+    livepool_loom,
+    allow(dead_code, reason = "a model has its own timer and CPUs")
+)]
+
 use std::num::NonZero;
 
 #[derive(Clone, Copy)]
@@ -12,7 +17,6 @@ impl Scheduling {
         Self { nice: nice() }
     }
 
-    #[cfg_attr(livepool_loom, allow(dead_code))]
     pub(crate) fn on_all_cpus(nice: i32) -> Self {
         Self { nice }
     }

@@ -1,7 +1,8 @@
 //! A model has no statics, so a request under a second away gets a thread that fires at once.
 //!
 //! A pool that is awake asks for the timer again and again, and a model has to end. So that thread
-//! serves only the first few of its own requests.
+//! serves only the first of its own requests, and is a second late for it. That is long enough for
+//! an automatic pool to lower its limit.
 
 use std::cell::Cell;
 use std::io;
@@ -12,7 +13,6 @@ use super::{Client, IS_THIS_THREAD};
 use crate::sync::{Nanos, Parker, now, thread, thread_local};
 
 const NEVER: Nanos = 1_000_000_000;
-const MOST_FIRINGS: usize = 2;
 
 thread_local! {
     static NEXT: Cell<Option<Nanos>> = const { Cell::new(None) };
@@ -42,15 +42,16 @@ impl Timer {
         }
         thread::spawn(move || {
             IS_THIS_THREAD.with(|it| it.set(true));
-            let later = std::iter::from_fn(|| NEXT.with(Cell::take));
-            let times = std::iter::once(time)
-                .chain(later)
-                .take_while(|&it| it < NEVER);
-            for time in times.take(MOST_FIRINGS) {
-                // Like a real timer, it is always a little late.
-                let wait = Duration::from_nanos(time.saturating_sub(now()) + 1);
-                Parker::for_this_thread().park(Some(wait));
+            let fire_at = |time: Nanos| {
+                while now() <= time {
+                    let step = (time + 1 - now()).min(NEVER - 1);
+                    Parker::for_this_thread().park(Some(Duration::from_nanos(step)));
+                }
                 client.upgrade().into_iter().for_each(Client::on_time);
+            };
+            fire_at(time);
+            if let Some(next) = NEXT.with(Cell::take).filter(|&it| it < NEVER) {
+                fire_at(next + NEVER);
             }
         });
     }
