@@ -16,7 +16,8 @@ use crate::task::{Job, Reason, Site, Work};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum WhenFull {
     Policy,
-    /// The policy, but with the task left in line where the submitter would be kept.
+    /// Follow the policy, but leave the task in line if the policy would block the submitter or
+    /// make it run a task.
     Await,
     /// As `Await`, but also left in line under a custom policy. It is for a periodic job's tick.
     Tick,

@@ -12,7 +12,7 @@ use crate::sizing::{Bounds, Controller, Reading};
 use crate::stats::{Scheduling, SizeMove};
 use crate::sync::{Nanos, cpus, now};
 
-/// A burst waits up to this long for its threads.
+/// The time between readings, and so the longest that a burst waits to be noticed.
 const READ_EVERY: Nanos = 15_000_000;
 const CLOCK_THREADS_EVERY: Nanos = 90_000_000;
 

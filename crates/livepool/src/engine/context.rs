@@ -38,7 +38,7 @@ pub(super) fn replace(context: Option<Rc<Context>>) -> Option<Rc<Context>> {
     CURRENT.with(|current| current.replace(context))
 }
 
-/// `None` off a worker, and in a thread-local's destructor.
+/// The calling worker's context. It is `None` on other threads, and in a thread-local's destructor.
 fn current() -> Option<Rc<Context>> {
     CURRENT.try_with(|current| current.borrow().clone()).ok()?
 }

@@ -3,7 +3,7 @@
 use crate::member::State;
 use crate::sync::atomic::{AtomicU32, Ordering};
 
-/// Written only under the pool's lock; read anywhere.
+/// It is written only under the pool's lock, and may be read anywhere.
 #[derive(Default)]
 pub(super) struct Control(AtomicU32);
 

@@ -22,7 +22,7 @@ struct Current {
 }
 
 impl Updaters {
-    /// `None` inside this thread's own turn.
+    /// Waits for the turn. It returns `None` at once if the calling thread already has it.
     pub(super) fn take_turn(&self) -> Option<Turn<'_>> {
         let this_thread = Some(thread::current().id());
         let mut current = self.current.lock();

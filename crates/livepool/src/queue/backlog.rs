@@ -1,9 +1,10 @@
-//! The queue as the holder of the pool's lock sees it: the ring and the indexed queue, in one order.
+//! The queue as the holder of the pool's lock sees it: the ring and the indexed queue, in one
+//! order.
 //!
-//! Plain tasks go to the ring, and all others to the indexed queue. To take a task out of the middle of the
-//! ring, the backlog moves those ahead of it to the indexed queue. A task moves at most once, and a
-//! cancelled one leaves nothing behind. Workers stay diverted while the indexed queue has a ready task,
-//! which keeps the order.
+//! Plain tasks go to the ring, and all others to the indexed queue. To take a task out of the
+//! middle of the ring, the backlog first moves the tasks ahead of it to the indexed queue. A task
+//! moves at most once, and a cancelled one leaves nothing behind. Workers stay diverted while the
+//! indexed queue has a ready task, which keeps the order.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -23,7 +24,8 @@ pub(crate) struct Backlog {
     indexed: IndexedQueue,
     pushed_under_lock: u64,
     last_was_plain: bool,
-    // Copies of what the ring was last told, to keep off its cache lines.
+    // These are copies of what the ring was last told, so that reading them touches no contended
+    // cache line.
     gate_shut: bool,
     diverted: bool,
     limit: usize,
@@ -76,7 +78,7 @@ impl Backlog {
 
     /// Lets submitters fill the queue up to `capacity` without the lock.
     pub(crate) fn reopen(&mut self, capacity: usize) {
-        // After a task with options, the next would likely only shut it again.
+        // After a task with options, the next task would probably only shut the gate again.
         if self.gate_shut && !self.last_was_plain {
             return;
         }
@@ -116,7 +118,7 @@ impl Backlog {
     }
 }
 
-/// Counts, and the way in.
+/// Counting tasks, and adding them.
 impl Backlog {
     /// The tasks that take capacity: the ready and the held.
     pub(crate) fn len(&self) -> usize {
@@ -138,7 +140,7 @@ impl Backlog {
         self.indexed.waiting.len()
     }
 
-    /// Those of them that a worker could start now.
+    /// The tasks that wait for room, and that no key or delay holds back.
     pub(crate) fn ready_in_line(&self) -> usize {
         self.indexed.waiting.ready()
     }
@@ -185,8 +187,8 @@ impl Backlog {
 
 /// The line of tasks that wait for room.
 impl Backlog {
-    /// A submitter that blocks gets an `answer`, and keeps its own time. For any other, the task
-    /// shows as [overdue](Self::next_overdue) from its `deadline`.
+    /// Puts a task in line. A submitter that blocks is given an `answer`, and watches its own
+    /// deadline. Any other task shows as [overdue](Self::next_overdue) from its `deadline` on.
     pub(crate) fn join_line(
         &mut self,
         task: Queued,
@@ -228,8 +230,9 @@ impl Backlog {
         let slot = self.indexed.find(ticket).expect("it is in line");
         let answer = self.indexed.take_answer(slot);
         let entry = self.indexed.entry(slot);
-        // In the indexed queue it would divert workers until its turn, but only a blocked submitter can be
-        // given another ticket.
+        // The ring is faster, since a ready task in the indexed queue diverts the workers. Moving
+        // there changes the task's ticket, though, and only a blocked submitter can be told of
+        // that.
         if answer.is_some() && entry.priority == 0 && entry.may_run_on_caller {
             let task = self.indexed.remove(slot).task.admitted();
             return (answer, self.push(task, TaskOptions::PLAIN));
@@ -255,7 +258,7 @@ impl Backlog {
     }
 }
 
-/// The ways out.
+/// Taking tasks out.
 impl Backlog {
     /// The next task to run.
     pub(crate) fn pop(&mut self) -> Option<Assigned> {
@@ -344,8 +347,9 @@ impl Backlog {
         self.indexed.queued_behind(key)
     }
 
-    /// Takes out the oldest task of the lowest priority, unless that is above `priority`. Without
-    /// `even_ready`, idle workers are on their way to the ready tasks, and those take no slot.
+    /// Takes out the oldest task of the lowest priority, unless that priority is above `priority`.
+    /// Pass `even_ready` as false if idle workers are about to take the ready tasks, because
+    /// evicting one of those would free no slot.
     pub(crate) fn evict(&mut self, priority: i32, even_ready: bool) -> Option<Queued> {
         if self.indexed.len() == 0 && priority >= 0 {
             return self.ring.take_past_diversion().map(|(_, task)| task);
@@ -368,7 +372,8 @@ impl Backlog {
         tasks.into_iter().map(|(_, task)| task).collect()
     }
 
-    /// Moves the ring's oldest task to the indexed queue, and returns the latest that it can have arrived.
+    /// Moves the ring's oldest task to the indexed queue, and returns the latest time at which it
+    /// can have arrived.
     fn index_oldest(&mut self) -> Option<Nanos> {
         self.freeze();
         let (index, task) = self.ring.take_past_diversion()?;
@@ -378,13 +383,14 @@ impl Backlog {
     }
 }
 
-/// Time. Each of these takes one step, and what it leaves shows as due already.
+/// Delays and timeouts. Each method does a bounded amount of work, and leaves the rest still due.
 impl Backlog {
     pub(crate) fn next_due(&self) -> Option<Nanos> {
         self.indexed.next_due().map(|(due, _)| due)
     }
 
-    /// The ring cannot keep a task from a submitter, so `may_use_ring` is false under `RunOldest`.
+    /// Makes due tasks ready. Under `RunOldest`, pass `may_use_ring` as false: a submitter may run
+    /// any task in the ring, and must not run a delayed one.
     pub(crate) fn end_delays(&mut self, now: Nanos, may_use_ring: bool) {
         for (due, slot) in self.indexed.take_due(now, TASKS_A_STEP) {
             let Entry {
@@ -406,9 +412,11 @@ impl Backlog {
         }
     }
 
-    /// Takes out tasks that arrived before `cutoff`. Also returns when the oldest that is left did.
+    /// Takes out tasks that arrived before `cutoff`, and says when the oldest remaining task
+    /// arrived.
     pub(crate) fn expire(&mut self, cutoff: Nanos) -> (Vec<Queued>, Option<Nanos>) {
-        // The ring cannot be looked into, so it gives up one task more than has expired.
+        // A task's age shows only once it is out of the ring, so one that has not expired comes out
+        // too.
         let _ = (0..=TASKS_A_STEP).all(|_| self.index_oldest().is_some_and(|it| it < cutoff));
         let mut expired = Vec::new();
         loop {

@@ -6,7 +6,7 @@ use std::collections::btree_map::Entry::Occupied;
 
 use super::index::{Index, Pair};
 
-/// Ordered by group, and then by key. No group is empty.
+/// Entries are ordered by group, and then by key. No group is ever empty.
 pub(super) struct Groups<G>(BTreeMap<G, Index<Pair>>);
 
 impl<G: Ord + Copy> Groups<G> {
@@ -35,7 +35,7 @@ impl<G> Default for Groups<G> {
 /// A group for each priority, the highest first.
 #[derive(Default)]
 pub(super) struct Levels {
-    /// Priority 0.
+    /// The tasks of priority 0, which most have, skip the map of groups.
     usual: Index<Pair>,
     others: Groups<Reverse<i32>>,
     len: usize,

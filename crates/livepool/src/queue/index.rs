@@ -1,19 +1,20 @@
 //! An ordered map to slots, for keys that mostly arrive in order and leave from the front.
 //!
-//! Those keys cost a step of a deque, and others a step of a heap: several times less than a tree.
-//! A key that leaves from the middle is only marked, until half of them are.
+//! Such a key costs one step of a deque, and any other a step of a heap. Both are several times
+//! cheaper than a tree.
+//! A key that leaves from the middle is only marked as gone, until half of the keys are.
 
 use std::cmp::Ordering;
 use std::collections::{BTreeSet, BinaryHeap, VecDeque};
 
 const GONE: usize = usize::MAX;
 
-/// A key always has the same slot.
+/// A key must always be given the same slot.
 pub(super) struct Index<K> {
-    /// Sorted, and never `GONE` at the front.
+    /// The keys that arrived in order. The first is never `GONE`.
     run: VecDeque<(K, usize)>,
     gone_from_run: usize,
-    /// Never gone at the top.
+    /// The keys that arrived out of order. The one on top is never gone.
     strays: BinaryHeap<Stray<K>>,
     gone_from_strays: BTreeSet<K>,
     len: usize,
@@ -32,7 +33,7 @@ impl<K: Ord + Copy> Index<K> {
         )
     }
 
-    /// Finds only a key that arrived in order.
+    /// Returns the slot of a key that arrived in order. It does not find any other.
     pub(super) fn get(&self, key: K) -> Option<usize> {
         self.position(key).map(|at| self.run[at].1)
     }
@@ -50,7 +51,7 @@ impl<K: Ord + Copy> Index<K> {
     fn insert(&mut self, key: K, slot: usize) {
         self.len += 1;
         if !self.gone_from_strays.is_empty() && self.gone_from_strays.remove(&key) {
-            // It is still in the heap.
+            // The key was only marked as gone, so it is still in the heap.
         } else if self.run.back().is_none_or(|last| last.0 < key) {
             self.run.push_back((key, slot));
         } else {
@@ -124,7 +125,7 @@ impl<K: Ord + Copy> Index<K> {
     }
 }
 
-/// Ordered by its key alone, lowest on top, so that the heap's comparisons need no branch.
+/// A heap entry. It is ordered by its key alone, so that comparing two needs no branch.
 #[derive(PartialEq, Eq)]
 struct Stray<K>(K, usize);
 

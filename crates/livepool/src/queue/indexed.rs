@@ -1,9 +1,9 @@
 //! The tasks that are not in the ring, and the indexes that find them.
 //!
-//! Two things are true or false of each, independently. It may be **held**, by its delay or by an
-//! earlier task with its key. And it may be **in line**: submitted, and waiting for room in the
-//! queue. One that is neither is ready. [`IndexedQueue::file`] derives every index from those two facts,
-//! so a change is: unfile, edit, file.
+//! A task here may be **held**, by its delay or by an earlier task with its key. Independently, it
+//! may be **in line**, which means that it waits for room in the queue. A task that is neither is
+//! ready. [`IndexedQueue::file`] derives every index from those two facts, so each change takes the
+//! entry out of the indexes, edits it, and puts it back.
 
 use std::cmp::Reverse;
 use std::collections::hash_map::Entry::{Occupied, Vacant};
@@ -18,8 +18,9 @@ use crate::stats::Stamp;
 use crate::sync::Nanos;
 use crate::task::{Detached, Job};
 
-/// A place in the order of arrival: how many tasks had entered the ring, and then a turn, which
-/// puts those that bypassed the ring ahead of its own next task.
+/// A place in the order of arrival. The first number is how many tasks had entered the ring by
+/// then. The second orders the tasks that bypassed the ring, and puts them ahead of the ring's next
+/// task.
 pub(super) type Order = Pair;
 
 const RINGS_TURN: u64 = u64::MAX;
@@ -31,23 +32,24 @@ pub(super) fn order_in_ring(index: u64) -> Order {
 /// Delays are grouped by about a quarter of a millisecond, which keeps each heap in the cache.
 const DUE_GROUP: Nanos = 1 << 18;
 
-/// The lowest runs first.
+/// The task with the lowest rank runs first.
 pub(super) type Rank = (Reverse<i32>, Order);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Hold {
     None,
     Until(Nanos),
-    /// Only while its delay is being ended.
+    /// The task's delay is being ended at this moment.
     Due,
-    /// In its key's lane. The first there has a stale `before`, which saves a cache miss.
+    /// The task is in its key's lane. For the first task there, `before` is left stale to save a
+    /// cache miss.
     Behind {
         before: Link,
         after: Link,
     },
 }
 
-/// Two cache lines.
+/// An entry fills two cache lines, so one more field would cost a third.
 pub(super) struct Entry {
     pub(super) task: Queued,
     pub(super) priority: i32,
@@ -56,7 +58,7 @@ pub(super) struct Entry {
     pub(super) forgets_ticket: bool,
     pub(super) hold: Hold,
     pub(super) in_line: bool,
-    /// Only while it is in line, and its submitter is blocked.
+    /// It is set only while the task is in line and its submitter is blocked.
     pub(super) answer: Option<Answer>,
     pub(super) order: Order,
     id: u64,
@@ -73,13 +75,13 @@ pub(super) struct IndexedQueue {
     delayed: Groups<Nanos>,
     behind: usize,
     pub(super) waiting: WaitQueue,
-    // These two are built when first needed, and dropped when the indexed queue is empty.
+    // These two indexes are built when first needed, and dropped when no task is left.
     by_age: Option<Index<(Nanos, u64)>>,
     by_priority: Option<Index<(i32, Order)>>,
 }
 
 impl IndexedQueue {
-    /// Those in line are not counted.
+    /// How many tasks take capacity, which those in line do not.
     pub(super) fn len(&self) -> usize {
         self.entries.len() - self.waiting.len()
     }
@@ -88,7 +90,7 @@ impl IndexedQueue {
         self.from_ring.len() + self.ready.len()
     }
 
-    /// How many wait for their key.
+    /// How many tasks wait for their key.
     pub(super) fn behind(&self) -> usize {
         self.behind
     }
@@ -206,8 +208,8 @@ impl IndexedQueue {
         self.entries[slot].answer.take()
     }
 
-    /// Up to `most` tasks that are due, each of which must now be removed or have its delay ended.
-    /// They lie all over the indexed queue, and finding them first lets their cache misses overlap.
+    /// Returns up to `most` tasks that are due. The caller must remove each or end its delay. They
+    /// are scattered in memory, so finding them all first lets their cache misses overlap.
     pub(super) fn take_due(&mut self, now: Nanos, most: usize) -> Vec<(Nanos, usize)> {
         let mut taken = Vec::new();
         while taken.len() < most
@@ -269,8 +271,8 @@ impl IndexedQueue {
         old.entries.into_values()
     }
 
-    /// Takes the key for `task`, or puts it at the end of the key's lane. A task that a worker has
-    /// is `Link::NONE`, and its key must be free.
+    /// Gives the key to `task` if it is free, and otherwise puts the task at the end of the key's
+    /// lane. For a task that goes straight to a worker, pass `Link::NONE`; its key must be free.
     pub(super) fn ask_for_key(&mut self, key: Option<Key>, task: Link) -> Hold {
         let Some(key) = key else { return Hold::None };
         let lane = match self.lanes.entry(key) {

@@ -22,14 +22,14 @@ impl Key {
 /// A key has a lane from when a task takes it until the last task with that key has ended.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Lane {
-    /// The task that has the key, unless a worker has that task.
+    /// The queued task that has the key. It is none while a worker runs the task that has it.
     pub(super) head: Link,
-    /// The ends of the list of those behind it.
+    /// The first and last of the tasks that wait for the key.
     pub(super) first: Link,
     pub(super) last: Link,
 }
 
-/// A slot or none, in four bytes: a lane is read for each task, and should be in the cache.
+/// A slot's number or none. It takes only four bytes, so that more lanes fit in the cache.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Link(u32);
 

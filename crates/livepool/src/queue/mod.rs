@@ -28,7 +28,7 @@ use crate::stats::Stamp;
 use crate::sync::Nanos;
 use crate::task::{Job, Promise, Reason, Waited};
 
-/// With this much queued, the other workers stay busy while one thread yields.
+/// With this many tasks queued, the other workers stay busy while one thread yields.
 pub(crate) const DEEP_BACKLOG: usize = 256;
 
 /// A task in the queue.
@@ -64,7 +64,7 @@ impl From<Queued> for Assigned {
 pub(crate) struct TaskOptions {
     pub(crate) priority: i32,
     pub(crate) key: Option<Key>,
-    /// From the task's stamp.
+    /// The delay counts from the task's stamp.
     pub(crate) delay: Option<Nanos>,
     /// Nobody will look for this delayed task, so it is free to move to the ring when it is due.
     pub(crate) forgets_ticket: bool,
@@ -83,10 +83,10 @@ impl TaskOptions {
     }
 }
 
-/// Finds a task for as long as it is queued, and nothing afterwards.
+/// Finds a task for as long as it is queued or in line. Afterwards it finds nothing.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Ticket {
-    /// How many tasks entered the ring before it.
+    /// The number is how many tasks entered the ring before this one.
     Ring(u64),
     Indexed {
         slot: usize,
@@ -94,7 +94,7 @@ pub(crate) enum Ticket {
     },
 }
 
-/// Tells a submitter that is blocked its task's new ticket, if it has one, or gives the task back.
+/// Tells a blocked submitter how its wait for room has ended.
 pub(crate) type Answer = Promise<Admission>;
 
 /// The task's ticket if it was queued, or the task back if it was refused.

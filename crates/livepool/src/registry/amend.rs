@@ -25,13 +25,14 @@ pub(crate) struct Order {
 
 pub(crate) struct Amended {
     pub(crate) change: Change,
-    /// After a dry run it is as it would be, but for the version.
+    /// The pool after the change. After a dry run it is what the pool would be, with its version
+    /// unchanged.
     pub(crate) pool: Description,
 }
 
 pub(crate) enum Unamended {
     NoSuchPool,
-    /// With the current version.
+    /// The pool has changed since the operator saw it, and is now at this version.
     Stale(u64),
     Invalid(InvalidSettings),
     NothingToUndo,
@@ -97,7 +98,8 @@ fn set(
     for (key, _) in values.iter().filter(|(_, value)| value.is_none()) {
         layers.overrides.clear(key);
     }
-    // A value that is in force takes no override, unless that is to change how long it lasts.
+    // Setting a value that is already in force adds no override, unless it changes how long the
+    // value lasts.
     let current = layers.merge().fields();
     let is_news = |it: &Setting| {
         let is_overridden = layers.overrides.held(it.key()).next().is_some();
@@ -116,7 +118,8 @@ fn set(
 fn undo(layers: &mut Layers, record: &ChangeRecord) -> Result<(), Unamended> {
     let former = |changed: &ChangedSetting| {
         let key = changed.key;
-        // A rejection handler is known only if some layer still holds it.
+        // The history keeps only text, so a rejection handler can be restored only if some layer
+        // still holds it.
         let setting = |text: &String| {
             let mut held = layers
                 .overrides

@@ -28,7 +28,7 @@ pub struct ChangeRecord {
     #[cfg_attr(not(feature = "admin"), allow(dead_code))]
     pub(crate) undoes: Option<u64>,
     pub(crate) is_undone: bool,
-    /// Its pool has left the registry.
+    /// The pool has since left the registry, so the change cannot be undone.
     is_sealed: bool,
 }
 

@@ -21,11 +21,11 @@ const RECENT: usize = 60;
 
 /// The alerts, as the registry sees them.
 pub(crate) trait Observer: Any + Send + Sync {
-    /// How often it wants a snapshot.
+    /// How often the observer wants a snapshot.
     fn period(&self, monitor: &Monitor) -> Duration;
-    /// False if it has seen a later snapshot.
+    /// Returns false, and ignores the snapshot, if the observer has already seen a later one.
     fn observe(&self, monitor: &Monitor, snapshot: &Snapshot, stage: Stage) -> bool;
-    /// Waits for what it has yet to send.
+    /// Waits until the observer has sent what it has queued.
     fn flush(&self, timeout: Duration);
 }
 
@@ -35,7 +35,7 @@ pub(crate) enum Stage {
     Routine,
     /// The registry is about to shut its pools down.
     Closing,
-    /// They have finished, or their time is nearly up.
+    /// The pools have finished their tasks, or their time is nearly up.
     Drained,
 }
 
@@ -69,10 +69,10 @@ pub(crate) struct Health {
     pub(crate) loaded: Option<SystemTime>,
     /// Versions that were refused, and outages.
     pub(crate) failures: u64,
-    /// Of the document in force.
+    /// The digest of the document in force.
     #[cfg(feature = "console")]
     pub(crate) digest: Option<String>,
-    /// The digest of one that has been refused since.
+    /// The digest of a later document that was refused.
     #[cfg(feature = "console")]
     pub(crate) refused: Option<String>,
 }
@@ -80,7 +80,8 @@ pub(crate) struct Health {
 /// A pool, for as long as it is in the registry.
 pub(crate) struct Tracked {
     pub(crate) name: String,
-    /// What it had done before it joined is nobody's news. `None` if that is nothing.
+    /// The pool's totals when it joined, so that earlier work raises no alert. `None` if it had
+    /// done nothing.
     before_joining: Option<Totals>,
     joined_at: Nanos,
     pub(crate) probe: Probe,
@@ -98,10 +99,10 @@ struct Past {
 pub(crate) struct Snapshot {
     pub(crate) at: Nanos,
     pub(crate) time: SystemTime,
-    /// In order of name.
+    /// The pools, in order of name.
     pub(crate) pools: Vec<PoolView>,
     pub(crate) health: Health,
-    /// The pools show every change up to the one of this number.
+    /// The snapshot reflects every change up to the one with this number.
     #[cfg_attr(not(feature = "alerts"), allow(dead_code))]
     pub(crate) last_change: u64,
 }
@@ -177,14 +178,14 @@ impl Monitor {
         self.changed.notify_all();
     }
 
-    /// For the sampler. Returns false if the registry is gone.
+    /// The sampler sleeps with this. It returns false if the registry is gone.
     pub(super) fn sleep_unless_rescheduled(&self, time: Duration) -> bool {
         let is_over = |it: &mut State| it.is_closed || std::mem::take(&mut it.is_rescheduled);
         let state = (self.changed).wait_until(self.state.lock(), Some(time), is_over);
         !state.is_closed
     }
 
-    /// Returns false as soon as the registry is gone.
+    /// Sleeps for `time`, or returns false as soon as the registry is gone.
     pub(crate) fn sleep(&self, time: Duration) -> bool {
         let state = (self.changed).wait_until(self.state.lock(), Some(time), |it| it.is_closed);
         !state.is_closed
@@ -280,7 +281,7 @@ impl Tracked {
         past.samples.push_back(sample);
     }
 
-    /// At most that many of the latest, oldest first.
+    /// Returns at most that many of the latest samples, oldest first.
     pub(crate) fn samples(&self, most: usize) -> Vec<Sample> {
         let samples = &self.past.lock().samples;
         samples

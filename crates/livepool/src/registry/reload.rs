@@ -56,7 +56,8 @@ impl Registry {
             revisions.push((name, revision.map_err(|it| document.blame(name, &it))?));
         }
 
-        // Before the commits, so that the document's rules cover the notices of its own changes.
+        // The alerts change before the pools, so that the document's rules cover the notices of its
+        // own changes.
         self.shared.monitor.set_alerts(&document.alerts);
         let (history, location) = (&self.shared.monitor.history, &self.shared.location);
         let commits = revisions.into_iter().map(|(name, revision)| {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::sync::{Condvar, Mutex};
 
-/// A shutdown gives the console this long to hear of it.
+/// A shutdown waits at most this long for the console to be told of it.
 const LONGEST_GOODBYE: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
@@ -17,7 +17,7 @@ pub(crate) struct Reporting {
 
 #[derive(Default)]
 struct State {
-    /// Documents that were applied or refused.
+    /// How many documents have been applied or refused.
     loads: u64,
     is_over: bool,
     reporters_added: u64,

@@ -27,11 +27,13 @@ impl Totals {
 }
 
 impl Observation {
-    /// The mean number of threads that had a task, since the pool had been `busy` for that long.
+    /// The mean number of threads that had a task since the time `at`, when the total run time was
+    /// `busy`.
     pub(crate) fn busy_threads_since(&self, at: Nanos, busy: Duration) -> f64 {
         let elapsed = self.at.saturating_sub(at).max(1) as f64 / 1e9;
         let threads = self.busy.saturating_sub(busy).as_secs_f64() / elapsed;
-        // A task that runs inside another is timed twice.
+        // A task that runs inside another is timed twice, which could give more threads than there
+        // were.
         threads.min(self.stats.peak_threads as f64)
     }
 
@@ -45,7 +47,7 @@ impl Observation {
 /// Sizes are those at the interval's end, and rates are for each second.
 #[derive(Clone, Copy)]
 pub struct Sample {
-    // Narrow types, since each pool keeps hundreds.
+    // The types are narrow because each pool keeps hundreds of samples.
     unix_millis: u64,
     seconds: f32,
     threads: u16,

@@ -42,7 +42,7 @@ fn run(monitor: &Monitor) {
         }
         sampled = if is_sample { began } else { sampled };
         checked = if is_check { began } else { checked };
-        // A snapshot may be the last to hold a pool's hooks, whose destructors may panic.
+        // A snapshot may be the last to hold a rejection handler, and the observer may panic.
         contain(|| {
             let snapshot = monitor.snapshot();
             if is_sample {
@@ -51,7 +51,8 @@ fn run(monitor: &Monitor) {
                 }
             }
             if let Some(observer) = monitor.observer.as_ref().filter(|_| is_check) {
-                // So that checks are never less than a period apart by the clock that rules go by.
+                // Rules go by the snapshot's clock, and expect checks to be at least a period
+                // apart.
                 checked = snapshot.at;
                 observer.observe(monitor, &snapshot, Stage::Routine);
             }

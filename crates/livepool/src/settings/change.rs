@@ -18,7 +18,8 @@ pub struct ChangedSetting {
     pub old: String,
     /// The value after. It is the same if only the expiry of a temporary override changed.
     pub new: String,
-    /// The overrides that it had, the one in force last. As text, which keeps no handler alive.
+    /// The overrides that the setting had, the one in force last. They are text, so that the
+    /// history keeps no rejection handler alive.
     pub(crate) former: Vec<(String, Option<Expiry>)>,
     pub(crate) new_expiry: Option<Expiry>,
 }

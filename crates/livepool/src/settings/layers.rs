@@ -6,8 +6,8 @@ use std::time::SystemTime;
 use super::{InvalidSettings, Setting, Settings};
 use crate::sync::Nanos;
 
-/// How many temporary values of one key may wait for those over them to end. Each record of a change
-/// keeps them all, for undo.
+/// The most temporary overrides that one key may have at once. Each record of a change keeps them
+/// all for undo, so more would cost quadratic memory.
 const MOST_TEMPORARY: usize = 16;
 
 /// Values for some of the settings.
@@ -53,9 +53,10 @@ pub(crate) struct Layers {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Overrides {
     lasting: Layer,
-    /// A key may be here several times. The last counts, and ends soonest.
+    /// A key may be here several times. Its last value is in force, and is the one that ends
+    /// soonest.
     temporary: Layer,
-    /// One for each of `temporary`.
+    /// When each of `temporary` ends.
     expiries: Vec<Expiry>,
 }
 
@@ -92,7 +93,8 @@ impl Overrides {
         all.filter(move |(setting, _)| setting.key() == key)
     }
 
-    /// It takes the place of the same value, and of any that it outlasts.
+    /// Adds an override. It replaces any temporary one of the key that has the same value or ends
+    /// no later.
     pub(super) fn set(&mut self, setting: Setting, expiry: Option<Expiry>) {
         self.end_temporary(|held, ends| {
             let is_outlasted = expiry.is_none_or(|it| ends.at <= it.at);
@@ -108,7 +110,7 @@ impl Overrides {
         }
     }
 
-    /// Returns those that it ended.
+    /// Removes the temporary overrides that `ends` picks, and returns them.
     pub(super) fn end_temporary(
         &mut self,
         ends: impl Fn(&Setting, Expiry) -> bool,
@@ -168,8 +170,9 @@ impl Layers {
         settings
     }
 
-    /// Overrides `edits`, and leaves every other setting as it is now. That takes one more
-    /// override where a size has been yielding to the one edited, and would spring back.
+    /// Overrides `edits`, and leaves every other setting as it is now. If one size has been
+    /// yielding to the size that is edited, it gets an override too, or it would return to its own
+    /// layer's value.
     pub(crate) fn override_with(
         &mut self,
         edits: impl IntoIterator<Item = Setting>,

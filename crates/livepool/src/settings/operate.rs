@@ -17,8 +17,8 @@ impl Layers {
         differences.next().map(|(setting, _)| setting.key())
     }
 
-    /// Ends the temporary overrides that are due. One without which the settings would be invalid
-    /// becomes lasting instead, and the error says why.
+    /// Ends the temporary overrides that are due. If ending one would make the settings invalid,
+    /// that one becomes lasting instead, and the error says why.
     pub(crate) fn expire(&mut self, now: Nanos) -> Result<(), InvalidSettings> {
         let before = self.merge().fields();
         let ended = self.overrides.end_temporary(|_, expiry| expiry.at <= now);
@@ -42,8 +42,9 @@ impl Layers {
         outcome
     }
 
-    /// Gives settings their former overrides, and with one more their former values if a lower layer
-    /// has changed since. A temporary value that would have ended by now stays ended.
+    /// Gives settings their former overrides back. If a lower layer has changed since, one more
+    /// override restores the former value. A temporary value that would have ended by now stays
+    /// ended.
     pub(crate) fn restore(
         &mut self,
         former: Vec<Former>,
@@ -63,7 +64,7 @@ impl Layers {
             }
             wanted.set(value);
         }
-        // Twice, since a size that is put right may make the other yield.
+        // It takes two passes, since restoring one size may make the other yield.
         for _ in 0..if has_lapsed { 0 } else { 2 } {
             for (setting, _) in wanted.differences(&self.merge()) {
                 self.overrides.set(setting, None);

@@ -32,13 +32,14 @@ pub struct RunningTask {
     pub running_for: Duration,
 }
 
-/// A task's name, with its site in case it runs inside another task.
+/// A task's name, and where it was submitted. A task that runs inside another shows both of its
+/// own.
 pub(crate) type Label = Option<(Arc<str>, Site)>;
 
-/// A task is known here by the stamp of its start.
+/// What one worker is running. The time at which a task started serves as its identity.
 #[derive(Default)]
 pub(crate) struct Activity {
-    /// Zero between tasks.
+    /// When the current task started, or zero between tasks.
     began: AtomicU64,
     site: SiteCell,
     told_to_stop: AtomicU64,
@@ -73,7 +74,8 @@ impl Activity {
     }
 
     pub(super) fn task(&self) -> Option<RunningTask> {
-        // A worker that keeps starting tasks is not stuck, and may show a mix of two.
+        // The fields are read one by one, so a worker that keeps starting tasks may show a mix of
+        // two.
         let mut task = None;
         for _ in 0..3 {
             let began = self.began()?;

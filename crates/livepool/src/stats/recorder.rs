@@ -58,8 +58,8 @@ impl Recorder {
         self.began.get().unwrap_or_else(now)
     }
 
-    /// If that ends a batch, returns when it began and ended. With `has_timeout`, every task that
-    /// takes longer than a tick does.
+    /// Counts a task. If it is the last of its batch, returns when the batch began and ended. If
+    /// the pool `has_timeout`, any task that outlasts a tick of the coarse clock ends its batch.
     #[inline(always)]
     pub(crate) fn task_ended(
         &self,
@@ -114,7 +114,7 @@ impl Recorder {
         self.last_run_time.get() <= SHORT
     }
 
-    /// Books what is outstanding, because the worker is about to do something other than a task.
+    /// Records the batch so far, because the worker is about to do something other than a task.
     pub(crate) fn pause(&self, stamper: &Stamper) {
         self.end_batch(stamper);
         self.began.set(None);
@@ -125,7 +125,7 @@ impl Recorder {
         self.began.set(Some(now()));
     }
 
-    /// Notices slow tasks in the middle of a batch.
+    /// Whether the coarse clock has moved, which reveals a slow task in the middle of a batch.
     #[inline(always)]
     fn has_ticked(&self) -> bool {
         let tick = tick();

@@ -59,7 +59,8 @@ impl ThreadClock {
         Self { thread, last }
     }
 
-    /// What it has done since the last call. `busy` is its run time so far.
+    /// Returns what the thread has done since the last call. `busy` is its tasks' total run time so
+    /// far.
     pub(super) fn lap(&self, busy: Duration) -> Option<Scheduling> {
         let text =
             std::fs::read_to_string(format!("/proc/self/task/{}/schedstat", self.thread?)).ok()?;
@@ -71,7 +72,8 @@ impl ThreadClock {
             on_cpu: seconds.next()??,
             waiting: seconds.next()??,
         };
-        // A custom spawner's thread may have had a life before, and a kernel may report only zeros.
+        // The first reading is only a baseline, since a custom spawner's thread may have done other
+        // work before. Some kernels report only zeros.
         let lap = totals.since(self.last.lock().replace(totals)?);
         (lap.busy > 0.0 && totals.on_cpu > 0.0).then_some(lap)
     }

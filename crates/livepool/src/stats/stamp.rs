@@ -36,7 +36,7 @@ impl Stamp {
         Self::new(time, self.0.get() & Self::EXACT)
     }
 
-    /// The latest that the true time can be, in a pool with a timeout. So none comes early.
+    /// The latest that the true time can be. Timeouts count from this, so that none fires early.
     #[inline]
     pub(crate) fn latest(self) -> Nanos {
         self.time() + if self.is_exact() { 0 } else { LONGEST_TICK }
@@ -69,7 +69,7 @@ pub(crate) struct Stamper {
 }
 
 impl Stamper {
-    /// `position` counts arrivals.
+    /// Stamps the task that has `position` arrivals before it.
     #[inline(always)]
     pub(crate) fn stamp(&self, position: u64) -> Stamp {
         if position.is_multiple_of(BATCH) {

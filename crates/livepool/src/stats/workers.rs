@@ -9,7 +9,8 @@ use super::scheduling::ThreadClock;
 use super::{Activity, Scheduling, Stats, WorkerInfo};
 use crate::sync::{Mutex, Nanos, now};
 
-/// Reading a thread's scheduler statistics takes microseconds, so a few stand for all.
+/// Reading a thread's scheduler statistics takes microseconds, so only this many threads are
+/// sampled.
 const THREADS_CLOCKED: usize = 8;
 
 #[derive(Default)]
@@ -30,14 +31,15 @@ pub(crate) struct Progress {
     pub(crate) completed: u64,
     pub(crate) panicked: u64,
     pub(crate) run_time: Duration,
-    /// With the time so far of running tasks.
+    /// The run time, plus the time so far of the tasks that are running.
     pub(crate) busy_time: Duration,
     /// Running tasks that have submitted to their own pool.
     pub(crate) parents: usize,
 }
 
 impl WorkerStats {
-    /// The run time of its completed tasks, and that with the running one's.
+    /// Returns the run time of the worker's completed tasks, without and with that of its current
+    /// task.
     fn times(&self, now: Nanos) -> (Duration, Duration) {
         // Read again if a task ended in between, which would otherwise be missed.
         let mut times = Default::default();
@@ -53,7 +55,8 @@ impl WorkerStats {
     }
 
     fn add_to(&self, stats: &mut Stats) {
-        // In the reverse of the order written, so that neither gets ahead of `completed`.
+        // These are read in the reverse of the order in which they are written, so none gets ahead
+        // of `completed`.
         self.wait_time.add_to(&mut stats.wait_time);
         self.run_time.add_to(&mut stats.run_time);
         stats.run_timeouts += self.activity.overruns();

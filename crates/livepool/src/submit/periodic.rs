@@ -165,7 +165,8 @@ struct Schedule {
     latest: Mutex<Latest>,
 }
 
-/// Where the tick was last put. Either may be out of date, and then finds nothing.
+/// Where the tick was last put: an alarm's time, and a ticket. Either may be out of date, which is
+/// harmless.
 #[derive(Clone, Copy, Default)]
 struct Latest {
     due: Nanos,
@@ -181,7 +182,8 @@ impl Schedule {
         (due, std::ptr::from_ref(self).addr())
     }
 
-    /// Whoever moves the tick calls this afterwards, in case a cancel came while it was in neither place.
+    /// Takes the tick back if the job is cancelled. Whoever moves the tick calls this afterwards,
+    /// in case the cancel came while the tick was on its way and could not be found.
     fn recall_tick(&self) {
         let Latest { due, ticket } = *self.latest.lock();
         if self.cancelled.load(SeqCst) {

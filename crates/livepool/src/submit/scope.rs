@@ -126,7 +126,8 @@ impl<'scope> Scope<'scope, '_> {
         // A job counts itself out if the user's code that captures a context panics.
         let job = Job::new(work, Location::caller());
         let shared = &self.pool.shared;
-        // Blocked here, another thread's task would have no ticket for the scope's worker to help by.
+        // The scope's caller can run a task only once it has the ticket, so a thread from outside
+        // the pool must not block before handing that over.
         let is_outsider = self.keeps_tickets && !shared.is_inside();
         let when_full = if is_outsider {
             WhenFull::Line(None)
@@ -166,7 +167,8 @@ struct Progress {
 struct Tasks {
     numbered: u64,
     pending: usize,
-    /// Pending tasks that are being submitted, if tickets are kept.
+    /// The tasks that are being submitted, and so have no ticket yet. It is empty unless tickets
+    /// are kept.
     unticketed: Vec<u64>,
     tickets: BTreeMap<u64, Ticket>,
     failure: Option<TaskError>,

@@ -39,7 +39,8 @@ pub(crate) fn spin_briefly(ready: impl FnMut() -> bool) {
     }
 }
 
-/// Never yields: beside a busy process, a yield costs a whole time slice.
+/// Spins until `ready` or for `limit`. It never yields, because beside a busy process that costs a
+/// whole time slice.
 fn spin_until(limit: Nanos, mut ready: impl FnMut() -> bool) -> bool {
     const POLLS_PER_CLOCK_READ: u32 = 16;
     if cfg!(livepool_loom) {
@@ -68,7 +69,7 @@ pub(crate) struct Spinner {
 }
 
 impl Spinner {
-    /// About half of what a sleep and a wake-up cost.
+    /// A spin lasts at most about half of what a sleep and a wake-up cost.
     const LIMIT: Nanos = 20_000;
     const MAX_PENALTY: u32 = 255;
 

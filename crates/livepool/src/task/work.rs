@@ -39,7 +39,7 @@ pub(crate) trait Work: Send + 'static {
         false
     }
 
-    /// What a thread that waits for it knows it by.
+    /// The name by which a thread that waits for the task knows it.
     fn id(&self) -> Option<TaskId> {
         None
     }
@@ -108,7 +108,8 @@ where
     fn run(self, ended: &dyn Fn(Ending<'_>)) {
         let Self { task, promise } = self;
         let result = stop::lend(Some(promise.stop_flag()), || catch(task));
-        // Asking costs a cache miss, and matters only if the result has a destructor.
+        // Asking whether the handle is still there costs a cache miss, and matters only if the
+        // result has a destructor.
         let awaited = (result.is_ok() && !needs_drop::<T>()) || promise.is_awaited();
         let panic = result.as_ref().err();
         if awaited || panic.is_some() {
