@@ -7,6 +7,7 @@
         dead_code,
         unused_imports,
         unused_macros,
+        clippy::single_element_loop,
         reason = "each feature's tests use a part"
     )
 )]
