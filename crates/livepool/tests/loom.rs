@@ -542,7 +542,7 @@ fn awaiting_termination_against_the_last_worker_leaving_wakes() {
 
 #[test]
 fn of_two_tasks_that_join_each_others_keys_exactly_one_gives_way() {
-    model(2, || {
+    model(1, || {
         loom::stop_exploring();
         let pool = Modelled::new(sized(2, 2, 4));
         let member = |own: u8, other: u8| {

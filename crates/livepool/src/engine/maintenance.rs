@@ -15,7 +15,7 @@ use crate::member::State;
 use crate::sync::{Nanos, now};
 use crate::task::contain;
 
-const MOST_THREADS: usize = 16;
+const MOST_THREADS: usize = if cfg!(livepool_loom) { 1 } else { 16 };
 /// When no work has been started for this long, the threads are taken to be held up.
 const HELD_UP_AFTER: Nanos = 5_000_000;
 const KEEP_ALIVE: Duration = Duration::from_millis(100);

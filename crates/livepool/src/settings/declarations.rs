@@ -131,6 +131,13 @@ impl Setting {
 }
 
 impl Settings {
+    /// Each key with its value, spelled as in a document. It is for the `livepool` command, and is no
+    /// public API.
+    #[doc(hidden)]
+    pub fn __spelled(&self) -> Vec<(&'static str, String)> {
+        self.fields().map(|it| (it.key(), it.text())).into()
+    }
+
     /// The fields that differ, as this value has them and as `other` does.
     pub(crate) fn differences(
         &self,
