@@ -115,11 +115,11 @@ export function usersView() {
 
 /**
  * @param {string} app
- * @returns {View<Scene>}
+ * @returns {View<AppContext>}
  */
 export function settingsView(app) {
   const [path, own, facts, people] = [appPath(app), tokens(app), html("div"), html("div")];
-  /** @type {Scene} */
+  /** @type {AppContext} */
   let latest;
 
   function edit() {

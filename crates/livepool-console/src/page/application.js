@@ -26,7 +26,7 @@ const TABS = [
  * @param {string} app
  * @param {string} tab
  * @param {string | undefined} name
- * @returns {View<Scene>}
+ * @returns {View<AppContext>}
  */
 function tabView(app, tab, name) {
   switch (tab) {
@@ -65,7 +65,7 @@ export function applicationView(app, [tab = "pools", name]) {
     element: html("div", { class: "stack" }, heading, tabs, callouts, inner.element),
     async refresh({ user }) {
       const status = await request("GET", `${path}/status`);
-      /** @type {Scene} */
+      /** @type {AppContext} */
       const scene = { ...status, user, mayChange: status.role !== "viewer" };
       await inner.refresh(scene);
       const tags = [scene.team, scene.environment, some(scene.instances, "instance"), scene.version > 0 && `version ${scene.version}`];

@@ -15,4 +15,4 @@ type Member = Omit<ConsoleApi.InstancePool, "settings" | "outlier"> & { settings
 type FleetPool = Pool & Pick<ConsoleApi.FleetPool, "written" | "settings_differ"> & { instances: Member[] };
 
 /** What each of an application's views is given. */
-type Scene = ConsoleApi.AppStatus & { user: string; mayChange: boolean; warnings?: string[] };
+type AppContext = ConsoleApi.AppStatus & { user: string; mayChange: boolean; warnings?: string[] };

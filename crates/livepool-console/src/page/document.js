@@ -11,7 +11,7 @@ const EXAMPLE = "[pools.query]\ncore_size = 4\nmax_size = 16";
 
 /**
  * @param {string} app
- * @returns {View<Scene>}
+ * @returns {View<AppContext>}
  */
 export function documentView(app) {
   const [path, options] = [appPath(app), changeOptions()];

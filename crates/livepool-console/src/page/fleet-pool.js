@@ -43,7 +43,7 @@ export function memberTable(heading, members, link) {
 /**
  * @param {string} app
  * @param {string} name
- * @returns {View<Scene>}
+ * @returns {View<AppContext>}
  */
 export function fleetPoolView(app, name) {
   const [path, plots, options] = [`${appPath(app)}/${poolPath(name)}`, charts(), changeOptions()];

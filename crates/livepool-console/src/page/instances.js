@@ -36,7 +36,7 @@ const lastHeard = ({ seen }, now) => `${duration(Math.max(1, Math.round((Date.pa
 
 /**
  * @param {string} app
- * @returns {View<Scene>}
+ * @returns {View<AppContext>}
  */
 export function instancesView(app) {
   const list = html("div", { class: "card" });
@@ -74,7 +74,7 @@ function overrideCallout({ pools, expires, author, reason, fits }) {
 /**
  * @param {string} app
  * @param {string} name
- * @returns {View<Scene>}
+ * @returns {View<AppContext>}
  */
 export function instanceView(app, name) {
   const [path, reason, expiry, chosen] = [`${appPath(app)}/instances/${encodeURIComponent(name)}`, reasonInput(), expirySelect(false), select([])];

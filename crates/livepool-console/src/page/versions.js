@@ -40,7 +40,7 @@ function comparison({ pools }) {
 
 /**
  * @param {Version} version
- * @param {Scene} scene
+ * @param {AppContext} scene
  */
 function choices({ number, base, state, person }, scene) {
   if (!scene.mayChange) return [];
@@ -54,7 +54,7 @@ function choices({ number, base, state, person }, scene) {
 
 /**
  * @param {Version} version
- * @param {Scene} scene
+ * @param {AppContext} scene
  */
 function entry(version, scene) {
   const { number, state, stage, outcome, changes } = version;
@@ -83,7 +83,7 @@ function entry(version, scene) {
 
 /**
  * @param {string} app
- * @returns {View<Scene>}
+ * @returns {View<AppContext>}
  */
 export function versionsView(app) {
   const [path, list] = [`${appPath(app)}/versions`, html("div", { class: "stack" })];

@@ -39,7 +39,11 @@ impl Database {
 
     /// The first column of each row, which must be text.
     pub fn run(&self, sql: &str) -> Vec<String> {
-        let url = self.url.replace('%', "%25").replace('?', "%3F");
+        let mut url = self.url.replace('%', "%25").replace('?', "%3F");
+        if self.server.is_none() {
+            // This creates the file if no replica has.
+            url += "?mode=rwc";
+        }
         run(&url, sql).unwrap()
     }
 
