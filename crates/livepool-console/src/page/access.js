@@ -150,12 +150,12 @@ export function settingsView(app) {
   return {
     title: "Settings",
     element: withActions(html("div", { class: "stack" }, ...sections, own.element), { edit, remove, grant, take: (user) => setRole(user, null) }),
-    async refresh(scene) {
-      latest = scene;
+    async refresh(context) {
+      latest = context;
       /** @type {[{ grants: { user: string, app: string, role: Role }[] }, void]} */
       const [{ grants }] = await Promise.all([request("GET", `${path}/grants`), own.refresh()]);
-      const changes = scene.needs_approval ? "need a second person's approval" : "take effect at once";
-      show(facts, table(["Team", "Environment", "Changes"], [[scene.team || "–", scene.environment || "–", changes]]));
+      const changes = context.needs_approval ? "need a second person's approval" : "take effect at once";
+      show(facts, table(["Team", "Environment", "Changes"], [[context.team || "–", context.environment || "–", changes]]));
       show(people, table(["User", "Role", ""], grants.map((it) => [it.user, `${it.role} in ${place(it.app)}`, it.app === app && button("Take away", "take", it.user)])));
     },
   };

@@ -66,13 +66,13 @@ export function applicationView(app, [tab = "pools", name]) {
     async refresh({ user }) {
       const status = await request("GET", `${path}/status`);
       /** @type {AppContext} */
-      const scene = { ...status, user, mayChange: status.role !== "viewer" };
-      await inner.refresh(scene);
-      const tags = [scene.team, scene.environment, some(scene.instances, "instance"), scene.version > 0 && `version ${scene.version}`];
-      show(about, ...appPills(scene), html("span", { class: "quiet" }, tags.filter(Boolean).join(" · ")));
-      const allowed = TABS.filter(([, , isGuarded]) => !isGuarded || scene.role === "administrator");
+      const context = { ...status, user, mayChange: status.role !== "viewer" };
+      await inner.refresh(context);
+      const tags = [context.team, context.environment, some(context.instances, "instance"), context.version > 0 && `version ${context.version}`];
+      show(about, ...appPills(context), html("span", { class: "quiet" }, tags.filter(Boolean).join(" · ")));
+      const allowed = TABS.filter(([, , isGuarded]) => !isGuarded || context.role === "administrator");
       show(tabs, ...allowed.map(([key, text]) => html("a", { href: `#/${path}/${key}`, "aria-current": key === tab && "page" }, text)));
-      show(callouts, ...(tab === "versions" ? [] : waiting(scene)));
+      show(callouts, ...(tab === "versions" ? [] : waiting(context)));
     },
   };
 }

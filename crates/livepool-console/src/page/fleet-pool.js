@@ -80,7 +80,7 @@ export function fleetPoolView(app, name) {
   return {
     title: name,
     element: html("div", { class: "stack" }, heading, layout),
-    async refresh(scene) {
+    async refresh(context) {
       /** @type {[FleetPool, { samples: Sample[] }, { workers: PoolWorker[] }, { changes: (Change & { state: VersionState, reason: string | null })[] }]} */
       const [pool, { samples }, { workers }, { changes }] = await Promise.all([
         request("GET", path),
@@ -90,10 +90,10 @@ export function fleetPoolView(app, name) {
       ]);
       const made = changes.filter((it) => !["proposed", "rejected"].includes(it.state));
       const own = made.map((it) => ({ ...it, changes: it.changes.map((change) => ({ ...change, pool: null })) }));
-      [...span.options].forEach((it, index) => (it.hidden = index > 0 && SPANS[index - 1][0] >= scene.retention_seconds));
+      [...span.options].forEach((it, index) => (it.hidden = index > 0 && SPANS[index - 1][0] >= context.retention_seconds));
       plots.forEach((plot) => plot.update(samples, marksOf(made)));
       described = { ...pool, settings: { ...pool.settings, ...pool.written }, expires: {}, yielding: null, warnings: [] };
-      form.update(described, scene);
+      form.update(described, context);
       show(differ, pool.settings_differ && note("Not every instance has these values now."));
       show(health, pill(pool.health.level, healthText(pool.health)));
       const [all, shown] = [pool.fleet?.instances ?? 0, pool.instances.slice(0, INSTANCES_SHOWN)];

@@ -109,16 +109,16 @@ export function instanceView(app, name) {
   return {
     title: name,
     element: withActions(html("div", { class: "stack" }, heading, callouts, html("div", { class: "with-side" }, main, side)), { end }),
-    async refresh(scene) {
+    async refresh(context) {
       /** @type {Instance & { pools: Member[], source: string | null, livepool: string, more_pools: number }} */
       const instance = await request("GET", path);
       const { override, standing } = instance;
       const follows = standing === "reports_only" ? `settings from ${instance.source ?? "code"}` : `version ${version(instance)}`;
-      show(about, ...marks(instance), html("span", { class: "quiet" }, `${follows} · reported ${lastHeard(instance, scene.time)} · livepool ${instance.livepool}`));
+      show(about, ...marks(instance), html("span", { class: "quiet" }, `${follows} · reported ${lastHeard(instance, context.time)} · livepool ${instance.livepool}`));
       show(
         callouts,
         instance.error && html("p", { class: "callout trouble" }, `Its last good settings stay in force. ${instance.error}`),
-        override && html("div", { class: "callout warning heading" }, overrideCallout(override), scene.mayChange && button("End the override", "end")),
+        override && html("div", { class: "callout warning heading" }, overrideCallout(override), context.mayChange && button("End the override", "end")),
       );
       show(
         pools,
@@ -131,15 +131,15 @@ export function instanceView(app, name) {
 
       show(chosen, ...instance.pools.map((it) => html("option", { value: it.name }, it.name)));
       const pool = instance.pools.find((it) => it.name === chosen.value);
-      side.hidden = !pool || !scene.mayChange || standing === "reports_only";
+      side.hidden = !pool || !context.mayChange || standing === "reports_only";
       if (!pool) return;
       // What was typed for one pool must not go to another.
       if (described && described.name !== pool.name) form.element.replaceWith((form = editor(target)).element);
       const held = Object.keys(override?.pools[pool.name] ?? {});
       const layers = Object.fromEntries(held.map((key) => [key, "override"]));
       const expires = Object.fromEntries(held.map((key) => [key, override?.expires ?? ""]));
-      described = { name: pool.name, version: scene.version, settings: pool.settings, layers, expires, yielding: null, warnings: [] };
-      form.update(described, scene);
+      described = { name: pool.name, version: context.version, settings: pool.settings, layers, expires, yielding: null, warnings: [] };
+      form.update(described, context);
     },
   };
 }

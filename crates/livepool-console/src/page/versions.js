@@ -40,37 +40,37 @@ function comparison({ pools }) {
 
 /**
  * @param {Version} version
- * @param {AppContext} scene
+ * @param {AppContext} context
  */
-function choices({ number, base, state, person }, scene) {
-  if (!scene.mayChange) return [];
-  if (state === "proposed") return person === scene.user
+function choices({ number, base, state, person }, context) {
+  if (!context.mayChange) return [];
+  if (state === "proposed") return person === context.user
     ? [button("Withdraw", "reject", number)]
     : [button("Approve", "approve", number, true), button("Reject", "reject", number)];
   if (state === "staging" || state === "held") return [button("Promote", "promote", number), button("Roll back", "abort", number)];
-  if (state !== "released" || scene.rollout) return [];
-  return number !== scene.version ? [button("Restore", "restore", number)] : [base > 0 && button("Roll back", "undo", `${base} ${number}`)];
+  if (state !== "released" || context.rollout) return [];
+  return number !== context.version ? [button("Restore", "restore", number)] : [base > 0 && button("Roll back", "undo", `${base} ${number}`)];
 }
 
 /**
  * @param {Version} version
- * @param {AppContext} scene
+ * @param {AppContext} context
  */
-function entry(version, scene) {
+function entry(version, context) {
   const { number, state, stage, outcome, changes } = version;
   const about = [clock(version.time), `by ${version.author}`, version.approver && `approved by ${version.approver}`, version.restores && `restores version ${version.restores}`];
   const title = html(
     "div",
     { class: "actions" },
     html("h2", {}, `Version ${number}`),
-    number === scene.version ? pill("ok", "in force") : pill(...STATES[state]),
+    number === context.version ? pill("ok", "in force") : pill(...STATES[state]),
     html("span", { class: "quiet" }, about.filter(Boolean).join(" · ")),
   );
   const watched = stage && `First to ${names(stage.first)}. Watched for ${duration(stage.watched_seconds)} of ${duration(stage.watch_seconds)}.`;
   return html(
     "section",
     { class: "card stack version" },
-    html("div", { class: "heading" }, title, html("div", { class: "actions" }, ...choices(version, scene), button("View", "view", number))),
+    html("div", { class: "heading" }, title, html("div", { class: "actions" }, ...choices(version, context), button("View", "view", number))),
     version.reason && html("p", {}, version.reason),
     changes.length > 0 ? differences(changes) : note("No value changed."),
     version.more_changes > 0 && note(`And ${version.more_changes} more; View shows them.`),
@@ -120,12 +120,12 @@ export function versionsView(app) {
   return {
     title: "Versions",
     element,
-    async refresh(scene) {
+    async refresh(context) {
       /** @type {{ version: number, versions: Version[], more: boolean }} */
       const { version, versions, more } = await request("GET", path, { before });
       show(
         list,
-        ...versions.map((it) => entry(it, { ...scene, version })),
+        ...versions.map((it) => entry(it, { ...context, version })),
         versions.length === 0 && html("div", { class: "card empty" }, note("The application has no document yet.")),
         html("div", { class: "actions" }, before && button("Latest", "page"), more && button("Older", "page", versions.at(-1)?.number)),
       );
