@@ -151,19 +151,21 @@ fn a_channel_may_use_the_registry_and_is_dropped_with_it() {
     let inbox = Inbox::of(&registry, "inbox");
     let (sender, scrapes) = mpsc::channel();
     let inner = registry.clone();
+    #[cfg(feature = "prometheus")]
+    let (read, expected) = (
+        Registry::prometheus_text,
+        "livepool_queued_alerts{channel=\"curious\"}",
+    );
+    #[cfg(not(feature = "prometheus"))]
+    let (read, expected) = (|it: &Registry| format!("{:?}", it.alerts()), "curious");
     registry
         .alerts()
         .add_channel("curious", move |_: &[Alert]| {
-            let _ = sender.send(inner.prometheus_text());
+            let _ = sender.send(read(&inner));
             Ok(())
         });
     reject(&closed_pool(&registry, "a"), 1);
-    assert!(
-        scrapes
-            .recv_timeout(PATIENCE)
-            .unwrap()
-            .contains("livepool_queued_alerts{channel=\"curious\"}")
-    );
+    assert!(scrapes.recv_timeout(PATIENCE).unwrap().contains(expected));
     inbox.expect(Firing, Rejected);
     inbox.expect(Resolved, Rejected);
 

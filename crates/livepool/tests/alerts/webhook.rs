@@ -106,11 +106,9 @@ fn what_waits_for_a_dead_address_goes_to_the_mended_one_and_its_token_never_show
     reject(&closed_pool(&registry, "a"), 1);
     eventually(|| status(&registry, "ops").last_error.is_some());
     let (alerts, document) = (registry.alerts(), livepool::Document::load(&file.path));
-    let shown = format!(
-        "{registry:?} {alerts:?} {:?} {document:?} {}",
-        alerts.recent(),
-        registry.prometheus_text()
-    );
+    let shown = format!("{registry:?} {alerts:?} {:?} {document:?}", alerts.recent());
+    #[cfg(feature = "prometheus")]
+    let shown = shown + &registry.prometheus_text();
     assert!(
         shown.contains("cannot reach the server") && !shown.contains(TOKEN),
         "{shown}"
