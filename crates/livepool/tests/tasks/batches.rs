@@ -226,7 +226,11 @@ fn map_yields_a_result_that_is_ready_before_it_reads_more_input() {
 fn dropping_a_map_never_panics_whatever_its_results_and_its_function_do() {
     let pool = sized(1, 1, 8).build().unwrap();
     let (gate, captured) = (occupy(&pool, 1), OnDrop(|| panic_quietly()));
-    let items = (0..4).inspect(|&item| (item == 3).then(|| gate.open()).unwrap_or(()));
+    let items = (0..4).inspect(|&item| {
+        if item == 3 {
+            gate.open()
+        }
+    });
     let function = move |_| (&captured, OnDrop(|| panic_quietly())).1;
     let mut results = pool.map(items, function).window(4);
     std::mem::forget(results.next());
@@ -241,7 +245,11 @@ fn map_yields_a_result_while_its_later_items_wait_for_room() {
         let (later, first) = (Gate::default(), Gate::default());
         let (held, slow) = (later.clone(), first.clone());
         let function = move |n| if n == 0 { slow.pass() } else { held.pass() };
-        let items = (0..8).inspect(|&n| (n == 1).then(|| first.open()).unwrap_or(()));
+        let items = (0..8).inspect(|&n| {
+            if n == 1 {
+                first.open()
+            }
+        });
         let mut results = pool.map(items, function).window(8);
         results.next().unwrap().unwrap();
         later.open();

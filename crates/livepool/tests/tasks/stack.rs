@@ -111,7 +111,7 @@ fn a_submitter_with_a_small_stack_runs_a_whole_chain_before_it_returns() {
         submitter.join().unwrap();
         ended.try_recv().unwrap();
         gate.open();
-        assert_eq!(finish(&pool).caller_ran, LONG.into());
+        assert_eq!(finish(&pool).caller_ran, u64::from(LONG));
     }
 }
 
@@ -263,7 +263,11 @@ fn a_chain_of_tasks_that_cancel_one_another_when_dropped_is_dropped_whole() {
 fn tasks_that_submit_when_they_are_discarded_do_not_use_up_the_stack() {
     fn submit(pool: &Pool, left: u32) {
         let inner = pool.clone();
-        let retry = OnDrop(move || (left > 1).then(|| submit(&inner, left - 1)).unwrap_or(()));
+        let retry = OnDrop(move || {
+            if left > 1 {
+                submit(&inner, left - 1)
+            }
+        });
         pool.execute(|| drop(retry)).unwrap();
     }
 
@@ -355,5 +359,5 @@ fn destructors_that_cancel_and_join_one_another_all_end() {
     drop((1..LONG / 4).fold(pool.run(|| {}), link));
     assert!(deadlocks.get() > 0);
     gate.open();
-    assert_eq!(finish(&pool).cancelled, (LONG / 4).into());
+    assert_eq!(finish(&pool).cancelled, u64::from(LONG / 4));
 }
