@@ -2,28 +2,59 @@
 
 use std::time::Duration;
 
-use livepool::{Capacity, ConfigError, Document, Settings};
+use livepool::{ConfigError, Document, Settings};
 use serde_json::{Value, json};
 
 use crate::table;
 use crate::text::printable_json;
 
-const HEADINGS: [&str; 8] = [
-    "POOL",
-    "CORE",
-    "MAX",
-    "QUEUE",
-    "KEEP-ALIVE",
-    "REJECTION",
-    "GROWTH",
-    "OTHER",
+/// The settings that have a column of their own, and its heading. The others share the last.
+const COLUMNS: [(&str, &str); 6] = [
+    ("core_size", "CORE"),
+    ("max_size", "MAX"),
+    ("queue_capacity", "QUEUE"),
+    ("keep_alive", "KEEP-ALIVE"),
+    ("rejection", "REJECTION"),
+    ("growth", "GROWTH"),
 ];
+
+/// A setting's value, read back from how a document spells it.
+enum Spelled {
+    Count(u64),
+    Flag(bool),
+    Time(Option<Duration>),
+    Word(String),
+}
+
+fn values(settings: &Settings) -> Vec<(&'static str, Spelled)> {
+    let read = |text: String| {
+        (text.parse().map(Spelled::Count).ok())
+            .or(text.parse().map(Spelled::Flag).ok())
+            .or((text == "none").then_some(Spelled::Time(None)))
+            .or((humantime::parse_duration(&text).ok()).map(|it| Spelled::Time(Some(it))))
+            .unwrap_or(Spelled::Word(text))
+    };
+    let spelled = settings.__spelled().into_iter();
+    spelled.map(|(key, text)| (key, read(text))).collect()
+}
+
+impl Spelled {
+    fn text(&self) -> String {
+        match self {
+            Self::Count(count) => count.to_string(),
+            Self::Flag(flag) => flag.to_string(),
+            Self::Time(Some(time)) => humantime::format_duration(*time).to_string(),
+            Self::Time(None) => "none".into(),
+            Self::Word(word) => word.clone(),
+        }
+    }
+}
 
 pub fn text(document: &Document) -> String {
     let rows = Vec::from_iter(document.pools().map(|(name, settings)| row(name, settings)));
     let pools = match rows.is_empty() {
         true => "The document is valid, and declares no pools.\n".into(),
-        false => table::render(HEADINGS, &rows),
+        false => table::render(between("POOL", COLUMNS.map(|it| it.1), "OTHER"), &rows),
     };
     let warnings = warnings(document);
     let gap = if warnings.is_empty() { "" } else { "\n" };
@@ -36,26 +67,20 @@ pub fn warnings(document: &Document) -> String {
 }
 
 fn row(name: &str, settings: &Settings) -> [String; 8] {
-    let time = humantime::format_duration;
-    let other = [
-        (settings.allow_core_timeout).then(|| "allow_core_timeout".into()),
-        (settings.queue_timeout).map(|it| format!("queue_timeout {}", time(it))),
-        (settings.run_timeout).map(|it| format!("run_timeout {}", time(it))),
-        (settings.stop_on_run_timeout).then(|| "stop_on_run_timeout".into()),
-        (settings.target_run_time).map(|it| format!("target_run_time {}", time(it))),
-        (settings.max_waiting != Capacity::Unbounded)
-            .then(|| format!("max_waiting {}", settings.max_waiting)),
-    ];
-    [
-        name.escape_debug().to_string(),
-        settings.core_size.to_string(),
-        settings.max_size.to_string(),
-        settings.queue_capacity.to_string(),
-        time(settings.keep_alive).to_string(),
-        settings.rejection.to_string(),
-        settings.growth.to_string(),
-        Vec::from_iter(other.into_iter().flatten()).join(", "),
-    ]
+    let (mut cells, mut other) = (COLUMNS.map(|_| String::new()), Vec::new());
+    for (key, value) in values(settings) {
+        match (COLUMNS.iter().position(|it| it.0 == key), &*value.text()) {
+            (Some(column), text) => cells[column] = text.into(),
+            (None, "false" | "none" | "unbounded") => {}
+            (None, "true") => other.push(key.to_owned()),
+            (None, text) => other.push(format!("{key} {text}")),
+        }
+    }
+    between(name.escape_debug().to_string(), cells, other.join(", "))
+}
+
+fn between<T>(first: T, [a, b, c, d, e, f]: [T; 6], last: T) -> [T; 8] {
+    [first, a, b, c, d, e, f, last]
 }
 
 pub fn json(document: &Result<Document, ConfigError>) -> String {
@@ -72,28 +97,15 @@ pub fn json(document: &Result<Document, ConfigError>) -> String {
 }
 
 fn pool(name: &str, settings: &Settings) -> Value {
-    json!({
-        "name": name,
-        "core_size": settings.core_size,
-        "max_size": settings.max_size,
-        "queue_capacity": capacity(settings.queue_capacity),
-        "keep_alive_ms": millis(settings.keep_alive),
-        "rejection": settings.rejection.to_string(),
-        "allow_core_timeout": settings.allow_core_timeout,
-        "growth": settings.growth.to_string(),
-        "queue_timeout_ms": settings.queue_timeout.map(millis),
-        "run_timeout_ms": settings.run_timeout.map(millis),
-        "stop_on_run_timeout": settings.stop_on_run_timeout,
-        "target_run_time_ms": settings.target_run_time.map(millis),
-        "max_waiting": capacity(settings.max_waiting),
-    })
-}
-
-fn capacity(capacity: Capacity) -> Value {
-    match capacity {
-        Capacity::Bounded(count) => count.into(),
-        other => other.to_string().into(),
-    }
+    let field = |(key, value): (&str, Spelled)| match value {
+        Spelled::Count(count) => (key.to_owned(), count.into()),
+        Spelled::Flag(flag) => (key.to_owned(), flag.into()),
+        Spelled::Time(time) => (format!("{key}_ms"), time.map(millis).into()),
+        Spelled::Word(word) => (key.to_owned(), word.into()),
+    };
+    let fields = values(settings).into_iter().map(field);
+    let name = ("name".to_owned(), Value::from(name));
+    std::iter::once(name).chain(fields).collect()
 }
 
 /// Returns milliseconds, as a whole number wherever that is exact.

@@ -11,12 +11,13 @@ use super::hooks::Callback;
 use super::shutdown::TerminationGuard;
 use super::sleep::Role;
 use super::{Locked, Shared, stack, worker};
+use crate::events;
 use crate::member::State;
+use crate::os;
 use crate::queue::{Assigned, Queued};
 use crate::settings::Growth;
 use crate::sync::thread_local;
 use crate::task::{NoUserCode, Reason, TaskError, contain};
-use crate::{events, os};
 
 /// A spawner that has lost this many workers in a row is not asked for another replacement.
 const MAX_LOST_IN_A_ROW: u32 = 3;

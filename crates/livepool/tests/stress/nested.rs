@@ -120,9 +120,10 @@ impl Node {
 
 pub fn whole_life(random: &mut Rng) {
     let (pool, has_cycles, is_changed_live) = (build(random), random.bool(), random.bool());
-    let mut ledger = Ledger::default();
-    ledger.has_cycles = has_cycles;
-    let ledger = Arc::new(ledger);
+    let ledger = Arc::new(Ledger {
+        has_cycles,
+        ..Ledger::default()
+    });
 
     let start = |_| {
         let mut root = Node {

@@ -111,7 +111,7 @@ fn a_submitter_with_a_small_stack_runs_a_whole_chain_before_it_returns() {
         submitter.join().unwrap();
         ended.try_recv().unwrap();
         gate.open();
-        assert_eq!(finish(&pool).caller_ran, LONG.into());
+        assert_eq!(finish(&pool).caller_ran, u64::from(LONG));
     }
 }
 
@@ -253,7 +253,7 @@ fn a_chain_of_tasks_that_cancel_one_another_when_dropped_is_dropped_whole() {
     drop(last);
     assert_eq!(
         (pool.stats().cancelled, pool.stats().queued),
-        (LONG.into(), 0)
+        (u64::from(LONG), 0)
     );
     gate.open();
     finish(&pool);
@@ -355,5 +355,5 @@ fn destructors_that_cancel_and_join_one_another_all_end() {
     drop((1..LONG / 4).fold(pool.run(|| {}), link));
     assert!(deadlocks.get() > 0);
     gate.open();
-    assert_eq!(finish(&pool).cancelled, (LONG / 4).into());
+    assert_eq!(finish(&pool).cancelled, u64::from(LONG / 4));
 }
