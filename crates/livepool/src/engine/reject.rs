@@ -12,7 +12,8 @@ use crate::settings::{Rejection, RejectionHandler};
 use crate::sync::{Nanos, now};
 use crate::task::{Fate, Job, Overflow, Reason, Task, TaskError, contain, promise};
 
-/// Past this many tasks over the capacity, a submitter with no stack left waits for room if it can.
+/// A task that has no stack left to run others queues this many past the capacity. After that it
+/// waits for room, if any can come.
 const USUAL_EXCESS: usize = 64;
 
 /// What the submitter's wish and the pool's policy come to for one task.
@@ -99,11 +100,14 @@ impl Shared {
         (self.lock_to_reach(ticket)).cancel(ticket, TaskError::Cancelled)
     }
 
-    /// Whether this task waits for room, and `max_waiting` would let no other join it.
-    pub(crate) fn is_in_full_line(&self, ticket: Ticket) -> bool {
+    /// Whether this task waits for room, and half of the places that `max_waiting` allows are taken.
+    pub(crate) fn is_in_crowded_line(&self, ticket: Ticket) -> bool {
         // A task in the ring is not in line, which spares most callers the lock.
-        matches!(ticket, Ticket::Indexed { .. })
-            && self.with_lock(|pool| pool.backlog.is_in_line(ticket) && !pool.has_room_in_line())
+        matches!(ticket, Ticket::Indexed { .. }) && {
+            let pool = self.guarded.lock();
+            let half = pool.settings.max_waiting.limit() / 2;
+            pool.backlog.is_in_line(ticket) && pool.backlog.in_line() >= half
+        }
     }
 
     pub(super) fn reject(
@@ -180,11 +184,12 @@ impl Shared {
         options: TaskOptions,
         reason: Reason,
     ) -> Admission {
+        let is_flooding = stack::count_miss().min(pool.excess()) >= USUAL_EXCESS;
         match (stack::top().map(|it| it.code), how) {
             // Handlers are passing the task round in a circle.
             (Some(Code::Handler), _) => pool.refuse(reason, task.job),
             // The submitter may have many more, so it is slowed down while a worker can make room.
-            _ if pool.excess() >= USUAL_EXCESS && pool.has_room_in_line() => {
+            _ if is_flooding && pool.has_room_in_line() => {
                 self.wait_for_room(pool, task, options, Patience::Overfill)
             }
             // A submitter runs the task once its stack has unwound, as the policy says. A worker

@@ -84,6 +84,8 @@ struct Stack {
     limit: Option<Option<usize>>,
     levels: Vec<Level>,
     deferred: Vec<Deferred>,
+    /// How often a task has not fitted since one last did.
+    misses: usize,
 }
 
 impl Stack {
@@ -92,6 +94,7 @@ impl Stack {
         limit: None,
         levels: Vec::new(),
         deferred: Vec::new(),
+        misses: 0,
     };
 
     /// The next level is expected to be as large as the largest so far.
@@ -165,11 +168,21 @@ pub(super) fn has_room(need: Need) -> bool {
     with(|stack| stack.has_room(need, here)).unwrap_or(false)
 }
 
+/// Notes that a task did not fit, and returns how many in a row had not fitted before it.
+pub(super) fn count_miss() -> usize {
+    let count = |stack: &mut Stack| {
+        stack.misses += 1;
+        stack.misses - 1
+    };
+    with(count).unwrap_or(0)
+}
+
 /// Runs `user_code`, which must not panic, one level up. Only a handler sees the stop flag of the
 /// task beneath it.
 pub(super) fn enter(occupant: Occupant, user_code: impl FnOnce()) {
     let (position, beneath) = (position(), TaskId::current());
     with(|stack| {
+        stack.misses = 0;
         stack.levels.push(Level {
             occupant,
             beneath,

@@ -63,7 +63,10 @@ impl Shared {
                     continue;
                 }
             }
-            if has_room && goal.task().is_some_and(stack::resolve_deferred) {
+            // A scope cannot give up, so it drops its own task even with no room to spare.
+            if (has_room || matches!(goal, Goal::Scope(_)))
+                && goal.task().is_some_and(stack::resolve_deferred)
+            {
                 continue;
             }
             waiter.tasks = stack::tasks();

@@ -236,6 +236,11 @@ mod expiry {
             Timer::of_process().request(Weak::clone(&self.this) as _, time);
         }
 
+        /// False if the operating system refuses the thread that ends overrides.
+        pub(crate) fn can_expire() -> bool {
+            Timer::of_process().start()
+        }
+
         fn expire_overrides(&self) {
             let mut outcome = Ok(());
             let revision = self.revise(|layers, _| {

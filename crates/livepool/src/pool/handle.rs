@@ -80,8 +80,8 @@ impl<T> Handle<T> {
         self.ticket.is_some_and(|ticket| self.shared.cancel(ticket))
     }
 
-    pub(crate) fn is_in_full_line(&self) -> bool {
-        (self.ticket).is_some_and(|ticket| self.shared.is_in_full_line(ticket))
+    pub(crate) fn is_in_crowded_line(&self) -> bool {
+        (self.ticket).is_some_and(|ticket| self.shared.is_in_crowded_line(ticket))
     }
 
     /// Makes dropping the handle [`cancel`](Self::cancel) the task.

@@ -16,8 +16,9 @@
 //!   store that lets its slot be read.
 //! - **D. Filled slot.** A slot's stamp is zero until its job is written. It is stored with
 //!   `Release` and loaded with `Acquire`.
-//! - **E. Locked end.** Only the ring's one [`RingOwner`] locks an end, unlocks it or moves a locked
-//!   one, and it needs `&mut self` to do so.
+//! - **E. Locked end.** Only the ring's one [`RingOwner`] locks an end, unlocks it or wins a slot at a
+//!   locked one, and it needs `&mut self` to do so. Anyone else moves a locked end only to finish
+//!   installing a block, and the end's offset is `SLOTS` until then.
 
 use std::mem::MaybeUninit;
 use std::num::NonZero;
@@ -549,7 +550,8 @@ impl RingOwner {
             end.word.fetch_add((skipped + 1) * STEP, SeqCst);
         }
         drop(spares);
-        // SAFETY: both ends were locked, so nobody else has moved them (E) and we won those slots (A).
+        // SAFETY: both ends were locked and not installing a block, so nobody else has moved them
+        // (E), and we won those slots (A).
         unsafe { self.report(block, skipped) };
         *self.spares.lock() = Vec::new();
         self.swollen.store(false, Relaxed);

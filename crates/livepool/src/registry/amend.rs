@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use super::{ChangeRecord, Origin, Registry};
 use crate::config::read_setting;
-use crate::member::Description;
+use crate::member::{Description, Layered};
 use crate::settings::{Change, ChangedSetting, Expiry, Former, InvalidSettings, Layers, Setting};
 use crate::sync::{nanos, now};
 
@@ -58,6 +58,14 @@ impl Registry {
                 return Err(Unamended::Stale(version));
             }
             match order.edit {
+                Edit::Set(_, Some(_)) if !Layered::can_expire() => {
+                    let problem = "cannot be kept to: no thread can be started to time it".into();
+                    Err(InvalidSettings {
+                        key: "for",
+                        problem,
+                    }
+                    .into())
+                }
                 Edit::Set(values, lasting) => {
                     let expiry = lasting.map(|time| Expiry {
                         at: now().saturating_add(nanos(time)),

@@ -83,10 +83,14 @@ where
             true => WhenFull::WaitOrHelp,
             false => WhenFull::Line(None),
         };
-        // The input may be slow, so it is not read while a result is ready.
+        // The input may be slow, so it is not read while a result is ready. Nor is it read while
+        // that would take places in line that other submitters need.
         while self.under_way.len() < window
             && !self.under_way.front().is_some_and(Handle::is_finished)
-            && !self.under_way.back().is_some_and(Handle::is_in_full_line)
+            && !self
+                .under_way
+                .back()
+                .is_some_and(Handle::is_in_crowded_line)
             && let Some(item) = self.items.next()
         {
             let function = Arc::clone(&self.function);

@@ -248,3 +248,18 @@ fn map_yields_a_result_while_its_later_items_wait_for_room() {
         assert!(results.all(|it| it.is_ok()));
     }
 }
+
+#[test]
+fn a_map_leaves_places_in_a_bounded_line_for_others() {
+    let pool = sized(1, 1, 0).max_waiting(2).build().unwrap();
+    let gate = occupy(&pool, 1);
+    thread::scope(|threads| {
+        let maps = [1, 2].map(|waiting| {
+            let map = threads.spawn(|| pool.map(0..8, |n| n).window(8).next());
+            becomes(waiting, || pool.stats().waiting);
+            map
+        });
+        gate.open();
+        assert_eq!(maps.map(|it| it.join().unwrap().unwrap().unwrap()), [0, 0]);
+    });
+}

@@ -357,3 +357,24 @@ fn destructors_that_cancel_and_join_one_another_all_end() {
     gate.open();
     assert_eq!(finish(&pool).cancelled, u64::from(LONG / 4));
 }
+
+#[test]
+fn a_scope_at_the_end_of_a_chain_of_destructors_ends() {
+    let pool = sized(1, 1, Capacity::Unbounded).stack_size(SMALL_STACK);
+    let (pool, scopes) = (pool.build().unwrap(), Counter::default());
+    let counter = scopes.clone();
+    on_worker(&pool, move |pool| {
+        let link = |earlier: Handle<()>, _| {
+            let (mut earlier, inner, count) = (Some(earlier), pool.clone(), counter.task());
+            let guard = OnDrop(move || {
+                let _ = inner.try_scope(|scope| scope.execute(|| {}));
+                count();
+                earlier.take();
+            });
+            pool.run(|| drop(guard))
+        };
+        drop((0..500).fold(pool.run(|| {}), link));
+    });
+    assert_eq!(scopes.get(), 500);
+    finish(&pool);
+}
