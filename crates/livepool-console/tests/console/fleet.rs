@@ -132,7 +132,9 @@ fn absurd_numbers_and_unknown_fields_break_nothing(database: &Database) {
         Actor(&console, name).report_with(json!({"pools": [pool], "error": "a\0b"}));
     }
     database.begin_a_round();
-    becomes(1, || database.run("SELECT sample FROM history").len());
+    // The round that a replica does when it starts may be slow enough to sample these reports too.
+    let latest = "SELECT sample FROM history WHERE round = (SELECT number FROM rounds)";
+    becomes(1, || database.run(latest).len());
     for path in [
         "pools",
         "pools/a",
