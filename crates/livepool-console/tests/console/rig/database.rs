@@ -49,10 +49,14 @@ impl Database {
 
     /// Has a replica whose own rounds are far apart take one now. Returns once it has begun.
     pub fn begin_a_round(&self) {
-        let is_taken = || self.run("SELECT 'yes' FROM rounds WHERE began > 0").len() == 1;
-        becomes(true, is_taken);
+        self.wait_for_a_round();
         self.run("UPDATE rounds SET began = 0");
-        becomes(true, is_taken);
+        self.wait_for_a_round();
+    }
+
+    pub fn wait_for_a_round(&self) {
+        let begun = "SELECT 'yes' FROM rounds WHERE began > 0";
+        becomes(1, || self.run(begun).len());
     }
 }
 

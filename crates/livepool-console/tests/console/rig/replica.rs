@@ -29,7 +29,10 @@ pub struct Replica {
 impl Replica {
     /// It takes no round but those that the test asks for.
     pub fn start(database: &Database) -> Self {
-        Self::reporting_every("5m", database)
+        let replica = Self::reporting_every("5m", database);
+        // The round at its start must not come late, and count the test's reports.
+        database.wait_for_a_round();
+        replica
     }
 
     pub fn reporting_every(period: &str, database: &Database) -> Self {
