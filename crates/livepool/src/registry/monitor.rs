@@ -314,7 +314,7 @@ mod tests {
 
     #[test]
     fn the_past_is_bounded_and_the_recent_peak_forgets() {
-        let pool = crate::Pool::builder("a").build().unwrap();
+        let pool = crate::pool::Pool::builder("a").build().unwrap();
         let mut view = PoolView {
             tracked: Arc::new(Tracked::new(pool.layered())),
             now: pool.layered().member.observe(),
