@@ -282,10 +282,28 @@ impl Shared {
 struct Locked<'a> {
     shared: &'a Shared,
     guard: MutexGuard<'a, Guarded>,
-    /// These two are decided under the lock, and acted on after it.
+    /// It is boxed because most holds of the lock have none, and a small guard is cheap to pass on.
+    after_unlock: Option<Box<AfterUnlock>>,
+    no_user_code: NoUserCode,
+}
+
+/// What has been decided under the lock, and is done after it.
+#[derive(Default)]
+struct AfterUnlock {
     answers: Vec<(Answer, Admission)>,
     abandoned: Vec<(Job, TaskError)>,
-    no_user_code: NoUserCode,
+}
+
+impl AfterUnlock {
+    #[inline(never)]
+    fn run(self, shared: &Shared) {
+        for (answer, admission) in self.answers {
+            answer.resolve(admission);
+        }
+        if !self.abandoned.is_empty() {
+            in_place::abandon_all(shared, self.abandoned);
+        }
+    }
 }
 
 /// Where one more task could go (rule 5).
@@ -304,8 +322,7 @@ impl<'a> Locked<'a> {
         Self {
             shared,
             guard,
-            answers: Vec::new(),
-            abandoned: Vec::new(),
+            after_unlock: None,
             no_user_code: NoUserCode::begin(),
         }
     }
@@ -323,16 +340,17 @@ impl<'a> Locked<'a> {
         self.no_user_code.end();
 
         wakeups.deliver();
-        for (answer, admission) in self.answers {
-            answer.resolve(admission);
-        }
         if let Some(time) = appointment {
             shared.timer.request(Weak::clone(&shared.this) as _, time);
         }
         // User code comes last, since it may wait for what the other steps bring about.
-        if !self.abandoned.is_empty() {
-            in_place::abandon_all(shared, self.abandoned);
+        if let Some(after_unlock) = self.after_unlock {
+            after_unlock.run(shared);
         }
+    }
+
+    fn after_unlock(&mut self) -> &mut AfterUnlock {
+        self.after_unlock.get_or_insert_default()
     }
 
     /// Lets waiting submitters in and sets the ring's switches. True if a worker has to leave.
@@ -449,7 +467,9 @@ impl<'a> Locked<'a> {
 
     /// Lets a blocked submitter go on.
     fn accept(&mut self, answer: Option<Answer>, ticket: Option<Ticket>) {
-        self.answers.extend(answer.map(|it| (it, Ok(ticket))));
+        if let Some(answer) = answer {
+            self.after_unlock().answers.push((answer, Ok(ticket)));
+        }
     }
 
     /// Refuses the task with this ticket, or else the first in line. False if it is not in line.
@@ -459,7 +479,7 @@ impl<'a> Locked<'a> {
         };
         self.counters.refused += 1;
         match answer {
-            Some(answer) => self.answers.push((answer, Err((reason, task.job)))),
+            Some(answer) => (self.after_unlock().answers).push((answer, Err((reason, task.job)))),
             None => self.abandon_later(task.job, TaskError::Rejected(reason)),
         }
         true
@@ -474,7 +494,7 @@ impl<'a> Locked<'a> {
         if timer::is_this_thread() {
             self.maintain(move |shared| in_place::abandon(shared, job, why));
         } else {
-            self.abandoned.push((job, why));
+            self.after_unlock().abandoned.push((job, why));
         }
     }
 }
