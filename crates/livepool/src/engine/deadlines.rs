@@ -1,4 +1,4 @@
-//! What a pool needs the timer for: delays, periodic jobs, sizing, and the two timeouts.
+//! What a pool needs the timer for: delays, periodic jobs, sizing, timeouts and freeing memory.
 //!
 //! No task sets a timer for a timeout. While any worker is awake, the timer *sweeps* the pool at
 //! the earliest moment at which a task could time out. A worker also checks each task as it starts
@@ -21,6 +21,8 @@ use crate::timer;
 const DELAY_GRAIN: Nanos = 500_000;
 /// Bounds how long the timer holds the lock while it refuses tasks whose wait for room is over.
 const REFUSALS_A_STEP: usize = 1024;
+/// A sparse queue keeps its memory this long, since it may yet drain or get another burst.
+const COMPACTION_DELAY: Nanos = 100_000_000;
 
 /// A copy of the two timeouts, for workers to read without the lock. Zero is none.
 #[derive(Default)]
@@ -58,6 +60,7 @@ pub(crate) type Alarm = Box<dyn FnOnce() + Send>;
 pub(super) struct Deadlines {
     pub(super) alarms: BTreeMap<AlarmId, Alarm>,
     sweep_at: Option<Nanos>,
+    compact_at: Option<Nanos>,
     delays_rest_until: Nanos,
     /// The time that the timer has been asked to come at.
     pub(super) appointment: Option<Nanos>,
@@ -171,6 +174,12 @@ impl timer::Client for Shared {
             let Some((_, ticket)) = overdue else { break };
             pool.turn_away(Some(ticket), Reason::Saturated);
         }
+        if (pool.deadlines.compact_at)
+            .take_if(|time| *time <= now)
+            .is_some()
+        {
+            pool.backlog.compact();
+        }
         let mut ringing = Vec::new();
         while let Some(alarm) = pool
             .deadlines
@@ -214,11 +223,15 @@ impl Locked<'_> {
             let shortest = timeouts.into_iter().flatten().min().map_or(0, nanos);
             self.sweep_by(now().saturating_add(shortest.max(timer::SHORTEST_RETRY)));
         }
+        if self.deadlines.compact_at.is_none() && self.backlog.is_sparse() {
+            self.deadlines.compact_at = Some(now() + COMPACTION_DELAY);
+        }
         self.wake_sizing();
         let or_never = |time: Option<Nanos>| time.unwrap_or(Nanos::MAX);
         let alarm = self.deadlines.alarms.first_key_value().map(|(id, _)| id.0);
         let time = (or_never(self.deadlines.sweep_at).min(or_never(alarm)))
             .min(or_never(self.sizing.next))
+            .min(or_never(self.deadlines.compact_at))
             .min(or_never(self.backlog.next_overdue().map(|(time, _)| time)))
             .min(or_never(self.maintenance.next_thread_at()))
             .min(or_never(self.backlog.next_due()).max(self.deadlines.delays_rest_until));

@@ -112,6 +112,19 @@ impl Backlog {
         self.pushed_under_lock += self.ring.release_blocks();
     }
 
+    /// Whether a burst has left the indexed queue with far more memory than its tasks need.
+    #[inline]
+    pub(crate) fn is_sparse(&self) -> bool {
+        self.indexed.is_sparse()
+    }
+
+    /// Frees that memory, if the queue is still sparse.
+    pub(crate) fn compact(&mut self) {
+        if self.is_sparse() {
+            self.indexed.compact();
+        }
+    }
+
     fn freeze(&mut self) {
         self.shut_gate();
         self.divert(true);

@@ -95,6 +95,15 @@ impl IndexedQueue {
         self.behind
     }
 
+    #[inline]
+    pub(super) fn is_sparse(&self) -> bool {
+        self.entries.is_sparse()
+    }
+
+    pub(super) fn compact(&mut self) {
+        self.entries.compact();
+    }
+
     pub(super) fn entry(&self, slot: usize) -> &Entry {
         &self.entries[slot]
     }

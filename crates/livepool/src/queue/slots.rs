@@ -1,8 +1,9 @@
 //! Values in numbered slots, which take memory in proportion to how many there are now.
 //!
 //! A plain slab would keep the memory of its largest burst for as long as it held a single value. So
-//! when this one is nearly empty, its last values move to a map and the slab is freed. It is one
-//! allocation because an allocator gives a large one back to the system, and seldom many small ones.
+//! when this one is nearly empty, it can be compacted: its last values move to a map, and the slab is
+//! freed. It is one allocation because an allocator gives a large one back to the system, and seldom
+//! many small ones.
 
 use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
@@ -10,8 +11,8 @@ use std::ops::{Index, IndexMut};
 use crate::sync::prefetch;
 
 /// A slab of up to this many slots is always kept.
-const SMALL: usize = 256;
-/// A larger one is freed when it has this many slots for each value.
+const SMALL: usize = 1024;
+/// A larger one is sparse when it has this many slots for each value.
 const SPARSE: usize = 16;
 
 pub(super) struct Slots<T> {
@@ -57,15 +58,22 @@ impl<T> Slots<T> {
         };
         let value = value.take().expect("the slot is filled");
         self.holes.push(slot);
-        let size = self.slab.len();
-        if size > SMALL && (size - self.holes.len()) * SPARSE <= size {
-            self.free_slab();
+        if self.holes.len() == self.slab.len() {
+            // The next burst then fills the slots in order, which is kinder to the cache.
+            self.slab.clear();
+            self.holes.clear();
         }
         value
     }
 
-    #[cold]
-    fn free_slab(&mut self) {
+    #[inline]
+    pub(super) fn is_sparse(&self) -> bool {
+        let size = self.slab.capacity();
+        size > SMALL && (self.slab.len() - self.holes.len()) * SPARSE <= size
+    }
+
+    /// Frees the slab. Every value keeps its slot.
+    pub(super) fn compact(&mut self) {
         self.holes = Vec::new();
         let slots = std::mem::take(&mut self.slab).into_iter().enumerate();
         (self.survivors).extend(slots.filter_map(|(slot, value)| Some((slot, value?))));
@@ -147,6 +155,9 @@ mod tests {
             for (slot, value) in filled.split_off(filled.len() / (2 + round)) {
                 slots[slot] ^= 1;
                 assert_eq!((slots.remove(slot), slots.get(slot)), (value ^ 1, None));
+            }
+            if round % 3 > 0 {
+                slots.compact();
             }
             let listed = BTreeMap::from_iter(slots.iter().map(|(slot, &value)| (slot, value)));
             assert_eq!(listed, BTreeMap::from_iter(filled.iter().copied()));
