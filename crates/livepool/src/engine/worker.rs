@@ -24,6 +24,7 @@ const LOCK_PAUSE: Duration = Duration::from_micros(50);
 /// A flood leaves the queue empty for less than this, and would have to fault its memory in again.
 const RELEASE_DELAY: Nanos = 5_000_000;
 
+#[inline(never)]
 pub(super) fn run(
     shared: Arc<Shared>,
     callbacks: Arc<Callbacks>,
@@ -372,7 +373,7 @@ impl Context {
         if ending.panic.is_some() || self.has_wrapper {
             self.pause_clock();
         }
-        if ending.awaited {
+        if ending.is_awaited() {
             self.return_early();
         }
     }

@@ -71,7 +71,7 @@ impl Recorder {
         self.count(ending);
         let tasks = self.tasks_in_batch.get() + 1;
         self.tasks_in_batch.set(tasks);
-        let ends_batch = ending.awaited
+        let ends_batch = ending.is_awaited()
             || stamp.is_exact()
             || tasks == LONGEST_BATCH
             || !self.was_short()
@@ -84,11 +84,11 @@ impl Recorder {
         let called = self
             .first_arrival
             .get()
-            .saturating_sub(ending.waited_for_room);
+            .saturating_sub(ending.waited_for_room());
         self.first_arrival.set(called);
         self.end_batch(stamper);
         let ended = self.time();
-        if ending.awaited {
+        if ending.is_awaited() {
             // Publishing the result may take a system call, which is no task's run time.
             self.began.set(None);
         }
@@ -98,7 +98,7 @@ impl Recorder {
     /// Records a task that began at `began`, inside another task on this worker.
     pub(crate) fn nested_task_ended(&self, stamp: Stamp, began: Nanos, ending: Ending<'_>) {
         self.count(ending);
-        let waited = began.saturating_sub(stamp.time()) + ending.waited_for_room;
+        let waited = began.saturating_sub(stamp.time()) + ending.waited_for_room();
         self.counters.wait_time.record(waited, 1);
         self.counters
             .run_time

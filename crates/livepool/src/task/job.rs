@@ -136,10 +136,8 @@ impl Job {
 
     /// Ends a task that never began, because of this panic in code that should have led to it.
     pub(crate) fn fail(self, panic: Panic, ended: &dyn Fn(Ending<'_>)) {
-        ended(Ending {
-            waited_for_room: self.peek::<Waited>().map_or(0, |it| it.for_room),
-            ..Ending::new(Some(&panic), true)
-        });
+        let for_room = self.peek::<Waited>().map_or(0, |it| it.for_room);
+        ended(Ending::new(Some(&panic), true).after_waiting(for_room));
         self.abandon(TaskError::Panicked(panic));
     }
 
@@ -203,13 +201,8 @@ pub(crate) struct Waited {
 
 impl Work for Waited {
     fn run(self, ended: &dyn Fn(Ending<'_>)) {
-        let waited_for_room = self.for_room;
-        self.job.run(&|ending| {
-            ended(Ending {
-                waited_for_room,
-                ..ending
-            });
-        });
+        let for_room = self.for_room;
+        (self.job).run(&|ending| ended(ending.after_waiting(for_room)));
     }
 
     fn abandon(self, why: TaskError) {

@@ -6,24 +6,36 @@ use super::panics::dispose;
 use super::{Panic, Promise, TaskError, TaskId, catch, contain, stop};
 use crate::sync::Nanos;
 
-/// How a task ended.
+/// How a task ended. It has two words, so that it is passed in registers.
 #[derive(Clone, Copy)]
 pub(crate) struct Ending<'a> {
     pub(crate) panic: Option<&'a Panic>,
-    /// A result is about to be published, so someone may look at the pool straight away.
-    pub(crate) awaited: bool,
-    /// How long the task waited before it entered the queue.
-    pub(crate) waited_for_room: Nanos,
+    /// Twice the wait for room, plus one if the task is awaited.
+    details: u64,
 }
 
 impl<'a> Ending<'a> {
     #[inline(always)]
     pub(crate) fn new(panic: Option<&'a Panic>, awaited: bool) -> Self {
-        Self {
-            panic,
-            awaited,
-            waited_for_room: 0,
-        }
+        let details = awaited.into();
+        Self { panic, details }
+    }
+
+    pub(crate) fn after_waiting(self, for_room: Nanos) -> Self {
+        let details = self.details + 2 * for_room;
+        Self { details, ..self }
+    }
+
+    /// Whether a result is about to be published, so that someone may look at the pool at once.
+    #[inline(always)]
+    pub(crate) fn is_awaited(self) -> bool {
+        self.details & 1 != 0
+    }
+
+    /// How long the task waited before it entered the queue.
+    #[inline(always)]
+    pub(crate) fn waited_for_room(self) -> Nanos {
+        self.details / 2
     }
 }
 
