@@ -81,6 +81,20 @@ fn a_server_that_answers_no_ping_is_given_up() {
 }
 
 #[test]
+fn a_connection_that_a_starting_server_never_answers_is_given_up_for_another() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("zookeeper://{}/k", listener.local_addr().unwrap());
+    let script = [greeting(HOUR), reply(1, 0, &sized(with_size(3)))].concat();
+    thread::spawn(move || {
+        let _unanswered = listener.accept()?;
+        let (mut stream, _) = listener.accept()?;
+        stream.write_all(&script)?;
+        io::copy(&mut stream, &mut io::sink())
+    });
+    await_size(&Registry::builder(url).timeout(PATIENCE).open().unwrap(), 3);
+}
+
+#[test]
 fn many_children_are_listed_again_when_one_has_gone() {
     let name = |n| sized(format!("pools.p{n}.max_size"));
     let list = |xid, count| {

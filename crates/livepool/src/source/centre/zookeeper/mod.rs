@@ -28,10 +28,24 @@ enum Content {
     Children(Vec<(String, Vec<u8>)>),
 }
 
+/// How long the first try at a session may take. Each later one may take twice as long as the last.
+const FIRST_PATIENCE: Duration = Duration::from_secs(2);
+
 impl ZooKeeper {
+    /// A server that is starting can accept a connection and never answer it, so silence is retried.
     fn connect(&self) -> io::Result<Session> {
         let deadline = Instant::now() + self.timeout;
-        let mut session = Session::open(&self.host, self.tls.as_ref(), deadline)?;
+        let mut patience = FIRST_PATIENCE;
+        let mut session = loop {
+            let end = deadline.min(Instant::now() + patience);
+            match Session::open(&self.host, self.tls.as_ref(), end) {
+                Err(error) if error.kind() == io::ErrorKind::TimedOut && end < deadline => {
+                    patience *= 2;
+                }
+                opened => break opened?,
+            }
+        };
+        session.begin_reading(deadline);
         if let Some((user, password)) = &self.login {
             session.log_in(user, password)?;
         }

@@ -43,7 +43,7 @@ pub(super) struct Session {
 }
 
 impl Session {
-    /// Connects and opens a session. The deadline also holds for `log_in`.
+    /// Connects and opens a session.
     pub(super) fn open(host: &str, tls: Option<&Tls>, deadline: Instant) -> io::Result<Self> {
         let mut link = Link::connect(host, tls, deadline)?;
         let (version, last_zxid, session_id, is_read_only) = (0i32, 0i64, 0i64, 0u8);
@@ -75,7 +75,7 @@ impl Session {
         self.reply(AUTH_XID).map(drop)
     }
 
-    /// Sets the deadline of the reads that follow, which see every change announced so far.
+    /// Sets the deadline of the requests that follow, which see every change announced so far.
     pub(super) fn begin_reading(&mut self, deadline: Instant) {
         self.link.set_deadline(deadline);
         self.has_watch_fired = false;
