@@ -210,15 +210,17 @@ fn a_chain_of_joins_that_no_worker_can_finish_is_an_error() {
 
 #[test]
 fn joins_may_use_most_of_a_large_stack() {
+    /// The levels are few and large, since ThreadSanitizer crashes past 65,536 nested calls.
     fn nest(pool: Pool, left: u32) -> u32 {
-        let frame = black_box([1_u8; 1024]);
+        let frame = [1_u8; 32 << 10];
+        black_box(&frame);
         let child = |pool: Pool| pool.clone().submit(move || nest(pool, left - 1)).unwrap();
         let below = (left > 0).then(|| child(pool).join().unwrap());
         below.unwrap_or(0) + u32::from(black_box(&frame)[0])
     }
 
     let pool = sized(1, 1, 1).stack_size(64 << 20).build().unwrap();
-    assert_eq!(on_worker(&pool, |pool| nest(pool, 2999)), 3000);
+    assert_eq!(on_worker(&pool, |pool| nest(pool, 999)), 1000);
 }
 
 #[test]
