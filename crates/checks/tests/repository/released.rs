@@ -21,9 +21,21 @@ fn lines(text: &str) -> Vec<String> {
         Some(flag) => format!("{heading} {flag}"),
         None => {
             heading = line;
-            line.into()
+            with_sorted_bounds(line)
         }
     }))
+}
+
+/// The bounds of an automatic trait follow the order of private fields, which promises nothing.
+fn with_sorted_bounds(line: &str) -> String {
+    let Some((item, bounds)) = line.split_once(" where ") else {
+        return line.into();
+    };
+    let mut bounds = Vec::from_iter(bounds.split(", "));
+    if item.starts_with("impl") {
+        bounds.sort_unstable();
+    }
+    format!("{item} where {}", bounds.join(", "))
 }
 
 /// Whether `line` starts with the first word of `released`, and has its other words in order.
@@ -110,6 +122,8 @@ fn a_line_may_grow_and_may_not_change() {
         ("commands.txt", "a\n    --x", "a\nb\n    --x", false),
         ("features.txt", r#"a ["b"]"#, r#"a ["b", "c"]"#, true),
         ("api.txt", "pub fn f(u8, u8)", "pub fn f(u8, u8, u8)", false),
+        ("api.txt", "impl where A, B", "impl where B, A", true),
+        ("api.txt", "impl where A, B", "impl where A, B, C", false),
     ] {
         let lost = lost_lines(name, released, current);
         assert_eq!(lost.is_empty(), is_kept, "{released} as {current}");

@@ -29,10 +29,21 @@ use crate::task::{Awaited, Detached, Job, Rejected, promise};
 ///
 /// Clones share the pool. Dropping the last one is [`shutdown`](Self::shutdown): the backlog still
 /// runs, and the drop does not wait for it.
-#[derive(Clone)]
 pub struct Pool {
     pub(crate) shared: Arc<Shared>,
     owner: Arc<Owner>,
+}
+
+impl Clone for Pool {
+    fn clone(&self) -> Self {
+        let (shared, owner) = (self.shared.clone(), self.owner.clone());
+        Self { shared, owner }
+    }
+}
+
+// This is part of the released API. The work is done when the last clone drops its `Owner`.
+impl Drop for Pool {
+    fn drop(&mut self) {}
 }
 
 /// What the clones of a pool share with nothing else, so that it is dropped with the last of them.
