@@ -358,10 +358,13 @@ fn destructors_that_cancel_and_join_one_another_all_end() {
         });
         pool.run(|| drop(guard))
     };
-    drop((1..LONG / 4).fold(pool.run(|| {}), link));
+    // Each join at the stack's end looks at every level, which is slow on a deep one under a sanitizer.
+    let last = (1..LONG / 20).fold(pool.run(|| {}), link);
+    let dropper = thread::Builder::new().stack_size(4 * SMALL_STACK);
+    dropper.spawn(|| drop(last)).unwrap().join().unwrap();
     assert!(deadlocks.get() > 0);
     gate.open();
-    assert_eq!(finish(&pool).cancelled, u64::from(LONG / 4));
+    assert_eq!(finish(&pool).cancelled, u64::from(LONG / 20));
 }
 
 #[test]
