@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::alert::{Alert, Channel};
 use crate::nullable;
-use crate::pool::{Health, Interval, RunningTask, SettingValue, Settings, Stats};
+use crate::pool::{Health, Interval, Kind, RunningTask, SettingValue, Settings, Stats};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -77,6 +77,8 @@ pub struct Pools<P = Pool> {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Description {
     pub name: String,
+    #[serde(default)]
+    pub kind: Kind,
     /// Rises with each change to the settings or the overrides.
     pub version: u64,
     #[cfg_attr(feature = "schema", schemars(with = "crate::pool::SettingsSchema"))]
@@ -116,7 +118,7 @@ pub struct Pool {
     pub sizing: Option<Sizing>,
 }
 
-/// The last minute, a point for every two seconds.
+/// The last minute, a point for every two seconds. What is not reported has no points.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Trend {
@@ -147,7 +149,7 @@ pub struct Samples<S = Sample> {
     pub samples: Vec<S>,
 }
 
-/// One interval, and the pool's sizes at its end.
+/// One interval, and the pool's sizes at its end. What its kind does not report is null.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Sample {
@@ -156,20 +158,30 @@ pub struct Sample {
     pub time: String,
     #[serde(flatten)]
     pub interval: Interval,
-    pub threads: u64,
-    pub active: u64,
-    pub core_size: u64,
-    pub max_size: u64,
+    #[serde(default)]
+    pub in_use: Option<u64>,
+    #[serde(default)]
+    pub limit: Option<u64>,
+    #[serde(deserialize_with = "nullable")]
+    pub threads: Option<u64>,
+    #[serde(deserialize_with = "nullable")]
+    pub active: Option<u64>,
+    #[serde(deserialize_with = "nullable")]
+    pub core_size: Option<u64>,
+    #[serde(deserialize_with = "nullable")]
+    pub max_size: Option<u64>,
     /// Null unless growth is auto.
     #[serde(deserialize_with = "nullable")]
     pub thread_limit: Option<u64>,
-    pub queued: u64,
+    #[serde(deserialize_with = "nullable")]
+    pub queued: Option<u64>,
     /// Submitters that wait for room in the queue.
     #[serde(default)]
-    pub waiting: u64,
+    pub waiting: Option<u64>,
     /// A number, or "unbounded".
-    #[cfg_attr(feature = "schema", schemars(with = "u64", extend("type" = ["integer", "string"])))]
-    pub queue_capacity: SettingValue,
+    #[cfg_attr(feature = "schema", schemars(with = "u64", extend("type" = ["integer", "string", "null"])))]
+    #[serde(deserialize_with = "nullable")]
+    pub queue_capacity: Option<SettingValue>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -181,6 +193,7 @@ pub struct Workers {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Worker {
+    /// Empty for the holder of a limit's permit.
     pub thread: String,
     /// Null if the worker is idle.
     #[serde(deserialize_with = "nullable")]

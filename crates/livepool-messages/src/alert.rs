@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::nullable;
-use crate::pool::{RunningTask, Settings};
+use crate::pool::{Kind, RunningTask, Settings};
 
 /// What a webhook gets.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -36,15 +36,24 @@ pub struct Alert {
     pub changes: Vec<AlertChange>,
 }
 
-/// The pool's load when the alert was raised.
+/// The pool's load when the alert was raised. What its kind does not report is null.
 #[derive(Clone, Debug, Copy, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct AlertStats {
-    pub threads: u64,
-    pub active: u64,
-    pub queued: u64,
     #[serde(default)]
-    pub waiting: u64,
+    pub kind: Kind,
+    #[serde(default)]
+    pub in_use: Option<u64>,
+    #[serde(default)]
+    pub limit: Option<u64>,
+    #[serde(deserialize_with = "nullable")]
+    pub threads: Option<u64>,
+    #[serde(deserialize_with = "nullable")]
+    pub active: Option<u64>,
+    #[serde(deserialize_with = "nullable")]
+    pub queued: Option<u64>,
+    #[serde(default)]
+    pub waiting: Option<u64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

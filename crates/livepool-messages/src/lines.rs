@@ -4,13 +4,14 @@ use serde::Serialize;
 
 use crate::admin::Source;
 use crate::alert::Channel;
-use crate::pool::{Interval, Settings, Stats};
+use crate::pool::{Interval, Kind, Settings, Stats};
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "type", rename = "pool")]
 pub struct PoolLine {
     pub time: String,
     pub pool: String,
+    pub kind: Kind,
     pub state: String,
     pub settings: Settings,
     pub stats: Stats,

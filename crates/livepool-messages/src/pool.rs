@@ -7,6 +7,29 @@ use serde::{Deserialize, Serialize};
 
 use crate::nullable;
 
+/// What a bound is on. A kind that the reader does not know is external, of which it expects least.
+#[derive(Clone, Debug, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    #[default]
+    Threads,
+    Limit,
+    #[serde(other)]
+    External,
+}
+
+impl Kind {
+    /// The table of a document that declares those of this kind.
+    pub fn table(self) -> &'static str {
+        match self {
+            Self::Threads => "pools",
+            Self::Limit => "limits",
+            Self::External => "external",
+        }
+    }
+}
+
 /// Each setting by its key. A process of another release may have more keys, or fewer.
 pub type Settings = BTreeMap<String, SettingValue>;
 
@@ -54,17 +77,19 @@ impl fmt::Display for SettingValue {
 
 macro_rules! stats {
     ($($(#[$attribute:meta])* $field:ident,)*) => {
-        /// A pool's gauges, and its counters since it was built.
+        /// A pool's gauges, and its counters since it was built. A thread pool has them all. For another
+        /// kind, a figure that it does not have, or that its library does not report, is null.
         #[derive(Clone, Debug, Default, Serialize, Deserialize)]
         #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
         pub struct Stats {
             /// The age of the oldest running task.
-            pub longest_running_seconds: f64,
-            $($(#[$attribute])* pub $field: u64,)*
+            #[serde(deserialize_with = "nullable")]
+            pub longest_running_seconds: Option<f64>,
+            $($(#[$attribute])* #[serde(deserialize_with = "nullable")] pub $field: Option<u64>,)*
             /// The figures that the library declares and no reader asks for by name. They are only written.
             #[serde(flatten, skip_deserializing)]
             #[cfg_attr(feature = "schema", schemars(skip))]
-            pub others: BTreeMap<&'static str, u64>,
+            pub others: BTreeMap<&'static str, Option<u64>>,
         }
 
         impl Stats {
@@ -73,8 +98,8 @@ macro_rules! stats {
             /// # Errors
             /// With the name of a field that has no figure.
             pub fn from_figures(
-                longest_running_seconds: f64,
-                mut figures: BTreeMap<&'static str, u64>,
+                longest_running_seconds: Option<f64>,
+                mut figures: BTreeMap<&'static str, Option<u64>>,
             ) -> Result<Self, &'static str> {
                 Ok(Self {
                     longest_running_seconds,
@@ -88,6 +113,12 @@ macro_rules! stats {
 
 // A new figure travels in `others`. List it here, with `#[serde(default)]`, only when a reader needs it.
 stats! {
+    #[serde(default)]
+    in_use,
+    #[serde(default)]
+    limit,
+    #[serde(default)]
+    failed,
     threads,
     active,
     thread_limit,
@@ -106,6 +137,18 @@ stats! {
     expired,
     run_timeouts,
     thread_failures,
+}
+
+impl Stats {
+    /// The capacity in use. A process of the first release says only how many workers are active.
+    pub fn in_use(&self) -> Option<u64> {
+        self.in_use.or(self.active)
+    }
+
+    /// The most that can be in use now, for a process of any release.
+    pub fn limit(&self) -> Option<u64> {
+        self.limit.or(self.thread_limit)
+    }
 }
 
 /// What is the matter with a pool now.
@@ -139,6 +182,13 @@ pub struct RunningTask {
     /// Where the task was submitted.
     pub location: String,
     pub running_for_seconds: f64,
+    /// A permit's weight, or 1 for a thread.
+    #[serde(default = "one")]
+    pub weight: u64,
+}
+
+fn one() -> u64 {
+    1
 }
 
 /// What a pool did in one interval.
@@ -151,18 +201,25 @@ pub struct Interval {
     pub rates: Rates,
 }
 
-/// How busy a pool was, alone or across a fleet. Rates are for each second.
+/// How busy a pool was, alone or across a fleet. Rates are for each second. What an external pool
+/// does not report is null.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Rates {
-    /// The mean number of workers that had a task.
-    pub busy_threads: f64,
+    /// The mean number of workers that had a task, or the mean of any other capacity in use.
+    #[serde(deserialize_with = "nullable")]
+    pub busy_threads: Option<f64>,
     /// From 0 to 1.
-    pub utilisation: f64,
-    pub submitted_rate: f64,
-    pub completed_rate: f64,
-    pub rejected_rate: f64,
-    pub expired_rate: f64,
+    #[serde(deserialize_with = "nullable")]
+    pub utilisation: Option<f64>,
+    #[serde(deserialize_with = "nullable")]
+    pub submitted_rate: Option<f64>,
+    #[serde(deserialize_with = "nullable")]
+    pub completed_rate: Option<f64>,
+    #[serde(deserialize_with = "nullable")]
+    pub rejected_rate: Option<f64>,
+    #[serde(deserialize_with = "nullable")]
+    pub expired_rate: Option<f64>,
     /// Null if no task ended.
     #[serde(deserialize_with = "nullable")]
     pub wait_seconds: Option<Latency>,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::nullable;
-use crate::pool::{Health, RunningTask, Settings, Stats};
+use crate::pool::{Health, Kind, RunningTask, Settings, Stats};
 
 /// An instance reports this many pools at most, and the console refuses a longer list.
 pub const MAX_POOLS: usize = 1000;
@@ -67,6 +67,8 @@ pub struct Report {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct PoolReport {
     pub name: String,
+    #[serde(default)]
+    pub kind: Kind,
     pub settings: Settings,
     pub stats: Stats,
     pub health: Health,
@@ -75,17 +77,20 @@ pub struct PoolReport {
     pub interval: IntervalCounts,
 }
 
-/// What a pool did since the previous report, as counts that add up across instances.
+/// What a pool did since the previous report, as counts that add up across instances. A count
+/// means nothing if the same figure is null in the pool's `stats`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct IntervalCounts {
     pub seconds: f64,
-    /// The mean number of workers that had a task.
+    /// The mean number of workers that had a task, or the mean of any other capacity in use.
     pub busy_threads: f64,
-    /// The most threads that the settings let the pool reach.
+    /// The most of that capacity that the settings let the pool reach.
     pub reachable_threads: u64,
     pub submitted: u64,
     pub completed: u64,
+    #[serde(default)]
+    pub failed: u64,
     pub rejected: u64,
     pub expired: u64,
     pub run_timeouts: u64,

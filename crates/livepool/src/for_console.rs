@@ -15,14 +15,17 @@ use crate::admin::query::Query;
 pub use crate::config::draft::Draft;
 use crate::config::edits::BadEdit;
 use crate::config::{self, Quoted};
-use crate::settings::Settings;
+use crate::settings::{Kind, Settings};
 use crate::stats::Histogram;
 
 pub const MAX_DOCUMENT_BYTES: usize = config::MAX_BYTES;
 
-/// Reads a JSON object of settings. Each value is spelled as in a document, and null clears it.
-pub fn read_edits(body: &[u8]) -> Result<SettingEdits, ErrorDetail> {
-    let edits = config::edits::read(body);
+/// Reads a JSON object of that kind's settings. Each value is spelled as in a document, and null clears it.
+pub fn read_edits(body: &[u8], kind: pool::Kind) -> Result<SettingEdits, ErrorDetail> {
+    let kind = Kind::ALL
+        .into_iter()
+        .find(|it| config::kind_json(*it) == kind);
+    let edits = config::edits::read(body, kind.unwrap_or_default());
     let edits = edits.map_err(|BadEdit { key, message }| ErrorDetail { message, key })?;
     let edit = |(key, new): (&str, Option<_>)| (key.into(), new.as_ref().map(config::setting_json));
     Ok(edits.into_iter().map(edit).collect())
@@ -34,6 +37,10 @@ pub fn read_duration(text: &str, range: RangeInclusive<Duration>) -> Result<Dura
 
 pub fn settings(settings: &Settings) -> pool::Settings {
     config::settings_json(settings)
+}
+
+pub fn kind(settings: &Settings) -> pool::Kind {
+    config::kind_json(settings.kind())
 }
 
 pub fn digest(document: &str) -> String {

@@ -40,6 +40,8 @@ mod engine;
 mod events;
 #[cfg(feature = "config")]
 mod export;
+#[cfg(feature = "config")]
+mod external;
 #[cfg(feature = "__console_server")]
 #[doc(hidden)]
 pub mod for_console;
@@ -52,6 +54,7 @@ pub mod for_console;
     feature = "nacos"
 ))]
 mod http;
+mod limit;
 mod member;
 #[cfg(feature = "config")]
 mod open;
@@ -81,6 +84,9 @@ pub use config::alerts::{AlertPolicy, AlertRule, RuleOptions};
 #[cfg(feature = "config")]
 pub use config::{ConfigError, Document};
 pub use engine::{TaskInfo, WorkerThread, stop_requested};
+#[cfg(feature = "config")]
+pub use external::{External, Usage};
+pub use limit::{Acquire, Limit, LimitBuilder, LimitTask, Permit};
 pub use member::State;
 #[cfg(feature = "config")]
 pub use open::RegistryBuilder;
@@ -88,7 +94,7 @@ pub use pool::{Builder, Handle, Pool};
 #[cfg(feature = "config")]
 pub use registry::{ChangeRecord, Latency, Leftovers, Origin, RegisterError, Registry, Sample};
 pub use settings::{
-    Capacity, Change, ChangedSetting, Growth, InvalidSettings, Rejection, RejectionHandler,
+    Capacity, Change, ChangedSetting, Growth, InvalidSettings, Kind, Rejection, RejectionHandler,
     Settings,
 };
 #[cfg(feature = "config")]

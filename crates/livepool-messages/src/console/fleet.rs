@@ -144,17 +144,19 @@ messages! {
 macro_rules! fleet_stats {
     ($($field:ident)*) => {
         messages! {
-            /// The gauges and counters that add up across instances.
+            /// The gauges and counters that add up across instances. One that none reports is null.
             #[derive(Default)]
-            pub struct FleetStats { $(pub $field: u64,)* }
+            pub struct FleetStats { $(pub $field: Option<u64>,)* }
         }
 
         impl FleetStats {
             pub fn add(&mut self, more: &Stats) {
-                $(self.$field = self.$field.saturating_add(more.$field);)*
+                let (in_use, limit) = (more.in_use(), more.limit());
+                let more = Stats { in_use, limit, ..more.clone() };
+                $(self.$field = self.$field.into_iter().chain(more.$field).reduce(u64::saturating_add);)*
             }
         }
     };
 }
 
-fleet_stats!(threads active thread_limit queued waiting submitted completed panicked rejected cancelled expired run_timeouts);
+fleet_stats!(in_use limit failed threads active thread_limit queued waiting submitted completed panicked rejected cancelled expired run_timeouts);

@@ -14,10 +14,10 @@ use crate::settings::Setting;
 const MAX_EXPIRY: Duration = Duration::from_secs(366 * 24 * 3600);
 
 pub(super) fn set(call: &Call<'_>) -> Result<Reply, Refusal> {
-    call.pool()?;
+    let kind = call.pool()?.kind;
     let range = Duration::from_millis(1)..=MAX_EXPIRY;
     let lasting = call.query.get("for", |text| read_duration(text, &range))?;
-    let values = edits::read(&call.body)?;
+    let values = edits::read(&call.body, kind)?;
     if let Some((key, _)) = values
         .iter()
         .find(|(_, value)| value.is_none() && lasting.is_some())

@@ -9,7 +9,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
 use super::guard::Need;
-use crate::settings::{self, Settings};
+use crate::settings::{self, Kind, Settings};
 use crate::stats::FIGURES;
 
 const REFUSALS: &str = "400 a bad parameter; 401 no token or a wrong one; \
@@ -77,12 +77,14 @@ fn add_declared_keys(schemas: &mut Value) {
     edits["additionalProperties"] = false.into();
     edits["description"] =
         "Any of the settings, spelled as in a document. Null clears that key's override.".into();
-    for setting in Settings::built_in().fields() {
-        let property = require(&mut schemas["Settings"], setting.key());
+    schemas["Settings"]["description"] =
+        "Spelled as in a document. Each kind has only its own settings.".into();
+    require(&mut schemas["Settings"], "max_size");
+    for setting in Settings::built_in(Kind::Threads).all_fields() {
+        let property = &mut schemas["Settings"]["properties"][setting.key()];
         property["description"] = format!("{}.", setting.declaration().help).into();
         property["type"] = match setting.value() {
-            settings::Value::Size(_) => "integer".into(),
-            settings::Value::Capacity(_) => ["integer", "string"].into(),
+            settings::Value::Size(_) | settings::Value::Capacity(_) => ["integer", "string"].into(),
             settings::Value::Flag(_) => "boolean".into(),
             _ => "string".into(),
         };
@@ -91,7 +93,7 @@ fn add_declared_keys(schemas: &mut Value) {
     }
     for figure in FIGURES {
         let property = require(&mut schemas["Stats"], figure.key);
-        property["type"] = "integer".into();
+        property["type"] = ["integer", "null"].into();
         property["description"] = figure.help.into();
     }
 }

@@ -3,23 +3,25 @@
 use livepool_messages::admin::{self, SizeMove, Sizing, Trend};
 use livepool_messages::pool::SettingValue;
 
-use crate::config::{settings_json, timestamp};
+use crate::config::{kind_json, settings_json, timestamp};
 use crate::export::messages;
 use crate::member::Description;
 use crate::registry::{ChangeRecord, Origin, PoolView, Sample};
-use crate::settings::{Capacity, Change, Growth, Setting};
+use crate::settings::{Capacity, Change, Growth};
+use crate::stats::Detail;
 
 const TREND_SAMPLES: usize = 60;
 const SAMPLES_PER_POINT: usize = 2;
 
 pub(super) fn description(name: &str, pool: &Description) -> admin::Description {
-    let (layers, keys) = (&pool.layers, Setting::KEYS.iter().copied());
+    let (layers, keys) = (&pool.layers, pool.layers.kind.keys().into_iter());
     let settings = layers.merge();
     let layer = |key: &'static str| (key.into(), layers.layer_of(key).into());
     let expiry =
         |key: &'static str| Some((key.into(), timestamp(layers.overrides.expiry(key)?.time)));
     admin::Description {
         name: name.into(),
+        kind: kind_json(layers.kind),
         version: pool.version,
         settings: settings_json(&settings),
         layers: keys.clone().map(layer).collect(),
@@ -32,9 +34,10 @@ pub(super) fn description(name: &str, pool: &Description) -> admin::Description 
 /// Returns `None` if the pool is gone. `firing` names the alert rules that are firing for it.
 pub(super) fn pool(pool: &PoolView, firing: &[&str]) -> Option<admin::Pool> {
     let samples = pool.tracked.samples(TREND_SAMPLES);
-    let trend = |value: fn(&Sample) -> f64| {
+    let trend = |level, value: fn(&Sample) -> f64| {
         let mean = |it: &[Sample]| it.iter().map(value).sum::<f64>() / it.len() as f64;
         let points = samples.rchunks(SAMPLES_PER_POINT).rev();
+        let points = points.filter(|point| point.iter().all(|it| it.detail >= level));
         points.map(|it| mean(it).ceil() as u64).collect()
     };
     let last_move = pool.now.stats.last_move.map(|it| SizeMove {
@@ -49,8 +52,8 @@ pub(super) fn pool(pool: &PoolView, firing: &[&str]) -> Option<admin::Pool> {
         stats: messages::stats(pool),
         recent: samples.last().map(messages::interval),
         trend: Trend {
-            utilisation_percent: trend(|it| (it.utilisation() * 100.0).round()),
-            completed_rate: trend(Sample::completed_rate),
+            utilisation_percent: trend(Detail::Use, |it| (it.utilisation() * 100.0).round()),
+            completed_rate: trend(Detail::Tasks, Sample::completed_rate),
         },
         firing: firing.iter().copied().map(String::from).collect(),
         health: messages::health(pool, firing),
@@ -59,20 +62,24 @@ pub(super) fn pool(pool: &PoolView, firing: &[&str]) -> Option<admin::Pool> {
 }
 
 pub(super) fn sample(sample: &Sample) -> admin::Sample {
+    let known = |level, count: usize| sample.detail.shows(level, count as u64);
+    let queue_capacity = match sample.queue_capacity() {
+        Capacity::Bounded(tasks) => (tasks as u64).into(),
+        unbounded => SettingValue::Text(unbounded.to_string()),
+    };
     admin::Sample {
         time: timestamp(sample.time()),
         interval: messages::interval(sample),
-        threads: sample.threads() as u64,
-        active: sample.active() as u64,
-        core_size: sample.core_size() as u64,
-        max_size: sample.max_size() as u64,
+        in_use: sample.in_use().map(|it| it as u64),
+        limit: sample.limit().map(|it| it as u64),
+        threads: known(Detail::Threads, sample.threads()),
+        active: known(Detail::Threads, sample.active()),
+        core_size: known(Detail::Threads, sample.core_size()),
+        max_size: known(Detail::Use, sample.max_size()),
         thread_limit: sample.thread_limit().map(|it| it as u64),
-        queued: sample.queued() as u64,
-        waiting: sample.waiting() as u64,
-        queue_capacity: match sample.queue_capacity() {
-            Capacity::Bounded(tasks) => (tasks as u64).into(),
-            unbounded => SettingValue::Text(unbounded.to_string()),
-        },
+        queued: known(Detail::Queue, sample.queued()),
+        waiting: known(Detail::Tasks, sample.waiting()),
+        queue_capacity: sample.detail.shows(Detail::Tasks, queue_capacity),
     }
 }
 

@@ -11,6 +11,7 @@ use super::measure::{Measurement, Meter, Subject};
 use super::{Alert, AlertStatus};
 use crate::config::alerts::{AlertRule, EffectiveOptions};
 use crate::registry::{ChangeRecord, PoolView, Snapshot, Stage, Totals, Tracked};
+use crate::stats::Detail;
 use crate::sync::Nanos;
 
 pub(super) struct Evaluator {
@@ -129,6 +130,10 @@ impl RuleState {
         if is_last && !rule.counts_events() {
             return None;
         }
+        // Figures that are unknown neither start trouble nor end it.
+        if matches!(subject, Subject::Pool(pool) if pool.now.detail == Detail::Nothing) {
+            return None;
+        }
         let options = check.options(subject.name(), rule);
         let measure = match subject {
             Subject::Pool(pool) => self.meter.read(rule, options.as_ref(), &pool.now, now),
@@ -190,7 +195,7 @@ impl RuleState {
                 let lasted = Duration::from_nanos(check.snapshot.at - began);
                 measure.trouble(rule, subject, options, lasted)
             }
-            None => measure.recovery(rule),
+            None => measure.recovery(rule, subject),
         };
         // A rule with no threshold resolves while old events are still in the window.
         let has_stopped =

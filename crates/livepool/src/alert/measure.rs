@@ -7,7 +7,7 @@ use super::message::{brief, plural};
 use crate::config::alerts::{AlertRule, EffectiveOptions};
 use crate::member::Observation;
 use crate::registry::{Health, PoolView, Totals};
-use crate::settings::Capacity;
+use crate::settings::{Capacity, Kind};
 use crate::stats::Stats;
 use crate::sync::{Nanos, nanos};
 
@@ -24,7 +24,7 @@ pub(super) struct Measurement {
 #[derive(Default)]
 pub(super) struct Meter {
     at: Nanos,
-    busy: Duration,
+    busy: f64,
     count: u64,
     /// The rule's `longer_than`, and how many tasks had waited that long at the last check.
     slow_starts: Option<(Duration, u64)>,
@@ -68,7 +68,7 @@ impl Meter {
         pool: &Observation,
         now: Nanos,
     ) -> Option<Measurement> {
-        let busy_threads = pool.busy_threads_since(self.at, self.busy);
+        let mean_use = pool.mean_use_since(self.at, self.busy);
         let total = count(rule, &pool.stats);
         let added = total.saturating_sub(std::mem::replace(&mut self.count, total));
         let slow_starts = self.slow_starts(options.and_then(|it| it.longer_than), &pool.stats);
@@ -80,7 +80,7 @@ impl Meter {
 
         let options = options?;
         Some(match rule {
-            AlertRule::Busy => share(pool.utilisation_of(busy_threads), options),
+            AlertRule::Busy => share(pool.utilisation_of(mean_use), options),
             AlertRule::QueueFull => match pool.settings.queue_capacity {
                 Capacity::Bounded(room @ 1..) => {
                     share(pool.stats.queued as f64 / room as f64, options)
@@ -171,6 +171,13 @@ pub(super) enum Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
+    fn kind(self) -> Kind {
+        match self {
+            Self::Pool(pool) => pool.tracked.kind,
+            Self::Source(_) => Kind::default(),
+        }
+    }
+
     pub(super) fn name(self) -> Option<&'a str> {
         match self {
             Self::Pool(pool) => Some(&pool.tracked.name),
@@ -212,8 +219,8 @@ impl Measurement {
         };
         let happened = match rule {
             AlertRule::Busy => {
-                let threads = plural(settings.reachable_size() as u64, "thread");
-                return format!("Use of its {threads} is {value:.0}%, {above}.");
+                let size = plural(pool.reachable_size() as u64, settings.kind().unit());
+                return format!("Use of its {size} is {value:.0}%, {above}.");
             }
             AlertRule::QueueFull => {
                 let (queued, room) = (pool.stats.queued, settings.queue_capacity);
@@ -236,6 +243,7 @@ impl Measurement {
                     "Work is {work}, and no task has ended for {time} (threshold {limit}).{waiting}"
                 );
             }
+            AlertRule::Rejected if settings.kind() != Kind::Threads => "got rejected".into(),
             AlertRule::Rejected => format!("got rejected (policy {})", settings.rejection),
             AlertRule::RunTimeout => match settings.run_timeout {
                 Some(timeout) => format!("ran for over {}", brief(timeout)),
@@ -251,11 +259,12 @@ impl Measurement {
         format!("{tasks} {happened} in the last {within} (threshold {threshold}).")
     }
 
-    pub(super) fn recovery(&self, rule: AlertRule) -> String {
+    pub(super) fn recovery(&self, rule: AlertRule, subject: Subject<'_>) -> String {
         let (value, threshold) = (self.value, self.threshold);
         match rule {
             AlertRule::Busy => {
-                format!("Use of its threads is {value:.0}% (threshold {threshold}%).")
+                let unit = subject.kind().unit();
+                format!("Use of its {unit}s is {value:.0}% (threshold {threshold}%).")
             }
             AlertRule::QueueFull => {
                 format!("The queue is {value:.0}% full (threshold {threshold}%).")

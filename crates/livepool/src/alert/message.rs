@@ -7,10 +7,11 @@ use livepool_messages::alert::{self, AlertChange, AlertStats};
 use livepool_messages::{pool, to_json};
 
 use crate::config::alerts::AlertRule;
-use crate::config::{Quoted, settings_json, task_json, timestamp};
+use crate::config::{Quoted, kind_json, settings_json, task_json, timestamp};
 use crate::registry::{ChangeRecord, PoolView};
+use crate::settings::Kind;
 use crate::source::printable;
-use crate::stats::RunningTask;
+use crate::stats::{Detail, RunningTask};
 use crate::sync::{Nanos, now};
 
 /// One message about one rule and pool. All of it was written from one snapshot.
@@ -74,6 +75,7 @@ impl fmt::Display for AlertStatus {
 /// handler alive.
 #[derive(Clone, Debug)]
 pub(super) struct PoolSummary {
+    kind: Kind,
     stats: AlertStats,
     /// The latest sample's completed tasks a second, and their p99 wait.
     pace: Option<(f64, Option<Duration>)>,
@@ -87,17 +89,41 @@ impl PoolSummary {
         let said = settings.fields().into_iter().filter(|it| !it.is_unused());
         let said = Vec::from_iter(said.map(|it| format!("{} {}", it.key(), it.text())));
         let latest = pool.tracked.samples(1).pop();
+        let latest = latest.filter(|it| it.detail >= Detail::Tasks);
+        let known = |level, count: usize| pool.now.detail.shows(level, count as u64);
         Self {
+            kind: settings.kind(),
             stats: AlertStats {
-                threads: stats.threads as u64,
-                active: stats.active as u64,
-                queued: stats.queued as u64,
-                waiting: stats.waiting as u64,
+                kind: kind_json(settings.kind()),
+                in_use: known(Detail::Use, stats.in_use),
+                limit: known(Detail::Use, stats.limit),
+                threads: known(Detail::Threads, stats.threads),
+                active: known(Detail::Threads, stats.active),
+                queued: known(Detail::Queue, stats.queued),
+                waiting: known(Detail::Tasks, stats.waiting),
             },
             pace: latest.map(|it| (it.completed_rate(), it.wait_time().map(|it| it.p99))),
             settings_text: said.join(", "),
             settings: settings_json(settings),
         }
+    }
+
+    /// Says what the pool was doing, and leaves out what is not known.
+    fn load(&self) -> String {
+        let (stats, unit) = (self.stats, self.kind.unit());
+        let mut parts = vec![match (stats.in_use, stats.threads, stats.limit) {
+            (Some(active), Some(threads), _) => format!("{active} of {threads} threads active"),
+            (Some(in_use), _, Some(limit)) => format!("{in_use} of {limit} {unit}s in use"),
+            _ => "its use is unknown".into(),
+        }];
+        parts.extend(stats.queued.map(|it| format!("{it} queued")));
+        let waiting = stats.waiting.filter(|it| *it > 0);
+        parts.extend(waiting.map(|it| format!("{it} waiting for room")));
+        if let Some((rate, wait)) = self.pace {
+            parts.push(format!("{rate:.0} completed a second"));
+            parts.extend(wait.map(|it| format!("p99 wait {}", brief(it))));
+        }
+        parts.join(", ")
     }
 }
 
@@ -193,8 +219,13 @@ impl Alert {
     }
 
     pub(super) fn headline(&self) -> String {
+        let kind = self
+            .pool_summary
+            .as_ref()
+            .map(|it| it.kind)
+            .unwrap_or_default();
         match &self.pool {
-            Some(pool) => format!("{}: pool {}", self.label(), Quoted(pool)),
+            Some(pool) => format!("{}: {} {}", self.label(), kind.noun(), Quoted(pool)),
             None => self.label(),
         }
     }
@@ -224,20 +255,7 @@ impl Alert {
             ));
         }
         if let Some(pool_summary) = &self.pool_summary {
-            let AlertStats {
-                active,
-                threads,
-                queued,
-                waiting,
-            } = pool_summary.stats;
-            let mut now = format!("Now: {active} of {threads} threads active, {queued} queued");
-            if waiting > 0 {
-                now += &format!(", {waiting} waiting for room");
-            }
-            if let Some((rate, wait)) = pool_summary.pace {
-                now += &format!(", {rate:.0} completed a second");
-                now.extend(wait.map(|it| format!(", p99 wait {}", brief(it))));
-            }
+            let now = format!("Now: {}", pool_summary.load());
             lines.extend([now, format!("Settings: {}", pool_summary.settings_text)]);
         }
         for task in &self.tasks {

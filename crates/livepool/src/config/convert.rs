@@ -20,7 +20,11 @@ impl Document {
             tables.push(table("defaults", &self.defaults));
         }
         for entry in &self.entries {
-            let heading = format!("pools.{}", entry.name.to_toml_key());
+            let heading = format!(
+                "{}.{}",
+                entry.settings.kind().table(),
+                entry.name.to_toml_key()
+            );
             tables.push(table(&heading, &entry.section));
             tables.push(entry.alerts_toml.clone());
         }

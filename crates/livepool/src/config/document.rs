@@ -9,7 +9,7 @@ use super::error::Place;
 use super::placeholder::Resolver;
 use super::syntax::{Node, to_toml};
 use super::{AlertSettings, MAX_POOLS, Problem, Quoted, alerts};
-use crate::settings::{InvalidSettings, Layer, Layers, Setting, Settings};
+use crate::settings::{InvalidSettings, Kind, Layer, Layers, Setting, Settings};
 
 /// A valid configuration document, in whichever format it was written.
 ///
@@ -48,7 +48,7 @@ pub(super) struct Entry {
     pub(super) section: Section,
     pub(super) alerts_toml: String,
     /// The pool's settings if code adds none.
-    settings: Settings,
+    pub(super) settings: Settings,
 }
 
 /// The settings under one heading.
@@ -70,8 +70,13 @@ pub(super) struct Written {
 }
 
 impl Document {
-    /// Each pool in the document's order, with the settings that it has if code adds none.
+    /// Each thread pool in the document's order, with the settings that it has if code adds none.
     pub fn pools(&self) -> impl Iterator<Item = (&str, &Settings)> {
+        self.members().filter(|(_, it)| it.kind() == Kind::Threads)
+    }
+
+    /// As [`pools`](Self::pools), followed by the limits and the external pools.
+    pub fn members(&self) -> impl Iterator<Item = (&str, &Settings)> {
         (self.entries.iter()).map(|entry| (entry.name.as_str(), &entry.settings))
     }
 
@@ -104,18 +109,22 @@ impl Document {
     pub(super) fn with_defaults(defaults: Section) -> Result<Self, Problem> {
         let mut document = Self::empty("");
         document.defaults = defaults;
-        (document.layers_with(None).resolve()).map_err(|it| document.defaults.blame(&it))?;
+        let layers = document.layers_with(None, Kind::Threads);
+        layers
+            .resolve()
+            .map_err(|it| document.defaults.blame(&it))?;
         Ok(document)
     }
 
-    /// Adds a pool, whose name the document must not have yet.
+    /// Adds a member, whose name the document must not have yet.
     pub(super) fn add(
         &mut self,
         name: &str,
+        kind: Kind,
         mut section: Section,
         budget: &Budget,
     ) -> Result<(), Problem> {
-        let settings = self.layers_with(Some(&section)).resolve();
+        let settings = self.layers_with(Some(&section), kind).resolve();
         let settings = settings.map_err(|it| self.blame_with(name, Some(&section), &it))?;
         section.values.shrink_to_fit();
         // The name is stored up to three times: in the entry, in `positions` and in the alert settings.
@@ -161,7 +170,10 @@ impl Document {
         let policy = alerts::read_pool(table, place, resolver, &self.alerts)?;
         let entry = self.entries.last_mut().expect("a pool was added");
         let bytes = policy.bytes() + map_entry::<(String, alerts::AlertPolicy)>();
-        let (keys, budget) = (["pools", &entry.name, "alerts"], resolver.budget());
+        let (keys, budget) = (
+            [entry.settings.kind().table(), &entry.name, "alerts"],
+            resolver.budget(),
+        );
         let toml = budget
             .spend(bytes)
             .and_then(|()| to_toml(&keys, table, budget));
@@ -183,9 +195,25 @@ impl Document {
         self.positions.contains_key(pool)
     }
 
-    /// Returns the layers of a pool that has no values from code.
-    pub(crate) fn layers(&self, pool: &str) -> Layers {
-        self.layers_with(self.section(pool))
+    pub(crate) fn kind_of(&self, name: &str) -> Option<Kind> {
+        Some(self.entries[*self.positions.get(name)?].settings.kind())
+    }
+
+    /// Returns the layers of a member that has no values from code.
+    pub(crate) fn layers(&self, name: &str, kind: Kind) -> Layers {
+        let entry = self
+            .section(name)
+            .filter(|_| self.kind_of(name) == Some(kind));
+        self.layers_with(entry, kind)
+    }
+
+    /// Points at the heading of a name that the program has as another kind.
+    pub(crate) fn misplaced(&self, name: &str, kind: Kind) -> Problem {
+        let heading = &self.section(name).unwrap_or(&self.defaults).heading;
+        let (any, table) = (kind.any(), kind.table());
+        heading.problem(format!(
+            "this is {any} in the program, so it belongs under {table}"
+        ))
     }
 
     /// Points at the line that makes a pool's settings invalid.
@@ -197,9 +225,11 @@ impl Document {
         Some(&self.entries[*self.positions.get(pool)?].section)
     }
 
-    fn layers_with(&self, entry: Option<&Section>) -> Layers {
+    fn layers_with(&self, entry: Option<&Section>, kind: Kind) -> Layers {
+        let defaults = (kind == Kind::Threads).then(|| self.defaults.layer());
         Layers {
-            defaults: self.defaults.layer(),
+            kind,
+            defaults: defaults.unwrap_or_default(),
             entry: entry.map(Section::layer).unwrap_or_default(),
             ..Layers::default()
         }
@@ -227,7 +257,7 @@ impl Document {
 
 impl fmt::Debug for Document {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_map().entries(self.pools()).finish()
+        f.debug_map().entries(self.members()).finish()
     }
 }
 

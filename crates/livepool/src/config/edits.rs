@@ -3,10 +3,11 @@
 
 use super::budget::Budget;
 use super::error::Place;
+use super::native::misplaced;
 use super::syntax::{Node, Syntax};
 use super::table::{known_fields, text_of};
 use super::{Problem, Quoted, decode, value};
-use crate::settings::Setting;
+use crate::settings::{Kind, Setting};
 
 pub(crate) struct BadEdit {
     /// The key at fault. It is `None` if the whole text is at fault.
@@ -15,8 +16,11 @@ pub(crate) struct BadEdit {
 }
 
 /// Returns each key with its value, or with `None` for a null.
-pub(crate) fn read(body: &[u8]) -> Result<Vec<(&'static str, Option<Setting>)>, BadEdit> {
-    read_json(body).map_err(|Problem { key, cause, .. }| BadEdit {
+pub(crate) fn read(
+    body: &[u8],
+    kind: Kind,
+) -> Result<Vec<(&'static str, Option<Setting>)>, BadEdit> {
+    read_json(body, kind).map_err(|Problem { key, cause, .. }| BadEdit {
         message: key
             .as_ref()
             .map_or(cause.clone(), |key| format!("{key}: {cause}")),
@@ -24,7 +28,7 @@ pub(crate) fn read(body: &[u8]) -> Result<Vec<(&'static str, Option<Setting>)>, 
     })
 }
 
-fn read_json(body: &[u8]) -> Result<Vec<(&'static str, Option<Setting>)>, Problem> {
+fn read_json(body: &[u8], kind: Kind) -> Result<Vec<(&'static str, Option<Setting>)>, Problem> {
     let text = decode(body)?;
     if text.trim().is_empty() {
         return Err(Problem::new(
@@ -35,7 +39,11 @@ fn read_json(body: &[u8]) -> Result<Vec<(&'static str, Option<Setting>)>, Proble
         .parse(&text, &Budget::default())?
         .pop()
         .unwrap_or_default();
-    let fields = known_fields(&root, &Place::default(), Setting::KEYS, |_| None)?;
+    let keys = kind.keys();
+    let fields = known_fields(&root, &Place::default(), &keys, |field| {
+        let is_setting = |key: &&str| key.eq_ignore_ascii_case(&field.key);
+        (Setting::KEYS.iter().any(is_setting)).then(|| misplaced(&field.key, &keys))
+    })?;
     let edit = |(key, place, node): (_, Place, &Node)| {
         if let Node::Null = node {
             return Ok((key, None));
@@ -44,7 +52,7 @@ fn read_json(body: &[u8]) -> Result<Vec<(&'static str, Option<Setting>)>, Proble
         let invalid = |cause| place.problem(format!("{} {cause}", Quoted(text)));
         Ok((
             key,
-            Some(value::setting(key, text.trim()).map_err(invalid)?),
+            Some(value::setting(key, text.trim(), kind).map_err(invalid)?),
         ))
     };
     fields.into_iter().map(edit).collect()

@@ -34,7 +34,7 @@ pub(crate) use error::{Problem, Quoted};
 pub(crate) use json::setting_json;
 #[cfg(any(feature = "admin", feature = "alerts", feature = "console"))]
 pub(crate) use json::task_json;
-pub(crate) use json::{settings_json, timestamp};
+pub(crate) use json::{kind_json, settings_json, timestamp};
 use placeholder::Environment;
 pub(crate) use spelling::closest;
 use syntax::Syntax;

@@ -6,10 +6,12 @@ use super::placeholder::{Environment, Resolver};
 use super::syntax::{Field, Node, segments};
 use super::table::{Table, fields_of, text_of};
 use super::{Document, Problem, spelling, value};
-use crate::settings::Setting;
+use crate::settings::{Kind, Setting};
 
 /// `$schema` is for editors.
-const ROOT_KEYS: [&str; 4] = ["defaults", "pools", "alerts", "$schema"];
+const ROOT_KEYS: [&str; 6] = [
+    "defaults", "pools", "limits", "external", "alerts", "$schema",
+];
 
 /// Whether a key, which may be dotted, starts with a root key of the native document.
 pub(super) fn is_root_key(key: &str) -> bool {
@@ -30,56 +32,73 @@ pub(super) fn read(root: &[Field], environment: &Environment) -> Result<Document
             fields_of(node, place)?,
             place.clone(),
             &resolver,
-            Setting::KEYS,
+            &Kind::Threads.keys(),
         )?;
-        defaults = section(&table)?;
+        defaults = section(&table, Kind::Threads)?;
     }
     let mut document = Document::with_defaults(defaults)?;
     if let Some((place, node)) = root.node("alerts") {
         document.set_alerts(node, place, &resolver)?;
     }
-    let (place, pools) = match root.node("pools") {
-        // An empty `pools` is more likely a file that was cut short than a wish for no pools.
-        Some((place, Node::Null)) => {
-            return Err(place.problem("has nothing under it; for no pools, write {}"));
+    for kind in Kind::ALL {
+        if let Some((place, node)) = root.node(kind.table()) {
+            read_members(&mut document, kind, node, place, &resolver)?;
         }
-        Some((place, node)) => (place, fields_of(node, place)?),
-        None => return Ok(document),
-    };
-    let pool_keys = [Setting::KEYS, &["alerts"]].concat();
-    check_pool_count(pools.len(), place)?;
+    }
+    Ok(document)
+}
+
+fn read_members(
+    document: &mut Document,
+    kind: Kind,
+    node: &Node,
+    place: &Place,
+    resolver: &Resolver<'_>,
+) -> Result<(), Problem> {
+    // An empty table is more likely a file that was cut short than a wish for no members.
+    if let Node::Null = node {
+        let cause = format!("has nothing under it; for no {}s, write {{}}", kind.noun());
+        return Err(place.problem(cause));
+    }
+    let (pools, pool_keys) = (
+        fields_of(node, place)?,
+        [kind.keys(), vec!["alerts"]].concat(),
+    );
+    check_pool_count(document.entries.len() + pools.len(), place)?;
     for pool in pools {
         let place = place.child(&pool.key, pool.line);
         if pool.key.is_empty() {
             return Err(place.problem("a pool's name must not be empty"));
         }
-        let table = known(
-            fields_of(&pool.value, &place)?,
-            place,
-            &resolver,
-            &pool_keys,
-        )?;
-        let section = section(&table)?;
-        if document.declares(&pool.key) {
-            return Err(section.heading.problem("duplicate key"));
+        let table = known(fields_of(&pool.value, &place)?, place, resolver, &pool_keys)?;
+        let section = section(&table, kind)?;
+        match document.kind_of(&pool.key) {
+            Some(first) if first == kind => return Err(section.heading.problem("duplicate key")),
+            Some(first) => {
+                let table = first.table();
+                let cause =
+                    format!("this name is under {table} too; all kinds share one set of names");
+                return Err(section.heading.problem(cause));
+            }
+            None => {}
         }
         if &*pool.key == "defaults" || Setting::KEYS.contains(&&*pool.key) {
             let cause = "this is read as a pool's name; is it at the right level?";
             document.warnings.push(section.heading.problem(cause));
         }
-        document.add(&pool.key, section, resolver.budget())?;
+        document.add(&pool.key, kind, section, resolver.budget())?;
         if let Some((place, node)) = table.node("alerts") {
-            document.set_pool_alerts(node, place, &resolver)?;
+            document.set_pool_alerts(node, place, resolver)?;
         }
     }
-    Ok(document)
+    Ok(())
 }
 
 pub(super) fn empty() -> Problem {
     Problem::new("the document is empty; it needs \"pools\" or \"defaults\"")
 }
 
-fn section(table: &Table<'_>) -> Result<Section, Problem> {
+fn section(table: &Table<'_>, kind: Kind) -> Result<Section, Problem> {
     let (mut values, mut deferred) = (Vec::with_capacity(table.fields.len()), Vec::new());
     for (key, place, node) in table.fields.iter().filter(|(key, ..)| *key != "alerts") {
         let written = text_of(node, place)?;
@@ -89,7 +108,7 @@ fn section(table: &Table<'_>) -> Result<Section, Problem> {
         }
         let setting = table
             .resolver
-            .read(written, |text| value::setting(key, text));
+            .read(written, |text| value::setting(key, text, kind));
         values.push(Written {
             setting: setting.map_err(|cause| place.problem(cause))?,
             template: written.contains("${").then(|| written.to_string()),
@@ -122,7 +141,9 @@ fn advice(field: &Field, is_root: bool, known: &[&str]) -> Option<&'static str> 
     let is_pool =
         matches!(&field.value, Node::Table(it) if it.iter().any(|it| is_setting(&it.key)));
     let is_misspelt = spelling::closest(&field.key, known.iter().copied()).is_some();
-    if is_setting(&field.key) {
+    if is_setting(&field.key) && !is_root {
+        Some(misplaced(&field.key, known))
+    } else if is_setting(&field.key) {
         Some("a setting belongs under defaults or pools.NAME")
     } else if field.key.eq_ignore_ascii_case("alerts") {
         Some("the alerts of every pool belong under alerts, at the top")
@@ -132,5 +153,18 @@ fn advice(field: &Field, is_root: bool, known: &[&str]) -> Option<&'static str> 
         Some("a pool belongs under pools")
     } else {
         Some("a pool's name with a dot is pools.\"a.b\" in TOML, and pools[a.b] in .properties")
+    }
+}
+
+/// Says why a setting is not among the `known` ones.
+pub(super) fn misplaced(key: &str, known: &[&str]) -> &'static str {
+    if !known.contains(&"queue_capacity") {
+        "an external pool has only max_size"
+    } else if key.eq_ignore_ascii_case("min_size") {
+        "only a limit has this setting; a thread pool has core_size"
+    } else if key.eq_ignore_ascii_case("core_size") {
+        "only a thread pool has this setting; a limit has min_size"
+    } else {
+        "only a thread pool has this setting"
     }
 }

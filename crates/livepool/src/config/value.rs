@@ -6,13 +6,14 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use super::spelling::{advice, fold};
-use crate::settings::{Capacity, Setting, Value};
+use crate::settings::{Capacity, Kind, MAX_WEIGHT, Setting, Value};
 
 /// Parses the value of `key`, which is one of [`Setting::KEYS`].
-pub(crate) fn setting(key: &str, text: &str) -> Result<Setting, String> {
+pub(crate) fn setting(key: &str, text: &str, kind: Kind) -> Result<Setting, String> {
     let default = Setting::default_of(key).expect("the key is known");
     let value = match default.value() {
-        Value::Size(_) => Value::Size(count(text)?),
+        Value::Size(_) if kind == Kind::Threads => Value::Size(count(text)?),
+        Value::Size(_) => Value::Size(weight(text)?),
         Value::Capacity(_) => Value::Capacity(capacity(text)?),
         Value::Duration(_) => Value::Duration(duration(text)?),
         Value::Timeout(_) => Value::Timeout(timeout(text)?),
@@ -20,7 +21,7 @@ pub(crate) fn setting(key: &str, text: &str) -> Result<Setting, String> {
         Value::Rejection(_) if fold(text) == "custom" => {
             return Err("can only be given in code".into());
         }
-        word @ (Value::Rejection(_) | Value::Growth(_)) => one_of(text, &word.choices())?,
+        word @ (Value::Rejection(_) | Value::Growth(_)) => one_of(text, &word.choices(kind))?,
     };
     Ok(default.with_value(value))
 }
@@ -47,6 +48,33 @@ pub(super) fn count(text: &str) -> Result<usize, String> {
         ..0 => Err("is not a whole number of 0 or more".into()),
         number => number.try_into().map_err(|_| "is too large".into()),
     }
+}
+
+/// Parses a size that may be in bytes, such as `512MiB` or `2 GB`.
+fn weight(text: &str) -> Result<usize, String> {
+    let number = text.trim_end_matches(|it: char| it.is_ascii_alphabetic());
+    let unit = text[number.len()..].to_ascii_lowercase();
+    let power = unit
+        .get(..1)
+        .and_then(|it| "kmgt".find(it))
+        .map(|it| it as u32 + 1);
+    let scale = match (power, unit.get(1..)) {
+        _ if text.starts_with("0x") || number.is_empty() || unit.is_empty() => {
+            return count(text).and_then(|it| scaled(it, 1));
+        }
+        _ if unit == "b" => 1,
+        (Some(power), Some("i" | "ib")) => 1024_u128.pow(power),
+        (Some(power), Some("b")) => 1000_u128.pow(power),
+        (Some(_), Some("")) => return Err("is ambiguous: write a unit such as MiB or MB".into()),
+        _ => return Err("is not a whole number, or a size such as \"512MiB\"".into()),
+    };
+    let hint = |cause| format!("{cause}; for a part of a unit, use a smaller one");
+    scaled(count(number.trim_end()).map_err(hint)?, scale)
+}
+
+fn scaled(count: usize, scale: u128) -> Result<usize, String> {
+    let size = usize::try_from(count as u128 * scale).ok();
+    (size.filter(|it| *it <= MAX_WEIGHT)).ok_or(format!("is over the largest size, {MAX_WEIGHT}"))
 }
 
 pub(super) fn flag(text: &str) -> Result<bool, String> {

@@ -8,12 +8,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::{Guarded, Locked, Shared, context};
 use crate::member::State;
 use crate::settings::Growth;
-use crate::sizing::{Bounds, Controller, Reading};
+use crate::sizing::{Bounds, Controller, READ_EVERY, Reading};
 use crate::stats::{Scheduling, SizeMove};
 use crate::sync::{Nanos, cpus, now};
 
-/// The time between readings, and so the longest that a burst waits to be noticed.
-const READ_EVERY: Nanos = 15_000_000;
 const CLOCK_THREADS_EVERY: Nanos = 90_000_000;
 
 /// The part of automatic sizing that is under the pool's lock.

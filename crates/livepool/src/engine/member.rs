@@ -5,13 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Shared;
-use crate::member::{Member, Observation, State};
+use crate::member::{LONGEST_TASKS, Member, Observation, State};
 use crate::settings::Settings;
-use crate::stats::{Scheduling, Stats, WorkerInfo};
+use crate::stats::{Detail, Scheduling, Stats, WorkerInfo};
 use crate::sync::now;
 use crate::task::Task;
-
-const LONGEST_TASKS: usize = 3;
 
 impl Member for Shared {
     fn name(&self) -> &str {
@@ -66,9 +64,10 @@ impl Member for Shared {
             state,
             settings: pool.settings.clone(),
             stats,
+            detail: Detail::Threads,
             has_work_due: pool.backlog.has_work_due(),
             longest: running,
-            busy,
+            busy: busy.as_secs_f64(),
         }
     }
 
@@ -99,6 +98,7 @@ impl Shared {
         let (threads, peak_threads) = (pool.threads.live, pool.threads.peak);
         let (waiting, capacity) = (pool.backlog.in_line(), pool.settings.queue_capacity.limit());
         let (thread_limit, last_move) = (pool.limit(), pool.sizing.last_move);
+        let limit = thread_limit.min(pool.settings.reachable_size());
         drop(pool);
 
         let workers = self.worker_set.total();
@@ -109,9 +109,12 @@ impl Shared {
 
         // Tasks over the capacity were let in for idle workers, who are on their way to them.
         let handed_over = in_queue.saturating_sub(capacity).min(idle).min(ready);
+        let active = threads - idle + handed_over;
         Stats {
+            in_use: active,
+            limit,
             threads,
-            active: threads - idle + handed_over,
+            active,
             peak_threads,
             thread_limit,
             last_move,

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
-use super::messages::longest_running_seconds;
+use super::messages::{longest_running_seconds, recent_peak_threads};
 use crate::registry::{Monitor, PoolView, Snapshot};
-use crate::settings::{Capacity, Setting, Settings, Value};
-use crate::stats::{FIGURES, Histogram, Metric};
+use crate::settings::{self, Capacity, Setting, Settings, UNKNOWN_SIZE, Value};
+use crate::stats::{Detail, FIGURES, Histogram, Metric};
 
 /// The buckets end at 2^14 ns (16 µs) to 2^37 ns (137 s). Those are edges of the pool's own
 /// buckets, so the counts are exact, and they are the same everywhere, so instances add up.
@@ -36,11 +36,11 @@ pub(super) struct Series {
     pub(super) buckets: Vec<(f64, u64)>,
 }
 
-type Read = fn(&PoolView) -> f64;
+type Read = fn(&PoolView) -> Option<f64>;
 
 #[rustfmt::skip]
 const POOL_GAUGES: &[(&str, &str, Read)] = &[
-    ("livepool_recent_peak_threads", "The most workers seen in the last minute.", |it| it.recent_peak_threads() as f64),
+    ("livepool_recent_peak_threads", "The most workers seen in the last minute.", |it| Some(recent_peak_threads(it)? as f64)),
     ("livepool_longest_running_task_seconds", "The age of the oldest running task.", longest_running_seconds),
 ];
 
@@ -89,19 +89,38 @@ impl Families {
             let mut words = Vec::from_iter(fields.iter().filter(|it| gauge(it).is_none()));
             words.sort_by_key(|it| matches!(it.value(), Value::Flag(_)));
             let series = Series::new(labels, 1.0).with("state", pool.now.state.to_string());
-            (words.into_iter()).fold(series, |series, it| series.with(it.key(), it.text()))
+            let series =
+                (words.into_iter()).fold(series, |series, it| series.with(it.key(), it.text()));
+            series.with("kind", pool.now.settings.kind().to_string())
         });
-        let help = "Always 1. Its labels are the state, and the settings that are no numbers.";
+        let help =
+            "Always 1. Its labels are the kind, the state, and the settings that are no numbers.";
         self.add(("livepool_pool_info", Kind::Gauge, help), info);
 
-        let defaults = Settings::built_in().fields().into_iter().enumerate();
-        for (index, default) in defaults.filter(|(_, it)| gauge(it).is_some()) {
-            let series = pools.iter().zip(&settings);
-            let series = series.filter_map(|((labels, _), fields)| {
-                Some(Series::new(labels, gauge(&fields[index])?))
-            });
+        let defaults = Settings::built_in(settings::Kind::Threads).all_fields();
+        for default in defaults.iter().filter(|it| gauge(it).is_some()) {
             let declaration = default.declaration();
-            self.add((declaration.metric, Kind::Gauge, declaration.help), series);
+            let metric_of = |pool: &PoolView| match pool.now.detail {
+                Detail::Threads => declaration.metric,
+                _ => declaration
+                    .metric_without_threads
+                    .unwrap_or(declaration.metric),
+            };
+            for metric in [declaration.metric]
+                .into_iter()
+                .chain(declaration.metric_without_threads)
+            {
+                let series = pools
+                    .iter()
+                    .zip(&settings)
+                    .filter(|((_, it), _)| metric_of(it) == metric);
+                let series = series.filter_map(|((labels, _), fields)| {
+                    let setting = fields.iter().find(|it| it.key() == default.key());
+                    let known = setting.filter(|it| it.value() != Value::Size(UNKNOWN_SIZE))?;
+                    Some(Series::new(labels, gauge(known)?))
+                });
+                self.add((metric, Kind::Gauge, declaration.help), series);
+            }
         }
     }
 
@@ -119,7 +138,7 @@ impl Families {
         for &(name, help, read) in POOL_GAUGES {
             let series = pools
                 .iter()
-                .map(|(labels, pool)| Series::new(labels, read(pool)));
+                .filter_map(|(labels, pool)| Some(Series::new(labels, read(pool)?)));
             self.add((name, Kind::Gauge, help), series);
         }
 
@@ -129,29 +148,31 @@ impl Families {
                 Metric::Counter(name) => (name, Kind::Counter),
                 Metric::Outcome | Metric::Sum => continue,
             };
-            let series = pools
-                .iter()
-                .map(|(labels, pool)| Series::new(labels, (figure.read)(&pool.now.stats) as f64));
+            let series = pools.iter().filter_map(|(labels, pool)| {
+                let value = figure.of(&pool.now.stats, pool.now.detail)?;
+                Some(Series::new(labels, value as f64))
+            });
             self.add((name, kind, figure.help), series);
         }
         let outcomes = pools.iter().flat_map(|(labels, pool)| {
             let outcomes = FIGURES.iter().filter(|it| it.metric == Metric::Outcome);
             by_outcome(
                 labels,
-                outcomes.map(|it| (it.key, (it.read)(&pool.now.stats))),
+                outcomes.filter_map(|it| Some((it.key, it.of(&pool.now.stats, pool.now.detail)?))),
             )
         });
         let help = "Tasks by how they ended. At rest these add up to those submitted.";
         self.add(("livepool_tasks_total", Kind::Counter, help), outcomes);
 
-        let waits = pools
-            .iter()
-            .map(|(labels, it)| Series::of_times(labels, &it.now.stats.wait_time));
+        let timed = || {
+            pools
+                .iter()
+                .filter(|(_, it)| it.now.detail >= Detail::Tasks)
+        };
+        let waits = timed().map(|(labels, it)| Series::of_times(labels, &it.now.stats.wait_time));
         let help = "How long completed tasks waited to start, for room and in the queue.";
         self.add(("livepool_task_wait_seconds", Kind::Histogram, help), waits);
-        let runs = pools
-            .iter()
-            .map(|(labels, it)| Series::of_times(labels, &it.now.stats.run_time));
+        let runs = timed().map(|(labels, it)| Series::of_times(labels, &it.now.stats.run_time));
         let help = "How long completed tasks ran.";
         self.add(("livepool_task_run_seconds", Kind::Histogram, help), runs);
     }

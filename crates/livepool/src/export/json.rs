@@ -8,7 +8,7 @@ use livepool_messages::to_json;
 
 use super::intervals::Intervals;
 use super::messages::{channels, firing, interval, source, stats};
-use crate::config::{settings_json, timestamp};
+use crate::config::{kind_json, settings_json, timestamp};
 use crate::events;
 use crate::registry::{Monitor, Registry, Sample};
 
@@ -55,6 +55,7 @@ fn lines(monitor: &Monitor, intervals: &mut Intervals) -> Vec<String> {
         lines.push(to_json(&PoolLine {
             time: timestamp(snapshot.time),
             pool: pool.tracked.name.clone(),
+            kind: kind_json(pool.now.settings.kind()),
             state: pool.now.state.to_string(),
             settings: settings_json(&pool.now.settings),
             stats: stats(pool),

@@ -9,7 +9,7 @@ use livepool_messages::pool::{self, Interval, Rates, Stats};
 
 use crate::config::timestamp;
 use crate::registry::{Health, Latency, Monitor, PoolView, Sample};
-use crate::stats::FIGURES;
+use crate::stats::{Detail, FIGURES};
 
 /// Returns `None` if the registry has no source.
 pub(crate) fn source(monitor: &Monitor, health: &Health) -> Option<Source> {
@@ -91,14 +91,19 @@ pub(crate) fn health(pool: &PoolView, firing: &[&str]) -> pool::Health {
         (Level::Trouble, Some(reason.into()))
     } else if pool.now.state != State::Running {
         (Level::Stopped, Some(pool.now.state.to_string()))
+    } else if pool.now.detail == Detail::Nothing {
+        (Level::Warning, Some("figures unknown".into()))
     } else if !firing.is_empty() {
         (
             Level::Warning,
             Some(format!("alert: {}", firing.join(", "))),
         )
     } else if recent.last().is_some_and(|it| it.utilisation() > 0.9) {
-        (Level::Warning, Some("all threads busy".into()))
-    } else if stats.active > 0 || has(Sample::completed_rate) {
+        (
+            Level::Warning,
+            Some(format!("all {}s busy", pool.now.settings.kind().unit())),
+        )
+    } else if stats.in_use > 0 || has(Sample::completed_rate) || has(Sample::busy_threads) {
         (Level::Ok, None)
     } else {
         (Level::Idle, None)
@@ -107,17 +112,21 @@ pub(crate) fn health(pool: &PoolView, firing: &[&str]) -> pool::Health {
 }
 
 pub(crate) fn stats(pool: &PoolView) -> Stats {
-    let figures = FIGURES
-        .iter()
-        .map(|it| (it.key, (it.read)(&pool.now.stats)));
-    let recent_peak = ("recent_peak_threads", pool.recent_peak_threads() as u64);
+    let (stats, detail) = (&pool.now.stats, pool.now.detail);
+    let figures = FIGURES.iter().map(|it| (it.key, it.of(stats, detail)));
+    let recent_peak = ("recent_peak_threads", recent_peak_threads(pool));
     let figures = BTreeMap::from_iter(figures.chain([recent_peak]));
     Stats::from_figures(longest_running_seconds(pool), figures)
         .expect("`FIGURES` has every released key")
 }
 
-pub(super) fn longest_running_seconds(pool: &PoolView) -> f64 {
-    (pool.now.longest.first()).map_or(0.0, |it| it.running_for.as_secs_f64())
+pub(super) fn recent_peak_threads(pool: &PoolView) -> Option<u64> {
+    (pool.now.detail).shows(Detail::Threads, pool.recent_peak_threads() as u64)
+}
+
+pub(super) fn longest_running_seconds(pool: &PoolView) -> Option<f64> {
+    let age = (pool.now.longest.first()).map_or(0.0, |it| it.running_for.as_secs_f64());
+    pool.now.detail.shows(Detail::Tasks, age)
 }
 
 pub(crate) fn interval(sample: &Sample) -> Interval {
@@ -130,15 +139,16 @@ pub(crate) fn interval(sample: &Sample) -> Interval {
             p99,
         }
     };
+    let known = |level, value| sample.detail.shows(level, rounded(value));
     Interval {
         seconds: rounded(sample.interval().as_secs_f64()),
         rates: Rates {
-            busy_threads: rounded(sample.busy_threads()),
-            utilisation: rounded(sample.utilisation()),
-            submitted_rate: rounded(sample.submitted_rate()),
-            completed_rate: rounded(sample.completed_rate()),
-            rejected_rate: rounded(sample.rejected_rate()),
-            expired_rate: rounded(sample.expired_rate()),
+            busy_threads: known(Detail::Use, sample.busy_threads()),
+            utilisation: known(Detail::Use, sample.utilisation()),
+            submitted_rate: known(Detail::Tasks, sample.submitted_rate()),
+            completed_rate: known(Detail::Tasks, sample.completed_rate()),
+            rejected_rate: known(Detail::Tasks, sample.rejected_rate()),
+            expired_rate: known(Detail::Tasks, sample.expired_rate()),
             wait_seconds: sample.wait_time().map(latency),
             run_seconds: sample.run_time().map(latency),
         },

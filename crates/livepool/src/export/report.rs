@@ -10,7 +10,7 @@ use livepool_messages::report::{
 
 use super::intervals::Intervals;
 use super::messages;
-use crate::config::{settings_json, task_json};
+use crate::config::{kind_json, settings_json, task_json};
 use crate::registry::{Monitor, PoolView, Totals};
 use crate::source::{Uplink, printable};
 use crate::stats::{Histogram, RunningTask, Stats};
@@ -116,16 +116,18 @@ fn pool_report(pool: &PoolView, before: &Totals, firing: &[&str]) -> PoolReport 
     };
     PoolReport {
         name: pool.tracked.name.clone(),
+        kind: kind_json(now.settings.kind()),
         settings: settings_json(&now.settings),
         stats: messages::stats(pool),
         health: messages::health(pool, firing),
         running: now.longest.iter().map(task).collect(),
         interval: IntervalCounts {
             seconds: now.at.saturating_sub(before.at) as f64 / 1e9,
-            busy_threads: messages::rounded(now.busy_threads_since(before.at, before.busy)),
-            reachable_threads: now.settings.reachable_size() as u64,
+            busy_threads: messages::rounded(now.mean_use_since(before.at, before.busy)),
+            reachable_threads: now.reachable_size() as u64,
             submitted: added(|it| it.submitted),
             completed: added(|it| it.completed),
+            failed: added(|it| it.failed),
             rejected: added(|it| it.rejected),
             expired: added(|it| it.expired),
             run_timeouts: added(|it| it.run_timeouts),

@@ -116,10 +116,10 @@ impl Layered {
 
 /// A reload during a valid edit of one size may have moved the other into its way.
 fn size_that_yields(before: &Settings, edited: &Settings, now: &Settings) -> Option<Setting> {
-    let (core, max) = (edited.core_size, edited.max_size);
-    match (core != before.core_size, max != before.max_size) {
-        (true, false) if now.max_size < core => Some(Setting::MaxSize(core)),
-        (false, true) if now.core_size > max => Some(Setting::CoreSize(max)),
+    let (floor, max) = (edited.floor(), edited.max_size);
+    match (floor != before.floor(), max != before.max_size) {
+        (true, false) if now.max_size < floor => Some(Setting::MaxSize(floor)),
+        (false, true) if now.floor() > max => Some(now.floor_of(max)),
         _ => None,
     }
 }

@@ -22,11 +22,11 @@ pub(crate) use layered::{Layered, Listener};
 pub(crate) use probe::Probe;
 
 use crate::settings::Settings;
-use crate::stats::{RunningTask, Scheduling, Stats, WorkerInfo};
+use crate::stats::{Detail, RunningTask, Scheduling, Stats, WorkerInfo};
 use crate::sync::Nanos;
 use crate::task::Task;
 
-/// Something whose concurrency is bounded, such as a thread pool.
+/// Something whose concurrency is bounded: a thread pool, a limit, or an external pool.
 #[cfg_attr(not(feature = "config"), allow(dead_code))]
 pub(crate) trait Member: Send + Sync {
     fn name(&self) -> &str;
@@ -45,11 +45,18 @@ pub(crate) trait Member: Send + Sync {
 
     fn observe(&self) -> Observation;
 
+    /// What is wrong with the member itself, a sentence each.
+    fn warnings(&self) -> Vec<String> {
+        self.settings().warnings()
+    }
+
     /// Who holds its capacity, and with what task.
     fn workers(&self) -> Vec<WorkerInfo>;
 
     /// How much CPU its work has had. It costs system calls, so it is no part of an observation.
-    fn scheduling(&self) -> Scheduling;
+    fn scheduling(&self) -> Scheduling {
+        Scheduling::default()
+    }
 
     /// Stops accepting work. To `State::Stop`, it also gives up and returns what is queued.
     fn close(self: Arc<Self>, state: State) -> Vec<Task>;
@@ -66,16 +73,21 @@ pub(crate) struct Observation {
     pub(crate) state: State,
     pub(crate) settings: Settings,
     pub(crate) stats: Stats,
+    /// Which of `stats` are known.
+    pub(crate) detail: Detail,
     /// Some task waits for a worker or a key.
     pub(crate) has_work_due: bool,
     /// The few tasks that have been running the longest, the longest first.
     pub(crate) longest: Vec<RunningTask>,
-    /// The run time of all tasks, those that are running included. A task that ends during the
-    /// reading is missed until the next.
-    pub(crate) busy: Duration,
+    /// The capacity in use, integrated over time in seconds. For a pool, that is the run time of all
+    /// tasks, those that are running included; one that ends during the reading is missed until the next.
+    pub(crate) busy: f64,
 }
 
-/// Where a pool is in its life. It only moves forward, in this order.
+/// How many tasks an observation lists as running the longest.
+pub(crate) const LONGEST_TASKS: usize = 3;
+
+/// Where a pool or a limit is in its life. It only moves forward, in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum State {

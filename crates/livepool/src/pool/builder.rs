@@ -211,10 +211,7 @@ impl Builder {
 
     /// What the builder's values come to by themselves.
     pub(crate) fn check(&self) -> Result<(Layers, Settings), InvalidSettings> {
-        if self.name.is_empty() {
-            let (key, problem) = ("name", "must not be empty".into());
-            return Err(InvalidSettings { key, problem });
-        }
+        InvalidSettings::check_name(&self.name)?;
         let layers = Layers {
             code: self.values.clone(),
             ..Layers::default()

@@ -34,7 +34,7 @@ impl<G> Default for Groups<G> {
 
 /// A group for each priority, the highest first.
 #[derive(Default)]
-pub(super) struct Levels {
+pub(crate) struct Levels {
     /// The tasks of priority 0, which most have, skip the map of groups.
     usual: Index<Pair>,
     others: Groups<Reverse<i32>>,
@@ -42,12 +42,12 @@ pub(super) struct Levels {
 }
 
 impl Levels {
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.len
     }
 
     #[inline]
-    pub(super) fn first(&self) -> Option<((Reverse<i32>, Pair), usize)> {
+    pub(crate) fn first(&self) -> Option<((Reverse<i32>, Pair), usize)> {
         let usual = || (self.usual.first()).map(|(key, slot)| ((Reverse(0), key), slot));
         match self.others.first() {
             high @ Some(((Reverse(1..), _), _)) => high,
@@ -57,7 +57,7 @@ impl Levels {
 
     /// As [`Index::set`].
     #[inline]
-    pub(super) fn set(&mut self, priority: i32, key: Pair, slot: Option<usize>) {
+    pub(crate) fn set(&mut self, priority: i32, key: Pair, slot: Option<usize>) {
         self.len = if slot.is_some() {
             self.len + 1
         } else {

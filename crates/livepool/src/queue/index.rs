@@ -10,7 +10,7 @@ use std::collections::{BTreeSet, BinaryHeap, VecDeque};
 const GONE: usize = usize::MAX;
 
 /// A key must always be given the same slot.
-pub(super) struct Index<K> {
+pub(crate) struct Index<K> {
     /// The keys that arrived in order. The first is never `GONE`.
     run: VecDeque<(K, usize)>,
     gone_from_run: usize,
@@ -26,7 +26,7 @@ impl<K: Ord + Copy> Index<K> {
     }
 
     #[inline]
-    pub(super) fn first(&self) -> Option<(K, usize)> {
+    pub(crate) fn first(&self) -> Option<(K, usize)> {
         earlier(
             self.run.front().copied(),
             self.strays.peek().map(|it| (it.0, it.1)),
@@ -40,7 +40,7 @@ impl<K: Ord + Copy> Index<K> {
 
     /// Adds a key that is not there, or with `None` removes one that is.
     #[inline]
-    pub(super) fn set(&mut self, key: K, slot: Option<usize>) {
+    pub(crate) fn set(&mut self, key: K, slot: Option<usize>) {
         match slot {
             Some(slot) => self.insert(key, slot),
             None => self.remove(key),
@@ -143,7 +143,7 @@ impl<K: Ord> PartialOrd for Stray<K> {
 
 /// Two numbers that compare as one.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Pair(pub(super) u64, pub(super) u64);
+pub(crate) struct Pair(pub(crate) u64, pub(crate) u64);
 
 impl Ord for Pair {
     fn cmp(&self, other: &Self) -> Ordering {

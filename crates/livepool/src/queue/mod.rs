@@ -21,8 +21,11 @@ mod slots;
 mod waiting;
 
 pub(crate) use backlog::{Backlog, Position};
+pub(crate) use groups::Levels;
+pub(crate) use index::{Index, Pair};
 pub(crate) use lanes::Key;
 pub(crate) use ring::{Miss, Ring, Taken, Taker};
+pub(crate) use slots::Slots;
 
 use crate::stats::Stamp;
 use crate::sync::Nanos;

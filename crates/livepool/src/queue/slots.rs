@@ -15,7 +15,7 @@ const SMALL: usize = 1024;
 /// A larger one is sparse when it has this many slots for each value.
 const SPARSE: usize = 16;
 
-pub(super) struct Slots<T> {
+pub(crate) struct Slots<T> {
     slab: Vec<Option<T>>,
     /// The places in the slab that are `None`.
     holes: Vec<usize>,
@@ -24,13 +24,13 @@ pub(super) struct Slots<T> {
 }
 
 impl<T> Slots<T> {
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.slab.len() - self.holes.len() + self.survivors.len()
     }
 
     /// The slot that the next insert will fill.
     #[inline]
-    pub(super) fn vacancy(&mut self) -> usize {
+    pub(crate) fn vacancy(&mut self) -> usize {
         if let Some(&hole) = self.holes.last() {
             return hole;
         }
@@ -43,7 +43,7 @@ impl<T> Slots<T> {
     }
 
     #[inline(always)]
-    pub(super) fn insert(&mut self, value: T) {
+    pub(crate) fn insert(&mut self, value: T) {
         let slot = self.vacancy();
         match self.holes.pop() {
             Some(_) => self.slab[slot] = Some(value),
@@ -52,7 +52,7 @@ impl<T> Slots<T> {
     }
 
     #[inline(always)]
-    pub(super) fn remove(&mut self, slot: usize) -> T {
+    pub(crate) fn remove(&mut self, slot: usize) -> T {
         let Some(value) = self.slab.get_mut(slot) else {
             return self.survivors.remove(&slot).expect("the slot is filled");
         };
@@ -67,39 +67,39 @@ impl<T> Slots<T> {
     }
 
     #[inline]
-    pub(super) fn is_sparse(&self) -> bool {
+    pub(crate) fn is_sparse(&self) -> bool {
         let size = self.slab.capacity();
         size > SMALL && (self.slab.len() - self.holes.len()) * SPARSE <= size
     }
 
     /// Frees the slab. Every value keeps its slot.
-    pub(super) fn compact(&mut self) {
+    pub(crate) fn compact(&mut self) {
         self.holes = Vec::new();
         let slots = std::mem::take(&mut self.slab).into_iter().enumerate();
         (self.survivors).extend(slots.filter_map(|(slot, value)| Some((slot, value?))));
     }
 
     #[inline]
-    pub(super) fn get(&self, slot: usize) -> Option<&T> {
+    pub(crate) fn get(&self, slot: usize) -> Option<&T> {
         match self.slab.get(slot) {
             Some(value) => value.as_ref(),
             None => self.survivors.get(&slot),
         }
     }
 
-    pub(super) fn prefetch(&self, slot: usize) {
+    pub(crate) fn prefetch(&self, slot: usize) {
         if let Some(value) = self.slab.get(slot) {
             prefetch(value);
         }
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = (usize, &T)> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (usize, &T)> {
         let slots = self.slab.iter().enumerate();
         let values = slots.filter_map(|(slot, value)| Some((slot, value.as_ref()?)));
         values.chain(self.survivors.iter().map(|(&slot, value)| (slot, value)))
     }
 
-    pub(super) fn into_values(self) -> impl Iterator<Item = T> {
+    pub(crate) fn into_values(self) -> impl Iterator<Item = T> {
         (self.slab.into_iter().flatten()).chain(self.survivors.into_values())
     }
 }

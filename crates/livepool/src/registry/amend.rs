@@ -136,7 +136,7 @@ fn undo(layers: &mut Layers, record: &ChangeRecord) -> Result<(), Unamended> {
                 .chain(layers.code.get(key));
             let found = held.find(|it| it.text() == *text).cloned();
             found
-                .map_or_else(|| read_setting(key, text), Ok)
+                .map_or_else(|| read_setting(key, text, layers.kind), Ok)
                 .map_err(|cause| InvalidSettings {
                     key,
                     problem: format!("was {text}, which {cause}"),

@@ -1,11 +1,14 @@
-//! Named members, and the document that sets them. Only `pools.rs` knows that a member is a pool.
+//! Named members, and the document that sets them. Each kind of member has a file of its own.
 //!
 //! The registry's lock comes before every lock of a pool, and no user code runs under it: pools and
 //! builders that it lets go of are dropped after it is released.
 
 #[cfg(feature = "admin")]
 pub(crate) mod amend;
+mod externals;
 mod history;
+mod join;
+mod limits;
 mod monitor;
 mod pools;
 mod reload;
@@ -22,19 +25,21 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use history::{ChangeRecord, Origin};
+pub use join::RegisterError;
 #[allow(unused_imports, reason = "alerts and exporters are features")]
 pub(crate) use monitor::{Health, Monitor, Observer, PoolView, Snapshot, Stage, Tracked};
-pub use pools::RegisterError;
 pub(crate) use sample::Totals;
 pub use sample::{Latency, Sample};
 pub use shutdown::Leftovers;
 
 use crate::config::{ConfigError, Document};
 use crate::member::{Cause, Layered, Listener, Member};
+use crate::settings::Kind;
 use crate::source::{Follower, Reading};
 use crate::sync::Mutex;
 
-/// A service's pools by name, with the document that sets them and a history of their changes.
+/// A service's thread pools, limits and external pools, in one set of names, with the document that
+/// sets them and a history of their changes.
 ///
 /// ```no_run
 /// use livepool::{Pool, Registry};
@@ -71,6 +76,7 @@ struct Contents {
 }
 
 struct Entry {
+    kind: Kind,
     layered: Arc<Layered>,
     /// What the program gets when it asks for the member. Holding it keeps the member running.
     handle: Box<dyn Any + Send + Sync>,

@@ -12,6 +12,7 @@ use super::history::History;
 use super::{Sample, Totals};
 use crate::config::{AlertSettings, ConfigError, Document};
 use crate::member::{Layered, Observation, Probe};
+use crate::settings::Kind;
 use crate::stats::Scheduling;
 use crate::sync::{Condvar, Mutex, Nanos, now};
 
@@ -80,6 +81,8 @@ pub(crate) struct Health {
 /// A pool, for as long as it is in the registry.
 pub(crate) struct Tracked {
     pub(crate) name: String,
+    #[cfg_attr(not(any(feature = "admin", feature = "alerts")), allow(dead_code))]
+    pub(crate) kind: Kind,
     /// The pool's totals when it joined, so that earlier work raises no alert. `None` if it had
     /// done nothing.
     before_joining: Option<Totals>,
@@ -245,11 +248,13 @@ impl Monitor {
 
 impl Tracked {
     pub(crate) fn new(layered: &Arc<Layered>) -> Self {
-        let totals = Totals::of(&layered.member.observe());
+        let now = layered.member.observe();
+        let totals = Totals::of(&now);
         Self {
             name: layered.member.name().to_owned(),
+            kind: now.settings.kind(),
             joined_at: totals.at,
-            before_joining: (totals.stats.submitted > 0).then_some(totals),
+            before_joining: (totals.stats.submitted > 0 || totals.busy > 0.0).then_some(totals),
             probe: Probe::of(layered),
             past: Mutex::default(),
         }

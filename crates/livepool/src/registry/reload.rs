@@ -1,10 +1,13 @@
 //! Applying a document, whole or not at all.
 
-use super::{Contents, Origin, Registry};
+use super::join::Blueprint;
+use super::{Contents, Entry, Interest, Origin, Registry};
 use crate::config::{ConfigError, Document, MAX_POOLS, Problem};
 use crate::events;
+use crate::limit::Limit;
 use crate::member::Committed;
-use crate::settings::InvalidSettings;
+use crate::pool::Pool;
+use crate::settings::{InvalidSettings, Kind, Layers, Settings};
 
 impl Registry {
     /// Puts the source's latest version in force, or keeps the reason why it is not.
@@ -20,28 +23,36 @@ impl Registry {
         });
         (self.shared.monitor).note_load(applied.as_ref().map(|_| &contents.document));
         drop(contents);
-        for committed in applied? {
+        let (commits, _replaced) = applied?;
+        for committed in commits {
             committed.finish();
         }
         warnings.iter().for_each(|it| events::document_warning(it));
         Ok(())
     }
 
+    /// Returns the changes to finish, and the members to drop, once the lock is released.
     fn apply(
         &self,
         contents: &mut Contents,
         document: Document,
-    ) -> Result<Vec<Committed>, Problem> {
-        let mut newcomers = Vec::new();
-        for (name, _) in document.pools() {
-            let is_known = contents.members.contains_key(name) || contents.document.declares(name);
+    ) -> Result<(Vec<Committed>, Vec<Entry>), Problem> {
+        let (mut newcomers, mut total) = (Vec::new(), contents.members.len());
+        for (name, settings) in document.members() {
+            let (kind, member) = (settings.kind(), contents.members.get(name));
+            let is_known = match member {
+                // Nothing holds a member that only the document knows of, so it may change its kind.
+                Some(entry) if entry.kind != kind && entry.interest != Interest::None => {
+                    return Err(document.misplaced(name, entry.kind));
+                }
+                Some(entry) => entry.kind == kind,
+                None => contents.document.kind_of(name) == Some(kind),
+            };
             if !is_known && !contents.is_shut_down {
-                let layers = document.layers(name);
-                let settings = layers.resolve().map_err(|it| document.blame(name, &it))?;
-                newcomers.push((name, layers, settings));
+                total += usize::from(member.is_none() && kind != Kind::External);
+                newcomers.push((name, settings));
             }
         }
-        let total = contents.members.len() + newcomers.len();
         if total > MAX_POOLS {
             return Err(Problem::new(format!(
                 "with those that the registry already has, there would be {total} pools, over the \
@@ -53,7 +64,7 @@ impl Registry {
         let mut revisions = Vec::with_capacity(contents.members.len());
         for (name, entry) in &contents.members {
             let revision = entry.layered.revise(|layers, _| {
-                layers.follow_document(document.layers(name));
+                layers.follow_document(document.layers(name, entry.kind));
                 Ok::<_, InvalidSettings>(())
             });
             revisions.push((name, revision.map_err(|it| document.blame(name, &it))?));
@@ -68,10 +79,27 @@ impl Registry {
             revision.commit(|change| history.add(origin(), name, change))
         });
         let committed = commits.collect();
-        for (name, layers, settings) in newcomers {
-            self.insert(contents, self.declared_pool(name, layers, settings));
+        let mut replaced = Vec::new();
+        for (name, settings) in newcomers {
+            let layers = document.layers(name, settings.kind());
+            replaced.extend(match self.declared(name, layers, settings.clone()) {
+                Some(entry) => self.insert(contents, entry),
+                None => self.evict(contents, name),
+            });
         }
         contents.document = document;
-        Ok(committed)
+        Ok((committed, replaced))
+    }
+
+    /// Makes a member that so far only the document knows of. Only the program has an external pool.
+    fn declared(&self, name: &str, layers: Layers, settings: Settings) -> Option<Entry> {
+        let listener = self.listener(name);
+        let entry = match layers.kind {
+            Kind::Threads => Blueprint::build(Pool::builder(name), layers, settings, listener),
+            Kind::Limit => Blueprint::build(Limit::builder(name), layers, settings, listener),
+            Kind::External => return None,
+        };
+        let interest = Interest::None;
+        Some(Entry { interest, ..entry })
     }
 }

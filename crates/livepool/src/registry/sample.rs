@@ -4,8 +4,8 @@ use std::fmt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use crate::member::Observation;
-use crate::settings::{Capacity, Growth};
-use crate::stats::{Histogram, Stats};
+use crate::settings::{Capacity, Growth, Kind};
+use crate::stats::{Detail, Histogram, Stats};
 use crate::sync::Nanos;
 
 /// The part of an observation that the next is measured from.
@@ -13,7 +13,7 @@ use crate::sync::Nanos;
 pub(crate) struct Totals {
     pub(crate) at: Nanos,
     pub(crate) stats: Stats,
-    pub(crate) busy: Duration,
+    pub(crate) busy: f64,
 }
 
 impl Totals {
@@ -27,24 +27,35 @@ impl Totals {
 }
 
 impl Observation {
-    /// The mean number of threads that had a task since the time `at`, when the total run time was
-    /// `busy`.
-    pub(crate) fn busy_threads_since(&self, at: Nanos, busy: Duration) -> f64 {
+    /// The mean capacity in use since the time `at`, when the total was `busy`.
+    pub(crate) fn mean_use_since(&self, at: Nanos, busy: f64) -> f64 {
         let elapsed = self.at.saturating_sub(at).max(1) as f64 / 1e9;
-        let threads = self.busy.saturating_sub(busy).as_secs_f64() / elapsed;
-        // A task that runs inside another is timed twice, which could give more threads than there
-        // were.
-        threads.min(self.stats.peak_threads as f64)
+        let mean = (self.busy - busy).max(0.0) / elapsed;
+        match self.detail {
+            // A task that runs inside another is timed twice, which could give more threads than
+            // there were.
+            Detail::Threads => mean.min(self.stats.peak_threads as f64),
+            _ => mean,
+        }
     }
 
-    pub(crate) fn utilisation_of(&self, busy_threads: f64) -> f64 {
-        (busy_threads / self.settings.reachable_size() as f64).min(1.0)
+    /// The most of its capacity that could ever be in use.
+    pub(crate) fn reachable_size(&self) -> usize {
+        match self.settings.kind() {
+            Kind::External => self.stats.limit,
+            _ => self.settings.reachable_size(),
+        }
+    }
+
+    pub(crate) fn utilisation_of(&self, mean_use: f64) -> f64 {
+        (mean_use / self.reachable_size().max(1) as f64).min(1.0)
     }
 }
 
 /// One interval of a pool's recent past, from [`Registry::samples`](crate::Registry::samples).
 ///
-/// Sizes are those at the interval's end, and rates are for each second.
+/// Sizes are those at the interval's end, and rates are for each second. For a limit or an external
+/// pool, read [`in_use`](Self::in_use) and [`limit`](Self::limit): what they do not report is zero here.
 #[derive(Clone, Copy)]
 pub struct Sample {
     // The types are narrow because each pool keeps hundreds of samples.
@@ -53,9 +64,11 @@ pub struct Sample {
     threads: u16,
     active: u16,
     core_size: u16,
-    max_size: u16,
-    /// Zero unless the pool is automatic.
-    thread_limit: u16,
+    is_automatic: bool,
+    pub(crate) detail: Detail,
+    max_size: usize,
+    in_use: usize,
+    limit: usize,
     /// The share of a CPU that a task needs. Measured only while tasks wait, and otherwise NaN.
     pub(crate) cpu_share: f32,
     queued: u32,
@@ -115,19 +128,21 @@ impl Sample {
             |count: fn(&Stats) -> u64| count(new).saturating_sub(count(old)) as f32 / seconds;
         let threads = |count: usize| count.try_into().unwrap_or(u16::MAX);
         let tasks = |count: usize| count.try_into().unwrap_or(u32::MAX);
-        let busy_threads = pool.busy_threads_since(before.at, before.busy);
+        let busy_threads = pool.mean_use_since(before.at, before.busy);
         Self {
             unix_millis: (time.duration_since(UNIX_EPOCH)).map_or(0, |it| it.as_millis() as u64),
             seconds,
             threads: threads(new.threads),
             active: threads(new.active),
             core_size: threads(settings.core_size),
-            max_size: threads(settings.max_size),
-            thread_limit: threads(if settings.growth == Growth::Auto {
-                new.thread_limit
-            } else {
-                0
-            }),
+            is_automatic: settings.growth == Growth::Auto,
+            detail: pool.detail,
+            max_size: match settings.kind() {
+                Kind::External => new.limit,
+                _ => settings.max_size,
+            },
+            in_use: new.in_use,
+            limit: new.limit,
             cpu_share: f32::NAN,
             queued: tasks(new.queued),
             waiting: tasks(new.waiting),
@@ -153,6 +168,16 @@ impl Sample {
         Duration::from_secs_f32(self.seconds)
     }
 
+    /// [`Stats::in_use`]. `None` if an external pool did not report it.
+    pub fn in_use(&self) -> Option<usize> {
+        self.detail.shows(Detail::Use, self.in_use)
+    }
+
+    /// [`Stats::limit`]. `None` if an external pool did not report it.
+    pub fn limit(&self) -> Option<usize> {
+        self.detail.shows(Detail::Use, self.limit)
+    }
+
     /// Worker threads.
     pub fn threads(&self) -> usize {
         self.threads.into()
@@ -170,12 +195,12 @@ impl Sample {
 
     /// The maximum size in force.
     pub fn max_size(&self) -> usize {
-        self.max_size.into()
+        self.max_size
     }
 
     /// The limit that the pool had chosen, if it was automatic.
     pub fn thread_limit(&self) -> Option<usize> {
-        Some(self.thread_limit.into()).filter(|it| *it > 0)
+        self.is_automatic.then_some(self.limit)
     }
 
     /// Tasks in the queue.
@@ -196,7 +221,7 @@ impl Sample {
         }
     }
 
-    /// The mean number of workers that had a task.
+    /// The mean number of workers that had a task, or the mean of any other capacity in use.
     pub fn busy_threads(&self) -> f64 {
         self.busy_threads.into()
     }

@@ -50,7 +50,8 @@ impl Registry {
     /// Shuts every pool down, and gives them `timeout` in all to finish their tasks. Those that
     /// have not are then [stopped](crate::Pool::shutdown_now), and returned with what they had left.
     ///
-    /// All pools stop accepting tasks at once, so first drain any that submits to another. From
+    /// Limits are shut down too, and their permits waited for. External pools are only no longer
+    /// watched. All stop accepting tasks at once, so first drain whatever submits to them. From
     /// then on the document creates no pool. Alerts that are still unsent are sent within the same
     /// time.
     #[must_use = "dropping the leftovers cancels their queued tasks"]

@@ -1,8 +1,12 @@
 //! What is valid, but is probably not what was meant.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use super::{Interest, Registry};
 use crate::config::{Quoted, closest};
 use crate::events;
+use crate::settings::Kind;
 
 /// Comparing every name with every other would be quadratic.
 const MAX_NAMES_CHECKED: usize = 32;
@@ -10,15 +14,25 @@ const MAX_NAMES_CHECKED: usize = 32;
 impl Registry {
     /// Says, a sentence each, which keys of the document have no counterpart in livepool, which
     /// settings cannot have any effect, which entries look like a misspelling of a pool that the
-    /// program uses, whether a cache or a fallback stands in for the source, and why a console gets
-    /// no reports.
+    /// program uses, whether a cache or a fallback stands in for the source, which callbacks of
+    /// external pools are in trouble, and why a console gets no reports.
     pub fn warnings(&self) -> Vec<String> {
-        let (mut unused, mut undeclared) = (Vec::new(), Vec::new());
+        let (mut unused, mut undeclared) = (BTreeMap::new(), Vec::new());
         let contents = self.shared.contents.lock();
         let mut warnings = contents.document.reader_warnings();
+        let (mut members, document) = (Vec::new(), &contents.document);
+        for (name, settings) in document.members() {
+            if settings.kind() == Kind::External && !contents.members.contains_key(name) {
+                let name = Quoted(name);
+                warnings.push(format!(
+                    "external pool {name} is declared but the program has not attached it"
+                ));
+            }
+        }
         for (name, entry) in &contents.members {
-            match (entry.interest, contents.document.declares(name)) {
-                (Interest::None, true) => unused.push(name.clone()),
+            members.push((entry.kind.noun(), Arc::clone(&entry.layered.member)));
+            match (entry.interest, document.declares(name)) {
+                (Interest::None, true) => drop(unused.insert(name.clone(), entry.kind.noun())),
                 (Interest::Fetched | Interest::Described, false) => undeclared.push(name.clone()),
                 _ => {}
             }
@@ -28,14 +42,15 @@ impl Registry {
         #[cfg(feature = "console")]
         warnings.extend(self.monitor().reporting.failures());
 
-        for pool in self.members() {
-            let named = |warning| format!("pool {}: {warning}", Quoted(pool.name()));
-            warnings.extend(pool.settings().warnings().into_iter().map(named));
+        for (noun, member) in members {
+            let named = |warning| format!("{noun} {}: {warning}", Quoted(member.name()));
+            warnings.extend(member.warnings().into_iter().map(named));
         }
         for used in undeclared.iter().take(MAX_NAMES_CHECKED) {
-            if let Some(entry) = closest(used, unused.iter().map(String::as_str)) {
+            if let Some(entry) = closest(used, unused.keys().map(String::as_str)) {
                 warnings.push(format!(
-                    "pool {} is declared but the program has not asked for it; did you mean {}?",
+                    "{} {} is declared but the program has not asked for it; did you mean {}?",
+                    unused[entry],
                     Quoted(entry),
                     Quoted(used)
                 ));

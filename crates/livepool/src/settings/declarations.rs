@@ -3,12 +3,15 @@
 
 use std::time::Duration;
 
+use super::kind::Kind;
 use super::rejection::Rejection;
-use super::value::{Capacity, Growth, MAX_THREADS, Value};
+use super::value::{Capacity, Growth, MAX_THREADS, UNKNOWN_SIZE, Value};
 
 /// What there is to say about a setting, besides its key and its type.
 #[cfg_attr(not(feature = "admin"), allow(dead_code))]
 pub(crate) struct Declaration {
+    /// The kinds that have it.
+    pub(crate) kinds: &'static [Kind],
     /// Its name in a form.
     pub(crate) label: &'static str,
     /// One line, without a full stop.
@@ -17,19 +20,25 @@ pub(crate) struct Declaration {
     pub(crate) example: &'static str,
     /// The gauge of a number or a time. Any other setting is a label of `livepool_pool_info`.
     pub(crate) metric: &'static str,
+    /// The gauge for a kind that has no threads, where the name of `metric` speaks of them.
+    pub(crate) metric_without_threads: Option<&'static str>,
     /// The smallest value of a size.
     pub(crate) least: usize,
 }
 
 impl Declaration {
     const BLANK: Self = Self {
+        kinds: &[Kind::Threads],
         label: "",
         help: "",
         example: "",
         metric: "",
+        metric_without_threads: None,
         least: 0,
     };
 }
+
+const POOLS_AND_LIMITS: &[Kind] = &[Kind::Threads, Kind::Limit];
 
 /// Makes [`Settings`] and [`Setting`] from entries of the form
 /// `Variant = key: Type as ValueVariant, default EXPRESSION, { fields of a Declaration }`.
@@ -39,12 +48,16 @@ macro_rules! settings {
         $variant:ident = $key:ident: $kind:ty as $value:ident, default $default:expr,
         { $($part:ident: $text:expr,)* }
     )*) => {
-        /// Everything about a pool that can be changed while it runs, with
-        /// [`Pool::update`](crate::Pool::update).
+        /// Everything about a pool or a limit that can be changed while it runs, with
+        /// [`Pool::update`](crate::Pool::update) or [`Limit::update`](crate::Limit::update).
+        ///
+        /// A field is a pool's alone unless it speaks of limits. An update that changes a field of
+        /// the other kind is refused.
         #[derive(Clone, Debug, PartialEq, Eq)]
         #[non_exhaustive]
         pub struct Settings {
             $($(#[$doc])* pub $key: $kind,)*
+            pub(crate) kind: Kind,
         }
 
         /// One field of [`Settings`] with its value, for code that treats all fields alike.
@@ -95,12 +108,13 @@ macro_rules! settings {
         }
 
         impl Settings {
-            pub(crate) fn built_in() -> Self {
-                Self { $($key: $default,)* }
+            fn declared_defaults() -> Self {
+                Self { $($key: $default,)* kind: Kind::Threads }
             }
 
-            pub(crate) fn fields(&self) -> [Setting; Setting::KEYS.len()] {
-                let Self { $($key,)* } = self.clone();
+            /// Every field, also those that its kind does not have.
+            pub(crate) fn all_fields(&self) -> [Setting; Setting::KEYS.len()] {
+                let Self { $($key,)* kind: _ } = self.clone();
                 [$(Setting::$variant($key),)*]
             }
 
@@ -114,6 +128,10 @@ macro_rules! settings {
 }
 
 impl Setting {
+    pub(crate) fn applies_to(&self, kind: Kind) -> bool {
+        self.declaration().kinds.contains(&kind)
+    }
+
     /// The value as a document spells it.
     pub(crate) fn text(&self) -> String {
         self.value().to_string()
@@ -130,12 +148,59 @@ impl Setting {
     }
 }
 
+impl Kind {
+    /// The keys of the settings that it has.
+    #[cfg(feature = "config")]
+    pub(crate) fn keys(self) -> Vec<&'static str> {
+        Vec::from_iter(Settings::built_in(self).fields().iter().map(Setting::key))
+    }
+}
+
 impl Settings {
+    pub(crate) fn built_in(kind: Kind) -> Self {
+        let mut settings = Self::declared_defaults();
+        settings.kind = kind;
+        (settings.max_size, settings.queue_capacity) = match kind {
+            Kind::Threads => return settings,
+            Kind::Limit => (100, settings.queue_capacity),
+            Kind::External => (UNKNOWN_SIZE, Capacity::Unbounded),
+        };
+        (settings.core_size, settings.growth) = (0, Growth::Eager);
+        settings
+    }
+
+    /// What they are the settings of.
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    /// The settings that its kind has.
+    pub(crate) fn fields(&self) -> Vec<Setting> {
+        let all = self.all_fields().into_iter();
+        all.filter(|it| it.applies_to(self.kind)).collect()
+    }
+
+    /// The size that must not be above the maximum: a pool's core size, or a limit's minimum.
+    pub(crate) fn floor(&self) -> usize {
+        match self.kind {
+            Kind::Limit => self.min_size,
+            _ => self.core_size,
+        }
+    }
+
+    /// The setting that would make [`floor`](Self::floor) this size.
+    pub(crate) fn floor_of(&self, size: usize) -> Setting {
+        match self.kind {
+            Kind::Limit => Setting::MinSize(size),
+            _ => Setting::CoreSize(size),
+        }
+    }
+
     /// Each key with its value, spelled as in a document. It is for the `livepool` command, and is no
     /// public API.
     #[doc(hidden)]
     pub fn __spelled(&self) -> Vec<(&'static str, String)> {
-        self.fields().map(|it| (it.key(), it.text())).into()
+        Vec::from_iter(self.fields().iter().map(|it| (it.key(), it.text())))
     }
 
     /// The fields that differ, as this value has them and as `other` does.
@@ -143,7 +208,7 @@ impl Settings {
         &self,
         other: &Self,
     ) -> impl Iterator<Item = (Setting, Setting)> + use<> {
-        let pairs = self.fields().into_iter().zip(other.fields());
+        let pairs = self.all_fields().into_iter().zip(other.all_fields());
         pairs.filter(|(ours, theirs)| ours != theirs)
     }
 }
@@ -163,14 +228,27 @@ settings! {
         example: "4",
         metric: "livepool_core_threads",
     }
+    /// For a limit alone: the lowest that it may choose under [`Growth::Auto`]. Default: 1.
+    MinSize = min_size: usize as Size, default 1, {
+        kinds: &[Kind::Limit],
+        label: "Min size",
+        help: "The lowest size that an automatic limit may choose",
+        example: "1",
+        metric: "livepool_min_size",
+        least: 1,
+    }
     /// The most threads that the pool may have, from 1 to 65,535. Default: the CPUs available.
-    ///
     /// After lowering it, surplus threads finish their current task and take no other.
+    ///
+    /// For a limit, the most weight that its permits may have together. Default: 100. Lowering it
+    /// takes no permit back.
     MaxSize = max_size: usize as Size, default cpus(), {
+        kinds: &Kind::ALL,
         label: "Max size",
-        help: "The most threads that the pool may have",
+        help: "The most threads, permits or connections that may be in use",
         example: "16",
         metric: "livepool_max_threads",
+        metric_without_threads: Some("livepool_max_size"),
         least: 1,
     }
     /// How long a thread above the core size may be idle before it leaves. Default: 60 s.
@@ -185,12 +263,13 @@ settings! {
         label: "Core timeout",
         help: "Whether idle core threads leave too",
     }
-    /// How many tasks may wait for a thread. Default: 1,024.
+    /// How many tasks may wait for a thread, or for a limit's permit. Default: 1,024.
     ///
     /// Lowering it drops nothing. Raising it lets waiting submitters in.
     QueueCapacity = queue_capacity: Capacity as Capacity, default Capacity::Bounded(1024), {
+        kinds: POOLS_AND_LIMITS,
         label: "Queue capacity",
-        help: "How many tasks may wait for a thread; 0 is a hand-off",
+        help: "How many tasks may wait for their turn; 0 is a hand-off",
         example: "1024 or unbounded",
         metric: "livepool_queue_capacity",
     }
@@ -199,35 +278,43 @@ settings! {
         label: "Rejection",
         help: "What happens to a task that does not fit",
     }
-    /// Whether the pool queues or grows first.
+    /// Whether the pool queues or grows first, and whether a pool or a limit chooses its own size.
     Growth = growth: Growth as Growth, default Growth::QueueFirst, {
+        kinds: POOLS_AND_LIMITS,
         label: "Growth",
         help: "Whether the pool queues first, grows first, or finds its own size",
     }
     /// A task that has been in the queue for longer than this expires and never runs. A delay, and
-    /// the wait for room, do not count. A change applies to tasks that are queued. Default: none.
+    /// the wait for room, do not count. A change applies to tasks that are queued. Limits have it too.
+    /// Default: none.
     QueueTimeout = queue_timeout: Option<Duration> as Timeout, default None, {
+        kinds: POOLS_AND_LIMITS,
         label: "Queue timeout",
         help: "A task that is queued for longer never runs",
         example: "5s or none",
         metric: "livepool_queue_timeout_seconds",
     }
     /// A task that runs for longer than this is counted and reported, once. A change applies to
-    /// tasks that are running. Default: none.
+    /// tasks that are running. For a limit, it is the time that a permit is held. Default: none.
     RunTimeout = run_timeout: Option<Duration> as Timeout, default None, {
+        kinds: POOLS_AND_LIMITS,
         label: "Run timeout",
         help: "A task that runs for longer is reported",
         example: "30s or none",
         metric: "livepool_run_timeout_seconds",
     }
-    /// Whether such a task is also [asked to stop](crate::stop_requested). Default: false.
+    /// Whether such a task is also [asked to stop](crate::stop_requested). A limit
+    /// [drops the future](crate::Limit::run) instead. Default: false.
     StopOnRunTimeout = stop_on_run_timeout: bool as Flag, default false, {
+        kinds: POOLS_AND_LIMITS,
         label: "Stop on timeout",
         help: "Whether such a task is also asked to stop",
     }
     /// Under [`Growth::Auto`], the pool gives threads back while its tasks' mean run time is above
-    /// this. It keeps many pools from crowding a downstream that they share. Default: none.
+    /// this. It keeps many pools from crowding a downstream that they share. Limits have it too.
+    /// Default: none.
     TargetRunTime = target_run_time: Option<Duration> as Timeout, default None, {
+        kinds: POOLS_AND_LIMITS,
         label: "Target run time",
         help: "An automatic pool shrinks while its mean run time is above this",
         example: "200ms or none",

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::time::SystemTime;
 
-use super::{InvalidSettings, Setting, Settings};
+use super::{InvalidSettings, Kind, Setting, Settings};
 use crate::sync::Nanos;
 
 /// The most temporary overrides that one key may have at once. Each record of a change keeps them
@@ -39,9 +39,12 @@ pub(crate) struct Expiry {
 /// The layers above the built-in defaults, lowest first.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Layers {
+    pub(crate) kind: Kind,
+    /// True if no layer above the code's may change the size.
+    pub(crate) has_fixed_size: bool,
     /// The document's `[defaults]`.
     pub(crate) defaults: Layer,
-    /// What the builder was given.
+    /// What the builder was given, or the size that an external pool came with.
     pub(crate) code: Layer,
     /// The document's entry for the pool.
     pub(crate) entry: Layer,
@@ -135,6 +138,13 @@ impl Layers {
     pub(crate) fn resolve(&self) -> Result<Settings, InvalidSettings> {
         let settings = self.merge();
         settings.validate()?;
+        let is_resized = || self.code.get("max_size") != Some(&Setting::MaxSize(settings.max_size));
+        if self.has_fixed_size && self.height("max_size").is_some() && is_resized() {
+            let problem = "cannot change: this external pool has no on_resize, so it is only \
+                           watched; to bound its use, put a limit in front of it";
+            let (key, problem) = ("max_size", problem.into());
+            return Err(InvalidSettings { key, problem });
+        }
         Ok(settings)
     }
 
@@ -150,7 +160,7 @@ impl Layers {
 
     /// Each setting as its highest layer has it.
     pub(super) fn stacked(&self) -> Settings {
-        let mut settings = Settings::built_in();
+        let mut settings = Settings::built_in(self.kind);
         for setting in self.stack().iter().flat_map(|layer| &layer.0) {
             settings.set(setting.clone());
         }
@@ -159,13 +169,14 @@ impl Layers {
 
     pub(crate) fn merge(&self) -> Settings {
         let mut settings = self.stacked();
-        // Where core and max conflict, the one from the lower layer yields. Two overrides
+        // Where the two sizes conflict, the one from the lower layer yields. Two overrides
         // can conflict only when a temporary one has ended, and that cannot be refused.
-        let are_overrides = self.overrides.held("core_size").next().is_some();
-        match self.height("core_size").cmp(&self.height("max_size")) {
-            Ordering::Less => settings.core_size = settings.core_size.min(settings.max_size),
+        let lowered = settings.floor_of(settings.floor().min(settings.max_size));
+        let are_overrides = self.overrides.held(lowered.key()).next().is_some();
+        match self.height(lowered.key()).cmp(&self.height("max_size")) {
+            Ordering::Less => settings.set(lowered),
             Ordering::Equal if !are_overrides => {}
-            _ => settings.max_size = settings.max_size.max(settings.core_size),
+            _ => settings.max_size = settings.max_size.max(settings.floor()),
         }
         settings
     }

@@ -1,7 +1,8 @@
-//! A pool's settings: their declarations, the layers that their values come from, and changes.
+//! The settings of pools and limits: their declarations, the layers that their values come from, and changes.
 
 mod change;
 mod declarations;
+mod kind;
 mod layers;
 #[cfg(feature = "admin")]
 mod operate;
@@ -12,6 +13,7 @@ mod value;
 pub use change::{Change, ChangedSetting};
 pub(crate) use declarations::Setting;
 pub use declarations::Settings;
+pub use kind::Kind;
 pub(crate) use layers::{Expiry, Layer, Layers};
 #[cfg(feature = "admin")]
 pub(crate) use operate::Former;
@@ -19,4 +21,4 @@ pub use rejection::{Rejection, RejectionHandler};
 pub use rules::InvalidSettings;
 pub use value::{Capacity, Growth};
 #[cfg(feature = "config")]
-pub(crate) use value::{MAX_THREADS, Value};
+pub(crate) use value::{MAX_THREADS, MAX_WEIGHT, UNKNOWN_SIZE, Value};

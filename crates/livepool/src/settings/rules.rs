@@ -4,6 +4,7 @@ use std::error::Error;
 use std::fmt;
 
 use super::declarations::Settings;
+use super::kind::Kind;
 use super::value::{Capacity, Growth, Value};
 
 impl Settings {
@@ -24,14 +25,19 @@ impl Settings {
         if self.target_run_time.is_some() && self.growth != Growth::Auto {
             warnings.push("target_run_time has no effect unless growth is \"auto\"".into());
         }
-        if self.growth == Growth::Auto && self.core_size == self.max_size {
-            warnings
-                .push("growth \"auto\" has nothing to choose: core_size equals max_size".into());
+        if self.growth == Growth::Auto && self.floor() == self.max_size {
+            let floor = self.floor_of(0).key();
+            warnings.push(format!(
+                "growth \"auto\" has nothing to choose: {floor} equals max_size"
+            ));
+        }
+        if self.min_size > 1 && self.growth != Growth::Auto {
+            warnings.push("min_size has no effect unless growth is \"auto\"".into());
         }
         warnings
     }
 
-    /// The most threads that the pool will start.
+    /// The most of its capacity that will ever be in use.
     pub(crate) fn reachable_size(&self) -> usize {
         match (self.queue_capacity, self.growth) {
             (Capacity::Unbounded, Growth::QueueFirst) => self.core_size.max(1),
@@ -41,17 +47,23 @@ impl Settings {
 
     pub(crate) fn validate(&self) -> Result<(), InvalidSettings> {
         let invalid = |key, problem| Err(InvalidSettings { key, problem });
+        let built_in = Self::built_in(self.kind);
+        let mut changed = self.differences(&built_in).map(|(ours, _)| ours);
+        if let Some(foreign) = changed.find(|it| !it.applies_to(self.kind)) {
+            return Err(InvalidSettings::foreign(foreign.key(), self.kind));
+        }
         for setting in self.fields() {
             let (value, least) = (setting.value(), setting.declaration().least);
-            if let Some(problem) = value.problem() {
+            if let Some(problem) = value.problem(self.kind) {
                 return invalid(setting.key(), problem);
             } else if matches!(value, Value::Size(size) if size < least) {
                 return invalid(setting.key(), format!("must be at least {least}"));
             }
         }
-        let (core, max) = (self.core_size, self.max_size);
-        if core > max {
-            invalid("core_size", format!("is {core}, above max_size {max}"))
+        let (floor, max) = (self.floor(), self.max_size);
+        if floor > max {
+            let key = self.floor_of(floor).key();
+            invalid(key, format!("is {floor}, above max_size {max}"))
         } else if self.allow_core_timeout && self.keep_alive.is_zero() {
             let problem = "must be above zero when allow_core_timeout is true";
             invalid("keep_alive", problem.into())
@@ -61,7 +73,7 @@ impl Settings {
     }
 }
 
-/// Settings that a pool cannot have. Nothing was built or changed.
+/// Settings that a pool or a limit cannot have. Nothing was built or changed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InvalidSettings {
     pub(crate) key: &'static str,
@@ -69,6 +81,19 @@ pub struct InvalidSettings {
 }
 
 impl InvalidSettings {
+    pub(crate) fn foreign(key: &'static str, kind: Kind) -> Self {
+        let problem = format!("is not a setting of {}", kind.any());
+        Self { key, problem }
+    }
+
+    /// Every name is valid but the empty one.
+    pub(crate) fn check_name(name: &str) -> Result<(), Self> {
+        let (key, problem) = ("name", "must not be empty".into());
+        (!name.is_empty())
+            .then_some(())
+            .ok_or(Self { key, problem })
+    }
+
     /// The name of the setting at fault.
     pub fn key(&self) -> &str {
         self.key

@@ -3,14 +3,19 @@
 use std::fmt;
 use std::time::Duration;
 
+use super::kind::Kind;
 use super::rejection::Rejection;
 
 pub(crate) const MAX_THREADS: usize = 65_535;
+/// The largest size of anything else. JSON's readers hold a whole number exactly up to here.
+pub(crate) const MAX_WEIGHT: usize = usize::MAX >> if usize::BITS == 64 { 11 } else { 1 };
+/// The size of an external pool that has not reported one.
+pub(crate) const UNKNOWN_SIZE: usize = usize::MAX;
 
 /// The value of any setting. It displays as a document spells it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Value {
-    /// A number of threads, up to [`MAX_THREADS`].
+    /// A number of threads or permits.
     Size(usize),
     Capacity(Capacity),
     Rejection(Rejection),
@@ -22,28 +27,38 @@ pub(crate) enum Value {
 }
 
 impl Value {
-    /// Every value of the same type that a document can give, if they are few. Otherwise none.
+    /// Every value of the same type that a document can give to that kind, if they are few.
+    /// Otherwise none.
     #[cfg(feature = "config")]
-    pub(crate) fn choices(&self) -> Vec<Self> {
+    pub(crate) fn choices(&self, kind: Kind) -> Vec<Self> {
         use Rejection::{Abort, Block, CallerRuns, Discard, DiscardOldest, RunOldest};
         match self {
             Self::Rejection(_) => [Abort, CallerRuns, Discard, DiscardOldest, RunOldest, Block]
                 .map(Self::Rejection)
                 .into(),
             Self::Growth(_) => [Growth::QueueFirst, Growth::Eager, Growth::Auto]
+                .into_iter()
                 .map(Self::Growth)
-                .into(),
+                .filter(|it| it.problem(kind).is_none())
+                .collect(),
             Self::Flag(_) => vec![Self::Flag(false), Self::Flag(true)],
             _ => Vec::new(),
         }
     }
 
     /// What is wrong with it whatever its setting, as the end of a sentence about that setting.
-    pub(super) fn problem(&self) -> Option<String> {
+    pub(super) fn problem(&self, kind: Kind) -> Option<String> {
         match *self {
-            Self::Size(size) if size > MAX_THREADS => Some(format!(
+            Self::Size(size) if kind == Kind::Threads && size > MAX_THREADS => Some(format!(
                 "is {size}, over the limit of {MAX_THREADS} threads a pool"
             )),
+            Self::Size(UNKNOWN_SIZE) if kind == Kind::External => None,
+            Self::Size(size) if size > MAX_WEIGHT => {
+                Some(format!("is {size}, over the largest size, {MAX_WEIGHT}"))
+            }
+            Self::Growth(Growth::QueueFirst) if kind != Kind::Threads => {
+                Some("of a limit must be \"eager\" or \"auto\"".into())
+            }
             Self::Timeout(Some(Duration::ZERO)) => Some("must be above zero, or \"none\"".into()),
             _ => None,
         }
@@ -53,6 +68,7 @@ impl Value {
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Size(UNKNOWN_SIZE) => f.pad("unknown"),
             Self::Size(size) => size.fmt(f),
             Self::Capacity(capacity) => capacity.fmt(f),
             Self::Rejection(policy) => policy.fmt(f),
@@ -108,6 +124,8 @@ impl fmt::Display for Capacity {
 }
 
 /// What a pool at or above its core size does with a task when no thread is idle.
+///
+/// A [`Limit`](crate::Limit) is `Eager`, and gives out permits up to its maximum size, or `Auto`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Growth {

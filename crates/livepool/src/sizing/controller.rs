@@ -13,6 +13,7 @@ use super::search::{STEPS, Search};
 use super::size_for;
 use super::trial::{Finding, Trial};
 use super::window::{Meter, Reading, Window};
+use crate::settings::Kind;
 use crate::stats::{Scheduling, SizeMove, Why};
 
 /// More threads are kept above the first elasticity (see `trial`), and fewer under the second.
@@ -162,6 +163,7 @@ impl Controller {
             from,
             to: limit,
             why,
+            kind: Kind::Threads,
         });
     }
 

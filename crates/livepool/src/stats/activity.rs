@@ -20,7 +20,7 @@ pub struct WorkerInfo {
     pub task: Option<RunningTask>,
 }
 
-/// The task that a worker is running.
+/// A task that a worker is running, or the holder of a permit.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct RunningTask {
@@ -30,6 +30,8 @@ pub struct RunningTask {
     pub location: &'static Location<'static>,
     /// How long it has been running.
     pub running_for: Duration,
+    /// How much of the capacity it holds: a permit's weight, or 1 for a thread.
+    pub weight: usize,
 }
 
 /// A task's name, and where it was submitted. A task that runs inside another shows both of its
@@ -93,6 +95,7 @@ impl Activity {
             name: label.as_ref().map(|(name, _)| name.to_string()),
             location: label.map(|(_, site)| site).or(self.site.get())?,
             running_for: Duration::from_nanos(now().saturating_sub(began.time())),
+            weight: 1,
         })
     }
 

@@ -130,8 +130,8 @@ impl Counter {
     }
 }
 
-/// The histogram that one worker writes.
-pub(super) struct LiveHistogram {
+/// A histogram that one thread at a time writes.
+pub(crate) struct LiveHistogram {
     counts: [Counter; BUCKETS],
     // Two sums, because a backlog of a million tasks waits 2^64 ns in all within hours.
     short_nanos: Counter,
@@ -139,7 +139,8 @@ pub(super) struct LiveHistogram {
 }
 
 impl LiveHistogram {
-    pub(super) fn record(&self, time: Nanos, tasks: u64) {
+    #[inline]
+    pub(crate) fn record(&self, time: Nanos, tasks: u64) {
         self.counts[bucket_of(time)].add(tasks);
         if time < 1_000_000 {
             self.short_nanos.add(time * tasks);
@@ -148,11 +149,11 @@ impl LiveHistogram {
         }
     }
 
-    pub(super) fn sum(&self) -> Duration {
+    pub(crate) fn sum(&self) -> Duration {
         Duration::from_nanos(self.short_nanos.get()) + Duration::from_micros(self.long_micros.get())
     }
 
-    pub(super) fn add_to(&self, total: &mut Histogram) {
+    pub(crate) fn add_to(&self, total: &mut Histogram) {
         for (total, count) in total.counts.iter_mut().zip(&self.counts) {
             *total += count.get();
         }

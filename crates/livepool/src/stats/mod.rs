@@ -11,12 +11,14 @@ mod workers;
 
 pub(crate) use activity::{Activity, Label};
 pub use activity::{RunningTask, WorkerInfo};
+pub(crate) use figures::Detail;
 #[cfg(feature = "config")]
 pub(crate) use figures::FIGURES;
 #[cfg(any(feature = "metrics", feature = "opentelemetry", feature = "prometheus"))]
 pub(crate) use figures::Metric;
 pub use figures::Stats;
 pub use histogram::Histogram;
+pub(crate) use histogram::LiveHistogram;
 pub(crate) use recorder::Recorder;
 pub(crate) use scheduling::Scheduling;
 pub use size_move::SizeMove;

@@ -3,7 +3,9 @@
 use std::fmt;
 use std::time::Duration;
 
-/// What a pool with [`Growth::Auto`](crate::Growth::Auto) last decided about its limit.
+use crate::settings::Kind;
+
+/// What a pool or a limit with [`Growth::Auto`](crate::Growth::Auto) last decided about its limit.
 ///
 /// It displays as `16 -> 32: 32 threads gave +98% throughput over 16`.
 #[derive(Clone, Copy, Debug)]
@@ -14,6 +16,8 @@ pub struct SizeMove {
     /// The limit after. It is the same if a trial found nothing better.
     pub to: usize,
     pub(crate) why: Why,
+    /// What the limit is on, which decides the wording.
+    pub(crate) kind: Kind,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -57,6 +61,7 @@ impl fmt::Display for SizeMove {
             true => write!(f, "stays at {}: ", self.to)?,
             false => write!(f, "{} -> {}: ", self.from, self.to)?,
         }
+        let unit = self.kind.unit();
         match self.why {
             Why::Trial {
                 sizes: (small, large),
@@ -65,7 +70,7 @@ impl fmt::Display for SizeMove {
             } => {
                 write!(
                     f,
-                    "{large} threads gave {:+.0}% throughput over {small}",
+                    "{large} {unit}s gave {:+.0}% throughput over {small}",
                     (gain - 1.0) * 100.0
                 )?;
                 match cpu_wait >= 0.1 {
@@ -81,12 +86,12 @@ impl fmt::Display for SizeMove {
                 let percent = (1.0 - share) * 100.0;
                 write!(
                     f,
-                    "with {threads} threads tasks ended {percent:.0}% sooner, as if they were failing"
+                    "with {threads} {unit}s tasks ended {percent:.0}% sooner, as if they were failing"
                 )
             }
             Why::Load(busy) => write!(
                 f,
-                "nothing waited, and {busy:.1} threads were busy on average"
+                "nothing waited, and {busy:.1} {unit}s were busy on average"
             ),
             Why::Burst(tasks) => write!(
                 f,
@@ -97,6 +102,9 @@ impl fmt::Display for SizeMove {
                 f,
                 "the mean run time, {time:.0?}, was above target_run_time"
             ),
+            Why::Bounds if self.kind == Kind::Limit => {
+                f.write_str("the minimum or maximum size, or the usual weight, changed")
+            }
             Why::Bounds => f.write_str("the core or maximum size changed"),
         }
     }

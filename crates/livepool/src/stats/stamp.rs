@@ -69,6 +69,16 @@ pub(crate) struct Stamper {
 }
 
 impl Stamper {
+    /// A stamper for a limit, whose permits may be held for any time. It checks every stamp against
+    /// the coarse clock, so that none outlasts a flood.
+    pub(crate) fn always_checked() -> Self {
+        Self {
+            tasks_are_short: true.into(),
+            has_timeout: true.into(),
+            ..Self::default()
+        }
+    }
+
     /// Stamps the task that has `position` arrivals before it.
     #[inline(always)]
     pub(crate) fn stamp(&self, position: u64) -> Stamp {

@@ -11,6 +11,7 @@ use std::sync::{Mutex, PoisonError};
 pub enum Reason {
     /// Every worker is busy, the queue is full, and the pool is at its maximum size. If the task
     /// was to wait for room, then too many others were waiting, or no room could come in time.
+    /// A limit is saturated when it has no permit for the request, and its queue is full.
     Saturated,
     /// The pool has been shut down.
     ShutDown,
@@ -89,6 +90,8 @@ pub enum TaskError {
     /// If the task was still queued, it never runs and counts as cancelled. If it had started, and
     /// was itself waiting for the task that joined it, it runs on and its result is dropped.
     WouldDeadlock,
+    /// A [limit](crate::Limit::run) dropped the future, which had passed the run timeout.
+    TimedOut,
 }
 
 impl fmt::Display for TaskError {
@@ -101,6 +104,7 @@ impl fmt::Display for TaskError {
             Self::WouldDeadlock => {
                 f.write_str("waiting for the task would have deadlocked the pool")
             }
+            Self::TimedOut => f.write_str("the task was stopped at the run timeout"),
             Self::Rejected(reason) => write!(f, "the task was rejected: {reason}"),
         }
     }

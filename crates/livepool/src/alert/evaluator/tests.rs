@@ -57,7 +57,7 @@ impl Fixture {
     fn check(&mut self, stage: Stage) -> Vec<Arc<Alert>> {
         let period = Duration::from_secs(5);
         self.pool.at += 5 * SECOND;
-        self.pool.busy += period * self.busy_threads;
+        self.pool.busy += (period * self.busy_threads).as_secs_f64();
         let (tracked, now) = (Arc::clone(&self.tracked), self.pool.clone());
         let snapshot = Snapshot {
             at: now.at,

@@ -2,15 +2,17 @@
 
 use super::entry::{Bound, Entry, Queue, time};
 use super::property::Key;
-use super::warnings::{ADAPTER, CENTRE, KnownKeys, METRICS, NAMING, SWITCH, Unused};
+use super::warnings::{ADAPTER, CENTRE, KnownKeys, METRICS, NAMING, SWITCH, Unused, WEB_SERVER};
 use super::{Dialect, Duplicates, alarms};
 use crate::config::spelling::fold;
 use crate::config::{Problem, value};
 use crate::settings::{Capacity, Growth, Setting};
 
+pub(super) const WEB_SERVERS: &[&str] = &["tomcatTp", "jettyTp", "undertowTp"];
+
 #[rustfmt::skip]
 pub(super) const ADAPTERS: &[&str] = &[
-    "tomcatTp", "jettyTp", "undertowTp", "dubboTp", "hystrixTp", "rocketMqTp", "rabbitmqTp",
+    "dubboTp", "hystrixTp", "rocketMqTp", "rabbitmqTp",
     "grpcTp", "motanTp", "okhttp3Tp", "brpcTp", "tarsTp", "sofaTp", "liteflowTp", "thriftTp",
 ];
 
@@ -27,6 +29,7 @@ pub(super) const DIALECT: Dialect = Dialect {
         ],
         unused: &[
             Unused::new(&["enabled"], SWITCH).unless("true"),
+            Unused::new(WEB_SERVERS, WEB_SERVER),
             Unused::new(ADAPTERS, ADAPTER),
             Unused::new(&["enabledCollect", "collectorTypes", "collectorType", "logPath"], METRICS),
             Unused::new(&["zookeeper", "etcd", "nacos", "apollo"], CENTRE),

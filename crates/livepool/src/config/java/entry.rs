@@ -8,7 +8,7 @@ use crate::config::document::{Section, Written};
 use crate::config::placeholder::Resolver;
 use crate::config::spelling::{advice, fold};
 use crate::config::{Problem, Quoted, value};
-use crate::settings::{Capacity, Rejection, Setting};
+use crate::settings::{Capacity, Kind, Rejection, Setting};
 
 /// Java's largest `int`, which is how its users say "no limit".
 const UNBOUNDED: usize = i32::MAX as usize;
@@ -376,7 +376,7 @@ impl<'a> Entry<'a> {
             (None, None) => return,
         };
         let means_the_same = |template: &String| {
-            let read = |text: &str| value::setting(setting.key(), text);
+            let read = |text: &str| value::setting(setting.key(), text, Kind::Threads);
             names_only_variables(template)
                 && self.context.native.read(template, read).as_ref() == Ok(&setting)
         };

@@ -1,7 +1,7 @@
 //! The keys of hippo4j, with the defaults of version 1.5.0.
 
 use super::entry::{Bound, Entry, Queue};
-use super::warnings::{ADAPTER, CENTRE, KnownKeys, METRICS, NAMING, SWITCH, Unused};
+use super::warnings::{ADAPTER, CENTRE, KnownKeys, METRICS, NAMING, SWITCH, Unused, WEB_SERVER};
 use super::{Dialect, Duplicates, alarms};
 use crate::config::{Problem, value};
 use crate::settings::{Capacity, Setting};
@@ -22,7 +22,8 @@ pub(super) const DIALECT: Dialect = Dialect {
         ],
         unused: &[
             Unused::new(&["enable"], SWITCH).unless("true"),
-            Unused::new(&["web", "tomcat", "jetty", "undertow", "adapter-executors"], ADAPTER),
+            Unused::new(&["web", "tomcat", "jetty", "undertow"], WEB_SERVER),
+            Unused::new(&["adapter-executors"], ADAPTER),
             Unused::new(&[
                 "monitor", "collect", "collect-type", "initial-delay", "collect-interval",
                 "task-buffer-size",

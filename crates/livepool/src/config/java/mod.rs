@@ -24,6 +24,7 @@ use super::document::check_pool_count;
 use super::placeholder::{Environment, Resolver};
 use super::syntax::Fields;
 use super::{Document, Problem, Quoted};
+use crate::settings::Kind;
 
 struct Dialect {
     /// The keys that the dialect's section may be under, the newest first.
@@ -100,6 +101,7 @@ fn sections<'a>(root: &Key<'a>) -> Vec<(&'static Dialect, Key<'a>)> {
             sections.push((&hippo4j::DIALECT, root.clone()));
         } else if (["executors", "globalExecutorProps"]
             .iter()
+            .chain(dynamic_tp::WEB_SERVERS)
             .chain(dynamic_tp::ADAPTERS))
         .any(has)
         {
@@ -223,7 +225,12 @@ impl Dialect {
             (self.read_pool)(&mut entry)?;
             warnings.review(item, &self.pool);
             let alerts = (self.read_pool_alarms)(&alarms, &entry)?.finish();
-            document.add(&name.value, entry.section, context.spring.budget())?;
+            document.add(
+                &name.value,
+                Kind::Threads,
+                entry.section,
+                context.spring.budget(),
+            )?;
             if let Some(table) = alerts {
                 document.set_pool_alerts(&table, &item.place, &context.spring)?;
             }

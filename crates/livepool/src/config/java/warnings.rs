@@ -71,6 +71,7 @@ impl<'a> Warnings<'a> {
                     if unused
                         .unless
                         .is_some_and(|it| it.eq_ignore_ascii_case(text)) => {}
+                Some(unused) if unused.cause == WEB_SERVER => self.add(&key, &limit_for(&key)),
                 Some(unused) => self.add(&key, unused.cause),
                 None => self.add(&key, &known.unknown(name)),
             }
@@ -105,6 +106,21 @@ impl<'a> Warnings<'a> {
         }
         warnings
     }
+}
+
+/// Says which limit does the job of a web server's pool.
+fn limit_for(server: &Key<'_>) -> String {
+    let size = ["maximumPoolSize", "max", "maxWorkerThreads"]
+        .iter()
+        .find_map(|key| {
+            let text = server.get(key)?.property.text.as_deref()?;
+            text.trim().parse::<usize>().ok().filter(|it| *it > 0)
+        });
+    let size = size.map_or("a max_size".into(), |it| format!("max_size = {it}"));
+    format!(
+        "{WEB_SERVER}; in livepool's own format, write [limits.http] with {size}, and give the \
+         router that limit's layer()"
+    )
 }
 
 fn is_named(key: &str, folded: &str) -> bool {
@@ -151,6 +167,7 @@ impl KnownKeys {
 }
 
 pub(super) const ADAPTER: &str = "ignored: it tunes a Java framework's own pool";
+pub(super) const WEB_SERVER: &str = "ignored: a Rust server has no thread for each request";
 pub(super) const CENTRE: &str = "ignored: to follow a config centre, open its URL";
 pub(super) const METRICS: &str =
     "ignored: statistics are always on, and code chooses where they are exported";

@@ -5,40 +5,43 @@ mod alerts;
 use serde_json::{Value, json};
 
 use super::{Document, MAX_POOLS};
-use crate::settings::{self, MAX_THREADS, Setting, Settings};
+use crate::settings::{self, Kind, MAX_THREADS, MAX_WEIGHT, Setting, Settings};
 
 impl Document {
     /// A JSON Schema of livepool's own document, for editors to complete and check it with.
     ///
     /// It describes the usual spelling. The reader also takes other letter cases and word styles.
     pub fn json_schema() -> String {
-        let fields = Settings::built_in().fields();
-        let name = |setting: &Setting| format!("setting_{}", setting.key());
-        let settings = || fields.iter().map(|it| (it.key(), defined(&name(it))));
+        let members = |kind, description: &str| {
+            json!({
+                "description": description,
+                "type": "object",
+                "maxProperties": MAX_POOLS,
+                "propertyNames": { "minLength": 1 },
+                "additionalProperties": table(keys(kind).chain([("alerts", defined("pool_alerts"))])),
+            })
+        };
         let mut schema = json!({
             "$schema": "http://json-schema.org/draft-07/schema#",
             "title": "livepool",
             "type": "object",
             "additionalProperties": false,
-            "anyOf": [{ "required": ["pools"] }, { "required": ["defaults"] }, { "required": ["alerts"] }],
+            "anyOf": (["pools", "defaults", "alerts", "limits", "external"].map(|it| keyword("required", [it]))),
             "properties": {
                 "$schema": { "type": "string" },
                 "defaults": {
-                    "description": "Settings for every pool in the registry.",
-                    "allOf": [table(settings())],
+                    "description": "Settings for every thread pool in the registry.",
+                    "allOf": [table(keys(Kind::Threads))],
                 },
-                "pools": {
-                    "description": "Each pool's settings, by its name.",
-                    "type": "object",
-                    "maxProperties": MAX_POOLS,
-                    "propertyNames": { "minLength": 1 },
-                    "additionalProperties": table(settings().chain([("alerts", defined("pool_alerts"))])),
-                },
+                "pools": members(Kind::Threads, "Each pool's settings, by its name."),
+                "limits": members(Kind::Limit, "Each limit's settings, by its name."),
+                "external": members(Kind::External, "The size of each pool that the program attaches, by its name."),
                 "alerts": defined("alerts"),
             },
             "definitions": {
                 "placeholder": matching(r"\$\{.+\}"),
                 "digits": matching("^(0|[1-9][0-9]*)$"),
+                "bytes": matching("^(0|[1-9][0-9]*) ?([KMGT]i?B|kB|B)$"),
                 "duration": {
                     "type": "string",
                     "pattern": r"^([0-9]+(\.[0-9]+)? ?[a-zµ]+ ?)+$",
@@ -46,7 +49,10 @@ impl Document {
                 },
             },
         });
-        let settings = fields.iter().map(|it| (name(it), property(it)));
+        let settings = Kind::ALL.into_iter().flat_map(|kind| {
+            let fields = Settings::built_in(kind).fields().into_iter();
+            fields.map(move |it| (definition(&it, kind), property(&it, kind)))
+        });
         for (name, definition) in settings.chain(alerts::definitions()) {
             schema["definitions"][name] = definition;
         }
@@ -54,13 +60,32 @@ impl Document {
     }
 }
 
-fn property(default: &Setting) -> Value {
+fn keys(kind: Kind) -> impl Iterator<Item = (&'static str, Value)> {
+    let fields = Settings::built_in(kind).fields().into_iter();
+    fields.map(move |it| (it.key(), defined(&definition(&it, kind))))
+}
+
+/// The name of a setting's definition. Kinds share one where they have the same default.
+fn definition(default: &Setting, kind: Kind) -> String {
+    let is_size = matches!(default.value(), settings::Value::Size(_));
+    let is_shared = !is_size && Setting::default_of(default.key()).as_ref() == Some(default);
+    match kind == Kind::Threads || is_shared {
+        true => format!("setting_{}", default.key()),
+        false => format!("{kind}_{}", default.key()),
+    }
+}
+
+fn property(default: &Setting, kind: Kind) -> Value {
     use settings::Value::{Capacity, Duration, Flag, Growth, Rejection, Size, Timeout};
 
     let (declaration, value) = (default.declaration(), default.value());
     let mut whole_number = integer_from(declaration.least);
     let word = |word: &str| keyword("const", word);
     let forms = match value {
+        Size(_) if kind != Kind::Threads => {
+            whole_number["maximum"] = MAX_WEIGHT.into();
+            vec![whole_number, defined("digits"), defined("bytes")]
+        }
         Size(_) => {
             whole_number["maximum"] = MAX_THREADS.into();
             vec![whole_number, defined("digits")]
@@ -70,12 +95,13 @@ fn property(default: &Setting) -> Value {
         Timeout(_) => vec![defined("duration"), word("none")],
         Flag(_) => vec![keyword("type", "boolean")],
         Rejection(_) | Growth(_) => {
-            let words = Vec::from_iter(value.choices().iter().map(ToString::to_string));
+            let words = Vec::from_iter(value.choices(kind).iter().map(ToString::to_string));
             vec![keyword("enum", words)]
         }
     };
     let default = match value {
-        Size(_) => "the CPUs available".into(),
+        Size(_) if kind == Kind::External => "the size that the pool came with".into(),
+        Size(_) if kind == Kind::Threads => "the CPUs available".into(),
         other => other.to_string(),
     };
     described(&format!("{}. Default: {default}.", declaration.help), forms)

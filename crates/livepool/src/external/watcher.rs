@@ -1,0 +1,279 @@
+//! An external pool as a registry sees it. Readers get its latest reading, and never call the program.
+//!
+//! One thread takes the readings. A resize has a thread of its own, so a callback that hangs holds
+//! up neither the other callback nor whoever made the change.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+use std::{io, thread};
+
+use super::{External, Read, Resize, Usage};
+use crate::member::{Layered, Member, Observation, State};
+use crate::settings::{InvalidSettings, Kind, Layers, MAX_WEIGHT, Setting, Settings, UNKNOWN_SIZE};
+use crate::stats::{Detail, Stats, WorkerInfo};
+use crate::sync::{Condvar, Mutex, Nanos, now};
+use crate::task::{Contained, Task, attempt, contain};
+
+const READ_EVERY: Duration = Duration::from_millis(100);
+/// How long `attach` waits for the first reading, and a change for its resize, so that a quick
+/// callback has had its effect when they return.
+const PATIENCE: Duration = Duration::from_millis(250);
+/// A callback that has run for this long is reported.
+const SLOW: Nanos = 1_000_000_000;
+
+pub(crate) struct Watcher {
+    name: String,
+    /// Only the thread that resizes takes this lock.
+    resize: Option<Contained<Mutex<Resize>>>,
+    guarded: Mutex<Guarded>,
+    changed: Condvar,
+}
+
+struct Guarded {
+    settings: Settings,
+    layered: Weak<Layered>,
+    is_closed: bool,
+    /// The latest reading that succeeded.
+    usage: Option<Usage>,
+    reading: Calls,
+    resizing: Calls,
+    /// The size that was last given to the callback. Until there is one, the pool's own size is the
+    /// code's layer.
+    given: Option<usize>,
+    /// The use, integrated over the seconds up to the time beside it.
+    busy: (f64, Nanos),
+}
+
+/// How one callback is doing.
+#[derive(Default)]
+struct Calls {
+    running_since: Option<Nanos>,
+    /// Why the latest call failed.
+    failure: Option<String>,
+}
+
+impl Calls {
+    fn trouble(&self) -> Option<String> {
+        match self.running_since.map(|it| now().saturating_sub(it)) {
+            Some(time @ SLOW..) => Some(format!("has not returned for {} s", time / SLOW)),
+            _ => self.failure.clone(),
+        }
+    }
+
+    fn end(&mut self, has_panicked: bool) {
+        // The panic's message is left to the panic hook, since it may quote a connection string.
+        (self.running_since, self.failure) = (None, has_panicked.then(|| "panicked".into()));
+    }
+
+    fn refused(&mut self, error: &io::Error) {
+        (self.running_since, self.failure) = (None, Some(format!("has no thread: {error}")));
+    }
+}
+
+impl Watcher {
+    /// Starts the readings, and gives the first a moment to come.
+    pub(crate) fn start(name: &str, external: External) -> Arc<Self> {
+        let watcher = Arc::new(Self {
+            name: name.to_owned(),
+            resize: external.resize.map(|it| Contained::new(Mutex::new(it))),
+            guarded: Mutex::new(Guarded {
+                settings: Settings::built_in(Kind::External),
+                layered: Weak::new(),
+                is_closed: false,
+                usage: None,
+                reading: Calls::default(),
+                resizing: Calls::default(),
+                given: None,
+                busy: (0.0, now()),
+            }),
+            changed: Condvar::default(),
+        });
+        let (this, read) = (Arc::clone(&watcher), external.read);
+        if let Err(error) = spawn(move || this.keep_reading(read)) {
+            watcher.guarded.lock().reading.refused(&error);
+        }
+        let has_news = |it: &mut Guarded| it.usage.is_some() || it.reading.failure.is_some();
+        drop((watcher.changed).wait_until(watcher.guarded.lock(), Some(PATIENCE), has_news));
+        watcher
+    }
+
+    /// Adds what the pool itself has to say to its layers.
+    pub(crate) fn describe(&self, layers: &mut Layers) {
+        layers.has_fixed_size = self.resize.is_none();
+        if let Some(size) = self.guarded.lock().own_size() {
+            layers.code.set(Setting::MaxSize(size));
+        }
+    }
+
+    pub(crate) fn belong_to(&self, layered: &Arc<Layered>) {
+        self.guarded.lock().layered = Arc::downgrade(layered);
+    }
+
+    pub(crate) fn stop(&self) {
+        self.guarded.lock().is_closed = true;
+        self.changed.notify_all();
+    }
+
+    fn keep_reading(&self, mut read: Read) {
+        let (mut guarded, mut described) = (self.guarded.lock(), None);
+        while !guarded.is_closed {
+            guarded.reading.running_since = Some(now());
+            drop(guarded);
+            let usage = attempt(&mut read);
+
+            guarded = self.guarded.lock();
+            let time = now();
+            guarded.busy = (guarded.busy_at(time), time);
+            guarded.reading.end(usage.is_none());
+            guarded.usage = usage.or(guarded.usage);
+            let (size, layered) = (guarded.own_size(), Weak::clone(&guarded.layered));
+            drop(guarded);
+            self.changed.notify_all();
+
+            if let Some(layered) = layered.upgrade().filter(|_| size != described) {
+                self.follow_own_size(&layered);
+                described = size;
+            }
+            let is_closed = |it: &mut Guarded| it.is_closed;
+            guarded = (self.changed).wait_until(self.guarded.lock(), Some(READ_EVERY), is_closed);
+        }
+        drop(guarded);
+        contain(|| drop(read));
+    }
+
+    /// The program may resize its pool without livepool, and the settings then say so.
+    fn follow_own_size(&self, layered: &Layered) {
+        let revision = layered.revise(|layers, _| {
+            self.describe(layers);
+            Ok::<_, InvalidSettings>(())
+        });
+        if let Ok(revision) = revision {
+            // This is no change of livepool's, so nothing is resized and nothing is recorded.
+            drop(revision.commit(|_| {}));
+        }
+    }
+
+    fn keep_resizing(&self, resize: &Mutex<Resize>) {
+        let mut guarded = self.guarded.lock();
+        let mut has_panicked = false;
+        while let Some(size) = guarded.size_to_give() {
+            (guarded.given, guarded.resizing.running_since) = (Some(size), Some(now()));
+            drop(guarded);
+            has_panicked = contain(|| resize.lock()(size));
+            guarded = self.guarded.lock();
+        }
+        guarded.resizing.end(has_panicked);
+        self.changed.notify_all();
+    }
+}
+
+fn spawn(body: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    let thread = thread::Builder::new().name("livepool-extern".into());
+    thread.spawn(body).map(drop)
+}
+
+impl Guarded {
+    /// The size that the pool reports, until livepool has resized it.
+    fn own_size(&self) -> Option<usize> {
+        let size = self.usage.filter(|_| self.given.is_none())?.size;
+        Some(size).filter(|it| (1..=MAX_WEIGHT).contains(it))
+    }
+
+    fn size_to_give(&self) -> Option<usize> {
+        let (wanted, has) = (self.settings.max_size, self.given.or(self.own_size()));
+        (wanted != UNKNOWN_SIZE && Some(wanted) != has && !self.is_closed).then_some(wanted)
+    }
+
+    fn busy_at(&self, time: Nanos) -> f64 {
+        let in_use = self.usage.map_or(0, |it| it.in_use);
+        self.busy.0 + in_use as f64 * time.saturating_sub(self.busy.1) as f64 / 1e9
+    }
+}
+
+impl Member for Watcher {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn state(&self) -> State {
+        match self.guarded.lock().is_closed {
+            true => State::Terminated,
+            false => State::Running,
+        }
+    }
+
+    fn settings(&self) -> Settings {
+        self.guarded.lock().settings.clone()
+    }
+
+    fn apply(&self, settings: Settings) -> Settings {
+        std::mem::replace(&mut self.guarded.lock().settings, settings)
+    }
+
+    fn follow_up(self: Arc<Self>) {
+        let mut guarded = self.guarded.lock();
+        // A thread that is resizing looks at the settings again when its call returns.
+        let is_resizing = guarded.resizing.running_since.is_some();
+        if self.resize.is_none() || is_resizing || guarded.size_to_give().is_none() {
+            return;
+        }
+        guarded.resizing.running_since = Some(now());
+        let this = Arc::clone(&self);
+        if let Err(error) = spawn(move || this.resize.iter().for_each(|it| this.keep_resizing(it)))
+        {
+            guarded.resizing.refused(&error);
+        }
+        let has_ended = |it: &mut Guarded| it.resizing.running_since.is_none();
+        drop(self.changed.wait_until(guarded, Some(PATIENCE), has_ended));
+    }
+
+    fn observe(&self) -> Observation {
+        let state = self.state();
+        let (guarded, at) = (self.guarded.lock(), now());
+        let is_current = state == State::Running && guarded.reading.trouble().is_none();
+        let usage = guarded.usage.filter(|_| is_current);
+        let stats = usage.map(|it| Stats {
+            in_use: it.in_use,
+            limit: it.size,
+            queued: it.waiting.unwrap_or(0),
+            ..Stats::default()
+        });
+        Observation {
+            at,
+            state,
+            settings: guarded.settings.clone(),
+            stats: stats.unwrap_or_default(),
+            detail: match usage.map(|it| it.waiting) {
+                None => Detail::Nothing,
+                Some(None) => Detail::Use,
+                Some(Some(_)) => Detail::Queue,
+            },
+            has_work_due: false,
+            longest: Vec::new(),
+            busy: guarded.busy_at(at),
+        }
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let guarded = self.guarded.lock();
+        let (reading, resizing) = (guarded.reading.trouble(), guarded.resizing.trouble());
+        let size = guarded.settings.max_size;
+        let reading = reading.map(|it| format!("its figures are unknown: its callback {it}"));
+        let resizing = resizing.map(|it| format!("its size may not be {size}: on_resize {it}"));
+        reading.into_iter().chain(resizing).collect()
+    }
+
+    fn workers(&self) -> Vec<WorkerInfo> {
+        Vec::new()
+    }
+
+    /// The pool is the program's to shut down, so this only ends the watching.
+    fn close(self: Arc<Self>, _: State) -> Vec<Task> {
+        self.stop();
+        Vec::new()
+    }
+
+    fn await_termination(&self, _: Duration) -> bool {
+        true
+    }
+}

@@ -1,0 +1,159 @@
+//! The two owners of a request's slot (rule 1): the future that waits, and then the permit.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Poll, Wake, Waker};
+
+use super::ledger::{Outcome, Stage, Terms};
+use super::shared::{Arrival, Shared};
+use crate::member::Member;
+use crate::sync::Parker;
+use crate::task::TaskError;
+
+/// The future of a [`Permit`], from [`Limit::acquire`](crate::Limit::acquire).
+#[must_use = "a request joins the queue only when it is polled"]
+pub struct Acquire(Progress);
+
+enum Progress {
+    Unpolled(Arc<Shared>, Terms),
+    /// The permit is not granted yet. Dropping it withdraws the request.
+    Queued(Permit),
+    Ended,
+}
+
+impl Acquire {
+    #[inline]
+    pub(super) fn new(shared: Arc<Shared>, terms: Terms) -> Self {
+        Self(Progress::Unpolled(shared, terms))
+    }
+
+    pub(super) fn block(mut self) -> Result<Permit, TaskError> {
+        struct Unparker(Parker);
+
+        impl Wake for Unparker {
+            fn wake(self: Arc<Self>) {
+                self.0.unpark();
+            }
+        }
+
+        let unparker = Arc::new(Unparker(Parker::for_this_thread()));
+        let waker = Waker::from(Arc::clone(&unparker));
+        loop {
+            match Pin::new(&mut self).poll(&mut Context::from_waker(&waker)) {
+                Poll::Ready(result) => return result,
+                Poll::Pending => unparker.0.park(None),
+            }
+        }
+    }
+}
+
+impl Future for Acquire {
+    type Output = Result<Permit, TaskError>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let waker = context.waker();
+        let (permit, stage) = match std::mem::replace(&mut self.0, Progress::Ended) {
+            Progress::Unpolled(shared, terms) => {
+                let arrived = shared.arrive(terms, Some(waker));
+                let (slot, arrival) = arrived.map_err(TaskError::Rejected)?;
+                let permit = Permit::new(shared, slot);
+                match arrival {
+                    Arrival::Held => return Poll::Ready(Ok(permit)),
+                    Arrival::WillBeWoken => (permit, Some(Stage::Waiting)),
+                    Arrival::NeedsWaker => (permit, None),
+                }
+            }
+            Progress::Queued(permit) => (permit, None),
+            Progress::Ended => panic!("`Acquire` was polled after it had ended"),
+        };
+        match stage.unwrap_or_else(|| permit.shared.poll(permit.slot, Stage::Waiting, waker)) {
+            Stage::Waiting => {
+                self.0 = Progress::Queued(permit);
+                Poll::Pending
+            }
+            Stage::Expired => Poll::Ready(Err(TaskError::Expired)),
+            Stage::Cancelled => Poll::Ready(Err(TaskError::Cancelled)),
+            Stage::Granted | Stage::Held | Stage::Overdue => Poll::Ready(Ok(permit)),
+        }
+    }
+}
+
+impl fmt::Debug for Acquire {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let is_queued = matches!(self.0, Progress::Queued(_));
+        (f.debug_struct("Acquire").field("is_queued", &is_queued)).finish_non_exhaustive()
+    }
+}
+
+/// A share of a [`Limit`](crate::Limit). Dropping it gives it back, and counts the work as completed.
+///
+/// If it is dropped by a panic, the work counts as panicked too.
+#[must_use = "dropping a permit gives it back at once"]
+pub struct Permit {
+    shared: Arc<Shared>,
+    slot: usize,
+    outcome: Outcome,
+}
+
+impl Permit {
+    #[inline]
+    pub(super) fn new(shared: Arc<Shared>, slot: usize) -> Self {
+        let outcome = Outcome::Done;
+        Self {
+            shared,
+            slot,
+            outcome,
+        }
+    }
+
+    /// Gives the permit back, and counts the work in [`Stats::failed`](crate::Stats::failed).
+    pub fn fail(mut self) {
+        self.mark_failed();
+    }
+
+    /// Whether the holder has been asked to stop: by [`shutdown_now`](crate::Limit::shutdown_now),
+    /// or by a [run timeout](crate::Settings::stop_on_run_timeout).
+    pub fn stop_requested(&self) -> bool {
+        self.shared.is_told_to_stop(self.slot)
+    }
+
+    /// Has the work count as failed whenever the permit is given back.
+    pub(crate) fn mark_failed(&mut self) {
+        self.outcome = Outcome::Failed;
+    }
+
+    pub(super) fn mark_panicked(&mut self) {
+        self.outcome = Outcome::Panicked;
+    }
+
+    /// Whether the pending work under this permit is to be dropped, which marks it as failed. If it
+    /// is not, `waker` is woken when it comes to be.
+    #[inline]
+    pub(crate) fn poll_timed_out(&mut self, waker: &Waker) -> bool {
+        let has_timed_out = self.shared.stops_overruns.load(Relaxed)
+            && self.shared.poll(self.slot, Stage::Held, waker) == Stage::Overdue;
+        if has_timed_out {
+            self.mark_failed();
+        }
+        has_timed_out
+    }
+}
+
+impl Drop for Permit {
+    #[inline]
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.mark_panicked();
+        }
+        self.shared.leave(self.slot, self.outcome);
+    }
+}
+
+impl fmt::Debug for Permit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Permit").field("limit", &self.shared.name())).finish_non_exhaustive()
+    }
+}

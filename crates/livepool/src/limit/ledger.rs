@@ -1,0 +1,458 @@
+//! Who waits for a limit's permits, who holds them, and what became of the others.
+//!
+//! It is plain data behind the limit's lock. A step runs no user code: it leaves that in [`Effects`].
+
+use std::cmp::Reverse;
+use std::task::Waker;
+use std::time::Duration;
+
+use crate::member::State;
+use crate::queue::{Index, Levels, Pair, Slots};
+use crate::settings::Settings;
+use crate::stats::{LiveHistogram, RunningTask, Stamp, Stamper, Stats};
+use crate::sync::{Nanos, nanos};
+use crate::task::{Reason, Site};
+
+/// What a request asks for, and who asks.
+pub(super) struct Terms {
+    pub(super) weight: usize,
+    pub(super) priority: i32,
+    pub(super) name: Option<Box<str>>,
+    pub(super) site: Site,
+}
+
+impl Terms {
+    #[inline]
+    pub(super) fn plain(site: Site) -> Self {
+        Self {
+            weight: 1,
+            priority: 0,
+            name: None,
+            site,
+        }
+    }
+}
+
+struct Request {
+    terms: Terms,
+    /// Its place in the order of arrival.
+    number: u64,
+    /// When it arrived, or once it is held, when its holder got it.
+    since: Stamp,
+    stage: Stage,
+    waker: Option<Waker>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stage {
+    Waiting,
+    /// Its weight is in use, but its future has not been polled since.
+    Granted,
+    Held,
+    /// It is held, and has been counted as past the run timeout.
+    Overdue,
+    Expired,
+    Cancelled,
+}
+
+/// How a holder's work ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Outcome {
+    Done,
+    Failed,
+    Panicked,
+}
+
+/// The user code that a step calls for (rule 3).
+#[derive(Default)]
+#[must_use]
+pub(super) struct Effects {
+    /// Most steps wake at most one request, which then costs no allocation.
+    pub(super) first_waker: Option<Waker>,
+    pub(super) more: Option<Box<MoreEffects>>,
+}
+
+#[derive(Default)]
+pub(super) struct MoreEffects {
+    pub(super) wakers: Vec<Waker>,
+    pub(super) overruns: Vec<RunningTask>,
+}
+
+impl Effects {
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.first_waker.is_none() && self.more.is_none()
+    }
+
+    fn wake(&mut self, waker: Option<Waker>) {
+        match self.first_waker {
+            None => self.first_waker = waker,
+            Some(_) => self.more.get_or_insert_default().wakers.extend(waker),
+        }
+    }
+
+    fn report(&mut self, overrun: RunningTask) {
+        self.more.get_or_insert_default().overruns.push(overrun);
+    }
+}
+
+/// The totals since the limit was built.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Counts {
+    pub(super) submitted: u64,
+    pub(super) submitted_weight: u128,
+    pub(super) completed: u64,
+    pub(super) failed: u64,
+    pub(super) panicked: u64,
+    pub(super) refused: u64,
+    pub(super) cancelled: u64,
+    pub(super) expired: u64,
+    pub(super) run_timeouts: u64,
+}
+
+pub(super) struct Ledger {
+    pub(super) state: State,
+    /// The most weight that may be in use now.
+    pub(super) limit: usize,
+    /// The weight of the requests that are granted or held.
+    pub(super) in_use: usize,
+    /// How many those are.
+    pub(super) permits: usize,
+    queue_capacity: usize,
+    pub(super) queue_timeout: Option<Nanos>,
+    pub(super) run_timeout: Option<Nanos>,
+    requests: Slots<Request>,
+    /// The waiting requests, in the order in which they are served.
+    queue: Levels,
+    /// The same requests, in the order in which they expire.
+    by_arrival: Index<u64>,
+    stamper: Stamper,
+    stamps: u64,
+    /// `in_use` integrated over the nanoseconds up to `busy_until`.
+    busy: u128,
+    busy_until: Nanos,
+    pub(super) counts: Counts,
+    wait_time: LiveHistogram,
+    pub(super) run_time: LiveHistogram,
+}
+
+impl Ledger {
+    /// It gives out nothing until it is [configured](Self::configure).
+    pub(super) fn new() -> Self {
+        Self {
+            state: State::Running,
+            limit: 0,
+            in_use: 0,
+            permits: 0,
+            queue_capacity: 0,
+            queue_timeout: None,
+            run_timeout: None,
+            requests: Slots::default(),
+            queue: Levels::default(),
+            by_arrival: Index::default(),
+            stamper: Stamper::always_checked(),
+            stamps: 0,
+            busy: 0,
+            busy_until: 0,
+            counts: Counts::default(),
+            wait_time: LiveHistogram::default(),
+            run_time: LiveHistogram::default(),
+        }
+    }
+
+    pub(super) fn configure(&mut self, settings: &Settings, limit: usize) {
+        self.limit = limit;
+        self.queue_capacity = settings.queue_capacity.limit();
+        self.queue_timeout = settings.queue_timeout.map(nanos);
+        self.run_timeout = settings.run_timeout.map(nanos);
+    }
+
+    /// The time of a step. In a flood, several steps share one reading of the clock.
+    #[inline(always)]
+    pub(super) fn stamp(&mut self) -> Stamp {
+        self.stamps += 1;
+        self.stamper.stamp(self.stamps)
+    }
+
+    #[inline]
+    pub(super) fn queued(&self) -> usize {
+        self.queue.len()
+    }
+
+    /// Whether a request of weight 1 would have to wait.
+    #[inline]
+    pub(super) fn is_full(&self) -> bool {
+        self.in_use >= self.limit || self.queued() > 0
+    }
+
+    #[inline]
+    pub(super) fn stage(&self, slot: usize) -> Stage {
+        self.requests[slot].stage
+    }
+
+    #[inline]
+    pub(super) fn waker(&mut self, slot: usize) -> &mut Option<Waker> {
+        &mut self.requests[slot].waker
+    }
+
+    /// Takes a new request, and returns its slot. It is then held, or if it `may_wait`, waiting.
+    #[inline(always)]
+    pub(super) fn arrive(
+        &mut self,
+        terms: Terms,
+        may_wait: bool,
+        now: Stamp,
+    ) -> Result<(usize, Stage), Reason> {
+        self.counts.submitted += 1;
+        self.counts.submitted_weight += terms.weight as u128;
+        let (number, slot) = (self.counts.submitted, self.requests.vacancy());
+        let stage = if self.state != State::Running {
+            return self.refuse(Reason::ShutDown);
+        } else if self.fits(terms.weight) && self.would_be_first(terms.priority) {
+            self.take(terms.weight, now);
+            self.wait_time.record(0, 1);
+            Stage::Held
+        } else if may_wait && self.queued() < self.queue_capacity {
+            self.set_queued(terms.priority, number, Some(slot));
+            Stage::Waiting
+        } else {
+            return self.refuse(Reason::Saturated);
+        };
+        self.requests.insert(Request {
+            terms,
+            number,
+            since: now,
+            stage,
+            waker: None,
+        });
+        Ok((slot, stage))
+    }
+
+    /// Hands a granted request its permit. Its wait ends only now, as its caller met it.
+    #[inline]
+    pub(super) fn claim(&mut self, slot: usize, now: Stamp) {
+        let request = &mut self.requests[slot];
+        let waited = now.time().saturating_sub(request.since.time());
+        (request.stage, request.since) = (Stage::Held, now);
+        self.wait_time.record(waited, 1);
+    }
+
+    /// Frees a slot at any stage (rule 1), and returns its waker to be dropped. Only a holder has an
+    /// `outcome`: any other request that has not been counted yet is cancelled.
+    #[inline(always)]
+    pub(super) fn leave(
+        &mut self,
+        slot: usize,
+        outcome: Outcome,
+        now: Stamp,
+        effects: &mut Effects,
+    ) -> Option<Waker> {
+        let request = self.requests.remove(slot);
+        match request.stage {
+            Stage::Held | Stage::Overdue => {
+                self.give_back(request.terms.weight, now);
+                self.complete(&request, outcome, now, effects);
+            }
+            Stage::Granted => {
+                self.give_back(request.terms.weight, now);
+                self.counts.cancelled += 1;
+            }
+            Stage::Waiting => {
+                self.set_queued(request.terms.priority, request.number, None);
+                self.counts.cancelled += 1;
+            }
+            Stage::Expired | Stage::Cancelled => {}
+        }
+        if self.queued() > 0 {
+            self.grant(now, effects);
+        }
+        if self.requests.is_sparse() {
+            self.requests.compact();
+        }
+        request.waker
+    }
+
+    /// Serves the queue for as long as its first request fits (rule 2).
+    pub(super) fn grant(&mut self, now: Stamp, effects: &mut Effects) {
+        self.expire(now.time(), effects);
+        while let Some((_, slot)) = self.queue.first() {
+            let weight = self.requests[slot].terms.weight;
+            if !self.fits(weight) {
+                break;
+            }
+            self.take(weight, now);
+            self.dequeue(slot, Stage::Granted, effects);
+        }
+    }
+
+    /// Cancels every waiting request.
+    pub(super) fn cancel_queue(&mut self, effects: &mut Effects) {
+        while let Some((_, slot)) = self.queue.first() {
+            self.counts.cancelled += 1;
+            self.dequeue(slot, Stage::Cancelled, effects);
+        }
+    }
+
+    /// When the next waiting request expires.
+    #[inline]
+    pub(super) fn next_expiry(&self) -> Option<Nanos> {
+        let (timeout, (_, slot)) = (self.queue_timeout?, self.by_arrival.first()?);
+        Some(self.requests[slot].since.latest().saturating_add(timeout))
+    }
+
+    /// Counts each holder that has newly passed the run timeout, and returns when the next one will.
+    pub(super) fn find_overruns(&mut self, now: Nanos, effects: &mut Effects) -> Option<Nanos> {
+        let timeout = self.run_timeout?;
+        let held = self.requests.iter().filter(|it| it.1.stage == Stage::Held);
+        let due = held.map(|(slot, it)| (slot, it.since.latest().saturating_add(timeout)));
+        let (past, future): (Vec<_>, Vec<_>) = due.partition(|(_, time)| *time < now);
+        for (slot, _) in past {
+            let request = &mut self.requests[slot];
+            request.stage = Stage::Overdue;
+            effects.wake(request.waker.take());
+            effects.report(request.describe(now));
+            self.counts.run_timeouts += 1;
+        }
+        future.into_iter().map(|(_, time)| time).min()
+    }
+
+    /// At most that many holders, the longest first.
+    pub(super) fn holders(&self, most: usize, now: Nanos) -> Vec<RunningTask> {
+        let requests = self.requests.iter().map(|(_, request)| request);
+        let is_out =
+            |it: &&Request| matches!(it.stage, Stage::Granted | Stage::Held | Stage::Overdue);
+        let mut holders = Vec::from_iter(requests.filter(is_out));
+        let age = |it: &&Request| (it.since.time(), it.number);
+        if holders.len() > most {
+            holders.select_nth_unstable_by_key(most, age);
+            holders.truncate(most);
+        }
+        holders.sort_unstable_by_key(age);
+        holders.iter().map(|it| it.describe(now)).collect()
+    }
+
+    /// The weight in use, integrated over time in seconds.
+    pub(super) fn busy(&self, now: Nanos) -> f64 {
+        let since = u128::from(now.saturating_sub(self.busy_until));
+        self.busy.wrapping_add(since * self.in_use as u128) as f64 / 1e9
+    }
+
+    pub(super) fn stats(&self) -> Stats {
+        let counts = self.counts;
+        let mut stats = Stats {
+            in_use: self.in_use,
+            limit: self.limit,
+            queued: self.queued(),
+            submitted: counts.submitted,
+            completed: counts.completed,
+            failed: counts.failed,
+            panicked: counts.panicked,
+            refused: counts.refused,
+            rejected: counts.refused,
+            cancelled: counts.cancelled,
+            expired: counts.expired,
+            run_timeouts: counts.run_timeouts,
+            ..Stats::default()
+        };
+        self.wait_time.add_to(&mut stats.wait_time);
+        self.run_time.add_to(&mut stats.run_time);
+        stats
+    }
+
+    /// A request that is heavier than the limit fits when nothing is in use, and so runs alone.
+    #[inline(always)]
+    fn fits(&self, weight: usize) -> bool {
+        self.in_use == 0 || self.in_use <= self.limit && weight <= self.limit - self.in_use
+    }
+
+    #[inline(always)]
+    fn would_be_first(&self, priority: i32) -> bool {
+        let is_ahead_of = |((Reverse(first), _), _)| priority > first;
+        self.queued() == 0 || self.queue.first().is_some_and(is_ahead_of)
+    }
+
+    #[cold]
+    fn refuse<T>(&mut self, reason: Reason) -> Result<T, Reason> {
+        self.counts.refused += 1;
+        Err(reason)
+    }
+
+    #[inline(always)]
+    fn take(&mut self, weight: usize, now: Stamp) {
+        self.integrate(now.time());
+        self.in_use += weight;
+        self.permits += 1;
+    }
+
+    #[inline(always)]
+    fn give_back(&mut self, weight: usize, now: Stamp) {
+        self.integrate(now.time());
+        self.in_use -= weight;
+        self.permits -= 1;
+    }
+
+    #[inline(always)]
+    fn integrate(&mut self, now: Nanos) {
+        if now > self.busy_until {
+            let span = u128::from(now - self.busy_until);
+            self.busy = self.busy.wrapping_add(span * self.in_use as u128);
+            self.busy_until = now;
+        }
+    }
+
+    #[inline(always)]
+    fn complete(&mut self, request: &Request, outcome: Outcome, now: Stamp, effects: &mut Effects) {
+        let held = now.time().saturating_sub(request.since.time());
+        self.run_time.record(held, 1);
+        self.counts.completed += 1;
+        match outcome {
+            Outcome::Done => {}
+            Outcome::Failed => self.counts.failed += 1,
+            Outcome::Panicked => self.counts.panicked += 1,
+        }
+        // The timer may not have looked since this holder passed the timeout.
+        let is_past = |timeout| now.time().saturating_sub(request.since.latest()) > timeout;
+        if self.run_timeout.is_some_and(is_past) && request.stage == Stage::Held {
+            self.counts.run_timeouts += 1;
+            effects.report(request.describe(now.time()));
+        }
+    }
+
+    #[inline]
+    fn expire(&mut self, now: Nanos, effects: &mut Effects) {
+        while self.next_expiry().is_some_and(|time| time < now)
+            && let Some((_, slot)) = self.by_arrival.first()
+        {
+            self.counts.expired += 1;
+            self.dequeue(slot, Stage::Expired, effects);
+        }
+    }
+
+    #[inline]
+    fn dequeue(&mut self, slot: usize, stage: Stage, effects: &mut Effects) {
+        let request = &mut self.requests[slot];
+        let (priority, number) = (request.terms.priority, request.number);
+        request.stage = stage;
+        effects.wake(request.waker.take());
+        self.set_queued(priority, number, None);
+    }
+
+    /// Adds a request to the queue, or with `None` removes it.
+    #[inline]
+    fn set_queued(&mut self, priority: i32, number: u64, slot: Option<usize>) {
+        self.queue.set(priority, Pair(0, number), slot);
+        self.by_arrival.set(number, slot);
+    }
+}
+
+impl Request {
+    #[cold]
+    fn describe(&self, now: Nanos) -> RunningTask {
+        RunningTask {
+            name: self.terms.name.as_deref().map(String::from),
+            location: self.terms.site,
+            running_for: Duration::from_nanos(now.saturating_sub(self.since.time())),
+            weight: self.terms.weight,
+        }
+    }
+}

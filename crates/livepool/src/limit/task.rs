@@ -1,0 +1,134 @@
+//! One request to a limit: its options, and the ways to make it.
+
+use std::fmt;
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::Poll;
+
+use super::acquire::{Acquire, Permit};
+use super::ledger::Terms;
+use super::shared::Shared;
+use crate::task::{TaskError, catch};
+
+/// A request for a permit, with options. Made by [`Limit::task`](crate::Limit::task).
+///
+/// ```
+/// # futures_lite::future::block_on(async {
+/// let memory = livepool::Limit::builder("memory").max_size(512 << 20).build()?;
+/// let body = vec![0_u8; 4096];
+/// let permit = memory.task().name("upload").weight(body.len()).acquire().await?;
+/// assert_eq!(memory.stats().in_use, 4096);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// # }).unwrap();
+/// ```
+#[must_use]
+pub struct LimitTask {
+    shared: Arc<Shared>,
+    terms: Terms,
+}
+
+impl LimitTask {
+    #[inline]
+    pub(super) fn new(shared: Arc<Shared>, terms: Terms) -> Self {
+        Self { shared, terms }
+    }
+
+    /// How much of the limit the permit takes. Default: 1.
+    ///
+    /// Requests behind a heavy one wait for it, even if they would fit. One that is heavier than
+    /// the limit waits until nothing is in use, and runs alone.
+    pub fn weight(mut self, weight: usize) -> Self {
+        self.terms.weight = weight;
+        self
+    }
+
+    /// Names the holder on the page, in alerts and in [`holders`](crate::Limit::holders).
+    pub fn name(mut self, name: impl AsRef<str>) -> Self {
+        self.terms.name = Some(name.as_ref().into());
+        self
+    }
+
+    /// A higher priority is served first, and equals in order. Default: 0.
+    pub fn priority(mut self, priority: i32) -> Self {
+        self.terms.priority = priority;
+        self
+    }
+
+    /// As [`Limit::acquire`](crate::Limit::acquire).
+    #[inline]
+    pub fn acquire(self) -> Acquire {
+        Acquire::new(self.shared, self.terms)
+    }
+
+    /// As [`Limit::try_acquire`](crate::Limit::try_acquire).
+    #[inline]
+    pub fn try_acquire(self) -> Option<Permit> {
+        let (slot, _) = self.shared.arrive(self.terms, None).ok()?;
+        Some(Permit::new(self.shared, slot))
+    }
+
+    /// As [`Limit::acquire_blocking`](crate::Limit::acquire_blocking).
+    ///
+    /// # Errors
+    /// As there.
+    pub fn acquire_blocking(self) -> Result<Permit, TaskError> {
+        self.acquire().block()
+    }
+
+    /// As [`Limit::run`](crate::Limit::run).
+    ///
+    /// # Errors
+    /// As there.
+    pub fn run<F: IntoFuture>(self, work: F) -> impl Future<Output = Result<F::Output, TaskError>> {
+        run(self.acquire(), work.into_future(), |_| false)
+    }
+
+    /// As [`Limit::try_run`](crate::Limit::try_run).
+    ///
+    /// # Errors
+    /// As there.
+    pub fn try_run<F, T, E>(self, work: F) -> impl Future<Output = Result<Result<T, E>, TaskError>>
+    where
+        F: IntoFuture<Output = Result<T, E>>,
+    {
+        run(self.acquire(), work.into_future(), Result::is_err)
+    }
+}
+
+async fn run<F: Future>(
+    acquire: Acquire,
+    work: F,
+    is_failure: fn(&F::Output) -> bool,
+) -> Result<F::Output, TaskError> {
+    let mut permit = acquire.await?;
+    // Locals drop in reverse, so the work has let go of what it holds before the permit is back.
+    let mut work = pin!(work);
+    poll_fn(|context| match catch(|| work.as_mut().poll(context)) {
+        Ok(Poll::Ready(output)) => {
+            if is_failure(&output) {
+                permit.mark_failed();
+            }
+            Poll::Ready(Ok(output))
+        }
+        Ok(Poll::Pending) if permit.poll_timed_out(context.waker()) => {
+            Poll::Ready(Err(TaskError::TimedOut))
+        }
+        Ok(Poll::Pending) => Poll::Pending,
+        Err(panic) => {
+            permit.mark_panicked();
+            Poll::Ready(Err(TaskError::Panicked(panic)))
+        }
+    })
+    .await
+}
+
+impl fmt::Debug for LimitTask {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LimitTask")
+            .field("weight", &self.terms.weight)
+            .field("priority", &self.terms.priority)
+            .field("name", &self.terms.name)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,46 @@
+//! Other libraries' pools as members of a registry.
+
+use std::sync::Arc;
+
+use super::join::RegisterError;
+use super::{Entry, Registry};
+use crate::external::{External, Watcher};
+use crate::member::{Layered, Member};
+use crate::settings::{InvalidSettings, Kind, Layer};
+
+/// Ends the watching when the registry lets go of the pool.
+struct Attached(Arc<Watcher>);
+
+impl Drop for Attached {
+    fn drop(&mut self) {
+        self.0.stop();
+    }
+}
+
+impl Registry {
+    /// Watches another library's pool under that name, until it is [detached](Self::detach) or the
+    /// registry ends. If the document's `external` gives it a `max_size`, it is resized now.
+    ///
+    /// It waits up to a quarter of a second for each callback's first call.
+    ///
+    /// # Errors
+    /// If something live has that name, the document declares the name as another kind, or the
+    /// document gives another size to a pool that cannot be resized.
+    pub fn attach(&self, name: impl AsRef<str>, external: External) -> Result<(), RegisterError> {
+        let name = name.as_ref();
+        InvalidSettings::check_name(name)?;
+        let watcher = Watcher::start(name, external);
+        let attached = Attached(Arc::clone(&watcher));
+
+        let mut contents = self.shared.contents.lock();
+        let mut layers = contents.layers_of_newcomer(name, Kind::External, &Layer::default())?;
+        watcher.describe(&mut layers);
+        watcher.apply(layers.resolve()?);
+        let layered = Layered::new(Arc::clone(&watcher) as _, layers, Some(self.listener(name)));
+        watcher.belong_to(&layered);
+        let _replaced = self.insert(&mut contents, Entry::new(Kind::External, layered, attached));
+        drop(contents);
+        watcher.follow_up();
+        Ok(())
+    }
+}
