@@ -72,26 +72,35 @@ pub enum Command {
     },
     /// Show a document's pools as they would take effect, and its warnings
     Check {
-        /// A file, or a URL such as etcd://HOST:PORT/KEY
-        location: PathBuf,
+        #[command(flatten)]
+        source: Source,
         /// Print JSON
         #[arg(long)]
         json: bool,
     },
     /// Print a document, such as one of dynamic-tp or hippo4j, as livepool's own TOML
     Convert {
-        /// A file, or a URL such as nacos://HOST:PORT/DATA_ID
-        location: PathBuf,
+        #[command(flatten)]
+        source: Source,
     },
     /// Print the JSON Schema of livepool's own document
     Schema,
     /// Send one real message to each of a document's alert channels, and show each answer
     TestAlert {
-        /// A file, or a URL such as consul://HOST:PORT/KEY
-        location: PathBuf,
+        #[command(flatten)]
+        source: Source,
     },
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct Source {
+    /// A file, or a URL such as etcd://HOST:PORT/KEY or nacos://HOST:PORT/DATA_ID
+    pub location: PathBuf,
+    /// Read only this section of a service's own document, such as livepool or app.pools
+    #[arg(long, value_name = "PATH")]
+    pub section: Option<String>,
 }
 
 #[derive(Args)]
@@ -99,6 +108,9 @@ pub struct Demo {
     /// A file or a config centre's URL to follow [default: a temporary file]
     #[arg(long, value_name = "LOCATION")]
     pub config: Option<PathBuf>,
+    /// Read only this section of that document
+    #[arg(long, value_name = "PATH", requires = "config")]
+    pub section: Option<String>,
     /// Where to serve the page [default: 127.0.0.1:9898, or any port if that is taken]
     #[arg(long, value_name = "ADDR")]
     pub listen: Option<String>,

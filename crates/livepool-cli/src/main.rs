@@ -16,9 +16,9 @@ use std::error::Error;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use arguments::Command;
+use arguments::{Command, Source};
 use clap::{CommandFactory, Parser};
-use livepool::Document;
+use livepool::{ConfigError, Document};
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
@@ -82,20 +82,20 @@ fn run(command: Command, output: &mut String) -> Outcome {
         Command::Undo { pool, change } => {
             change.run(output, |it, query| change::undo(it, &pool, query))?
         }
-        Command::Check { location, json } if json => {
-            let document = Document::load(location);
+        Command::Check { source, json } if json => {
+            let document = load(source);
             *output = check::json(&document);
             document?;
         }
-        Command::Check { location, .. } => *output = check::text(&Document::load(location)?),
-        Command::Convert { location } => {
-            let document = Document::load(location)?;
+        Command::Check { source, .. } => *output = check::text(&load(source)?),
+        Command::Convert { source } => {
+            let document = load(source)?;
             eprint!("{}", check::warnings(&document));
             *output = document.to_toml();
         }
         Command::Schema => *output = Document::json_schema(),
-        Command::TestAlert { location } => {
-            let document = Document::load(location)?;
+        Command::TestAlert { source } => {
+            let document = load(source)?;
             eprint!("{}", check::warnings(&document));
             test_alert::run(&document, output)?;
         }
@@ -106,6 +106,13 @@ fn run(command: Command, output: &mut String) -> Outcome {
         }
     }
     Ok(())
+}
+
+fn load(Source { location, section }: Source) -> Result<Document, ConfigError> {
+    match section {
+        Some(section) => Document::load_section(location, &section),
+        None => Document::load(location),
+    }
 }
 
 /// clap repeats the argument at fault, and that may be a URL with a password.

@@ -20,13 +20,16 @@ pub struct Status {
     #[cfg_attr(feature = "schema", schemars(extend("format" = "date-time")))]
     pub time: String,
     pub access: Access,
+    /// Who is signed in, if the API is mounted behind a service's own sign-in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub actor: Option<String>,
     /// Null if the registry has no source.
     #[serde(deserialize_with = "nullable")]
     pub source: Option<Source>,
     pub warnings: Vec<String>,
 }
 
-/// What this request's token allows.
+/// What this request's token or actor allows.
 #[derive(Clone, Debug, Copy, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
@@ -227,7 +230,7 @@ pub struct Change {
     pub pool: String,
     #[cfg_attr(feature = "schema", schemars(extend("enum" = ["code", "document", "admin", "expiry"])))]
     pub origin: String,
-    /// The document's location, or the client's address.
+    /// The document's location, the client's address, or the actor's name.
     #[serde(deserialize_with = "nullable")]
     pub from: Option<String>,
     pub changes: Vec<ChangedSetting>,

@@ -74,6 +74,8 @@ mod tls;
 
 #[cfg(feature = "admin")]
 pub use admin::Admin;
+#[cfg(all(feature = "admin", feature = "tower"))]
+pub use admin::{Actor, AdminService};
 #[cfg(feature = "alerts")]
 pub use alert::{Alert, AlertChannel, AlertStatus, Alerts, ChannelStatus, DeliveryError};
 #[cfg(feature = "alerts")]
@@ -85,6 +87,8 @@ pub use member::State;
 #[cfg(feature = "config")]
 pub use open::RegistryBuilder;
 pub use pool::{Builder, Handle, Pool};
+#[cfg(feature = "config")]
+pub use registry::Subscription;
 #[cfg(feature = "config")]
 pub use registry::{ChangeRecord, Latency, Leftovers, Origin, RegisterError, Registry, Sample};
 pub use settings::{
@@ -105,5 +109,6 @@ pub use task::{Overflow, Panic, Reason, Rejected, Task, TaskError};
 #[doc = include_str!("../../../docs/metrics.md")]
 #[doc = include_str!("../../../docs/alerts.md")]
 #[doc = include_str!("../../../docs/admin.md")]
+#[doc = include_str!("../../../docs/host.md")]
 #[doc = include_str!("../../../docs/console.md")]
 mod manual {}

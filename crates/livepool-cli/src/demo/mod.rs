@@ -43,7 +43,10 @@ pub fn run(options: Demo) -> Outcome {
             (path, Some(folder))
         }
     };
-    let registry = Registry::open(&location)?;
+    let registry = match options.section {
+        Some(section) => Registry::builder(&location).section(section).open()?,
+        None => Registry::open(&location)?,
+    };
     if let Some(console) = &console {
         if location != Path::new(&console.location) {
             registry.report_to(&console.location)?;

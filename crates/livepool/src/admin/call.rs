@@ -1,6 +1,5 @@
 //! What a handler is given.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use http::request::Parts;
@@ -22,7 +21,8 @@ pub(super) struct Service {
 pub(super) struct Call<'a> {
     pub(super) service: &'a Service,
     pub(super) head: &'a Parts,
-    pub(super) client: IpAddr,
+    /// The client's address, or the actor's name.
+    pub(super) client: String,
     /// The path's `{name}`.
     pub(super) name: String,
     pub(super) query: Query,
@@ -32,6 +32,11 @@ pub(super) struct Call<'a> {
 impl Call<'_> {
     pub(super) fn monitor(&self) -> &Monitor {
         self.service.registry.monitor()
+    }
+
+    /// The name of the user whom the host signed in, if the server is mounted in one.
+    pub(super) fn actor(&self) -> Option<String> {
+        (!matches!(self.service.guard, Guard::Tokens(_))).then(|| self.client.clone())
     }
 
     pub(super) fn pool(&self) -> Result<Arc<Tracked>, Refusal> {

@@ -44,7 +44,7 @@ fn amend(call: &Call<'_>, edit: Edit) -> Result<Reply, Refusal> {
         edit,
         version: call.query.number("version")?,
         is_dry_run,
-        client: call.client.to_string(),
+        client: call.client.clone(),
     };
     let amended =
         call.service

@@ -1,15 +1,15 @@
 //! Who may ask for what.
 
-use std::io;
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 
-use http::header::{AUTHORIZATION, HOST, ORIGIN};
+use http::header::{HOST, ORIGIN};
 use http::request::Parts;
 use http::uri::Authority;
-use sha2::{Digest, Sha256};
-use subtle::ConstantTimeEq;
 
+#[cfg(feature = "tower")]
+use super::actor::Actor;
 use super::reply::Refusal;
+use super::tokens::Tokens;
 
 /// What a route needs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,44 +20,28 @@ pub(super) enum Need {
     Change,
 }
 
-pub(super) struct Guard {
-    /// The token is kept as a hash, so that a comparison takes the same time whatever the lengths.
-    token: Option<[u8; 32]>,
-    is_on_loopback: bool,
+pub(super) enum Guard {
+    /// The server has its own listener.
+    Tokens(Tokens),
+    /// It is mounted in the host's, whose sign-in gives each request an actor.
+    #[cfg(feature = "tower")]
+    Actors,
 }
 
 impl Guard {
-    pub(super) fn new(addresses: &[SocketAddr], token: &str) -> io::Result<Self> {
-        let token = Some(token.trim()).filter(|it| !it.is_empty());
-        let exposed = addresses
-            .iter()
-            .find(|it| !it.ip().to_canonical().is_loopback());
-        let cause = match (token, exposed) {
-            (None, Some(address)) => format!(
-                "{address} is not loopback, so the admin server needs a token; set LIVEPOOL_TOKEN"
-            ),
-            (Some(token), _) if !token.bytes().all(|it| it == b' ' || it.is_ascii_graphic()) => {
-                "the admin token must be visible ASCII, to fit in an HTTP header".into()
-            }
-            _ => {
-                return Ok(Self {
-                    token: token.map(|it| Sha256::digest(it).into()),
-                    is_on_loopback: exposed.is_none(),
-                });
-            }
-        };
-        Err(io::Error::new(io::ErrorKind::InvalidInput, cause))
-    }
-
     /// Keeps out the pages of other sites, which a browser lets reach loopback: under the other site's
     /// name (DNS rebinding), or under this server's.
     pub(super) fn check_site(&self, request: &Parts) -> Result<(), Refusal> {
-        let mut hosts = request.headers.get_all(HOST).iter();
-        let host = hosts.next().filter(|_| hosts.next().is_none());
-        let host = host.and_then(|it| it.to_str().ok()).unwrap_or_default();
-        if self.is_on_loopback && !names_loopback(host) {
-            let cause = "on loopback, the Host must be localhost or a loopback address";
-            return Err(Refusal::new(403, cause));
+        let host = host(request);
+        match self {
+            Self::Tokens(tokens) if tokens.is_on_loopback && !names_loopback(host) => {
+                let cause = "on loopback, the Host must be localhost or a loopback address";
+                return Err(Refusal::new(403, cause));
+            }
+            // No page can forge this header, and it still holds behind a proxy that rewrites `Host`.
+            #[cfg(feature = "tower")]
+            Self::Actors if fetch_site(request) == Some("same-origin") => return Ok(()),
+            _ => {}
         }
         let is_ours = |origin: &http::HeaderValue| {
             let site = origin.to_str().ok().and_then(|it| it.split_once("://"));
@@ -70,38 +54,43 @@ impl Guard {
     }
 
     pub(super) fn check(&self, request: &Parts, need: Need) -> Result<(), Refusal> {
-        // A request from another site's image or link has no Origin. That site cannot read the
-        // reply, but could still make the server do the work.
-        let site = request.headers.get("sec-fetch-site");
-        if need != Need::Nothing && site.is_some_and(|it| it == "cross-site") {
-            return Err(Refusal::new(403, "the request comes from another site"));
-        }
-        if need == Need::Nothing || need == Need::Read && self.is_on_loopback {
-            return Ok(());
-        }
-        let read_only =
-            "the server is read-only, since it was started with no token; set LIVEPOOL_TOKEN";
-        let token = self
-            .token
-            .as_ref()
-            .ok_or_else(|| Refusal::new(403, read_only))?;
-        let header = request
-            .headers
-            .get(AUTHORIZATION)
-            .and_then(|it| it.to_str().ok());
-        match header.and_then(|it| it.split_once(' ')) {
-            Some((scheme, given)) if scheme.eq_ignore_ascii_case("Bearer") => {
-                let is_right: bool = Sha256::digest(given.trim())[..].ct_eq(token).into();
-                is_right
-                    .then_some(())
-                    .ok_or_else(|| Refusal::new(401, "the token is wrong"))
+        match (self, need, fetch_site(request)) {
+            (_, Need::Nothing, _) => Ok(()),
+            // A request from another site's image or link has no Origin. That site cannot read the
+            // reply, but could still make the server do the work.
+            (.., Some("cross-site")) => {
+                Err(Refusal::new(403, "the request comes from another site"))
             }
-            _ => Err(Refusal::new(
-                401,
-                "this needs the header \"Authorization: Bearer TOKEN\"",
-            )),
+            (Self::Tokens(tokens), Need::Read, _) => tokens.check_read(request),
+            (Self::Tokens(tokens), Need::Change, _) => tokens.check_change(request),
+            // A browser sends the host's cookies from a sibling domain's pages, whatever `SameSite` says.
+            #[cfg(feature = "tower")]
+            (Self::Actors, _, Some("same-site")) => {
+                Err(Refusal::new(403, "the request comes from another origin"))
+            }
+            #[cfg(feature = "tower")]
+            (Self::Actors, ..) => match Actor::of(request)?.may_change || need == Need::Read {
+                true => Ok(()),
+                false => Err(Refusal::new(403, "a viewer cannot change anything")),
+            },
         }
     }
+}
+
+/// Returns the site that the request was sent to, or an empty text if that is unclear.
+fn host(request: &Parts) -> &str {
+    let mut hosts = request.headers.get_all(HOST).iter();
+    match (hosts.next(), hosts.next()) {
+        // HTTP/2 has it in the URI.
+        (None, _) => request.uri.authority().map_or("", Authority::as_str),
+        (Some(host), None) => host.to_str().unwrap_or_default(),
+        _ => "",
+    }
+}
+
+/// Returns what the browser says of the page that made the request.
+fn fetch_site(request: &Parts) -> Option<&str> {
+    request.headers.get("sec-fetch-site")?.to_str().ok()
 }
 
 /// Accepts any port, because a tunnel's port may differ from the server's.

@@ -1,12 +1,18 @@
-//! The HTTP API and its page. `server` has the connections, `guard` decides who may ask what, and
-//! `routes` finds the handler in `reads`, `changes`, `advice` or `page`. The replies are the types of
+//! The HTTP API and its page. A request comes through `server`, which has connections of its own, or
+//! through `mounted`, from the host's. `guard` decides who may ask what, and `routes` finds the
+//! handler in `reads`, `changes`, `advice` or `page`. The replies are the types of
 //! `livepool_messages::admin`, and `openapi` describes them.
 
+#[cfg(feature = "tower")]
+mod actor;
 mod advice;
+mod body;
 mod call;
 mod changes;
 mod form;
 mod guard;
+#[cfg(feature = "tower")]
+mod mounted;
 mod openapi;
 pub(crate) mod page;
 pub(crate) mod query;
@@ -14,14 +20,20 @@ mod reads;
 pub(crate) mod reply;
 mod routes;
 mod server;
+mod tokens;
 mod view;
 
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::thread::{self, JoinHandle};
 use std::{env, fmt, io};
 
+#[cfg(feature = "tower")]
+pub use actor::Actor;
 use call::Service;
 use guard::Guard;
+#[cfg(feature = "tower")]
+pub use mounted::AdminService;
+use tokens::Tokens;
 use tokio::sync::oneshot;
 
 use crate::registry::Registry;
@@ -47,14 +59,20 @@ impl Registry {
     /// ```
     ///
     /// A change needs the token in the variable `LIVEPOOL_TOKEN`, and without one the server is
-    /// read-only. On an address other than loopback, reads need the token too. There is no TLS.
+    /// read-only. On an address other than loopback, reads need that token or the one in
+    /// `LIVEPOOL_READ_TOKEN`, which cannot change anything. There is no TLS.
     ///
     /// # Errors
-    /// If it cannot listen there, if the address is not loopback and there is no token, or if the
-    /// token has a character that is not visible ASCII.
+    /// If it cannot listen there, if the address is not loopback and there is no token, if a
+    /// token has a character that is not visible ASCII, or if the two are the same.
     pub fn serve(&self, address: impl ToSocketAddrs) -> io::Result<Admin> {
-        let token = env::var_os("LIVEPOOL_TOKEN").unwrap_or_default();
-        self.serve_with_token(address, &token.to_string_lossy())
+        let [token, read_token] =
+            ["LIVEPOOL_TOKEN", "LIVEPOOL_READ_TOKEN"].map(|it| env::var_os(it).unwrap_or_default());
+        self.serve_with_tokens(
+            address,
+            &token.to_string_lossy(),
+            &read_token.to_string_lossy(),
+        )
     }
 
     /// [`serve`](Self::serve), with a token from code. An empty one is none.
@@ -62,8 +80,21 @@ impl Registry {
     /// # Errors
     /// As for `serve`.
     pub fn serve_with_token(&self, address: impl ToSocketAddrs, token: &str) -> io::Result<Admin> {
+        self.serve_with_tokens(address, token, "")
+    }
+
+    /// [`serve`](Self::serve), with both tokens from code. An empty one is none.
+    ///
+    /// # Errors
+    /// As for `serve`.
+    pub fn serve_with_tokens(
+        &self,
+        address: impl ToSocketAddrs,
+        token: &str,
+        read_token: &str,
+    ) -> io::Result<Admin> {
         let candidates = Vec::from_iter(address.to_socket_addrs()?);
-        let guard = Guard::new(&candidates, token)?;
+        let guard = Guard::Tokens(Tokens::new(&candidates, token, read_token)?);
         let listener = TcpListener::bind(&candidates[..]).map_err(|error| {
             let place = candidates.first().map(|it| format!(" on {it}"));
             let cause = format!("cannot listen{}: {error}", place.unwrap_or_default());

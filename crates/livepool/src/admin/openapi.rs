@@ -12,8 +12,8 @@ use super::guard::Need;
 use crate::settings::{self, Settings};
 use crate::stats::FIGURES;
 
-const REFUSALS: &str = "400 a bad parameter; 401 no token or a wrong one; \
-    403 a read-only server, or a foreign Host or Origin; 404 no such pool; \
+const REFUSALS: &str = "400 a bad parameter; 401 no token, a wrong one, or nobody signed in; \
+    403 a read-only server, token or user, or a foreign Host or Origin; 404 no such pool; \
     409 a stale version, or nothing to undo; 413 a body over 64 KiB; 422 invalid settings.";
 
 /// A route, apart from its handler.
@@ -57,7 +57,7 @@ pub(super) fn file<'a>(operations: impl Iterator<Item = &'a Operation>) -> Strin
         "info": {
             "title": "livepool admin API",
             "version": "1",
-            "description": "Reads need the token unless the server listens on loopback. Replies may gain fields.",
+            "description": "Reads need a token unless the server listens on loopback. Mounted in a service's own server, it has that one's sign-in instead. Replies may gain fields.",
         },
         "paths": paths,
         "components": {

@@ -9,18 +9,22 @@ macro_rules! assets {
 
 const ASSETS: &[(&str, &str)] = &assets![
     "alerts.js" "api.js" "app.js" "chart.js" "dialogs.js" "dom.js" "editor.js" "format.js" "history.js"
-    "icon.svg" "overview.js" "pool.js" "shell.js" "style.css"
+    "icon.svg" "overview.js" "pool.js" "shell.js" "start.js" "style.css"
 ];
 
-pub(super) fn index(_: &Call<'_>) -> Result<Reply, Refusal> {
-    Ok(Reply::new(
-        "text/html; charset=utf-8",
-        include_str!("page/index.html"),
-    ))
+/// `start.js` says why the page asks for its first files by a query.
+pub(super) fn index(call: &Call<'_>) -> Result<Reply, Refusal> {
+    let page = include_str!("page/index.html");
+    (call.query.text("asset"))
+        .map_or_else(|| Ok(Reply::new("text/html; charset=utf-8", page)), file)
 }
 
 pub(super) fn asset(call: &Call<'_>) -> Result<Reply, Refusal> {
-    let found = asset_among(&[], &call.name);
+    file(&call.name)
+}
+
+fn file(name: &str) -> Result<Reply, Refusal> {
+    let found = asset_among(&[], name);
     let (content_type, content) = found.ok_or_else(|| Refusal::new(404, "no such file"))?;
     Ok(Reply::new(content_type, content))
 }

@@ -38,6 +38,7 @@ pub(super) fn status(call: &Call<'_>) -> Result<Reply, Refusal> {
             Err(refusal) if refusal.status == 401 => Access::NeedsToken,
             Err(_) => Access::ReadOnly,
         },
+        actor: call.actor(),
         source: messages::source(monitor, &monitor.health()),
         warnings: call.service.registry.warnings(),
     }))

@@ -1,6 +1,5 @@
 //! The table of routes. Requests are dispatched from it, and the OpenAPI file is written from it.
 
-use std::net::IpAddr;
 use std::sync::LazyLock;
 
 use http::request::Parts;
@@ -15,8 +14,9 @@ use super::openapi::{self, Content, Operation, Parameter, json};
 use super::query::{Query, decode};
 use super::reply::{Refusal, Reply};
 use super::{advice, changes, page, reads};
+use crate::task::attempt;
 
-pub(super) type Handler = fn(&Call<'_>) -> Result<Reply, Refusal>;
+type Handler = fn(&Call<'_>) -> Result<Reply, Refusal>;
 
 struct Route {
     operation: Operation,
@@ -40,6 +40,11 @@ macro_rules! routes {
     };
 }
 
+const ASSET: Parameter = (
+    "asset",
+    "string",
+    "One of the page's files, in place of the page.",
+);
 const POOL: Parameter = ("pool", "string", "Only this pool's.");
 const LAST: Parameter = ("last", "integer", "Only this many of the latest.");
 const DRY_RUN: Parameter = (
@@ -59,7 +64,7 @@ const FOR: Parameter = (
 );
 
 static ROUTES: &[Route] = routes! {
-    page: GET "/" Nothing [] => page::index, Content::Text("text/html"),
+    page: GET "/" Nothing [ASSET] => page::index, Content::Text("text/html"),
         "The web page.";
     asset: GET "/assets/{name}" Nothing [] => page::asset, Content::Text("*/*"),
         "A script, style sheet or image of the page.";
@@ -91,13 +96,35 @@ static ROUTES: &[Route] = routes! {
         "Take back the latest change that has not been undone.";
 };
 
+/// A request that has a route and has passed the guard.
+pub(super) struct Admitted {
+    handler: Handler,
+    head: Parts,
+    client: String,
+    name: String,
+    query: Query,
+}
+
+impl Admitted {
+    /// Runs the handler, which may block.
+    pub(super) fn answer(self, service: &Service, body: Bytes) -> Result<Reply, Refusal> {
+        let call = Call {
+            service,
+            head: &self.head,
+            client: self.client,
+            name: self.name,
+            query: self.query,
+            body,
+        };
+        // A handler may panic, because a change runs the user's spawner and subscriber.
+        let reply = attempt(|| (self.handler)(&call));
+        reply.unwrap_or_else(|| Err(Refusal::new(500, "the request made the server panic")))
+    }
+}
+
 /// Finds the route and checks the request against the guard, before the body is read.
-pub(super) fn admit<'a>(
-    service: &'a Service,
-    head: &'a Parts,
-    client: IpAddr,
-) -> Result<(Handler, Call<'a>), Refusal> {
-    service.guard.check_site(head)?;
+pub(super) fn admit(service: &Service, head: Parts, client: String) -> Result<Admitted, Refusal> {
+    service.guard.check_site(&head)?;
     let method = if head.method == "HEAD" {
         "GET"
     } else {
@@ -116,17 +143,15 @@ pub(super) fn admit<'a>(
             false => Refusal::new(405, format!("this path takes {methods}")).allowing(methods),
         });
     };
-    service.guard.check(head, route.operation.need)?;
+    service.guard.check(&head, route.operation.need)?;
     let known = Vec::from_iter(route.operation.query.iter().map(|(name, ..)| *name));
-    let call = Call {
-        service,
+    Ok(Admitted {
+        handler: route.handler,
+        name: decode(name)?,
+        query: Query::of(&head, &known)?,
         head,
         client,
-        name: decode(name)?,
-        query: Query::of(head, &known)?,
-        body: Bytes::new(),
-    };
-    Ok((route.handler, call))
+    })
 }
 
 impl Route {

@@ -8,9 +8,9 @@ use std::sync::{Arc, OnceLock, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use http_body_util::Full;
 use hyper::Request;
-use hyper::body::{Body, Bytes, Incoming};
+use hyper::body::{Bytes, Incoming};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -22,12 +22,10 @@ use tokio::time::{sleep, timeout};
 
 use super::call::Service;
 use super::reply::{Refusal, Reply};
-use super::routes;
-use crate::task::attempt;
+use super::{body, routes};
 
 const MAX_CONNECTIONS: usize = 128;
-/// This limit applies to a request's headers, and again to its body.
-const MAX_BYTES: usize = 64 << 10;
+const MAX_HEADER_BYTES: usize = 64 << 10;
 /// Reads are refused while this many bytes of replies wait for their clients to take them.
 const MAX_UNREAD_BYTES: usize = 32 << 20;
 const READ_TIMEOUT: Duration = Duration::from_secs(5);
@@ -108,7 +106,7 @@ async fn serve(
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new())
         .header_read_timeout(READ_TIMEOUT);
-    http.max_buf_size(MAX_BYTES)
+    http.max_buf_size(MAX_HEADER_BYTES)
         .keep_alive(false)
         .half_close(true);
     let _ = http
@@ -131,35 +129,18 @@ async fn answer(
     unread: &Semaphore,
 ) -> Result<Reply, Refusal> {
     let (head, body) = request.into_parts();
-    let (handler, mut call) = routes::admit(service, &head, client)?;
-    call.body = read_body(body, MAX_BYTES, READ_TIMEOUT).await?;
+    let is_read = head.method.is_safe();
+    let admitted = routes::admit(service, head, client.to_string())?;
+    let late = |_| Refusal::new(408, "the body did not arrive in time");
+    let body = timeout(READ_TIMEOUT, body::read(body))
+        .await
+        .map_err(late)??;
     // A change has a small reply, and must get through.
-    if head.method.is_safe() && unread.available_permits() == 0 {
+    if is_read && unread.available_permits() == 0 {
         return Err(Refusal::new(
             503,
             "other clients have yet to read their replies; try again",
         ));
     }
-    // A handler may panic, because a change runs the user's spawner and subscriber.
-    let reply = attempt(|| handler(&call));
-    reply.unwrap_or_else(|| Err(Refusal::new(500, "the request made the server panic")))
-}
-
-async fn read_body(body: Incoming, most: usize, time: Duration) -> Result<Bytes, Refusal> {
-    let too_large = || {
-        let limit = match most >> 20 {
-            0 => format!("{} KiB", most >> 10),
-            mebibytes => format!("{mebibytes} MiB"),
-        };
-        Refusal::new(413, format!("the body is over the limit of {limit}"))
-    };
-    if body.size_hint().lower() > most as u64 {
-        return Err(too_large());
-    }
-    match timeout(time, Limited::new(body, most).collect()).await {
-        Ok(Ok(body)) => Ok(body.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-        Ok(Err(_)) => Err(Refusal::new(400, "the body was cut short")),
-        Err(_) => Err(Refusal::new(408, "the body did not arrive in time")),
-    }
+    admitted.answer(service, body)
 }

@@ -21,6 +21,7 @@ mod json;
 mod native;
 mod placeholder;
 mod schema;
+mod section;
 mod spelling;
 mod syntax;
 mod table;
@@ -29,6 +30,7 @@ mod value;
 pub(crate) use alerts::AlertSettings;
 pub use document::Document;
 pub use error::ConfigError;
+use error::Place;
 pub(crate) use error::{Problem, Quoted};
 #[cfg(feature = "__console_server")]
 pub(crate) use json::setting_json;
@@ -36,6 +38,7 @@ pub(crate) use json::setting_json;
 pub(crate) use json::task_json;
 pub(crate) use json::{settings_json, timestamp};
 use placeholder::Environment;
+pub(crate) use section::missing as missing_section;
 pub(crate) use spelling::closest;
 use syntax::Syntax;
 pub(crate) use syntax::decode;
@@ -68,6 +71,23 @@ impl Document {
         document.digest.replace(digest(&text));
         Ok(document)
     }
+
+    /// Reads a section of a host's document. Returns `None` if it has no such section.
+    pub(crate) fn parse_section(
+        name: &str,
+        section: &str,
+        bytes: &[u8],
+    ) -> Result<Option<Self>, ConfigError> {
+        let text = decode(bytes).map_err(|problem| problem.at(name))?;
+        let syntax = Syntax::of(name, &text);
+        // An error gets no excerpt, since its line may have the host's values too.
+        let mut document = section::read(section, syntax, &text, &Environment::of_process())
+            .map_err(|problem| excerpt::add_look_alike(problem, &text).at(name))?;
+        if let Some(document) = &mut document {
+            document.location = name.to_owned();
+        }
+        Ok(document)
+    }
 }
 
 /// Returns the hash by which an instance tells a console which text it runs.
@@ -90,9 +110,9 @@ fn read(syntax: Syntax, text: &str, environment: &Environment) -> Result<Documen
     match roots.as_slice() {
         [] => Err(native::empty()),
         [flat] if syntax == Syntax::Properties => {
-            native::read(&syntax::nest(flat, budget)?, environment)
+            native::read(&syntax::nest(flat, budget)?, Place::default(), environment)
         }
-        [root] => native::read(root, environment),
+        [root] => native::read(root, Place::default(), environment),
         [_, second, ..] => Err(Problem::new(
             "a second document starts here; livepool's own format has only one",
         )

@@ -17,9 +17,13 @@ pub(super) fn is_root_key(key: &str) -> bool {
     ROOT_KEYS.iter().any(|it| it.eq_ignore_ascii_case(first))
 }
 
-pub(super) fn read(root: &[Field], environment: &Environment) -> Result<Document, Problem> {
+pub(super) fn read(
+    root: &[Field],
+    heading: Place,
+    environment: &Environment,
+) -> Result<Document, Problem> {
     let resolver = Resolver::new(environment);
-    let root = known(root, Place::default(), &resolver, &ROOT_KEYS)?;
+    let root = known(root, heading, &resolver, &ROOT_KEYS)?;
     if root.fields.iter().all(|(key, ..)| *key == "$schema") {
         return Err(empty());
     }
@@ -111,7 +115,7 @@ fn known<'a>(
     resolver: &'a Resolver<'a>,
     keys: &[&'static str],
 ) -> Result<Table<'a>, Problem> {
-    let is_root = heading.path.is_empty();
+    let is_root = keys == ROOT_KEYS;
     Table::new(fields, heading, resolver, keys, |it| {
         advice(it, is_root, keys)
     })

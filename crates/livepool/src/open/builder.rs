@@ -9,7 +9,7 @@ use crate::source::{Access, Source};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Opens a [`Registry`] with credentials, TLS, several hosts, a cache or a fallback.
+/// Opens a [`Registry`] with a section, credentials, TLS, several hosts, a cache or a fallback.
 ///
 /// ```no_run
 /// let registry = livepool::Registry::builder("nacos://nacos-1,nacos-2/pools.yaml?group=ORDERS")
@@ -26,6 +26,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 pub struct RegistryBuilder {
     pub(super) target: Target,
     pub(super) access: Access,
+    pub(super) section: Option<String>,
     pub(super) cache_file: Option<PathBuf>,
     pub(super) fallback: Option<String>,
 }
@@ -56,9 +57,20 @@ impl RegistryBuilder {
         Self {
             target,
             access,
+            section: None,
             cache_file: None,
             fallback: None,
         }
+    }
+
+    /// Reads only this section of the document, which is then your program's own. Dots nest, so
+    /// `"app.livepool"` is the table `livepool` inside `app`.
+    ///
+    /// The rest is neither checked nor expanded, and none of it is shown, reported or cached. The
+    /// fleet console's documents have no sections, so a `console://` URL ignores this.
+    pub fn section(mut self, path: impl Into<String>) -> Self {
+        self.section = Some(path.into());
+        self
     }
 
     /// Sets the config centre's servers, each `HOST` or `HOST:PORT`. They are tried in order.
@@ -108,7 +120,8 @@ impl RegistryBuilder {
     }
 
     /// The text of a document to start from if neither the source nor the cache has a good one.
-    /// An empty text starts with no pools.
+    /// An empty text starts with no pools. A text that lacks the [`section`](Self::section) is read
+    /// whole.
     pub fn fallback(mut self, document: impl Into<String>) -> Self {
         self.fallback = Some(document.into());
         self
@@ -124,6 +137,7 @@ impl RegistryBuilder {
 impl fmt::Debug for RegistryBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("RegistryBuilder")
+            .field("section", &self.section)
             .field("cache_file", &self.cache_file)
             .field("timeout", &self.access.timeout)
             .finish_non_exhaustive()

@@ -1,6 +1,7 @@
 //! Wires a source and alerts to a registry.
 
 mod builder;
+mod loader;
 #[cfg(feature = "console")]
 mod report;
 
@@ -8,11 +9,12 @@ use std::path::Path;
 
 pub use builder::RegistryBuilder;
 use builder::Target;
+use loader::{Loader, parse_fallback, with_warning};
 
-use crate::config::{ConfigError, Document, MAX_BYTES, Problem, decode};
+use crate::config::{ConfigError, Document, MAX_BYTES, Problem};
 use crate::events;
 use crate::registry::Registry;
-use crate::source::{self, Access, Cache, Follower, Reading};
+use crate::source::{self, Access, Follower, Reading};
 
 impl Registry {
     /// A registry with no document.
@@ -62,9 +64,16 @@ impl Document {
     /// # Errors
     /// If it is invalid, or cannot be read within five seconds.
     pub fn load(location: impl AsRef<Path>) -> Result<Self, ConfigError> {
-        let builder = Registry::builder(location);
-        let (name, _, reading) = start(builder.target, builder.access)?;
-        parse(&name, &reading)
+        Registry::builder(location).load()
+    }
+
+    /// Like [`load`](Self::load), for one [section](RegistryBuilder::section) of a program's own
+    /// document.
+    ///
+    /// # Errors
+    /// As for `load`, or if there is no such section.
+    pub fn load_section(location: impl AsRef<Path>, section: &str) -> Result<Self, ConfigError> {
+        Registry::builder(location).section(section).load()
     }
 }
 
@@ -79,7 +88,9 @@ impl RegistryBuilder {
     /// start from.
     pub fn open(self) -> Result<Registry, ConfigError> {
         // The fallback is checked now, so that it is not found broken on the day that it is needed.
-        let fallback = self.fallback.as_deref().map(parse_fallback).transpose()?;
+        let fallback = (self.fallback.as_deref())
+            .map(|text| parse_fallback(self.section.as_deref(), text))
+            .transpose()?;
         #[cfg_attr(not(feature = "console"), allow(unused_mut))]
         let mut access = self.access;
         #[cfg(feature = "console")]
@@ -89,8 +100,7 @@ impl RegistryBuilder {
         };
         let (name, follower, first) = start(self.target, access)?;
         let registry = wired(name.clone(), Some(follower));
-        let cache = self.cache_file.map(|path| Cache::new(&path, &name));
-        let loader = Loader { name, cache };
+        let mut loader = Loader::new(name, self.section, self.cache_file.as_deref());
 
         if let Err(error) = loader.take(&registry, &first) {
             let stand_in = match (loader.cached(), fallback) {
@@ -110,46 +120,10 @@ impl RegistryBuilder {
         }
         Ok(registry)
     }
-}
 
-/// Loads a source's readings into the registry, and saves the good ones in the cache.
-struct Loader {
-    name: String,
-    cache: Option<Cache>,
-}
-
-impl Loader {
-    fn take(&self, registry: &Registry, reading: &Reading) -> Result<(), ConfigError> {
-        let loaded = registry.load(parse(&self.name, reading));
-        #[cfg(feature = "console")]
-        if let (Err(_), Ok(bytes)) = (&loaded, reading) {
-            (registry.monitor()).note_refusal(&String::from_utf8_lossy(bytes));
-        }
-        loaded?;
-        if let (Some(cache), Ok(bytes)) = (&self.cache, reading)
-            && let Ok(text) = decode(bytes)
-            && let Err(error) = cache.save(&text)
-        {
-            registry.warn(format!(
-                "cannot save the cache {}: {error}",
-                cache.path.display()
-            ));
-        }
-        Ok(())
-    }
-
-    fn cached(&self) -> Option<Result<Document, String>> {
-        let cache = self.cache.as_ref()?;
-        let path = cache.path.display();
-        let text = cache.load().map_err(|it| it.to_string());
-        let parse = |text| Document::parse(&self.name, text).map_err(|it| it.to_string());
-        Some(match text.and_then(parse) {
-            Ok(document) => Ok(with_warning(
-                document,
-                format!("in force is the copy cached in {path}"),
-            )),
-            Err(cause) => Err(format!("cannot use the cache {path}: {cause}")),
-        })
+    fn load(self) -> Result<Document, ConfigError> {
+        let (name, _, reading) = start(self.target, self.access)?;
+        Loader::new(name, self.section, None).parse(&reading)
     }
 }
 
@@ -166,29 +140,6 @@ fn start(target: Target, access: Access) -> Result<(String, Follower, Reading), 
         Problem::new(format!("cannot start a thread to follow it: {error}")).at(&name)
     })?;
     Ok((name, follower, first))
-}
-
-fn parse(name: &str, reading: &Reading) -> Result<Document, ConfigError> {
-    Document::parse(
-        name,
-        reading.as_ref().map_err(|it| Problem::new(it).at(name))?,
-    )
-}
-
-fn parse_fallback(text: &str) -> Result<Document, ConfigError> {
-    let document = match text.trim() {
-        "" => Document::empty("fallback"),
-        _ => Document::parse("fallback", text)?,
-    };
-    Ok(with_warning(
-        document,
-        "in force until the source has a good document".into(),
-    ))
-}
-
-fn with_warning(mut document: Document, warning: String) -> Document {
-    document.warn(warning);
-    document
 }
 
 fn report(loaded: Result<(), ConfigError>) {

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 use std::fmt;
+use std::sync::mpsc::Sender;
+use std::sync::{Arc, Weak};
 use std::time::SystemTime;
 
 use crate::config::Quoted;
@@ -47,7 +49,8 @@ pub enum Origin {
     Code,
     /// A new version of the document at this location.
     Document(String),
-    /// A request to the admin API from this address.
+    /// A request to the admin API from this address or, if it is mounted in the program's own
+    /// server, from the actor of this name.
     Admin(String),
     /// The end of a temporary override.
     Expiry,
@@ -65,9 +68,20 @@ impl fmt::Display for Origin {
 }
 
 #[derive(Default)]
-pub(crate) struct History(Mutex<VecDeque<ChangeRecord>>);
+pub(crate) struct History {
+    records: Mutex<VecDeque<ChangeRecord>>,
+    /// The subscriptions' queues. They are fed while `records` is locked, which keeps them in order.
+    queues: Mutex<Vec<Weak<Sender<ChangeRecord>>>>,
+}
 
 impl History {
+    /// Sends each later record to the queue, for as long as that exists.
+    pub(super) fn subscribe(&self, queue: &Arc<Sender<ChangeRecord>>) {
+        let mut queues = self.queues.lock();
+        queues.retain(|it| it.strong_count() > 0);
+        queues.push(Arc::downgrade(queue));
+    }
+
     pub(super) fn add(&self, origin: Origin, pool: &str, change: &Change) {
         self.add_undoing(origin, pool, change, None);
     }
@@ -82,12 +96,12 @@ impl History {
         undoes
             .into_iter()
             .for_each(|number| self.mark_undone(number));
-        let mut records = self.0.lock();
+        let mut records = self.records.lock();
         let number = records.back().map_or(1, |last| last.number + 1);
         if records.len() == KEPT {
             records.pop_front();
         }
-        records.push_back(ChangeRecord {
+        let record = ChangeRecord {
             number,
             time: SystemTime::now(),
             origin,
@@ -96,11 +110,20 @@ impl History {
             undoes,
             is_undone: false,
             is_sealed: false,
-        });
+        };
+        for queue in self.queues.lock().iter().filter_map(Weak::upgrade) {
+            let _ = queue.send(record.clone());
+        }
+        records.push_back(record);
     }
 
     pub(super) fn mark_undone(&self, number: u64) {
-        if let Some(record) = self.0.lock().iter_mut().rfind(|it| it.number == number) {
+        if let Some(record) = self
+            .records
+            .lock()
+            .iter_mut()
+            .rfind(|it| it.number == number)
+        {
             record.is_undone = true;
         }
     }
@@ -115,23 +138,23 @@ impl History {
                 && !it.is_sealed
                 && it.origin != Origin::Expiry
         };
-        self.0.lock().iter().rfind(is_undoable).cloned()
+        self.records.lock().iter().rfind(is_undoable).cloned()
     }
 
     /// Keeps the changes of a pool that has left from being undone on another that takes its name.
     pub(super) fn seal(&self, pool: &str) {
-        for record in self.0.lock().iter_mut().filter(|it| it.pool == pool) {
+        for record in self.records.lock().iter_mut().filter(|it| it.pool == pool) {
             record.is_sealed = true;
         }
     }
 
     pub(super) fn last_number(&self) -> u64 {
-        self.0.lock().back().map_or(0, |last| last.number)
+        self.records.lock().back().map_or(0, |last| last.number)
     }
 
     /// The records after that number.
     pub(crate) fn since(&self, number: u64) -> Vec<ChangeRecord> {
-        let records = self.0.lock();
+        let records = self.records.lock();
         let first = records.partition_point(|it| it.number <= number);
         records.range(first..).cloned().collect()
     }

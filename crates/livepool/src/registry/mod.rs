@@ -14,6 +14,7 @@ mod reporting;
 mod sample;
 mod sampler;
 mod shutdown;
+mod subscription;
 mod warnings;
 
 use std::any::Any;
@@ -28,6 +29,7 @@ pub use pools::RegisterError;
 pub(crate) use sample::Totals;
 pub use sample::{Latency, Sample};
 pub use shutdown::Leftovers;
+pub use subscription::Subscription;
 
 use crate::config::{ConfigError, Document};
 use crate::member::{Cause, Layered, Listener, Member};
@@ -162,7 +164,7 @@ impl Registry {
     }
 
     /// Calls `listener` with each new reading of the source, for as long as the registry lives.
-    pub(crate) fn follow(&self, listener: impl Fn(&Self, &Reading) + Send + 'static) {
+    pub(crate) fn follow(&self, mut listener: impl FnMut(&Self, &Reading) + Send + 'static) {
         let weak = Arc::downgrade(&self.shared);
         if let Some(follower) = &self.shared.follower {
             follower.report_to(move |reading| {

@@ -14,10 +14,11 @@ pub(crate) struct Cache {
     pub(crate) path: PathBuf,
     /// The source's name without its hosts, which may change while the document stays the same.
     source: String,
+    section: Option<String>,
 }
 
 impl Cache {
-    pub(crate) fn new(path: &Path, source: &str) -> Self {
+    pub(crate) fn new(path: &Path, source: &str, section: Option<String>) -> Self {
         let without_hosts = source.split_once("://").and_then(|(scheme, rest)| {
             let (_, key) = rest.split_once('/')?;
             Some(format!("{scheme}:{key}"))
@@ -25,15 +26,19 @@ impl Cache {
         Self {
             path: path::absolute(path).unwrap_or_else(|_| path.to_owned()),
             source: without_hosts.unwrap_or_else(|| source.to_owned()),
+            section,
         }
     }
 
-    pub(crate) fn load(&self) -> io::Result<String> {
+    pub(crate) fn load(&self) -> io::Result<CacheFile> {
         let saved: CacheFile = serde_json::from_slice(&self.read()?).map_err(|_| not_a_cache())?;
         if saved.source != self.source {
             return Err(io::Error::other("it was saved from another source"));
         }
-        Ok(saved.document)
+        if saved.section.is_some() && saved.section != self.section {
+            return Err(io::Error::other("it was saved from another section"));
+        }
+        Ok(saved)
     }
 
     /// Saves a document. Only the file's owner can read it, since a document may hold secrets.
@@ -48,6 +53,7 @@ impl Cache {
             format: FORMAT,
             source: self.source.clone(),
             document: document.into(),
+            section: self.section.clone(),
         };
         let mut file = NamedTempFile::new_in(folder)?;
         file.write_all(to_json(&saved).as_bytes())?;

@@ -38,6 +38,8 @@ export function setToken(token) {
   else storage.removeItem(TOKEN);
 }
 
+export const hasToken = () => Boolean(storage.getItem(TOKEN));
+
 /**
  * @param {string} method
  * @param {string} path
@@ -54,10 +56,15 @@ export async function request(method, path, query = {}, body = undefined) {
     headers: token ? { Authorization: `Bearer ${token}` } : {},
     body: typeof body === "object" ? JSON.stringify(body) : body,
     signal: AbortSignal.timeout(PATIENCE_MS),
+    redirect: "manual",
   });
-  const reply = await response.json();
-  if (!response.ok) throw new Refusal(response.status, reply.error);
-  return reply;
+  if (response.ok) return response.json();
+  const error = (await response.json().catch(() => null))?.error;
+  if (typeof error?.message === "string") throw new Refusal(response.status, error);
+  // The reply is from something in front of the server, such as a sign-in that has run out.
+  if (response.status === 401 || response.type === "opaqueredirect") throw new Refusal(401, { message: "You are not signed in.", key: null });
+  if (response.status === 403) throw new Refusal(403, { message: "You are not allowed to do that.", key: null });
+  throw new Error(`the reply has the status ${response.status}`);
 }
 
 /** @param {string} name */

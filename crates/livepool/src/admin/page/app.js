@@ -1,7 +1,7 @@
-// A service's page: its views, and its one token.
+// A service's page: its views, and the sign-in, which is by a token unless the service has its own.
 
 import { alertsView } from "./alerts.js";
-import { Refusal, request, setToken } from "./api.js";
+import { Refusal, hasToken, request, setToken } from "./api.js";
 import { askForToken } from "./dialogs.js";
 import { html, show } from "./dom.js";
 import { changesView } from "./history.js";
@@ -9,8 +9,8 @@ import { overview } from "./overview.js";
 import { poolView } from "./pool.js";
 import { banner, byId, refresh, start } from "./shell.js";
 
-/** @type {Status["access"] | null} */
-let access = null;
+let isSignedIn = false;
+let hasHostSignIn = false;
 
 async function signIn() {
   for (let token = await askForToken(false); token !== null; token = await askForToken(true)) {
@@ -25,15 +25,15 @@ async function signIn() {
   refresh();
 }
 
-/** @param {Status["access"]} granted */
-function showAccess(granted) {
-  access = granted;
-  show(byId("access"), access === "change" ? "Sign out" : "Sign in");
-  byId("access").hidden = access === "read_only";
+/** @param {Status["access"]} access */
+function showAccess(access) {
+  isSignedIn = access !== "needs_token" && hasToken();
+  show(byId("access"), isSignedIn ? "Sign out" : "Sign in");
+  byId("access").hidden = hasHostSignIn || (access === "read_only" && !isSignedIn);
 }
 
 byId("access").addEventListener("click", () => {
-  if (access !== "change") return signIn();
+  if (!isSignedIn) return signIn();
   setToken("");
   refresh();
 });
@@ -45,13 +45,18 @@ start({
   },
   /** @param {Status} status */
   showStatus(status) {
+    hasHostSignIn = typeof status.actor === "string";
     showAccess(status.access);
-    show(byId("identity"), status.service ? `${status.service} on ${status.instance}` : location.host);
+    const service = status.service ? `${status.service} on ${status.instance}` : location.host;
+    show(byId("identity"), hasHostSignIn ? `${service} · ${status.actor}` : service);
     banner("source", status.source?.error && `The last good settings stay in force. ${status.source.error}`);
   },
   locked() {
     showAccess("needs_token");
-    const button = html("button", { type: "button", class: "primary", click: signIn }, "Sign in");
-    return html("div", { class: "card empty" }, html("h1", {}, "This service needs its token"), button);
+    // A reload leads to the service's own sign-in.
+    const click = hasHostSignIn ? () => location.reload() : signIn;
+    const heading = hasHostSignIn ? "You are no longer signed in" : "This service needs its token";
+    const button = html("button", { type: "button", class: "primary", click }, "Sign in");
+    return html("div", { class: "card empty" }, html("h1", {}, heading), button);
   },
 });

@@ -24,7 +24,7 @@ declare namespace Api {
   type Sizing = { last_move: SizeMove | null };
   type Source = { error: string | null; failures: number; healthy: boolean; loaded: string | null; name: string };
   type Stats = { active: number; caller_ran: number; cancelled: number; completed: number; discarded: number; expired: number; longest_running_seconds: number; panicked: number; peak_threads: number; queued: number; recent_peak_threads: number; refused: number; rejected: number; run_timeouts: number; submitted: number; thread_failures: number; thread_limit: number; threads: number; waiting: number };
-  type Status = { access: Access; instance: string | null; livepool: string; service: string | null; source: Source | null; time: string; warnings: Array<string> };
+  type Status = { access: Access; actor?: string | null; instance: string | null; livepool: string; service: string | null; source: Source | null; time: string; warnings: Array<string> };
   type Task = { location: string; name: string | null; running_for_seconds: number };
   type Trend = { completed_rate: Array<number>; utilisation_percent: Array<number> };
   type Worker = { task: Task | null; thread: string };

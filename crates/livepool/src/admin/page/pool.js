@@ -175,7 +175,7 @@ export function poolView(name, signIn) {
       form.update(pool, { time: status.time, mayChange: status.access === "change" });
       show(
         access,
-        status.access === "read_only" && note("Read-only: the service was started with no token."),
+        status.access === "read_only" && note(status.actor == null ? "Read-only: the service has no token for changes, or yours only reads." : "Read-only: you are signed in as a viewer."),
         status.access === "needs_token" && html("button", { type: "button", click: signIn }, "Sign in to make changes"),
       );
       show(health, pill(pool.health.level, healthText(pool.health)));

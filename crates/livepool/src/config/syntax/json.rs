@@ -3,20 +3,24 @@
 use std::cell::Cell;
 use std::fmt;
 
-use serde_core::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_core::de::{
+    self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor,
+};
 use serde_json::value::RawValue;
 
 use super::tree::{Field, Fields, Lines, MAX_DEPTH, Node, refuse_duplicates, too_deep};
 use crate::config::Problem;
 use crate::config::budget::Budget;
 
-pub(super) fn parse(text: &str, budget: &Budget) -> Result<Fields, Problem> {
+/// Keys that lead away from the path `section` are left out.
+pub(super) fn parse(text: &str, section: &[&str], budget: &Budget) -> Result<Fields, Problem> {
     if text.trim().is_empty() {
         return Ok(Fields::default());
     }
     let refusal = Cell::new(None);
     let root = Value {
         text,
+        section,
         lines: &Lines::of(text),
         budget,
         refusal: &refusal,
@@ -42,6 +46,8 @@ pub(super) fn parse(text: &str, budget: &Budget) -> Result<Fields, Problem> {
 #[derive(Clone, Copy)]
 struct Value<'a> {
     text: &'a str,
+    /// The keys from this value to the section. There are none inside it.
+    section: &'a [&'a str],
     lines: &'a Lines<'a>,
     budget: &'a Budget,
     /// Carries our own error past serde's, which holds only a string.
@@ -65,8 +71,11 @@ impl Value<'_> {
         if self.depth == MAX_DEPTH {
             return Err(self.refuse(too_deep()));
         }
-        let depth = self.depth + 1;
-        Ok(Self { depth, ..self })
+        Ok(Self {
+            depth: self.depth + 1,
+            section: self.section.get(1..).unwrap_or_default(),
+            ..self
+        })
     }
 }
 
@@ -129,8 +138,15 @@ impl<'de> Visitor<'de> for Value<'_> {
         while let Some(raw) = table.next_key::<&RawValue>()? {
             let offset = raw.get().as_ptr().addr() - self.text.as_ptr().addr();
             let line = self.lines.at(offset);
-            let key: String = serde_json::from_str(raw.get())
-                .map_err(|_| self.refuse(Problem::new("a key has an invalid \\u escape")))?;
+            let key = serde_json::from_str::<String>(raw.get());
+            if let Some(wanted) = self.section.first()
+                && !key.as_ref().is_ok_and(|it| it.eq_ignore_ascii_case(wanted))
+            {
+                table.next_value::<IgnoredAny>()?;
+                continue;
+            }
+            let key =
+                key.map_err(|_| self.refuse(Problem::new("a key has an invalid \\u escape")))?;
             let key = self.check(self.budget.text(&key))?;
             let value = table.next_value_seed(Self { line, ..inner })?;
             self.check(self.budget.push(&mut fields, Field { key, line, value }))?;

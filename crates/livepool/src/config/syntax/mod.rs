@@ -79,11 +79,27 @@ impl Syntax {
     /// Returns the root table of each document that is not empty. YAML and `.properties` can hold
     /// several.
     pub(super) fn parse(self, text: &str, budget: &Budget) -> Result<Vec<Fields>, Problem> {
+        self.parse_for(&[], text, budget)
+    }
+
+    /// Works as [`parse`](Self::parse) does, for a reader of only the table at the path `section`.
+    /// Elsewhere the trees may be incomplete, and whatever the syntax allows is let through.
+    pub(super) fn parse_for(
+        self,
+        section: &[&str],
+        text: &str,
+        budget: &Budget,
+    ) -> Result<Vec<Fields>, Problem> {
         let mut documents = match self {
             Self::Toml => vec![toml::parse(text, budget)?],
-            Self::Yaml => yaml::parse(text, budget)?,
-            Self::Json => vec![json::parse(text, budget)?],
-            Self::Properties => properties::parse(text, budget)?,
+            Self::Yaml => yaml::parse(text, section.is_empty(), budget)?,
+            Self::Json => vec![json::parse(text, section, budget)?],
+            Self::Properties if section.is_empty() => properties::parse(text, section, budget)?,
+            Self::Properties => {
+                let documents = properties::parse(text, section, budget)?;
+                let nested = documents.iter().map(|flat| nest(flat, budget));
+                nested.collect::<Result<_, _>>()?
+            }
         };
         documents.retain(|fields| !fields.is_empty());
         Ok(documents)

@@ -8,7 +8,8 @@ use crate::config::budget::Budget;
 
 const BLANKS: [char; 3] = [' ', '\t', '\u{c}'];
 
-pub(super) fn parse(text: &str, budget: &Budget) -> Result<Vec<Fields>, Problem> {
+/// Keys that do not start with the path `section` are left out.
+pub(super) fn parse(text: &str, section: &[&str], budget: &Budget) -> Result<Vec<Fields>, Problem> {
     let (mut documents, mut fields) = (Vec::new(), Vec::new());
     let mut end_document = |fields: Vec<Field>| match fields.last().map(|it| it.line) {
         Some(line) => (budget.share(fields))
@@ -34,6 +35,11 @@ pub(super) fn parse(text: &str, budget: &Budget) -> Result<Vec<Fields>, Problem>
         }
         joined += part;
 
+        let mut parts = segments(split(&joined).0);
+        if !(section.iter()).all(|key| parts.next().is_some_and(|it| it.eq_ignore_ascii_case(key)))
+        {
+            continue;
+        }
         (field(&joined, line, budget))
             .and_then(|field| budget.push(&mut fields, field))
             .map_err(|it| it.on_line(line))?;

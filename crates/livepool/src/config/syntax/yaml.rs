@@ -19,9 +19,13 @@ const ANCHOR_BYTES: usize = map_entry::<(usize, Measured)>() + map_entry::<(Stri
 /// This noncharacter stands in for the `@` that opens a Maven token.
 const MASK: &str = "\u{fdd0}";
 
-pub(super) fn parse(text: &str, budget: &Budget) -> Result<Vec<Fields>, Problem> {
+/// Unless `is_strict`, valid YAML that livepool has no use for is let through, because it may be a
+/// host's. No part can be skipped, since an alias may refer to it. What a tree cannot hold becomes an
+/// empty key, which a reader refuses if it gets there, as it does a repeated key or a stray `<<`.
+pub(super) fn parse(text: &str, is_strict: bool, budget: &Budget) -> Result<Vec<Fields>, Problem> {
     let mut trees = Trees {
         budget,
+        is_strict,
         documents: Vec::new(),
         unfinished: Vec::new(),
         anchors: HashMap::new(),
@@ -91,6 +95,7 @@ struct Unfinished {
 
 struct Trees<'a> {
     budget: &'a Budget,
+    is_strict: bool,
     documents: Vec<Fields>,
     unfinished: Vec<Unfinished>,
     anchors: HashMap<usize, Measured>,
@@ -126,10 +131,14 @@ impl Trees<'_> {
                 )
             }
             Event::Alias { anchor_id, .. } => {
-                let anchored = self.anchors.get(&anchor_id).cloned();
-                let anchored = anchored.ok_or(Problem::new("an alias is inside its own anchor"))?;
-                self.aliased_bytes += anchored.bytes;
-                if self.aliased_bytes > MAX_ALIASED_BYTES {
+                let anchored = match self.anchors.get(&anchor_id) {
+                    Some(anchored) => anchored.clone(),
+                    None => {
+                        self.stand_in(Problem::new("an alias is inside its own anchor"), line)?
+                    }
+                };
+                self.aliased_bytes = self.aliased_bytes.saturating_add(anchored.bytes);
+                if self.is_strict && self.aliased_bytes > MAX_ALIASED_BYTES {
                     let limit = MAX_ALIASED_BYTES >> 20;
                     let cause = format!("aliases expand to over the limit of {limit} MiB");
                     return Err(Problem::new(cause));
@@ -143,8 +152,24 @@ impl Trees<'_> {
         }
     }
 
+    /// Refuses a node that a tree cannot hold, or returns a table with an empty key in its place.
+    fn stand_in(&self, problem: Problem, line: usize) -> Result<Measured, Problem> {
+        if self.is_strict {
+            return Err(problem);
+        }
+        let (mut fields, key, value) = (Vec::new(), self.budget.text("")?, Node::Null);
+        self.budget.push(&mut fields, Field { key, line, value })?;
+        Ok(Measured {
+            node: Node::Table(self.budget.share(fields)?),
+            bytes: NODE_BYTES,
+            // With any height, it could make the tables around it too deep in turn.
+            height: 0,
+        })
+    }
+
     fn start(&mut self, is_table: bool, anchor: usize, line: usize) -> Result<(), Problem> {
-        if self.unfinished.len() == MAX_DEPTH {
+        // The parser has a higher limit of its own.
+        if self.is_strict && self.unfinished.len() == MAX_DEPTH {
             return Err(too_deep());
         }
         self.unfinished.push(Unfinished {
@@ -159,12 +184,14 @@ impl Trees<'_> {
     fn end(&mut self) -> Result<(), Problem> {
         let ended = self.unfinished.pop().unwrap_or_default();
         let node = if ended.is_table {
-            refuse_duplicates(&ended.fields, self.budget)?;
-            Node::Table(merge(ended.fields, self.budget)?)
+            if self.is_strict {
+                refuse_duplicates(&ended.fields, self.budget)?;
+            }
+            Node::Table(merge(ended.fields, self.is_strict, self.budget)?)
         } else {
             Node::List(self.budget.share(ended.fields)?)
         };
-        let (bytes, height) = (ended.bytes + NODE_BYTES, ended.height + 1);
+        let (bytes, height) = (ended.bytes.saturating_add(NODE_BYTES), ended.height + 1);
         self.add(
             Measured {
                 node,
@@ -177,9 +204,9 @@ impl Trees<'_> {
     }
 
     /// Adds a finished node to its parent. An `anchor` of 0 means that the node has none.
-    fn add(&mut self, child: Measured, anchor: usize, line: usize) -> Result<(), Problem> {
+    fn add(&mut self, mut child: Measured, anchor: usize, line: usize) -> Result<(), Problem> {
         if self.unfinished.len() + child.height > MAX_DEPTH {
-            return Err(too_deep());
+            child = self.stand_in(too_deep(), line)?;
         }
         if anchor != 0 {
             self.budget.spend(ANCHOR_BYTES)?;
@@ -189,11 +216,12 @@ impl Trees<'_> {
             match child.node {
                 Node::Table(fields) => self.budget.push(&mut self.documents, fields)?,
                 Node::Null => {}
+                _ if !self.is_strict => {}
                 _ => return Err(Problem::new("expected keys with values").on_line(line)),
             }
             return Ok(());
         };
-        parent.bytes += child.bytes;
+        parent.bytes = parent.bytes.saturating_add(child.bytes);
         parent.height = parent.height.max(child.height);
         let (key, value) = match (child.node, parent.fields.last_mut()) {
             (value, Some(field)) if parent.awaits_value => {
@@ -203,6 +231,7 @@ impl Trees<'_> {
             (item, _) if !parent.is_table => (self.budget.text("")?, item),
             (Node::Text(key), _) => (key, Node::Null),
             (Node::Null, _) => (self.budget.text("null")?, Node::Null),
+            _ if !self.is_strict => (self.budget.text("")?, Node::Null),
             _ => return Err(Problem::new("a key must be plain text").on_line(line)),
         };
         parent.awaits_value = parent.is_table;
@@ -211,7 +240,7 @@ impl Trees<'_> {
 }
 
 /// Applies a merge key: replaces `<<` with those fields of its tables that are not there already.
-fn merge(mut fields: Vec<Field>, budget: &Budget) -> Result<Fields, Problem> {
+fn merge(mut fields: Vec<Field>, is_strict: bool, budget: &Budget) -> Result<Fields, Problem> {
     let Some(at) = fields.iter().position(|field| &*field.key == "<<") else {
         return budget.share(fields);
     };
@@ -224,8 +253,12 @@ fn merge(mut fields: Vec<Field>, budget: &Budget) -> Result<Fields, Problem> {
     budget.spend(fields.len() * KEY_BYTES)?;
     let mut keys: HashSet<_> = fields.iter().map(|field| field.key.clone()).collect();
     for table in tables {
-        let Node::Table(inherited) = &table.value else {
-            return Err(Problem::new("<< takes a table, or a list of them").on_line(table.line));
+        let inherited = match &table.value {
+            Node::Table(inherited) => inherited,
+            _ if !is_strict => std::slice::from_ref(&merged),
+            _ => {
+                return Err(Problem::new("<< takes a table, or a list of them").on_line(table.line));
+            }
         };
         for field in inherited.iter().filter(|it| keys.insert(it.key.clone())) {
             budget.spend(KEY_BYTES)?;
