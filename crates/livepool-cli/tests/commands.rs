@@ -186,3 +186,28 @@ fn test_alert_shows_each_answer_and_fails_if_one_does() {
     let (status, _, errors) = run(("a.toml", "[pools.a]"), &[], &["test-alert", "a.toml"]);
     assert!(status == 1 && errors.contains("has no channel"), "{errors}");
 }
+
+#[test]
+fn each_command_that_reads_a_document_takes_a_section() {
+    let file = (
+        "app.yaml",
+        "password: hunter2\napp:\n  pools:\n    pools: {a: {max_size: 7}}\n  bad: {pool: 1}\n",
+    );
+    let with = |command, section| run(file, &[], &[command, file.0, "--section", section]);
+    assert_eq!(with("convert", "app.pools").1, "[pools.a]\nmax_size = 7\n");
+    assert!(with("check", "app.pools").1.contains("\na  "));
+    assert!(with("test-alert", "app.pools").2.contains("has no channel"));
+    for command in ["check", "convert", "test-alert"] {
+        let error = "error: app.yaml:5: app.bad.pool: unknown key; did you mean \"pools\"?\n";
+        assert_eq!(with(command, "app.bad"), (1, String::new(), error.into()));
+    }
+    let demo = run(
+        file,
+        &[],
+        &["demo", "--config", file.0, "--section", "none"],
+    );
+    assert_eq!(
+        demo.2,
+        "error: app.yaml: the document has no section \"none\"\n"
+    );
+}

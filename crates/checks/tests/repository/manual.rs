@@ -59,6 +59,11 @@ fn every_sample_is_compiled_or_parsed() {
         for (language, text) in samples(&read(&page)) {
             let outcome: Result<(), Box<dyn std::error::Error>> = match language.as_str() {
                 "rust" | "rust,no_run" if doctests.contains(&name.replace('\\', "/")) => Ok(()),
+                // A host's own file, with livepool's settings as a section.
+                "toml" if text.contains("[livepool.") => {
+                    let builder = livepool::Registry::builder("absent").section("livepool");
+                    builder.fallback(&text).open().map(drop).map_err(Into::into)
+                }
                 "toml" => Draft::read("sample.toml", &text, |_, _| Ok(())).map(drop),
                 "json" => (text.parse::<serde_json::Value>().map(drop)).map_err(Into::into),
                 "sh" => binaries().into_iter().try_for_each(|binary| {

@@ -9,7 +9,7 @@ use crate::{BEARER, DOCUMENT, OPENAPI, Service, TOKEN};
 const BODY: &str = r#"{"max_size": 9}"#;
 
 /// Each route under `/api` or `/metrics` that reads, or each that changes.
-fn routes(changes: bool) -> Vec<String> {
+pub fn routes(changes: bool) -> Vec<String> {
     let paths = OPENAPI["paths"].as_object().unwrap().iter();
     let operations =
         paths.flat_map(|(path, item)| item.as_object().unwrap().iter().map(move |it| (path, it)));
@@ -151,5 +151,38 @@ fn another_sites_page_gets_nothing_even_with_the_token() {
             &format!("Origin: http://{host}"),
         ];
         assert_eq!(service.send("GET /", &headers, "").status, 200);
+    }
+}
+
+#[test]
+fn the_second_token_reads_and_changes_nothing() {
+    let (mut service, reader) = (Service::start(), "Authorization: Bearer peek");
+    for (address, token) in [
+        ("0.0.0.0:0", TOKEN),
+        ("0.0.0.0:0", ""),
+        ("127.0.0.1:0", TOKEN),
+    ] {
+        service.admin = (service.registry.serve_with_tokens(address, token, "peek")).unwrap();
+        for route in routes(false) {
+            assert_eq!(service.send(&route, &[reader], "").status, 200, "{route}");
+        }
+        for route in routes(true) {
+            let reply = service.send(&route, &[reader], BODY);
+            reply.assert_refused(403, "read-only");
+        }
+        let status = service.send("GET /api/v1/status", &[reader], "").json();
+        assert_eq!(status["access"], "read_only");
+        let wrong = service.send("GET /metrics", &["Authorization: Bearer peep"], "");
+        assert_eq!(wrong.status == 401, address == "0.0.0.0:0");
+    }
+    assert_eq!(service.sizes(), (2, 4));
+    service.ask("PATCH /api/v1/pools/a", BODY);
+    assert_eq!(service.sizes(), (2, 9));
+    for (token, words) in [(TOKEN, "must differ"), ("口令", "visible ASCII")] {
+        let error = (service
+            .registry
+            .serve_with_tokens("127.0.0.1:0", TOKEN, token))
+        .unwrap_err();
+        assert!(error.to_string().contains(words), "{error}");
     }
 }

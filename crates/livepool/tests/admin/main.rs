@@ -13,6 +13,8 @@ mod browser;
 mod changes;
 mod guards;
 mod limits;
+#[cfg(feature = "tower")]
+mod mounted;
 mod reads;
 
 use std::io::{Read, Write};

@@ -12,7 +12,9 @@ mod following;
 mod layers;
 mod members;
 mod samples;
+mod sections;
 mod shutdown;
+mod subscriptions;
 
 use file::File;
 use livepool::Pool;

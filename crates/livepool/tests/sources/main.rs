@@ -21,6 +21,8 @@ mod fakes;
 mod handshakes;
 mod protocols;
 mod pushing;
+#[cfg(feature = "console")]
+mod sections;
 #[cfg(feature = "nacos")]
 mod starting;
 mod suite;
