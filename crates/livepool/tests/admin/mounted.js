@@ -25,8 +25,8 @@ async function aViewerIsOfferedNoChange() {
   await see("#identity", "<b>bob");
   await see(".access", "signed in as a viewer");
   await see(".entries li:first-child", "alice");
-  assert.ok(!(await page.getByLabel("Max size").isEditable()));
-  for (const name of ["Apply", "Undo", "Sign in"]) assert.equal(await button(name).count(), 0, name);
+  assert.ok(await page.getByLabel("Max size").isDisabled());
+  for (const name of ["Undo", "Sign in", "Sign in to make changes"]) assert.equal(await button(name).count(), 0, name);
 }
 
 async function theEndOfASignInShowsHoweverTheHostSaysIt() {

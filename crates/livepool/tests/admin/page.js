@@ -98,6 +98,7 @@ async function theThemeFollowsTheSystemUntilItIsChosen() {
   assert.notEqual(await background(), light);
   await page.locator("#theme").click();
   await page.reload();
+  await see("#connection", "Live");
   assert.equal(await background(), light);
 }
 

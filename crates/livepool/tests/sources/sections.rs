@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use livepool::Registry;
 use serde_json::Value;
 
-use crate::support::PATIENCE;
+use crate::PATIENCE;
 use crate::web::{Response, Server};
 
 #[test]

@@ -29,7 +29,7 @@ async function signIn() {
 function showAccess(access) {
   isSignedIn = access !== "needs_token" && hasToken();
   show(byId("access"), isSignedIn ? "Sign out" : "Sign in");
-  byId("access").hidden = hasHostSignIn || (access === "read_only" && !isSignedIn);
+  byId("access").hidden = hasHostSignIn || (access !== "needs_token" && !isSignedIn);
 }
 
 byId("access").addEventListener("click", () => {
