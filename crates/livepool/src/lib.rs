@@ -54,6 +54,8 @@ pub mod for_console;
     feature = "nacos"
 ))]
 mod http;
+#[cfg(feature = "tower")]
+pub mod layer;
 mod limit;
 mod member;
 #[cfg(feature = "config")]

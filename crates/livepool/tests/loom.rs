@@ -5,6 +5,9 @@
 
 #![cfg(livepool_loom)]
 
+#[path = "limit/models.rs"]
+mod limit;
+
 use std::ops::Deref;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, mpsc};

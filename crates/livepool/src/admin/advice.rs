@@ -9,6 +9,7 @@ use super::call::Call;
 use super::reply::{Refusal, Reply};
 use crate::registry::{PoolView, Sample};
 use crate::sizing::advice::{Evidence, Second, advise};
+use crate::stats::Detail;
 use crate::sync::cpus;
 
 pub(super) fn advice(call: &Call<'_>) -> Result<Reply, Refusal> {
@@ -31,7 +32,8 @@ pub(super) fn advice(call: &Call<'_>) -> Result<Reply, Refusal> {
 }
 
 fn for_pool(pool: &PoolView, changed: Option<SystemTime>) -> AdvisedPool {
-    let samples = pool.tracked.samples(usize::MAX);
+    let mut samples = pool.tracked.samples(usize::MAX);
+    samples.retain(|it| it.detail > Detail::Nothing);
     let stale = samples.partition_point(|it| Some(it.time() - it.interval()) < changed);
     let evidence = Evidence {
         settings: &pool.now.settings,
@@ -53,16 +55,31 @@ fn for_pool(pool: &PoolView, changed: Option<SystemTime>) -> AdvisedPool {
 
 fn second(sample: &Sample) -> Second {
     let run_time = sample.run_time();
+    let mean = run_time.map_or(0.0, |it| it.mean.as_secs_f64());
+    // Little's law gives the mean number of holders.
+    let holders = sample.completed_rate() * mean;
+    let (threads, weight) = match sample.limit() {
+        Some(limit) if sample.detail < Detail::Threads => (
+            limit,
+            if holders > 0.0 {
+                sample.busy_threads() / holders
+            } else {
+                1.0
+            },
+        ),
+        _ => (sample.threads(), 1.0),
+    };
     Second {
         submitted: sample.submitted_rate(),
         completed: sample.completed_rate(),
         rejected: sample.rejected_rate(),
         expired: sample.expired_rate(),
         busy: sample.busy_threads(),
-        threads: sample.threads() as f64,
+        threads: threads as f64,
+        weight,
         queued: sample.queued() as f64,
         waiting: sample.waiting() as f64,
-        run_time: run_time.map_or(0.0, |it| it.mean.as_secs_f64()),
+        run_time: mean,
         slowest: run_time.map_or(Duration::ZERO, |it| it.p99),
         cpu_share: Some(sample.cpu_share.into()).filter(|it: &f64| it.is_finite()),
     }

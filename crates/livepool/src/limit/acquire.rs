@@ -69,14 +69,16 @@ impl Future for Acquire {
             Progress::Queued(permit) => (permit, None),
             Progress::Ended => panic!("`Acquire` was polled after it had ended"),
         };
-        match stage.unwrap_or_else(|| permit.shared.poll(permit.slot, Stage::Waiting, waker)) {
+        match stage.unwrap_or_else(|| permit.shared.poll(permit.slot, waker)) {
             Stage::Waiting => {
                 self.0 = Progress::Queued(permit);
                 Poll::Pending
             }
             Stage::Expired => Poll::Ready(Err(TaskError::Expired)),
             Stage::Cancelled => Poll::Ready(Err(TaskError::Cancelled)),
-            Stage::Granted | Stage::Held | Stage::Overdue => Poll::Ready(Ok(permit)),
+            Stage::Granted | Stage::Held | Stage::Overdue | Stage::Stopped => {
+                Poll::Ready(Ok(permit))
+            }
         }
     }
 }
@@ -130,17 +132,27 @@ impl Permit {
     }
 
     /// Whether the pending work under this permit is to be dropped, which marks it as failed. If it
-    /// is not, `waker` is woken when it comes to be.
+    /// is not, `waker` is woken when it comes to be, even if that takes a change of settings.
     #[inline]
-    pub(crate) fn poll_timed_out(&mut self, waker: &Waker) -> bool {
-        let has_timed_out = self.shared.stops_overruns.load(Relaxed)
-            && self.shared.poll(self.slot, Stage::Held, waker) == Stage::Overdue;
+    pub(crate) fn poll_timed_out(&mut self, waker: &Waker, last: &mut LastWaker) -> bool {
+        // The limit keeps a clone of the last waker, so no other can have the same address.
+        let address = Some((
+            waker.data().addr(),
+            std::ptr::from_ref(waker.vtable()).addr(),
+        ));
+        let is_new = std::mem::replace(&mut last.0, address) != address;
+        let has_timed_out = (is_new || self.shared.may_stop.load(Relaxed))
+            && self.shared.poll(self.slot, waker) == Stage::Stopped;
         if has_timed_out {
             self.mark_failed();
         }
         has_timed_out
     }
 }
+
+/// Which waker the work under a permit has left with the limit, so that most polls take no lock.
+#[derive(Default)]
+pub(crate) struct LastWaker(Option<(usize, usize)>);
 
 impl Drop for Permit {
     #[inline]

@@ -51,6 +51,8 @@ pub(super) enum Stage {
     Held,
     /// It is held, and has been counted as past the run timeout.
     Overdue,
+    /// It is overdue, and has been told to stop.
+    Stopped,
     Expired,
     Cancelled,
 }
@@ -249,7 +251,7 @@ impl Ledger {
     ) -> Option<Waker> {
         let request = self.requests.remove(slot);
         match request.stage {
-            Stage::Held | Stage::Overdue => {
+            Stage::Held | Stage::Overdue | Stage::Stopped => {
                 self.give_back(request.terms.weight, now);
                 self.complete(&request, outcome, now, effects);
             }
@@ -301,17 +303,27 @@ impl Ledger {
     }
 
     /// Counts each holder that has newly passed the run timeout, and returns when the next one will.
-    pub(super) fn find_overruns(&mut self, now: Nanos, effects: &mut Effects) -> Option<Nanos> {
+    /// With `stop`, every holder that is past it is told to stop.
+    pub(super) fn find_overruns(
+        &mut self,
+        now: Nanos,
+        stop: bool,
+        effects: &mut Effects,
+    ) -> Option<Nanos> {
         let timeout = self.run_timeout?;
-        let held = self.requests.iter().filter(|it| it.1.stage == Stage::Held);
+        let is_watched =
+            |it: &Request| it.stage == Stage::Held || stop && it.stage == Stage::Overdue;
+        let held = self.requests.iter().filter(|(_, it)| is_watched(it));
         let due = held.map(|(slot, it)| (slot, it.since.latest().saturating_add(timeout)));
         let (past, future): (Vec<_>, Vec<_>) = due.partition(|(_, time)| *time < now);
         for (slot, _) in past {
             let request = &mut self.requests[slot];
-            request.stage = Stage::Overdue;
-            effects.wake(request.waker.take());
-            effects.report(request.describe(now));
-            self.counts.run_timeouts += 1;
+            if request.stage == Stage::Held {
+                effects.report(request.describe(now));
+                self.counts.run_timeouts += 1;
+            }
+            request.stage = if stop { Stage::Stopped } else { Stage::Overdue };
+            effects.wake(request.waker.take_if(|_| stop));
         }
         future.into_iter().map(|(_, time)| time).min()
     }
@@ -320,7 +332,7 @@ impl Ledger {
     pub(super) fn holders(&self, most: usize, now: Nanos) -> Vec<RunningTask> {
         let requests = self.requests.iter().map(|(_, request)| request);
         let is_out =
-            |it: &&Request| matches!(it.stage, Stage::Granted | Stage::Held | Stage::Overdue);
+            |it: &&Request| !matches!(it.stage, Stage::Waiting | Stage::Expired | Stage::Cancelled);
         let mut holders = Vec::from_iter(requests.filter(is_out));
         let age = |it: &&Request| (it.since.time(), it.number);
         if holders.len() > most {

@@ -35,6 +35,8 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
+#[cfg(feature = "tower")]
+pub(crate) use acquire::LastWaker;
 pub use acquire::{Acquire, Permit};
 pub use builder::LimitBuilder;
 use ledger::Terms;

@@ -22,8 +22,8 @@ pub(super) struct Shared {
     pub(super) timer: Timer,
     /// A hint that the next request will have to wait, so that it comes with its waker.
     is_full: AtomicBool,
-    /// Whether futures are dropped at the run timeout.
-    pub(super) stops_overruns: AtomicBool,
+    /// False for as long as no holder can have been told to stop at the run timeout.
+    pub(super) may_stop: AtomicBool,
     pub(super) guarded: Mutex<Guarded>,
     /// Tells of termination, and of work for the maintenance thread.
     pub(super) changed: Condvar,
@@ -43,7 +43,7 @@ impl Shared {
             this: Weak::clone(this),
             timer: Timer::for_new_pool(crate::os::nice()),
             is_full: AtomicBool::new(false),
-            stops_overruns: AtomicBool::new(false),
+            may_stop: AtomicBool::new(false),
             guarded: Mutex::new(Guarded {
                 ledger: Ledger::new(),
                 timing: Timing::default(),
@@ -80,10 +80,10 @@ impl Shared {
         Ok(arrival)
     }
 
-    /// Returns a request's stage, and claims its permit if that has been granted. While the stage
-    /// is `pending`, `waker` is woken when it changes.
+    /// Returns a request's stage, and claims its permit if that has been granted. `waker` is woken
+    /// when a waiting request leaves the queue, or a holder is told to stop.
     #[inline]
-    pub(super) fn poll(&self, slot: usize, pending: Stage, waker: &Waker) -> Stage {
+    pub(super) fn poll(&self, slot: usize, waker: &Waker) -> Stage {
         let mut spare = None;
         loop {
             let mut guarded = self.guarded.lock();
@@ -95,7 +95,8 @@ impl Shared {
                 return Stage::Held;
             }
             let held = guarded.ledger.waker(slot);
-            if stage != pending || held.as_ref().is_some_and(|it| it.will_wake(waker)) {
+            let may_change = matches!(stage, Stage::Waiting | Stage::Held | Stage::Overdue);
+            if !may_change || held.as_ref().is_some_and(|it| it.will_wake(waker)) {
                 return stage;
             } else if spare.is_some() {
                 // The waker that this replaces is dropped after the guard (rule 3).
@@ -123,11 +124,8 @@ impl Shared {
     }
 
     pub(super) fn is_told_to_stop(&self, slot: usize) -> bool {
-        let Guarded {
-            ledger, settings, ..
-        } = &*self.guarded.lock();
-        ledger.state == State::Stop
-            || settings.stop_on_run_timeout && ledger.stage(slot) == Stage::Overdue
+        let ledger = &self.guarded.lock().ledger;
+        ledger.state == State::Stop || ledger.stage(slot) == Stage::Stopped
     }
 
     pub(super) fn shut_down(&self, state: State) {
@@ -221,8 +219,8 @@ impl Member for Shared {
         let limit = Sizing::follow(&mut guarded.sizing, &settings);
         guarded.ledger.configure(&settings, limit);
         guarded.timing.follow(&settings);
-        let stops = settings.stop_on_run_timeout && settings.run_timeout.is_some();
-        self.stops_overruns.store(stops, Relaxed);
+        self.may_stop
+            .fetch_or(settings.stop_on_run_timeout, Relaxed);
         std::mem::replace(&mut guarded.settings, settings)
     }
 

@@ -6,7 +6,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
 
-use super::acquire::{Acquire, Permit};
+use super::acquire::{Acquire, LastWaker, Permit};
 use super::ledger::Terms;
 use super::shared::Shared;
 use crate::task::{TaskError, catch};
@@ -101,7 +101,7 @@ async fn run<F: Future>(
     work: F,
     is_failure: fn(&F::Output) -> bool,
 ) -> Result<F::Output, TaskError> {
-    let mut permit = acquire.await?;
+    let (mut permit, mut last_waker) = (acquire.await?, LastWaker::default());
     // Locals drop in reverse, so the work has let go of what it holds before the permit is back.
     let mut work = pin!(work);
     poll_fn(|context| match catch(|| work.as_mut().poll(context)) {
@@ -111,7 +111,7 @@ async fn run<F: Future>(
             }
             Poll::Ready(Ok(output))
         }
-        Ok(Poll::Pending) if permit.poll_timed_out(context.waker()) => {
+        Ok(Poll::Pending) if permit.poll_timed_out(context.waker(), &mut last_waker) => {
             Poll::Ready(Err(TaskError::TimedOut))
         }
         Ok(Poll::Pending) => Poll::Pending,

@@ -72,7 +72,7 @@ impl Shared {
         ledger.grant(Stamp::at(now), &mut effects);
         if timing.next_overrun.is_some_and(|it| it <= now) {
             let rest = (ledger.permits + ledger.queued()) as Nanos * REST_PER_REQUEST;
-            let next = ledger.find_overruns(now, &mut effects);
+            let next = ledger.find_overruns(now, settings.stop_on_run_timeout, &mut effects);
             timing.next_overrun = next.map(|it| it.max(now + rest));
         }
         self.publish(ledger);

@@ -1,9 +1,11 @@
-//! Recommends settings, with reasons, from a pool's recent samples.
+//! Recommends settings, with reasons, from the recent samples of a pool or a limit.
 
 use std::time::Duration;
 
 use super::size_for;
-use crate::settings::{Capacity, Growth, MAX_THREADS, Rejection, Setting, Settings};
+use crate::settings::{
+    Capacity, Growth, Kind, MAX_THREADS, MAX_WEIGHT, Rejection, Setting, Settings,
+};
 use crate::stats::RunningTask;
 
 const LEAST_SECONDS: usize = 3;
@@ -19,7 +21,10 @@ pub(crate) struct Second {
     pub(crate) rejected: f64,
     pub(crate) expired: f64,
     pub(crate) busy: f64,
+    /// The capacity that there was: a pool's threads, or the size of anything else.
     pub(crate) threads: f64,
+    /// How much of it the mean task held.
+    pub(crate) weight: f64,
     pub(crate) queued: f64,
     /// Submitters that wait for room.
     pub(crate) waiting: f64,
@@ -72,6 +77,10 @@ impl Means<'_> {
         self.of(|it| it.run_time * it.completed) / self.throughput()
     }
 
+    fn weight(self) -> f64 {
+        (self.of(|it| it.weight * it.completed) / self.throughput()).max(1.0)
+    }
+
     /// Returns the mean number of tasks that are in the queue or waiting for room in it.
     fn backlog(self) -> f64 {
         self.of(|it| it.queued + it.waiting)
@@ -84,7 +93,8 @@ impl Means<'_> {
 
     /// A queue counts as saturation only if threads are busy, since tasks may wait for a delay or a key.
     fn is_saturated(self) -> bool {
-        let is_queueing = self.of(|it| it.queued) >= f64::max(1.0, 0.5 * self.busy());
+        let is_queueing =
+            self.of(|it| it.queued) >= f64::max(1.0, 0.5 * self.busy() / self.weight());
         let is_losing = self.of(|it| it.rejected + it.expired) > 0.0;
         is_losing
             || self.keeps_submitters_waiting()
@@ -112,7 +122,10 @@ pub(crate) fn advise(evidence: &Evidence<'_>) -> Vec<Advice> {
     let all = Vec::from_iter(evidence.seconds);
     let current = &all[all.len() - evidence.since_change..];
     let latest = Means(&current[current.len().saturating_sub(LATEST_SECONDS)..]);
-    let mut found = Vec::from_iter(evidence.stuck());
+    if evidence.settings.kind() == Kind::External {
+        return vec![external(latest)];
+    }
+    let (mut found, unit) = (Vec::from_iter(evidence.stuck()), evidence.unit());
     if current.len() < LEAST_SECONDS || Means(current).tasks() < LEAST_TASKS {
         let text = format!(
             "There is too little evidence: that takes {LEAST_SECONDS} s and {LEAST_TASKS} completed tasks \
@@ -146,14 +159,39 @@ pub(crate) fn advise(evidence: &Evidence<'_>) -> Vec<Advice> {
             evidence.settings.max_size,
         );
         let text = format!(
-            "Nothing to change: {rate:.0} tasks a second keep {busy:.1} of at most {max} threads busy."
+            "Nothing to change: {rate:.0} tasks a second keep {busy:.1} of at most {max} {unit}s busy."
         );
         found.push(advice("fine", text, Vec::new()));
     }
     found
 }
 
+/// An external pool says nothing of its tasks, so there is no size to work out for it.
+fn external(latest: Means<'_>) -> Advice {
+    let (busy, size, queued) = (latest.busy(), latest.of(|it| it.threads), latest.backlog());
+    let said = format!("On average {busy:.1} of its {size:.0} slots are in use");
+    let (kind, text) = if latest.0.len() < LEAST_SECONDS {
+        let text =
+            format!("There is too little evidence: that takes {LEAST_SECONDS} s of figures.");
+        ("too_little_evidence", text)
+    } else if busy >= 0.85 * size {
+        let waiting = (queued >= 1.0).then(|| format!(", and {queued:.0} callers wait"));
+        let next = "A limit in front of it would measure their waits, and could find a size";
+        (
+            "saturated",
+            format!("{said}{}. {next}.", waiting.unwrap_or_default()),
+        )
+    } else {
+        ("fine", format!("{said}, so there is nothing to change."))
+    };
+    advice(kind, text, Vec::new())
+}
+
 impl Evidence<'_> {
+    fn unit(&self) -> &'static str {
+        self.settings.kind().unit()
+    }
+
     fn stuck(&self) -> Option<Advice> {
         let (task, settings) = (self.longest?, self.settings);
         // The median is used so that stuck tasks that have ended do not raise the usual run time.
@@ -174,8 +212,9 @@ impl Evidence<'_> {
             time(limit.as_secs_f64()),
         );
         let said = format!(
-            "A task from {} has run for {running_for}, past {limit_text}, and holds its thread.",
-            task.location
+            "A task from {} has run for {running_for}, past {limit_text}, and holds its {}.",
+            task.location,
+            self.unit()
         );
         if usual.or(settings.run_timeout).is_none() {
             return Some(advice(
@@ -184,19 +223,24 @@ impl Evidence<'_> {
                 Vec::new(),
             ));
         }
+        let check = match settings.kind() {
+            Kind::Threads => "check stop_requested()",
+            _ => "be under run or a layer, or check Permit::stop_requested()",
+        };
         Some(
             match settings.stop_on_run_timeout && settings.run_timeout.is_some() {
                 true => advice(
                     "stuck",
-                    said + " It has been asked to stop; have it check stop_requested().",
+                    format!("{said} It has been asked to stop; have it {check}."),
                     Vec::new(),
                 ),
                 false => {
                     let timeout = settings
                         .run_timeout
                         .unwrap_or(Duration::from_secs(limit.as_secs()));
-                    let text = said
-                        + " Have the run timeout ask such tasks to stop; they must check stop_requested().";
+                    let text = format!(
+                        "{said} Have the run timeout ask such tasks to stop; they must {check}."
+                    );
                     advice(
                         "stuck",
                         text,
@@ -210,9 +254,9 @@ impl Evidence<'_> {
         )
     }
 
-    /// Returns the settings that cap the pool at `threads`, with the core size if that is higher.
+    /// Returns the settings that cap the pool at `threads`, with its floor if that is higher.
     fn at_most(&self, threads: usize) -> Vec<Setting> {
-        let core = (self.settings.core_size > threads).then_some(Setting::CoreSize(threads));
+        let core = (self.settings.floor() > threads).then(|| self.settings.floor_of(threads));
         core.into_iter()
             .chain([Setting::MaxSize(threads)])
             .collect()
@@ -260,13 +304,14 @@ impl Evidence<'_> {
             lighter.run_time(),
             latest.run_time(),
         );
-        let enough = (1.1 * latest.throughput().max(lighter.throughput()) * quick).ceil() as usize;
+        let (rate, unit) = (latest.throughput().max(lighter.throughput()), self.unit());
+        let enough = (1.1 * rate * quick * latest.weight()).ceil() as usize;
         if slow < 1.5 * quick || many < 1.4 * enough as f64 {
             return None;
         }
         let text = format!(
-            "Run time rises with concurrency, from {} on {few:.1} threads to {} on {many:.1}, so tasks are \
-             queueing downstream and more threads will not help. Lower max_size to {enough}, unless the \
+            "Run time rises with concurrency, from {} on {few:.1} {unit}s to {} on {many:.1}, so tasks are \
+             queueing downstream and more {unit}s will not help. Lower max_size to {enough}, unless the \
              downstream has just become slower.",
             time(quick),
             time(slow)
@@ -294,17 +339,26 @@ impl Evidence<'_> {
             });
         }
         let (arrivals, run_time) = (latest.of(|it| it.submitted), latest.run_time());
+        let (weight, unit) = (latest.weight(), self.unit());
         // Submitters that wait, or that wait for results, arrive only as fast as tasks end.
         let is_held_back = arrivals < 1.05 * latest.throughput() && latest.busy() > 0.95 * threads;
         let wanted = if is_held_back {
             2 * max
         } else {
-            size_for(arrivals * run_time).max(max + max.div_ceil(4))
+            ((size_for(arrivals * run_time) as f64 * weight) as usize).max(max + max.div_ceil(4))
         };
-        let wanted = Some(wanted.min(MAX_THREADS)).filter(|it| *it > max)?;
+        let largest = if settings.kind() == Kind::Threads {
+            MAX_THREADS
+        } else {
+            MAX_WEIGHT
+        };
+        let wanted = Some(wanted.min(largest)).filter(|it| *it > max)?;
         let need = match is_held_back {
             true => "submitters seem held back, so the real demand may be more".into(),
-            false => format!("that needs {:.1} threads on average", arrivals * run_time),
+            false => format!(
+                "that needs {:.1} {unit}s on average",
+                arrivals * run_time * weight
+            ),
         };
         let sizes = if is_queue_first {
             "core_size and max_size"
@@ -312,7 +366,7 @@ impl Evidence<'_> {
             "max_size"
         };
         let text = format!(
-            "Too few threads: {arrivals:.0} tasks arrive a second and each takes {}; {need}, and it has {max}. \
+            "Too few {unit}s: {arrivals:.0} tasks arrive a second and each takes {}; {need}, and it has {max}. \
              Raise {sizes} to {wanted}.",
             time(run_time)
         );
@@ -331,15 +385,20 @@ impl Evidence<'_> {
             latest.of(|it| it.threads),
             latest.of(|it| it.rejected + it.expired),
         );
-        let cause = if busy < 0.5 * threads {
+        let (unit, is_limit) = (self.unit(), self.settings.kind() == Kind::Limit);
+        let cause = if busy < 0.5 * threads && is_limit {
+            "Permits are to spare, so look at heavy requests, and bursts that exceed queue_capacity."
+        } else if busy < 0.5 * threads {
             "Threads are to spare, so look at keys, delays, and bursts that exceed queue_capacity."
         } else if self.settings.growth == Growth::Auto && latest.throughput() > 0.0 {
             "The pool chooses its own limit, and its last move says why it is no higher."
+        } else if is_limit {
+            "Look at who holds its permits."
         } else {
             "Look at what its threads are running."
         };
         let text = format!(
-            "It is saturated: {:.0} tasks wait, {lost:.0} a second are lost, and {busy:.1} of {threads:.0} threads are busy. {cause}",
+            "It is saturated: {:.0} tasks wait, {lost:.0} a second are lost, and {busy:.1} of {threads:.0} {unit}s are busy. {cause}",
             latest.backlog()
         );
         advice("saturated", text, Vec::new())

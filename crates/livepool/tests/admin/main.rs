@@ -12,6 +12,7 @@ mod advice;
 mod browser;
 mod changes;
 mod guards;
+mod kinds;
 mod limits;
 #[cfg(feature = "tower")]
 mod mounted;

@@ -126,11 +126,11 @@ fn what_has_no_counterpart_is_named() {
     );
     let adapter = [
         "a.yml:1: dynamictp: declares no pools",
-        "a.yml:2: dynamictp.tomcatTp: ignored",
+        "a.yml:2: dynamictp.tomcatTp: ignored: a Rust server has no thread for each request; in livepool's own format, write [limits.http] with max_size = 200,",
     ];
     assert_warns(
         "a.yml",
-        "dynamictp:\n  tomcatTp: {corePoolSize: 9}",
+        "dynamictp:\n  tomcatTp: {corePoolSize: 9, maximum-pool-size: 200}",
         &adapter,
     );
 }

@@ -8,8 +8,10 @@ mod file;
 mod support;
 
 mod documents;
+mod externals;
 mod following;
 mod layers;
+mod limits;
 mod members;
 mod samples;
 mod sections;
