@@ -41,8 +41,8 @@ pub fn pool_row(pool: &Pool) -> [String; 12] {
         },
         format!("{}/{}", stats.queued, plain(pool.queue_capacity())),
         plain(stats.waiting),
-        rate(recent.map(|it| it.completed_rate)),
-        rate(recent.map(|it| it.rejected_rate)),
+        rate(recent.and_then(|it| it.completed_rate)),
+        rate(recent.and_then(|it| it.rejected_rate)),
         duration(recent.and_then(|it| Some(it.wait_seconds?.p99))),
         duration(recent.and_then(|it| Some(it.run_seconds?.p99))),
     ]

@@ -43,7 +43,7 @@ pub fn decode(app: &str, bytes: &[u8]) -> Result<String> {
 
 /// Reads a JSON object of settings, each spelled as in a document.
 pub fn read_edits(json: &[u8]) -> Result<SettingEdits> {
-    let edits = for_console::read_edits(json);
+    let edits = for_console::read_edits(json, Default::default());
     edits.map_err(|ErrorDetail { key, message }| Error::InvalidSetting { key, message })
 }
 

@@ -302,8 +302,8 @@ fn draw_charts(frame: &mut Frame<'_>, area: Rect, pool: &Pool, samples: &[Sample
         ("Queued", |it| Some(it.queued as f64), plain, pool.queue_capacity(), Color::Cyan),
         ("Waiting for room", |it| Some(it.waiting? as f64), plain, None, Color::Red),
         ("Wait p99", |it| Some(it.rates.wait_seconds?.p99), duration, None, Color::Yellow),
-        ("Completed/s", |it| Some(it.rates.completed_rate), rate, None, Color::Green),
-        ("Rejected/s", |it| Some(it.rates.rejected_rate), rate, None, Color::Red),
+        ("Completed/s", |it| it.rates.completed_rate, rate, None, Color::Green),
+        ("Rejected/s", |it| it.rates.rejected_rate, rate, None, Color::Red),
         ("Run p99", |it| Some(it.rates.run_seconds?.p99), duration, None, Color::Yellow),
     ];
     let [upper, lower] = Layout::vertical([Fill(1); 2]).areas(area);

@@ -25,8 +25,8 @@ const SORT_KEYS: [fn(&Pool) -> Option<f64>; 12] = [
     |it| Some(it.settings.get("max_size")?.count()? as f64),
     |it| Some(it.stats.queued as f64),
     |it| Some(it.stats.waiting? as f64),
-    |it| Some(it.recent.as_ref()?.completed_rate),
-    |it| Some(it.recent.as_ref()?.rejected_rate),
+    |it| it.recent.as_ref()?.completed_rate,
+    |it| it.recent.as_ref()?.rejected_rate,
     |it| Some(it.recent.as_ref()?.wait_seconds?.p99),
     |it| Some(it.recent.as_ref()?.run_seconds?.p99),
 ];

@@ -57,7 +57,7 @@ impl Evidence {
         if let Some(groups) = self.groups(&pool.name) {
             groups
                 .before
-                .add(is_first, &pool.interval, pool.stats.waiting);
+                .add(is_first, &pool.interval, pool.stats.waiting.unwrap_or(0));
         }
     }
 
@@ -65,7 +65,7 @@ impl Evidence {
         if let Some(groups) = self.groups(&pool.name) {
             groups
                 .since
-                .add(is_first, &pool.interval, pool.stats.waiting);
+                .add(is_first, &pool.interval, pool.stats.waiting.unwrap_or(0));
         }
     }
 

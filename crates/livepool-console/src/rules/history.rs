@@ -28,8 +28,8 @@ pub async fn record(store: &Store, app: &str, fleet: &Fleet, round: i64) -> Resu
             threads: stats.threads,
             active: stats.active,
             queued: stats.queued,
-            waiting: Some(stats.waiting),
-            thread_limit: is_automatic.then_some(stats.thread_limit),
+            waiting: stats.waiting,
+            thread_limit: stats.thread_limit.filter(|_| is_automatic),
         };
         samples.push((name, sample));
     }

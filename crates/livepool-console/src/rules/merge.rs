@@ -25,11 +25,11 @@ pub fn rates(members: &[Member<'_>]) -> Rates {
     let rounded = |value: f64| (value * 1e3).round() / 1e3;
     let rate = |count: fn(&IntervalCounts) -> u64| {
         let rate = |it: &IntervalCounts| count(it) as f64 / it.seconds.max(SHORTEST_INTERVAL);
-        rounded(intervals.clone().map(rate).sum())
+        Some(rounded(intervals.clone().map(rate).sum()))
     };
     Rates {
-        busy_threads: rounded(all.busy_threads),
-        utilisation: rounded(share(all.busy_threads, all.reachable_threads)),
+        busy_threads: Some(rounded(all.busy_threads)),
+        utilisation: Some(rounded(share(all.busy_threads, all.reachable_threads))),
         submitted_rate: rate(|it| it.submitted),
         completed_rate: rate(|it| it.completed),
         rejected_rate: rate(|it| it.rejected),
@@ -111,8 +111,8 @@ pub fn outliers(members: &[Member<'_>]) -> Vec<Vec<String>> {
         Some(share(interval.rejected as f64, interval.submitted as f64))
     };
     let measures: [(_, Measure, _); 5] = [
-        ("queued", |it| Some(it.stats.queued as f64), 20.0),
-        ("waiting", |it| Some(it.stats.waiting as f64), 20.0),
+        ("queued", |it| Some(it.stats.queued? as f64), 20.0),
+        ("waiting", |it| Some(it.stats.waiting? as f64), 20.0),
         ("rejected", rejected, 0.01),
         ("wait", |it| p95(&it.interval.wait), 0.010),
         ("run", |it| p95(&it.interval.run), 0.010),

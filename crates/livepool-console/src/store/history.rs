@@ -18,8 +18,8 @@ pub async fn insert(
 ) -> Result {
     let insert = "INSERT INTO history VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING";
     let query = sql!(query, insert, app, hash(pool), time, round);
-    let query = query.bind(sample.rates.completed_rate.ceil() as i64);
-    let query = query.bind((sample.rates.utilisation * 100.0).ceil() as i64);
+    let query = query.bind(sample.rates.completed_rate.unwrap_or(0.0).ceil() as i64);
+    let query = query.bind((sample.rates.utilisation.unwrap_or(0.0) * 100.0).ceil() as i64);
     query.bind(to_json(sample)).execute(db).await?;
     Ok(())
 }

@@ -119,9 +119,9 @@ messages! {
         pub rates: Rates,
         #[serde(flatten)]
         pub sizes: FleetSizes,
-        pub threads: u64,
-        pub active: u64,
-        pub queued: u64,
+        pub threads: Option<u64>,
+        pub active: Option<u64>,
+        pub queued: Option<u64>,
         /// Absent from the samples that the first release stored.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub waiting: Option<u64>,
