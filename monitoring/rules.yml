@@ -40,6 +40,28 @@ groups:
         annotations:
           summary: Pool {{ $labels.pool }} on {{ $labels.instance }} is using {{ $value | humanizePercentage }} of its threads.
 
+      # The rule above is for thread pools. This one is for limits and external pools.
+      - alert: LivepoolSaturated
+        expr: avg_over_time(livepool_concurrency_in_use[2m]) / livepool_concurrency_limit > 0.9 unless livepool_threads
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.pool }} on {{ $labels.instance }} is using {{ $value | humanizePercentage }} of its permits or connections.'
+
+      - alert: LivepoolFiguresUnknown
+        expr: livepool_pool_info{kind="external", state="running"} == 1 unless ignoring (kind, state) livepool_concurrency_in_use
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: The callback of external pool {{ $labels.pool }} on {{ $labels.instance }} hangs or panics.
+
+      - alert: LivepoolFailures
+        expr: increase(livepool_failed_tasks_total[5m]) / ignoring (outcome) increase(livepool_tasks_total{outcome="completed"}[5m]) > 0.1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $value | humanizePercentage }} of the tasks of {{ $labels.pool }} on {{ $labels.instance }} are failing.'
+
       - alert: LivepoolRunTimeouts
         expr: increase(livepool_run_timeouts_total[5m]) > 0
         labels: { severity: warning }

@@ -13,7 +13,7 @@ use clap::{Args, Parser};
 pub enum Command {
     /// Run a small service under load, with its admin page
     Demo(Demo),
-    /// Show a service's pools
+    /// Show a service's pools, limits and external pools
     List {
         #[command(flatten)]
         call: Call,
@@ -23,7 +23,8 @@ pub enum Command {
         #[command(flatten)]
         service: Service,
     },
-    /// Show what each of a pool's threads is running
+    /// Show what each of a pool's threads is running, or who holds a limit's permits
+    #[command(visible_alias = "holders")]
     Threads {
         pool: String,
         #[command(flatten)]

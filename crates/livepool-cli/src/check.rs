@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use livepool::{ConfigError, Document, Settings};
+use livepool::{ConfigError, Document, Kind, Settings};
 use serde_json::{Value, json};
 
 use crate::table;
-use crate::text::printable_json;
+use crate::text::{printable_json, setting};
 
 /// The settings that have a column of their own, and its heading. The others share the last.
 const COLUMNS: [(&str, &str); 6] = [
@@ -51,10 +51,19 @@ impl Spelled {
 }
 
 pub fn text(document: &Document) -> String {
-    let rows = Vec::from_iter(document.pools().map(|(name, settings)| row(name, settings)));
+    let rows = Vec::from_iter(document.members().map(|(name, it)| row(name, it)));
+    // A document of thread pools alone has the columns that it always had.
+    let kind = if document.pools().count() < rows.len() {
+        "KIND"
+    } else {
+        ""
+    };
     let pools = match rows.is_empty() {
         true => "The document is valid, and declares no pools.\n".into(),
-        false => table::render(between("POOL", COLUMNS.map(|it| it.1), "OTHER"), &rows),
+        false => table::render(
+            between(["POOL", kind], COLUMNS.map(|it| it.1), "OTHER"),
+            &rows,
+        ),
     };
     let warnings = warnings(document);
     let gap = if warnings.is_empty() { "" } else { "\n" };
@@ -66,27 +75,32 @@ pub fn warnings(document: &Document) -> String {
     warnings.map(|it| format!("warning: {it}\n")).collect()
 }
 
-fn row(name: &str, settings: &Settings) -> [String; 8] {
-    let (mut cells, mut other) = (COLUMNS.map(|_| String::new()), Vec::new());
+fn row(name: &str, settings: &Settings) -> [String; 9] {
+    let (mut cells, mut other) = (COLUMNS.map(|_| "-".to_owned()), Vec::new());
     for (key, value) in values(settings) {
-        match (COLUMNS.iter().position(|it| it.0 == key), &*value.text()) {
+        let text = setting(key, &value.text());
+        match (COLUMNS.iter().position(|it| it.0 == key), &*text) {
             (Some(column), text) => cells[column] = text.into(),
             (None, "false" | "none" | "unbounded") => {}
+            (None, "1") if key == "min_size" => {}
             (None, "true") => other.push(key.to_owned()),
             (None, text) => other.push(format!("{key} {text}")),
         }
     }
-    between(name.escape_debug().to_string(), cells, other.join(", "))
+    let first = [name.escape_debug().to_string(), settings.kind().to_string()];
+    between(first, cells, other.join(", "))
 }
 
-fn between<T>(first: T, [a, b, c, d, e, f]: [T; 6], last: T) -> [T; 8] {
-    [first, a, b, c, d, e, f, last]
+fn between<T>([name, kind]: [T; 2], [a, b, c, d, e, f]: [T; 6], last: T) -> [T; 9] {
+    [name, kind, a, b, c, d, e, f, last]
 }
 
 pub fn json(document: &Result<Document, ConfigError>) -> String {
     let report = match document {
         Ok(document) => json!({
-            "pools": Vec::from_iter(document.pools().map(|(name, settings)| pool(name, settings))),
+            "pools": members(document, Kind::Threads),
+            "limits": members(document, Kind::Limit),
+            "external": members(document, Kind::External),
             "warnings": document.warnings(),
         }),
         Err(error) => json!({
@@ -96,7 +110,12 @@ pub fn json(document: &Result<Document, ConfigError>) -> String {
     printable_json(&report)
 }
 
-fn pool(name: &str, settings: &Settings) -> Value {
+fn members(document: &Document, kind: Kind) -> Value {
+    let members = document.members().filter(|(_, it)| it.kind() == kind);
+    members.map(|(name, it)| member(name, it)).collect()
+}
+
+fn member(name: &str, settings: &Settings) -> Value {
     let field = |(key, value): (&str, Spelled)| match value {
         Spelled::Count(count) => (key.to_owned(), count.into()),
         Spelled::Flag(flag) => (key.to_owned(), flag.into()),

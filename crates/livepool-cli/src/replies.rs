@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use livepool_messages::admin::{Sizing, Source, Trend};
-use livepool_messages::pool::{Health, Rates, SettingValue, Settings};
+use livepool_messages::pool::{Health, Kind, Rates, SettingValue, Settings, in_bytes};
 use serde::Deserialize;
 
 #[derive(Deserialize)]
@@ -31,6 +31,8 @@ pub struct Listing {
 #[derive(Deserialize)]
 pub struct Pool {
     pub name: String,
+    #[serde(default)]
+    pub kind: Kind,
     pub settings: Settings,
     pub layers: BTreeMap<String, String>,
     pub stats: Load,
@@ -41,16 +43,36 @@ pub struct Pool {
     pub sizing: Option<Sizing>,
     /// Only the console gives this.
     pub fleet: Option<Fleet>,
+    /// Only a service gives these.
+    #[serde(default)]
+    pub warnings: Vec<String>,
 }
 
+/// A figure is null if the kind does not have it, or the pool does not report it.
 #[derive(Deserialize)]
 pub struct Load {
-    pub threads: u64,
-    pub active: u64,
-    pub thread_limit: u64,
-    pub queued: u64,
-    /// The first release's console leaves this out.
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub threads: Option<u64>,
+    #[serde(deserialize_with = "Option::deserialize")]
+    active: Option<u64>,
+    #[serde(deserialize_with = "Option::deserialize")]
+    thread_limit: Option<u64>,
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub queued: Option<u64>,
+    /// The first release leaves out some or all of these three.
     pub waiting: Option<u64>,
+    in_use: Option<u64>,
+    limit: Option<u64>,
+}
+
+impl Load {
+    pub fn in_use(&self) -> Option<u64> {
+        self.in_use.or(self.active)
+    }
+
+    pub fn limit(&self) -> Option<u64> {
+        self.limit.or(self.thread_limit)
+    }
 }
 
 /// The sizes of all of a pool's instances together.
@@ -58,15 +80,13 @@ pub struct Load {
 pub struct Fleet {
     pub instances: u64,
     pub max_size: Option<SettingValue>,
-    pub queue_capacity: SettingValue,
+    pub queue_capacity: Option<SettingValue>,
 }
 
 #[derive(Deserialize)]
 pub struct Sample {
-    pub active: u64,
-    pub queued: u64,
-    /// The first release leaves this out.
-    pub waiting: Option<u64>,
+    #[serde(flatten)]
+    pub load: Load,
     #[serde(flatten)]
     pub rates: Rates,
 }
@@ -124,15 +144,27 @@ pub struct Change {
 }
 
 impl Pool {
-    /// Returns what `active` is held against. On the console, both are the fleet's sums.
-    pub fn max_size(&self) -> Option<&SettingValue> {
-        let fleet = self.fleet.as_ref();
-        fleet.map_or(self.settings.get("max_size"), |it| it.max_size.as_ref())
+    /// Returns what `in_use` is held against. On the console, both are the fleet's sums.
+    pub fn max_size(&self) -> Option<u64> {
+        match (self.kind, &self.fleet) {
+            // Its library may not have taken the size that it was given.
+            (Kind::External, _) => self.stats.limit(),
+            (_, Some(fleet)) => fleet.max_size.as_ref()?.count(),
+            (_, None) => self.settings.get("max_size")?.count(),
+        }
     }
 
     /// Returns what `queued` is held against. On the console, both are the fleet's sums.
     pub fn queue_capacity(&self) -> Option<&SettingValue> {
-        let fleet = self.fleet.as_ref().map(|it| &it.queue_capacity);
-        fleet.or(self.settings.get("queue_capacity"))
+        let fleet = self.fleet.as_ref();
+        fleet.map_or(self.settings.get("queue_capacity"), |it| {
+            it.queue_capacity.as_ref()
+        })
+    }
+
+    /// Whether its size and its weights seem to be in bytes.
+    pub fn is_in_bytes(&self) -> bool {
+        let size = self.settings.get("max_size");
+        size.is_some_and(|it| in_bytes("max_size", &it.to_string()).is_some())
     }
 }

@@ -1,13 +1,15 @@
 //! What `list`, `threads`, `advise` and `history` print.
 
 use livepool_messages::admin::{AdvisedPools, Worker, Workers};
+use livepool_messages::pool::{Kind, SettingValue};
 
 use crate::client::{Client, Failure, Reply, encode, pool_path};
 use crate::replies::{Change, Changes, Listing, Pool};
 use crate::table;
 use crate::text::{self, duration, plain, printable, rate};
 
-pub const POOL_HEADINGS: [&str; 12] = [
+/// A new column goes last, so that the released ones keep their places.
+pub const POOL_HEADINGS: [&str; 14] = [
     "POOL",
     "HEALTH",
     "ACTIVE",
@@ -20,31 +22,48 @@ pub const POOL_HEADINGS: [&str; 12] = [
     "REJECTED/S",
     "WAIT P99",
     "RUN P99",
+    "FAILED/S",
+    "KIND",
 ];
 pub const THREAD_HEADINGS: [&str; 4] = ["THREAD", "RUNNING FOR", "TASK", "SUBMITTED AT"];
+pub const HOLDER_HEADINGS: [&str; 4] = ["WEIGHT", "HELD FOR", "HOLDER", "REQUESTED AT"];
+pub const NO_WORKERS_REPORTED: &str = "An external pool does not report who uses it.";
 
-pub fn pool_row(pool: &Pool) -> [String; 12] {
+/// A cell is `-` if it does not apply, and `?` if it does but is unknown.
+pub fn pool_row(pool: &Pool) -> [String; 14] {
     let (stats, recent) = (&pool.stats, pool.recent.as_ref());
-    let size = |key: &str| match pool.fleet.as_ref().map(|it| it.instances) {
-        Some(instances @ 2..) => format!("{} x{instances}", plain(pool.settings.get(key))),
-        _ => plain(pool.settings.get(key)),
+    let amount = |it| text::amount(it, pool.is_in_bytes());
+    let size = |key: &str| {
+        let size = pool.settings.get(key).map(SettingValue::count);
+        match (size, pool.fleet.as_ref().map(|it| it.instances)) {
+            (None, _) => "-".into(),
+            (Some(size), Some(instances @ 2..)) => format!("{} x{instances}", amount(size)),
+            (Some(size), _) => amount(size),
+        }
     };
+    let queued = text::amount(stats.queued, false);
     [
         printable(&pool.name),
         text::health(&pool.health),
-        stats.active.to_string(),
-        stats.threads.to_string(),
+        amount(stats.in_use()),
+        plain(stats.threads),
         size("core_size"),
-        match pool.sizing {
-            Some(_) => format!("auto {}/{}", stats.thread_limit, size("max_size")),
-            None => size("max_size"),
+        match (&pool.sizing, pool.kind, &pool.fleet) {
+            (Some(_), ..) => format!("auto {}/{}", amount(stats.limit()), size("max_size")),
+            (None, Kind::External, None) => amount(pool.max_size()),
+            _ => size("max_size"),
         },
-        format!("{}/{}", stats.queued, plain(pool.queue_capacity())),
+        match pool.kind {
+            Kind::External => queued,
+            _ => format!("{queued}/{}", plain(pool.queue_capacity())),
+        },
         plain(stats.waiting),
         rate(recent.and_then(|it| it.completed_rate)),
         rate(recent.and_then(|it| it.rejected_rate)),
         duration(recent.and_then(|it| Some(it.wait_seconds?.p99))),
         duration(recent.and_then(|it| Some(it.run_seconds?.p99))),
+        rate(recent.and_then(|it| it.failed_rate)),
+        pool.kind.to_string(),
     ]
 }
 
@@ -56,6 +75,13 @@ pub fn thread_row(worker: &Worker) -> [String; 4] {
         plain(task.and_then(|it| it.name.as_ref())),
         plain(task.map(|it| &it.location)),
     ]
+}
+
+/// On the console, the thread is the holder's instance.
+fn holder_row(worker: &Worker) -> [String; 5] {
+    let [instance, time, name, location] = thread_row(worker);
+    let weight = plain(worker.task.as_ref().map(|it| it.weight));
+    [instance, weight, time, name, location]
 }
 
 fn rows<T, const N: usize>(
@@ -83,10 +109,17 @@ pub fn list(reply: &Listing) -> String {
         .as_ref()
         .and_then(|it| it.error.as_deref())
         .map(printable);
-    let warning =
-        error.map(|it| format!("\nwarning: the last good settings stay in force: {it}\n"));
+    let stale = error.map(|it| format!("the last good settings stay in force: {it}"));
+    // These say why an external pool's figures are unknown.
+    let externals = reply.pools.iter().filter(|it| it.kind == Kind::External);
+    let troubles = externals.flat_map(|pool| {
+        (pool.warnings.iter()).map(|it| printable(&format!("{}: {it}", pool.name)))
+    });
+    let warnings = stale.into_iter().chain(troubles);
+    let warnings = String::from_iter(warnings.map(|it| format!("warning: {it}\n")));
+    let gap = if warnings.is_empty() { "" } else { "\n" };
     let if_empty = "The service has no pools.";
-    rows(&reply.pools, POOL_HEADINGS, pool_row, if_empty) + &warning.unwrap_or_default()
+    rows(&reply.pools, POOL_HEADINGS, pool_row, if_empty) + gap + &warnings
 }
 
 pub fn advice(reply: &AdvisedPools) -> String {
@@ -110,8 +143,28 @@ pub fn advice(reply: &AdvisedPools) -> String {
 }
 
 pub fn threads(reply: &Workers) -> String {
-    let if_empty = "The pool has no threads now.";
-    rows(&reply.workers, THREAD_HEADINGS, thread_row, if_empty)
+    let workers = &reply.workers;
+    match reply.kind {
+        Kind::Threads => rows(
+            workers,
+            THREAD_HEADINGS,
+            thread_row,
+            "The pool has no threads now.",
+        ),
+        Kind::Limit => {
+            let is_fleet = workers.iter().any(|it| !it.thread.is_empty());
+            let [weight, time, name, location] = HOLDER_HEADINGS;
+            let headings = [
+                if is_fleet { "INSTANCE" } else { "" },
+                weight,
+                time,
+                name,
+                location,
+            ];
+            rows(workers, headings, holder_row, "No permit is held now.")
+        }
+        Kind::External => format!("{NO_WORKERS_REPORTED}\n"),
+    }
 }
 
 pub fn fetch_history(client: &Client, pool: Option<&str>) -> Result<Reply, Failure> {

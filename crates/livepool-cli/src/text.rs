@@ -1,6 +1,6 @@
 //! The API's values, as a terminal shows them.
 
-use livepool_messages::pool::Health;
+use livepool_messages::pool::{Health, in_bytes};
 use serde::Serialize;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -51,11 +51,32 @@ pub fn fitted(text: &str, width: usize) -> String {
 }
 
 pub fn rate(rate: Option<f64>) -> String {
-    match rate.unwrap_or_default() {
-        rate @ 1e6.. => format!("{:.1}M", rate / 1e6),
-        rate @ 1e4.. => format!("{:.0}k", rate / 1e3),
-        rate => format!("{rate:.0}"),
+    match rate {
+        None => "-".into(),
+        Some(rate @ 1e6..) => format!("{:.1}M", rate / 1e6),
+        Some(rate @ 1e4..) => format!("{:.0}k", rate / 1e3),
+        Some(rate) => format!("{rate:.0}"),
     }
+}
+
+/// Shows a number of threads, permits or bytes in a few cells, or `?` if it is unknown.
+pub fn amount(amount: Option<u64>, is_bytes: bool) -> String {
+    let (step, units) = match (amount, is_bytes) {
+        (None, _) => return "?".into(),
+        (Some(exact @ 0), _) | (Some(exact @ ..1_000_000), false) => return exact.to_string(),
+        (_, false) => (1000.0, ["", "k", "M", "G", "T", "P", "E"]),
+        (_, true) => (1024.0, ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"]),
+    };
+    let (mut amount, mut power) = (amount.unwrap_or_default() as f64, 0);
+    while amount >= step {
+        (amount, power) = (amount / step, power + 1);
+    }
+    format!("{}{}", (amount * 10.0).round() / 10.0, units[power])
+}
+
+/// Shows a setting's value exactly, as a document may spell it.
+pub fn setting(key: &str, value: &str) -> String {
+    in_bytes(key, value).unwrap_or_else(|| printable(value))
 }
 
 pub fn duration(seconds: Option<f64>) -> String {
@@ -92,13 +113,13 @@ pub fn health(health: &Health) -> String {
 /// Shows changes as in `max_size 4 -> 8, core_size 2 -> 4`.
 pub fn changes(changes: &[ChangedSetting]) -> String {
     let change = |it: &ChangedSetting| {
-        let [key, old, new] = [&it.key, &it.old, &it.new].map(|it| printable(it));
+        let [old, new] = [&it.old, &it.new].map(|value| setting(&it.key, value));
         let lasting = match &it.expires {
             Some(expires) => format!(" until {}", time(expires)),
             None if old == new => " for good".into(),
             None => String::new(),
         };
-        format!("{key} {old} -> {new}{lasting}")
+        format!("{} {old} -> {new}{lasting}", printable(&it.key))
     };
     Vec::from_iter(changes.iter().map(change)).join(", ")
 }

@@ -69,6 +69,30 @@ fn check_prints_json() {
 }
 
 #[test]
+fn check_shows_each_kind_with_its_own_settings() {
+    let file = (
+        "a.toml",
+        "[external.db]\n[limits.memory]\nmax_size = '2048 MiB'\nmin_size = 5\ngrowth = 'auto'\n\
+         [pools.a]\ncore_size = 2\nmax_size = 2\n",
+    );
+    let table = "\
+POOL    KIND      CORE  MAX      QUEUE  KEEP-ALIVE  REJECTION  GROWTH       OTHER
+a       threads   2     2        1024   1m          abort      queue_first
+memory  limit     -     2GiB     1024   -           -          auto         min_size 5
+db      external  -     unknown  -      -           -          -
+";
+    assert_eq!(run(file, &[], &["check", file.0]).1, table);
+    let report = check_json(file, &[]);
+    assert_eq!(report["pools"].as_array().unwrap().len(), 1);
+    assert_eq!(report["limits"][0]["max_size"], 2_u64 << 30);
+    assert_eq!(report["limits"][0].get("core_size"), None);
+    assert_eq!(
+        report["external"],
+        json!([{"name": "db", "max_size": "unknown"}])
+    );
+}
+
+#[test]
 fn an_invalid_document_exits_with_1_and_shows_the_line() {
     let file = ("pools.yml", "pools:\n  a:\n    max_sise: 4\n");
     let shown = "error: pools.yml:3: pools.a.max_sise: unknown key; did you mean \"max_size\"?\n  |\n3 |     max_sise: 4\n  |\n";

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Lines, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::mpsc;
 
-use livepool::{Admin, Pool, Registry};
+use livepool::{Admin, External, Limit, Pool, Registry, Usage};
 use serde_json::Value;
 
 const TOKEN: &str = "open-sesame";
@@ -105,6 +105,87 @@ fn list_and_threads_show_names_as_text() {
     );
     let json: Value = serde_json::from_str(&run(&url, "", "list --json").1).unwrap();
     assert_eq!(json["pools"][1]["name"], pool.name());
+}
+
+/// The cells of a table's line that begins with that word.
+fn cells<'a>(table: &'a str, first: &str) -> Vec<&'a str> {
+    let line = table.lines().find(|it| it.starts_with(first));
+    let cells = line.unwrap_or_else(|| panic!("{table}")).split("  ");
+    cells.map(str::trim).filter(|it| !it.is_empty()).collect()
+}
+
+#[test]
+fn a_limit_is_listed_with_its_holders_and_changed() {
+    let (registry, _admin, url) = service();
+    let memory = Limit::builder("memory").max_size(512 << 20);
+    let memory = registry.limit(memory).unwrap();
+    assert_eq!(
+        run(&url, "", "holders memory").1,
+        "No permit is held now.\n"
+    );
+    let _permit = memory.task().name("pho\nto").weight(3 << 19).try_acquire();
+
+    let (_, list) = run(&url, "", "list");
+    let row = cells(&list, "memory");
+    assert_eq!(row[2..7], ["1.5MiB", "-", "-", "512MiB", "0/1024"]);
+    assert_eq!([row[13], cells(&list, "a/b")[13]], ["limit", "threads"]);
+    let (_, holders) = run(&url, "", "threads memory");
+    assert_eq!(
+        cells(&holders, "WEIGHT")[1..],
+        ["HELD FOR", "HOLDER", "REQUESTED AT"]
+    );
+    let row = cells(&holders, "1572864");
+    assert!(
+        row[2] == "pho\\nto" && row[3].starts_with(file!()),
+        "{holders}"
+    );
+    assert!(run(&url, "", "advise memory").1.starts_with("memory: "));
+
+    let (_, output) = run(&url, TOKEN, "set memory max_size=1GiB");
+    assert_eq!(output, "memory: max_size 512MiB -> 1GiB\n");
+    assert_eq!(memory.settings().max_size, 1 << 30);
+    run(&url, TOKEN, "set memory max_size=2500MB");
+    assert_eq!(
+        cells(&run(&url, "", "list").1, "memory")[2..6],
+        ["1.6M", "-", "-", "2.5G"]
+    );
+    let (status, output) = run(&url, TOKEN, "set memory core_size=1");
+    assert!(
+        status == 1 && output.contains("a limit has min_size"),
+        "{output}"
+    );
+
+    // A rate shows from the next sample on.
+    while cells(&run(&url, "", "list").1, "memory")[12]
+        .parse::<u32>()
+        .unwrap_or(0)
+        == 0
+    {
+        memory.try_acquire().unwrap().fail();
+    }
+}
+
+#[test]
+fn what_an_external_pool_does_not_report_is_not_zero() {
+    let (registry, _admin, url) = service();
+    let db = External::new(|| Usage::new(10, 3));
+    registry.attach("db", db).unwrap();
+    let broken = External::new(|| std::panic::resume_unwind(Box::new(())));
+    registry.attach("broken", broken).unwrap();
+    let mut lists = std::iter::repeat_with(|| run(&url, "", "list").1);
+    let is_read = |it: &String| cells(it, "db")[2] == "3" && it.contains("callback panicked");
+    let list = lists.find(is_read).unwrap();
+
+    let figures = |name| cells(&list, name)[2..].join(" ");
+    assert_eq!(figures("db"), "3 - - 10 ? - - - - - - external");
+    assert_eq!(figures("broken"), "? - - ? ? - - - - - - external");
+    assert!(
+        list.contains("\nwarning: broken: its figures are unknown"),
+        "{list}"
+    );
+    assert!(run(&url, "", "threads db").1.contains("does not report"));
+    let (status, output) = run(&url, TOKEN, "set db max_size=20");
+    assert!(status == 1 && output.contains("no on_resize"), "{output}");
 }
 
 #[test]
@@ -260,6 +341,7 @@ fn the_demo_saturates_alerts_is_mended_recovers_and_drains() {
     demo.after("Changed \"query\": max_size 4 -> 32");
     demo.after("[RESOLVED] rejected: pool \"query\"");
     assert!(run(&page, "", "advise").1.contains("search: "));
+    while !run(&page, "", "holders payments").1.contains("simulated") {}
     std::fs::write(format!("{config}.new"), "[pools.query]\nmax_sise = 1").unwrap();
     std::fs::rename(format!("{config}.new"), &config).unwrap();
     assert!(demo.after("Refused").contains("max_sise"));

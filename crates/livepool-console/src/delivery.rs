@@ -93,8 +93,8 @@ impl Delivery {
         self.outline = Arc::new(released.unwrap_or_default());
         for entry in overrides {
             let edition = self.base_of(&entry.instance).and_then(|base| {
-                let text = document::edit(app, &base.text, &entry.pools).ok()?.text;
-                Some(Edition::new(base.version, text))
+                let edited = document::edit(app, &base.text, &entry.pools, &entry.kinds);
+                Some(Edition::new(base.version, edited.ok()?.text))
             });
             self.overrides
                 .insert(entry.instance.clone(), (entry, edition));

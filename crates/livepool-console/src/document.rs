@@ -6,7 +6,7 @@ use livepool::for_console::{self, Draft};
 use livepool::{ConfigError, Document};
 use livepool_messages::console::{Difference, SettingEdits};
 use livepool_messages::error::ErrorDetail;
-use livepool_messages::pool::{SettingValue, Settings};
+use livepool_messages::pool::{Kind, SettingValue, Settings, in_bytes};
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 
 use crate::error::{Error, Result};
@@ -29,6 +29,9 @@ const OPEN_CHANNEL_KEYS: [&str; 9] = [
 /// The edits to each pool's settings.
 pub type Edits = BTreeMap<String, SettingEdits>;
 
+/// The kind of each name. A name that is not there is a thread pool's.
+pub type Kinds = BTreeMap<String, Kind>;
+
 /// What an instance reports to say which text it runs.
 pub fn digest(text: &str) -> String {
     for_console::digest(text)
@@ -41,9 +44,9 @@ pub fn decode(app: &str, bytes: &[u8]) -> Result<String> {
     Ok(text.trim_start_matches('\u{feff}').into())
 }
 
-/// Reads a JSON object of settings, each spelled as in a document.
-pub fn read_edits(json: &[u8]) -> Result<SettingEdits> {
-    let edits = for_console::read_edits(json, Default::default());
+/// Reads a JSON object of that kind's settings, each spelled as in a document.
+pub fn read_edits(json: &[u8], kind: Kind) -> Result<SettingEdits> {
+    let edits = for_console::read_edits(json, kind);
     edits.map_err(|ErrorDetail { key, message }| Error::InvalidSetting { key, message })
 }
 
@@ -52,10 +55,12 @@ pub fn read_edits(json: &[u8]) -> Result<SettingEdits> {
 #[derive(Default)]
 pub struct Outline {
     /// Each value by its path. A value that differs in a Spring profile also appears as `key (profile)`.
+    /// All kinds share one set of names, so the paths of all begin with `pools`.
     values: Values,
     pub without_secrets: String,
-    /// Each pool's settings, if code adds none.
+    /// The settings of each pool, limit and external pool, if code adds none.
     pub pools: BTreeMap<String, Settings>,
+    pub kinds: Kinds,
     pub warnings: Vec<String>,
 }
 
@@ -93,14 +98,16 @@ impl Outline {
 
     fn of(document: &Document) -> Result<Self> {
         let pools = document
-            .pools()
+            .members()
             .map(|(name, it)| (name.into(), for_console::settings(it)));
+        let kinds = (document.members()).map(|(name, it)| (name.into(), for_console::kind(it)));
         let (pools, warnings) = (pools.collect(), document.warnings());
         let (values, without_secrets) = values_of(document)?;
         Ok(Self {
             values,
             without_secrets,
             pools,
+            kinds: kinds.collect(),
             warnings,
         })
     }
@@ -134,10 +141,15 @@ impl Outline {
             })
         });
         let pools = BTreeSet::from_iter(self.pools.keys().chain(new.pools.keys()));
-        let added_or_removed = pools.into_iter().filter_map(|pool| {
-            let [old, new] = [self, new].map(|it| it.pools.contains_key(pool));
-            Difference::of(Some(pool), "declared", old, new)
-        });
+        let added_or_removed =
+            pools
+                .into_iter()
+                .filter_map(|pool| match [self, new].map(|it| it.kinds.get(pool)) {
+                    [Some(old), Some(new)] => Difference::of(Some(pool), "kind", old, new),
+                    [old, new] => {
+                        Difference::of(Some(pool), "declared", old.is_some(), new.is_some())
+                    }
+                });
         let mut differences = Vec::from_iter(added_or_removed.chain(changed));
         differences.sort_by(|a, b| a.pool.cmp(&b.pool));
         differences
@@ -169,6 +181,8 @@ fn take_values(table: &mut Table, path: &mut Vec<String>, values: &mut Values) {
         let is_name = matches!(&path[..], [root] if root == "pools") || is_under_channels(path, 2);
         path.push(if is_name {
             key.get().into()
+        } else if path.is_empty() && Kind::ALL.iter().any(|it| it.table() == key.get()) {
+            "pools".into()
         } else {
             key.to_lowercase()
         });
@@ -218,17 +232,18 @@ pub struct Edited {
 }
 
 /// The text with those values in it. TOML keeps its comments and its layout.
-pub fn edit(app: &str, text: &str, edits: &Edits) -> Result<Edited> {
+/// `kinds` says which table a name goes under if the text does not have it yet.
+pub fn edit(app: &str, text: &str, edits: &Edits, kinds: &Kinds) -> Result<Edited> {
     let rewritten = if text.is_empty() {
         None
     } else {
         as_toml(app, text)?
     };
     let mut tree = parse(rewritten.as_deref().unwrap_or(text))?;
-    let pools = spelling(tree.as_table(), "pools");
-    let pools = child(tree.as_table_mut(), &pools, true)?;
     for (pool, settings) in edits {
-        let entry = child(pools, pool, false)?;
+        let kind = declared_kind(&tree, pool).or(kinds.get(pool).copied());
+        let table = spelling(tree.as_table(), kind.unwrap_or_default().table());
+        let entry = child(child(tree.as_table_mut(), &table, true)?, pool, false)?;
         settings
             .iter()
             .for_each(|(key, value)| set(entry, key, value));
@@ -249,6 +264,13 @@ pub fn edit(app: &str, text: &str, edits: &Edits) -> Result<Edited> {
         Error::InvalidSetting { key, message }
     })?;
     Ok(edited)
+}
+
+fn declared_kind(root: &Table, name: &str) -> Option<Kind> {
+    Kind::ALL.into_iter().find(|kind| {
+        let table = root.get(&spelling(root, kind.table()));
+        (table.and_then(Item::as_table_like)).is_some_and(|it| it.contains_key(name))
+    })
 }
 
 fn check(app: &str, text: &str) -> Result<Draft, ConfigError> {
@@ -300,8 +322,9 @@ fn child<'a>(
 }
 
 fn set(entry: &mut dyn TableLike, key: &str, value: &Option<SettingValue>) {
+    let bytes = (value.as_ref()).and_then(|it| in_bytes(key, &it.to_string()));
     let key = spelling(entry, key);
-    let mut new = match value {
+    let mut new = match &bytes.map(SettingValue::Text).or(value.clone()) {
         None => return drop(entry.remove(&key)),
         Some(SettingValue::Flag(flag)) => toml_edit::Value::from(*flag),
         Some(SettingValue::Text(text)) => text.into(),

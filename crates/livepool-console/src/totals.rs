@@ -14,6 +14,11 @@ pub struct Totals {
     pub reachable_threads: f64,
     pub submitted: f64,
     pub completed: f64,
+    #[serde(default)]
+    pub failed: f64,
+    /// True if some report came from a release that does not count failures.
+    #[serde(default)]
+    pub lacks_failures: bool,
     pub rejected: f64,
     pub expired: f64,
     pub run_timeouts: f64,
@@ -27,6 +32,8 @@ impl Totals {
         add(&mut self.reachable_threads, more.reachable_threads as f64);
         add(&mut self.submitted, more.submitted as f64);
         add(&mut self.completed, more.completed as f64);
+        add(&mut self.failed, more.failed.unwrap_or(0) as f64);
+        self.lacks_failures |= more.failed.is_none();
         add(&mut self.rejected, more.rejected as f64);
         add(&mut self.expired, more.expired as f64);
         add(&mut self.run_timeouts, more.run_timeouts as f64);

@@ -86,6 +86,9 @@ pub struct Description {
     pub version: u64,
     #[cfg_attr(feature = "schema", schemars(with = "crate::pool::SettingsSchema"))]
     pub settings: Settings,
+    /// True for an external pool that is only watched.
+    #[serde(default)]
+    pub has_fixed_size: bool,
     /// The layer that each setting comes from.
     #[cfg_attr(feature = "schema", schemars(extend("additionalProperties" = {
         "type": "string", "enum": ["built_in", "defaults", "code", "document", "override"],
@@ -190,6 +193,9 @@ pub struct Sample {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Workers {
+    /// A limit's workers are the holders of its permits, and an external pool lists none.
+    #[serde(default)]
+    pub kind: Kind,
     pub workers: Vec<Worker>,
 }
 

@@ -20,6 +20,8 @@ pub enum Kind {
 }
 
 impl Kind {
+    pub const ALL: [Self; 3] = [Self::Threads, Self::Limit, Self::External];
+
     /// The table of a document that declares those of this kind.
     pub fn table(self) -> &'static str {
         match self {
@@ -28,6 +30,25 @@ impl Kind {
             Self::External => "external",
         }
     }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Threads => "threads",
+            Self::Limit => "limit",
+            Self::External => "external",
+        })
+    }
+}
+
+/// Spells a setting that is a size of whole mebibytes as a document may, such as `512MiB`.
+/// Such a size is taken to be in bytes. Returns `None` for any other value.
+pub fn in_bytes(key: &str, value: &str) -> Option<String> {
+    let size: u64 = value.parse().ok().filter(|_| key.ends_with("_size"))?;
+    let mut units = [(40, "TiB"), (30, "GiB"), (20, "MiB")].into_iter();
+    let (bits, unit) = units.find(|(bits, _)| size > 0 && size.trailing_zeros() >= *bits)?;
+    Some(format!("{}{unit}", size >> bits))
 }
 
 /// Each setting by its key. A process of another release may have more keys, or fewer.
@@ -216,6 +237,9 @@ pub struct Rates {
     pub submitted_rate: Option<f64>,
     #[serde(deserialize_with = "nullable")]
     pub completed_rate: Option<f64>,
+    /// A part of `completed_rate`.
+    #[serde(default)]
+    pub failed_rate: Option<f64>,
     #[serde(deserialize_with = "nullable")]
     pub rejected_rate: Option<f64>,
     #[serde(deserialize_with = "nullable")]

@@ -70,11 +70,24 @@ pub struct PoolReport {
     #[serde(default)]
     pub kind: Kind,
     pub settings: Settings,
+    /// True for an external pool that is only watched.
+    #[serde(default)]
+    pub has_fixed_size: bool,
+    /// Settings that have no effect, and callbacks that are in trouble.
+    #[serde(default)]
+    pub warnings: Vec<String>,
     pub stats: Stats,
     pub health: Health,
     /// The tasks that have been running longest, oldest first.
     pub running: Vec<RunningTask>,
     pub interval: IntervalCounts,
+}
+
+impl PoolReport {
+    /// The interval, unless its counts of tasks mean nothing, as an external pool's do.
+    pub fn task_counts(&self) -> Option<&IntervalCounts> {
+        self.stats.submitted.map(|_| &self.interval)
+    }
 }
 
 /// What a pool did since the previous report, as counts that add up across instances. A count
@@ -89,8 +102,9 @@ pub struct IntervalCounts {
     pub reachable_threads: u64,
     pub submitted: u64,
     pub completed: u64,
+    /// The first release leaves this out.
     #[serde(default)]
-    pub failed: u64,
+    pub failed: Option<u64>,
     pub rejected: u64,
     pub expired: u64,
     pub run_timeouts: u64,

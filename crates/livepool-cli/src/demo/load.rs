@@ -6,7 +6,9 @@ use std::hint::black_box;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use livepool::{Capacity, Growth, Handle, InvalidSettings, Pool, State};
+use livepool::{Capacity, Growth, Handle, InvalidSettings, Limit, Pool, State};
+
+use super::calls::Calls;
 
 /// Seconds into the cycle, and the share of the peak load then.
 const CYCLE: [(f64, f64); 5] = [
@@ -18,6 +20,7 @@ const CYCLE: [(f64, f64); 5] = [
 ];
 const PEAK_QUERIES: f64 = 300.0;
 const PEAK_UPLOADS: f64 = 80.0;
+const PEAK_CALLS: f64 = 90.0;
 /// More pools than this share the load, so that a large document does not swamp the machine.
 const POOLS_AT_FULL_LOAD: f64 = 4.0;
 const UPLOAD_TIME: Duration = Duration::from_millis(5);
@@ -26,6 +29,7 @@ pub struct Load {
     /// A rejection policy may hold a submitter up, and that must not stop the load on other pools.
     clients: Pool,
     bursts: HashMap<String, Handle<()>>,
+    calls: Calls,
     offered_at: Duration,
     /// How many blocks an upload has, for this machine to hash it in `UPLOAD_TIME`.
     blocks: u32,
@@ -46,17 +50,28 @@ impl Load {
         Ok(Self {
             clients: clients.queue_capacity(Capacity::Unbounded).build()?,
             bursts: HashMap::new(),
+            calls: Calls::default(),
             offered_at: Duration::ZERO,
             blocks: (UPLOAD_TIME.div_duration_f64(block_time) as u32).clamp(1, 100_000),
         })
     }
 
-    /// Submits the tasks that have become due.
-    pub fn offer(&mut self, pools: &[Pool], now: Duration) {
+    /// Submits the tasks and starts the calls that have become due.
+    pub fn offer(&mut self, pools: &[Pool], limit: Option<&Limit>, now: Duration) {
         let seconds = (now - std::mem::replace(&mut self.offered_at, now))
             .as_secs_f64()
             .min(0.2);
-        let share = swell(now.as_secs_f64()) * (POOLS_AT_FULL_LOAD / pools.len() as f64).min(1.0);
+        // The number is rounded at random, which keeps its mean.
+        let due = |peak: f64| {
+            let mean = peak * swell(now.as_secs_f64()) * seconds;
+            (mean * (0.5 + fastrand::f64()) + fastrand::f64()) as u32
+        };
+        if let Some(limit) = limit {
+            (0..due(PEAK_CALLS)).for_each(|_| self.calls.start(limit));
+        }
+        self.calls.poll();
+
+        let share = (POOLS_AT_FULL_LOAD / pools.len() as f64).min(1.0);
         self.bursts.retain(|_, burst| !burst.is_finished());
         for pool in pools {
             let (is_upload, blocks) = (pool.name() == "upload", self.blocks);
@@ -65,8 +80,7 @@ impl Load {
             } else {
                 PEAK_QUERIES
             };
-            // The number of tasks is rounded at random, which keeps its mean.
-            let tasks = (peak * share * seconds * (0.5 + fastrand::f64()) + fastrand::f64()) as u32;
+            let tasks = due(peak * share);
             if tasks == 0 || self.bursts.contains_key(pool.name()) {
                 continue;
             }

@@ -1,5 +1,6 @@
 //! `livepool demo`: a small service under load, with its admin page.
 
+mod calls;
 mod fleet;
 mod load;
 
@@ -22,6 +23,8 @@ use crate::text::printable;
 const DOCUMENT: &str = include_str!("livepool.toml");
 const HEADING: &str =
     "# The demo follows this file. Edit it, and the change applies within a second.\n\n";
+/// The one limit that gets a load.
+const LIMIT: &str = "payments";
 const TICK: Duration = Duration::from_millis(20);
 const TIME_TO_DRAIN: Duration = Duration::from_secs(10);
 
@@ -70,7 +73,8 @@ pub fn run(options: Demo) -> Outcome {
     while options.lasting.is_none_or(|it| began.elapsed() < *it)
         && interrupted.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout)
     {
-        load.offer(&registry.pools(), began.elapsed());
+        let limit = registry.get_limit(LIMIT);
+        load.offer(&registry.pools(), limit.as_ref(), began.elapsed());
         news.tell(&registry);
     }
 
@@ -94,8 +98,10 @@ pub fn run(options: Demo) -> Outcome {
             printable(&channel.name)
         ));
     }
-    for pool in registry.pools() {
-        let (name, stats) = (printable(pool.name()), pool.stats());
+    let pools = registry.pools().into_iter();
+    let pools = pools.map(|it| (printable(it.name()), it.stats()));
+    let limit = (registry.get_limit(LIMIT)).map(|it| (LIMIT.into(), it.stats()));
+    for (name, stats) in pools.chain(limit) {
         say(format_args!(
             "{name}: {} completed, {} rejected",
             stats.completed, stats.rejected
@@ -161,6 +167,7 @@ fn greet(
     if is_ours {
         say("`query` is about to saturate. Open it on the page, and raise its max size to 32.");
         say("`search` has the same load, and finds its own size.");
+        say("`payments` is a limit on async calls. Its page shows who holds its permits.");
     }
     for warning in registry.warnings() {
         say(format_args!("warning: {warning}"));

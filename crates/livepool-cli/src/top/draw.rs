@@ -1,6 +1,7 @@
 //! The screen of `top`.
 
-use livepool_messages::pool::{Level, SettingValue};
+use livepool_messages::admin::Worker;
+use livepool_messages::pool::{Kind, Level, SettingValue};
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
@@ -11,7 +12,9 @@ use unicode_width::UnicodeWidthStr;
 
 use super::state::{Detail, State};
 use crate::replies::{Pool, Sample};
-use crate::show::{POOL_HEADINGS, THREAD_HEADINGS, pool_row, thread_row};
+use crate::show::{
+    HOLDER_HEADINGS, NO_WORKERS_REPORTED, POOL_HEADINGS, THREAD_HEADINGS, pool_row, thread_row,
+};
 use crate::text::{self, duration, plain, printable, rate};
 
 const KEYS: [(&str, &str); 5] = [
@@ -24,7 +27,7 @@ const KEYS: [(&str, &str); 5] = [
 const MAX_CELL_WIDTH: usize = 24;
 /// The columns that a narrow screen does without, the least missed first: core, threads, run time,
 /// and then all but the name, the health, the queue and those who wait for room in it.
-const SPARE_COLUMNS: [usize; 8] = [4, 3, 11, 9, 10, 8, 5, 2];
+const SPARE_COLUMNS: [usize; 10] = [4, 3, 11, 12, 9, 10, 13, 8, 5, 2];
 const MIN_TREND_WIDTH: usize = 10;
 
 pub fn screen(frame: &mut Frame<'_>, state: &mut State) {
@@ -145,7 +148,7 @@ fn draw_pools(frame: &mut Frame<'_>, area: Rect, state: &State, pools: &[&Pool],
     let trend_width = if room < MIN_TREND_WIDTH { 0 } else { room };
 
     let aligned = |column: usize, text: String| match column {
-        0 | 1 => Line::from(text),
+        0 | 1 | 13 => Line::from(text),
         _ => Line::from(text).right_aligned(),
     };
     let heading = |&column: &usize| {
@@ -222,17 +225,11 @@ fn frame_with(title: String) -> Block<'static> {
 
 fn draw_detail(frame: &mut Frame<'_>, area: Rect, pool: &Pool, detail: Option<&Detail>) {
     let last_move = pool.sizing.as_ref().and_then(|it| it.last_move.as_ref());
-    let last_move = last_move.map(|it| printable(&it.text));
-    let [sizing, area] =
-        Layout::vertical([Length(last_move.is_some().into()), Fill(1)]).areas(area);
-    frame.render_widget(
-        Line::from(format!(
-            " Automatic limit {}",
-            last_move.unwrap_or_default()
-        ))
-        .yellow(),
-        sizing,
-    );
+    let last_move = last_move.map(|it| format!("Automatic limit {}", it.text));
+    let notices = last_move.iter().chain(&pool.warnings);
+    let notices = Vec::from_iter(notices.map(|it| Line::from(format!(" {}", printable(it)))));
+    let [top, area] = Layout::vertical([Length(notices.len() as u16), Fill(1)]).areas(area);
+    frame.render_widget(Paragraph::new(notices).yellow(), top);
     let [charts, lower] =
         Layout::vertical([Fill(1), Length(14.min(area.height * 2 / 3))]).areas(area);
     draw_charts(frame, charts, pool, detail.map_or(&[], |it| &it.samples));
@@ -252,7 +249,7 @@ fn draw_detail(frame: &mut Frame<'_>, area: Rect, pool: &Pool, detail: Option<&D
         };
         Row::new([
             Cell::new(printable(key)),
-            Cell::new(plain(Some(value))),
+            Cell::new(text::setting(key, &value.to_string())),
             layer,
         ])
     });
@@ -262,16 +259,32 @@ fn draw_detail(frame: &mut Frame<'_>, area: Rect, pool: &Pool, detail: Option<&D
         left,
     );
 
-    let workers = detail.map_or(&[][..], |it| &it.workers);
+    draw_workers(frame, right, pool, detail.map_or(&[], |it| &it.workers));
+}
+
+fn draw_workers(frame: &mut Frame<'_>, area: Rect, pool: &Pool, workers: &[Worker]) {
+    let (title, headings) = match pool.kind {
+        Kind::Threads => ("Threads", THREAD_HEADINGS),
+        Kind::Limit => ("Holders", HOLDER_HEADINGS),
+        Kind::External => {
+            let note = Paragraph::new(NO_WORKERS_REPORTED).wrap(Wrap { trim: true });
+            return frame.render_widget(note.block(frame_with("Holders".into())), area);
+        }
+    };
     // Only a wide screen shows where a task was submitted.
-    let room = usize::from(right.width).saturating_sub(2 + 12);
+    let room = usize::from(area.width).saturating_sub(2 + 12);
     let widths = if room < 50 {
         [room / 3, 11, (room - room / 3).saturating_sub(1), 0]
     } else {
         [room / 5, 11, room * 2 / 5, room * 2 / 5 - 2]
     };
-    let rows = workers.iter().take(right.height.into()).map(|worker| {
+    let rows = workers.iter().take(area.height.into()).map(|worker| {
         let mut cells = thread_row(worker);
+        if pool.kind == Kind::Limit {
+            // On the console, the first cell has the holder's instance.
+            let weight = text::amount(worker.task.as_ref().map(|it| it.weight), pool.is_in_bytes());
+            cells[0] = format!("{weight} {}", cells[0]);
+        }
         // There is room for only the file's name and the line.
         cells[3] = cells[3]
             .rsplit(['/', '\\'])
@@ -285,38 +298,55 @@ fn draw_detail(frame: &mut Frame<'_>, area: Rect, pool: &Pool, detail: Option<&D
                 .map(|(cell, width)| text::fitted(cell, width)),
         )
     });
-    let tasks = Table::new(rows, widths.map(|it| Length(it as u16)))
-        .header(Row::new(THREAD_HEADINGS).bold());
+    let tasks =
+        Table::new(rows, widths.map(|it| Length(it as u16))).header(Row::new(headings).bold());
     frame.render_widget(
-        tasks.block(frame_with(format!("Threads: {}", workers.len()))),
-        right,
+        tasks.block(frame_with(format!("{title}: {}", workers.len()))),
+        area,
     );
 }
 
 fn draw_charts(frame: &mut Frame<'_>, area: Rect, pool: &Pool, samples: &[Sample]) {
     type Read = fn(&Sample) -> Option<f64>;
-    type Format = fn(Option<f64>) -> String;
+    type Format<'a> = &'a dyn Fn(Option<f64>) -> String;
+    type Chart<'a> = (&'a str, Read, Format<'a>, Option<u64>, Color);
+    let amount = |it: Option<f64>| text::amount(it.map(|it| it as u64), pool.is_in_bytes());
+    let count = |it: Option<f64>| text::amount(it.map(|it| it as u64), false);
+    let capacity = pool.queue_capacity().and_then(SettingValue::count);
+    let in_use = match pool.kind {
+        Kind::Threads => "Active threads",
+        Kind::Limit => "Permits in use",
+        Kind::External => "In use",
+    };
     #[rustfmt::skip]
-    let charts: [(_, Read, Format, _, _); 7] = [
-        ("Active threads", |it| Some(it.active as f64), plain, pool.max_size(), Color::Cyan),
-        ("Queued", |it| Some(it.queued as f64), plain, pool.queue_capacity(), Color::Cyan),
-        ("Waiting for room", |it| Some(it.waiting? as f64), plain, None, Color::Red),
-        ("Wait p99", |it| Some(it.rates.wait_seconds?.p99), duration, None, Color::Yellow),
-        ("Completed/s", |it| it.rates.completed_rate, rate, None, Color::Green),
-        ("Rejected/s", |it| it.rates.rejected_rate, rate, None, Color::Red),
-        ("Run p99", |it| Some(it.rates.run_seconds?.p99), duration, None, Color::Yellow),
+    let charts: [Chart<'_>; 7] = [
+        (in_use, |it| Some(it.load.in_use()? as f64), &amount, pool.max_size(), Color::Cyan),
+        ("Queued", |it| Some(it.load.queued? as f64), &count, capacity, Color::Cyan),
+        match pool.kind {
+            Kind::Limit => ("Failed/s", |it| it.rates.failed_rate, &rate, None, Color::Red),
+            _ => ("Waiting for room", |it| Some(it.load.waiting? as f64), &count, None, Color::Red),
+        },
+        ("Wait p99", |it| Some(it.rates.wait_seconds?.p99), &duration, None, Color::Yellow),
+        ("Completed/s", |it| it.rates.completed_rate, &rate, None, Color::Green),
+        ("Rejected/s", |it| it.rates.rejected_rate, &rate, None, Color::Red),
+        ("Run p99", |it| Some(it.rates.run_seconds?.p99), &duration, None, Color::Yellow),
     ];
-    let [upper, lower] = Layout::vertical([Fill(1); 2]).areas(area);
-    let upper: [_; 3] = Layout::horizontal([Fill(1); 3]).areas(upper);
-    let lower: [_; 4] = Layout::horizontal([Fill(1); 4]).areas(lower);
-    let areas = upper.into_iter().chain(lower);
+    let areas = match pool.kind {
+        // It reports nothing for the other charts.
+        Kind::External => Layout::horizontal([Fill(1); 2]).split(area).to_vec(),
+        _ => {
+            let [upper, lower] = Layout::vertical([Fill(1); 2]).areas(area);
+            let upper = Layout::horizontal([Fill(1); 3]).split(upper);
+            [upper, Layout::horizontal([Fill(1); 4]).split(lower)].concat()
+        }
+    };
     for ((name, read, format, limit, colour), area) in charts.into_iter().zip(areas) {
         let latest = &samples[samples
             .len()
             .saturating_sub(area.width.saturating_sub(2).into())..];
-        let (values, limit) = (latest.iter().map(read), limit.and_then(SettingValue::count));
-        let highest = (values.clone().flatten()).fold(limit.unwrap_or(0) as f64, f64::max);
-        let of = limit.map_or(String::new(), |it| format!(" of {it}"));
+        let (values, limit) = (latest.iter().map(read), limit.map(|it| it as f64));
+        let highest = (values.clone().flatten()).fold(limit.unwrap_or(0.0), f64::max);
+        let of = limit.map_or(String::new(), |it| format!(" of {}", format(Some(it))));
         let now = latest.last().map_or("-".into(), |it| format(read(it)));
         let title = format!("{name}: {now}{of}");
         let levels = values.map(|it| (it.unwrap_or(0.0) / highest * 1000.0) as u64);
@@ -330,7 +360,7 @@ mod tests {
     use ratatui::Terminal;
     use ratatui::backend::TestBackend;
     use ratatui::crossterm::event::KeyCode;
-    use serde_json::{from_value, json};
+    use serde_json::{Value, from_value, json};
 
     use super::super::state::Reading;
     use super::*;
@@ -350,7 +380,7 @@ mod tests {
         let detail = Detail {
             pool: "p07\u{1b}[2J".into(),
             samples: from_value(json!([{
-                "active": 7, "queued": 0, "waiting": 12, "busy_threads": 7, "utilisation": 0.5,
+                "active": 7, "threads": 13, "thread_limit": null, "queued": 0, "waiting": 12, "busy_threads": 7, "utilisation": 0.5,
                 "submitted_rate": 0, "completed_rate": 0, "rejected_rate": 0, "expired_rate": 0,
                 "wait_seconds": {"mean": 0.1, "p50": 0.1, "p95": 0.2, "p99": 0.25}, "run_seconds": null,
             }])).unwrap(),
@@ -412,6 +442,56 @@ mod tests {
         let screen = shown(&mut state, &[KeyCode::Right; 6], (60, 60));
         assert!(screen.contains("WAITING▼"), "{screen}");
         assert_eq!(chosen(&screen), "p30");
+    }
+
+    /// The screen of one pool's detail. `load` is both its statistics and its only sample.
+    fn detail_of(kind: &str, max_size: Value, load: Value, workers: Value) -> String {
+        let mut sample = json!({
+            "threads": null, "active": null, "thread_limit": null, "queued": null,
+            "busy_threads": null, "utilisation": null, "submitted_rate": null, "completed_rate": null,
+            "rejected_rate": null, "expired_rate": null, "wait_seconds": null, "run_seconds": null,
+        });
+        (load.as_object().unwrap().iter()).for_each(|(key, it)| sample[key] = it.clone());
+        let mut state = state();
+        state.reading.pools = from_value(json!([{
+            "name": "a", "kind": kind, "health": {"level": "ok", "reason": null}, "stats": sample,
+            "settings": {"max_size": max_size}, "layers": {}, "warnings": ["mind this"],
+            "trend": {"utilisation_percent": [], "completed_rate": []},
+        }]))
+        .unwrap();
+        state.reading.detail = Some(Detail {
+            pool: "a".into(),
+            samples: vec![from_value(sample).unwrap()],
+            workers: from_value(workers).unwrap(),
+        });
+        shown(&mut state, &[KeyCode::Enter], (120, 30))
+    }
+
+    #[test]
+    fn a_limit_shows_its_holders_and_an_external_pool_what_is_unknown() {
+        let task = json!({"name": "photo", "location": "a.rs:1:1", "running_for_seconds": 90, "weight": 3 << 19});
+        let load = json!({"in_use": 3 << 19, "queued": 0, "failed_rate": 4});
+        let holders = json!([{"thread": "", "task": task}]);
+        let limit = detail_of("limit", json!(512 << 20), load, holders);
+        let external = detail_of("external", json!("unknown"), json!({}), json!([]));
+        for (screen, parts) in [
+            (
+                limit,
+                [
+                    "Permits in use: 1.5MiB of 512MiB",
+                    "Failed/s: 4",
+                    "│1.5MiB ",
+                    "HELD FOR",
+                ],
+            ),
+            (
+                external,
+                ["In use: ? ", "Queued: ? ", "mind this", "does not report"],
+            ),
+        ] {
+            assert!(parts.iter().all(|it| screen.contains(it)), "{screen}");
+            assert!(!screen.contains("Threads"), "{screen}");
+        }
     }
 
     #[test]

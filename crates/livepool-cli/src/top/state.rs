@@ -12,23 +12,25 @@ use crate::replies::{Pool, Sample, Status};
 const PAGE: isize = 10;
 
 /// Each column's sort key, the highest first. The first column has none, which leaves the order of name.
-const SORT_KEYS: [fn(&Pool) -> Option<f64>; 12] = [
+const SORT_KEYS: [fn(&Pool) -> Option<f64>; 14] = [
     |_| None,
     |it| match it.health.level {
         Level::Trouble => Some(2.0),
         Level::Warning => Some(1.0),
         _ => None,
     },
-    |it| Some(it.stats.active as f64),
-    |it| Some(it.stats.threads as f64),
+    |it| Some(it.stats.in_use()? as f64),
+    |it| Some(it.stats.threads? as f64),
     |it| Some(it.settings.get("core_size")?.count()? as f64),
     |it| Some(it.settings.get("max_size")?.count()? as f64),
-    |it| Some(it.stats.queued as f64),
+    |it| Some(it.stats.queued? as f64),
     |it| Some(it.stats.waiting? as f64),
     |it| it.recent.as_ref()?.completed_rate,
     |it| it.recent.as_ref()?.rejected_rate,
     |it| Some(it.recent.as_ref()?.wait_seconds?.p99),
     |it| Some(it.recent.as_ref()?.run_seconds?.p99),
+    |it| it.recent.as_ref()?.failed_rate,
+    |it| Some((it.kind as u8).into()),
 ];
 
 pub struct Reading {

@@ -41,6 +41,9 @@ pub enum Verdict {
 pub struct Groups {
     pub(super) before: Pair,
     pub(super) since: Pair,
+    /// True if some report of it had no counts of tasks, as an external pool's has none.
+    #[serde(default)]
+    pub(super) is_uncounted: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -58,6 +61,10 @@ fn rejected(it: &Totals) -> f64 {
 
 fn timed_out(it: &Totals) -> f64 {
     share(it.expired + it.run_timeouts, it.submitted)
+}
+
+fn failed(it: &Totals) -> f64 {
+    share(it.failed, it.submitted)
 }
 
 /// This share reveals a pool that is stuck, since such a pool reports no waits.
@@ -100,8 +107,10 @@ fn worse(both: [&Totals; 2], fraction: f64, is_over: bool) -> Option<String> {
         && exceeds([ours, theirs], WORSE_WAIT);
     let [ours, theirs] = [ours * 1e3, theirs * 1e3];
     let waits = || format!("its tasks waited {ours:.1} ms (p95), against {theirs:.1} ms");
+    let counts_failures = both.iter().all(|it| !it.lacks_failures);
     compared("were rejected", rejected, WORSE_SHARE)
         .or_else(|| compared("timed out", timed_out, WORSE_SHARE))
+        .or_else(|| compared("failed", failed, WORSE_SHARE).filter(|_| counts_failures))
         .or_else(|| waits_longer.then(waits))
         .or_else(|| compared("did not finish", unfinished, WORSE_BACKLOG).filter(|_| is_over))
 }
@@ -200,6 +209,7 @@ impl Groups {
             tasks: totals.submitted,
             rejected: rejected(totals),
             timed_out: timed_out(totals),
+            failed: (!totals.lacks_failures).then(|| failed(totals)),
             wait_p95_seconds: p95(&totals.wait),
             waiting: waiters.mean(),
         };
@@ -246,10 +256,14 @@ pub(super) fn verdict(
             "There is too little traffic to judge: no pool was reported.".into(),
         );
     };
+    let is_uncounted = pools.get(name).is_some_and(|it| it.is_uncounted);
     let (name, tasks) = (quoted(name), tasks(name));
     match tasks >= TO_PROMOTE {
         true => Verdict::Harmless(format!(
             "Rejections, timeouts and wait were no worse on the first instances. Pool {name} had at least {tasks} tasks in each group."
+        )),
+        false if is_uncounted => Verdict::Unsure(format!(
+            "External pool {name} does not count its tasks, so a person must judge. No other pool did worse."
         )),
         false => Verdict::Unsure(format!(
             "There is too little traffic to judge: pool {name} had {tasks} tasks in one group, and needs {TO_PROMOTE} in each."
@@ -308,7 +322,14 @@ mod tests {
     }
 
     fn verdict_after(before: Pair, since: Pair, is_over: bool) -> String {
-        let pools = BTreeMap::from([("a".into(), Groups { before, since })]);
+        let pools = BTreeMap::from([(
+            "a".into(),
+            Groups {
+                before,
+                since,
+                ..Groups::default()
+            },
+        )]);
         format!("{:?}", verdict(&pools, &["a"], is_over))
     }
 
@@ -423,7 +444,11 @@ mod tests {
     #[test]
     fn a_busy_pool_does_not_vouch_for_a_quiet_one_that_changed() {
         let (before, since) = (Pair::default(), pair([[1000, 0, 0, 60]; 2]));
-        let busy = Groups { before, since };
+        let busy = Groups {
+            before,
+            since,
+            ..Groups::default()
+        };
         let pools = BTreeMap::from([("busy".into(), busy)]);
         assert!(matches!(
             verdict(&pools, &["busy", "quiet"], true),

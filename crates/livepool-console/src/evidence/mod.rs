@@ -7,8 +7,8 @@ mod waiters;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use comparison::Groups;
 pub use comparison::Verdict;
+use comparison::{Groups, Pair};
 use livepool_messages::console::{Named, StageProgress};
 use livepool_messages::report::{MAX_POOLS, PoolReport};
 use serde::{Deserialize, Serialize};
@@ -54,24 +54,22 @@ impl Stage {
 impl Evidence {
     /// Adds a report from before the change.
     pub fn add_baseline(&mut self, is_first: bool, pool: &PoolReport) {
-        if let Some(groups) = self.groups(&pool.name) {
-            groups
-                .before
-                .add(is_first, &pool.interval, pool.stats.waiting.unwrap_or(0));
-        }
+        self.add_to(|it| &mut it.before, is_first, pool);
     }
 
     pub fn add(&mut self, is_first: bool, pool: &PoolReport) {
-        if let Some(groups) = self.groups(&pool.name) {
-            groups
-                .since
-                .add(is_first, &pool.interval, pool.stats.waiting.unwrap_or(0));
-        }
+        self.add_to(|it| &mut it.since, is_first, pool);
     }
 
-    fn groups(&mut self, pool: &str) -> Option<&mut Groups> {
-        let has_room = self.pools.len() < MAX_POOLS || self.pools.contains_key(pool);
-        has_room.then(|| self.pools.entry(pool.into()).or_default())
+    fn add_to(&mut self, pair: fn(&mut Groups) -> &mut Pair, is_first: bool, pool: &PoolReport) {
+        if self.pools.len() >= MAX_POOLS && !self.pools.contains_key(&pool.name) {
+            return;
+        }
+        let groups = self.pools.entry(pool.name.clone()).or_default();
+        match pool.task_counts() {
+            Some(counts) => pair(groups).add(is_first, counts, pool.stats.waiting.unwrap_or(0)),
+            None => groups.is_uncounted = true,
+        }
     }
 
     pub fn verdict(&self, stage: &Stage) -> Verdict {

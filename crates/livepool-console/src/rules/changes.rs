@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 
 use livepool_messages::console::{
-    Difference, Named, Plan, PlanState, PlannedPool, PlannedVersion, SettingEdits, VersionState,
+    Difference, Named, Plan, PlanState, PlannedPool, PlannedVersion, VersionState,
 };
 use tokio::task::spawn_blocking;
 
 use super::context::Context;
 use super::options::ChangeOptions;
-use super::{apps, pools, rollout, versions};
-use crate::document::{self, Edits, Outline};
+use super::pools::PoolEdit;
+use super::{apps, rollout, versions};
+use crate::document::{self, Edits, Kinds, Outline};
 use crate::error::{Error, Result};
 use crate::evidence::Stage;
 use crate::store::apps::App;
@@ -23,8 +24,7 @@ const REWRITTEN: &str =
 
 pub enum Change {
     Text(String),
-    /// New settings for the pool with this name.
-    Settings(String, SettingEdits),
+    Settings(PoolEdit),
     /// The text of the version with this number.
     Restore(i64),
 }
@@ -35,10 +35,6 @@ pub async fn make(
     stage: Option<Stage>,
     options: ChangeOptions,
 ) -> Result<Plan> {
-    if let Change::Settings(pool, _) = &change {
-        // A misspelt name must not declare a pool.
-        pools::check_known(cx, pool).await?;
-    }
     if options.dry_run {
         let mut db = cx.read().await?;
         let app = apps::get_or_new(cx, &mut db).await?;
@@ -83,12 +79,11 @@ async fn prepare(
     };
     let released = store::versions::text(db, &app.name, app.version).await?;
     let (mut pool, mut is_undo) = (None, false);
-    let (text, edits) = match change {
+    let (text, edit) = match change {
         Change::Text(text) => (text, None),
-        Change::Settings(name, settings) => {
-            pool = Some(name.clone());
-            let edits = Edits::from([(name, settings)]);
-            (released.clone().unwrap_or_default(), Some(edits))
+        Change::Settings(edit) => {
+            pool = Some(edit.name.clone());
+            (released.clone().unwrap_or_default(), Some(edit))
         }
         Change::Restore(number) => {
             (version.restores, is_undo) = (number, undoes_latest(db, &app, number).await?);
@@ -96,7 +91,7 @@ async fn prepare(
         }
     };
     let name = app.name.clone();
-    let compared = spawn_blocking(move || compare(&name, released.as_deref(), text, edits));
+    let compared = spawn_blocking(move || compare(&name, released.as_deref(), text, edit));
     let (text, before, mut after) = compared.await??;
     version.changes = before.differences(&after);
 
@@ -169,24 +164,25 @@ async fn undoes_latest(db: &mut Db, app: &App, number: i64) -> Result<bool> {
     Ok(latest.is_some_and(|it| it.base == number && it.restores == 0))
 }
 
-/// Applies any edits to the text. Returns the result unless it is the same as the released
+/// Applies any edit to the text. Returns the result unless it is the same as the released
 /// document, and the outlines of the released document and the new one.
 fn compare(
     app: &str,
     released: Option<&str>,
     mut text: String,
-    edits: Option<Edits>,
+    edit: Option<PoolEdit>,
 ) -> Result<(Option<String>, Outline, Outline)> {
-    let mut is_rewritten = false;
-    if let Some(edits) = &edits {
-        let edited = document::edit(app, &text, edits)?;
+    let (is_edit, mut is_rewritten) = (edit.is_some(), false);
+    if let Some(edit) = edit {
+        let kinds = Kinds::from([(edit.name.clone(), edit.kind)]);
+        let edits = Edits::from([(edit.name, edit.settings)]);
+        let edited = document::edit(app, &text, &edits, &kinds)?;
         (text, is_rewritten) = (edited.text, edited.is_rewritten);
     }
     let mut after = Outline::read(app, &text)?;
     let before = released.map(|it| Outline::read(app, it)).transpose()?;
     let before = before.unwrap_or_default();
-    let is_same =
-        released == Some(&text) || edits.is_some() && before.differences(&after).is_empty();
+    let is_same = released == Some(&text) || is_edit && before.differences(&after).is_empty();
     if is_rewritten && !is_same {
         after.warnings.push(REWRITTEN.into());
     }

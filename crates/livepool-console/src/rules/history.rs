@@ -25,6 +25,8 @@ pub async fn record(store: &Store, app: &str, fleet: &Fleet, round: i64) -> Resu
             time: clock::text(now),
             rates: merge::rates(&members),
             sizes: merge::sizes(&settings),
+            in_use: stats.in_use,
+            limit: stats.limit,
             threads: stats.threads,
             active: stats.active,
             queued: stats.queued,

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use livepool_messages::console::{FleetSizes, FleetStats, InstancePool};
-use livepool_messages::pool::{Health, Level, Rates, SettingValue, Settings};
+use livepool_messages::pool::{Health, Kind, Level, Rates, SettingValue, Settings};
 use livepool_messages::report::{IntervalCounts, PoolReport};
 
 use crate::fleet::Member;
@@ -15,28 +15,37 @@ const OUTLIER: f64 = 3.0;
 /// A first report covers next to no time, so a rate is taken over at least this many seconds.
 const SHORTEST_INTERVAL: f64 = 0.05;
 
-/// Rates add up, and percentiles come from the merged histograms.
+/// Rates add up, and percentiles come from the merged histograms. What no instance reports is unknown.
 pub fn rates(members: &[Member<'_>]) -> Rates {
-    let (intervals, mut all) = (
-        members.iter().map(|(_, it)| &it.interval),
-        Totals::default(),
-    );
-    intervals.clone().for_each(|it| all.add(it));
+    let pools = members.iter().map(|(_, it)| it);
+    let measured = pools.clone().filter(|it| it.stats.in_use().is_some());
+    let (is_measured, mut all) = (measured.clone().next().is_some(), Totals::default());
+    measured.for_each(|it| all.add(&it.interval));
     let rounded = |value: f64| (value * 1e3).round() / 1e3;
-    let rate = |count: fn(&IntervalCounts) -> u64| {
-        let rate = |it: &IntervalCounts| count(it) as f64 / it.seconds.max(SHORTEST_INTERVAL);
-        Some(rounded(intervals.clone().map(rate).sum()))
+    let rate = |count: fn(&IntervalCounts) -> Option<u64>| {
+        let rate =
+            |it: &IntervalCounts| Some(count(it)? as f64 / it.seconds.max(SHORTEST_INTERVAL));
+        let rates = pools.clone().filter_map(|it| rate(it.task_counts()?));
+        rates.reduce(|a, b| a + b).map(rounded)
     };
     Rates {
-        busy_threads: Some(rounded(all.busy_threads)),
-        utilisation: Some(rounded(share(all.busy_threads, all.reachable_threads))),
-        submitted_rate: rate(|it| it.submitted),
-        completed_rate: rate(|it| it.completed),
-        rejected_rate: rate(|it| it.rejected),
-        expired_rate: rate(|it| it.expired),
+        busy_threads: is_measured.then(|| rounded(all.busy_threads)),
+        utilisation: is_measured.then(|| rounded(share(all.busy_threads, all.reachable_threads))),
+        submitted_rate: rate(|it| Some(it.submitted)),
+        completed_rate: rate(|it| Some(it.completed)),
+        failed_rate: rate(|it| it.failed),
+        rejected_rate: rate(|it| Some(it.rejected)),
+        expired_rate: rate(|it| Some(it.expired)),
         wait_seconds: latency(&all.wait),
         run_seconds: latency(&all.run),
     }
+}
+
+/// The kind that most instances report.
+pub fn kind(members: &[Member<'_>]) -> Kind {
+    let count = |kind: &Kind| members.iter().filter(|(_, it)| it.kind == *kind).count();
+    let most = Kind::ALL.into_iter().min_by_key(|it| Reverse(count(it)));
+    most.unwrap_or_default()
 }
 
 pub fn stats(members: &[Member<'_>]) -> FleetStats {
@@ -65,11 +74,13 @@ pub fn sizes(variants: &[(&Settings, u64)]) -> FleetSizes {
         })
     };
     let unbounded = SettingValue::Text("unbounded".into());
+    let has_queue = (variants.iter()).any(|(it, _)| it.contains_key("queue_capacity"));
     FleetSizes {
         instances: variants.iter().map(|(_, count)| count).sum(),
         core_size: total("core_size"),
         max_size: total("max_size"),
-        queue_capacity: total("queue_capacity").map_or(unbounded, Into::into),
+        queue_capacity: (total("queue_capacity").map(Into::into))
+            .or(has_queue.then_some(unbounded)),
     }
 }
 
@@ -95,7 +106,10 @@ pub fn health(members: &[Member<'_>]) -> Health {
 pub fn alone(name: &str, pool: &PoolReport) -> InstancePool {
     InstancePool {
         name: name.into(),
+        kind: pool.kind,
         settings: pool.settings.clone(),
+        has_fixed_size: pool.has_fixed_size,
+        warnings: pool.warnings.clone(),
         stats: stats(&[(name, pool)]),
         recent: rates(&[(name, pool)]),
         health: pool.health.clone(),
@@ -107,13 +121,19 @@ pub fn alone(name: &str, pool: &PoolReport) -> InstancePool {
 /// For each instance, the measures in which it is far worse than most.
 pub fn outliers(members: &[Member<'_>]) -> Vec<Vec<String>> {
     type Measure = fn(&PoolReport) -> Option<f64>;
-    let rejected: Measure = |PoolReport { interval, .. }| {
-        Some(share(interval.rejected as f64, interval.submitted as f64))
+    let rejected: Measure = |pool| {
+        let counts = pool.task_counts()?;
+        Some(share(counts.rejected as f64, counts.submitted as f64))
     };
-    let measures: [(_, Measure, _); 5] = [
+    let failed: Measure = |pool| {
+        let counts = pool.task_counts()?;
+        Some(share(counts.failed? as f64, counts.submitted as f64))
+    };
+    let measures: [(_, Measure, _); 6] = [
         ("queued", |it| Some(it.stats.queued? as f64), 20.0),
         ("waiting", |it| Some(it.stats.waiting? as f64), 20.0),
         ("rejected", rejected, 0.01),
+        ("failed", failed, 0.01),
         ("wait", |it| p95(&it.interval.wait), 0.010),
         ("run", |it| p95(&it.interval.run), 0.010),
     ];

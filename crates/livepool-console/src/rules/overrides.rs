@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use livepool_messages::console::{
-    Difference, Named, Plan, PlanState, PlannedPool, Role, SettingEdits,
-};
+use livepool_messages::console::{Difference, Named, Plan, PlanState, PlannedPool, Role};
 use tokio::task::spawn_blocking;
 
+use super::apps;
 use super::context::Context;
 use super::options::ChangeOptions;
-use super::{apps, pools};
+use super::pools::PoolEdit;
 use crate::clock;
 use crate::delivery::Delivery;
 use crate::document::{self, Outline};
@@ -27,12 +26,10 @@ const MOST_OVERRIDES: usize = 100;
 pub async fn set(
     cx: &Context,
     instance: &str,
-    pool: String,
-    edits: SettingEdits,
+    edit: PoolEdit,
     lasting: Duration,
     options: ChangeOptions,
 ) -> Result<Plan> {
-    pools::check_known(cx, &pool).await?;
     let mut db = cx.write().await?;
     let app = apps::get(&mut db, &cx.app).await?;
     options.check_not_stale(&app)?;
@@ -52,9 +49,12 @@ pub async fn set(
         reason: options.reason,
         expires: clock::now() + clock::millis(lasting),
         pools: old.map(|(it, _)| it.pools.clone()).unwrap_or_default(),
+        kinds: old.map(|(it, _)| it.kinds.clone()).unwrap_or_default(),
     };
+    let pool = edit.name;
+    new.kinds.insert(pool.clone(), edit.kind);
     let settings = new.pools.entry(pool.clone()).or_default();
-    settings.extend(edits);
+    settings.extend(edit.settings);
     settings.retain(|_, value| value.is_some());
     new.pools.retain(|_, settings| !settings.is_empty());
 
@@ -104,7 +104,7 @@ async fn check_may_override(cx: &Context, db: &mut Db, app: &App, instance: &str
 fn compare(delivery: &Delivery, new: Override) -> Result<(Override, Vec<Difference>, Outline)> {
     let no_document = || Error::Conflict("the application has no document to override yet".into());
     let base = delivery.base_of(&new.instance).ok_or_else(no_document)?;
-    let edited = document::edit(&new.app, &base.text, &new.pools)?;
+    let edited = document::edit(&new.app, &base.text, &new.pools, &new.kinds)?;
     let after = Outline::read(&new.app, &edited.text)?;
     let present = delivery.edition_of(&new.instance).unwrap_or(base);
     let changes = Outline::read(&new.app, &present.text)?.differences(&after);

@@ -4,12 +4,15 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use livepool_messages::console::{FleetPool, FleetPools, FleetWorker, FleetWorkers, InstancePool};
+use livepool_messages::console::{
+    FleetPool, FleetPools, FleetStats, FleetWorker, FleetWorkers, InstancePool, SettingEdits,
+};
+use livepool_messages::pool::Kind;
 
 use super::context::Context;
 use super::{apps, merge};
 use crate::clock;
-use crate::document::Outline;
+use crate::document::{self, Outline};
 use crate::error::{Error, Result};
 use crate::fleet::{Fleet, Member};
 use crate::input::quoted;
@@ -18,6 +21,13 @@ use crate::store::{self, history};
 /// How many of a pool's instances are listed, and how many of its tasks.
 const MOST_LISTED: usize = 100;
 const TREND_SAMPLES: u32 = 30;
+
+/// New settings for one pool, limit or external pool.
+pub struct PoolEdit {
+    pub name: String,
+    pub kind: Kind,
+    pub settings: SettingEdits,
+}
 
 /// What the released document says of the pools, and what the instances report.
 struct Snapshot {
@@ -45,13 +55,18 @@ impl Snapshot {
             .ok_or_else(|| Error::NotFound(format!("no pool {}", quoted(pool))))
     }
 
+    fn kind(&self, name: &str, members: &[Member<'_>]) -> Kind {
+        (self.outline.kinds.get(name).copied()).unwrap_or_else(|| merge::kind(members))
+    }
+
     fn view(&self, name: &str, members: &[Member<'_>]) -> FleetPool {
-        let variants = merge::settings(members);
+        let (kind, variants) = (self.kind(name, members), merge::settings(members));
         let usual = variants.first().map(|(it, _)| *it);
         let usual = usual.or(self.outline.pools.get(name));
         let settings = usual.cloned().unwrap_or_default();
         let written = self.outline.written(&["pools", name]);
-        let defaults = self.outline.written(&["defaults"]);
+        let defaults = (kind == Kind::Threads).then(|| self.outline.written(&["defaults"]));
+        let defaults = defaults.unwrap_or_default();
         let layer = |key: &String| match (written.contains_key(key), defaults.contains_key(key)) {
             (true, _) => "document",
             (_, true) => "defaults",
@@ -60,13 +75,19 @@ impl Snapshot {
         let layers = settings.keys().map(|key| (key.clone(), layer(key).into()));
         FleetPool {
             name: name.into(),
+            kind,
             version: self.version,
             layers: layers.collect(),
             settings,
             written,
             settings_differ: variants.len() > 1,
+            has_fixed_size: !members.is_empty() && members.iter().all(|(_, it)| it.has_fixed_size),
             fleet: merge::sizes(&variants),
-            stats: merge::stats(members),
+            stats: match (kind, members) {
+                // The first release's command expects every figure of a thread pool.
+                (Kind::Threads, []) => FleetStats::ZERO,
+                _ => merge::stats(members),
+            },
             recent: (!members.is_empty()).then(|| merge::rates(members)),
             health: merge::health(members),
             trend: None,
@@ -75,9 +96,37 @@ impl Snapshot {
     }
 }
 
-/// Fails unless the document declares the pool or an instance reports it.
-pub async fn check_known(cx: &Context, pool: &str) -> Result {
-    Snapshot::take(cx).await?.members(pool).map(drop)
+/// Reads a JSON object of settings, for one instance or for all.
+///
+/// The document must declare the pool or an instance report it, so that a misspelt name declares none.
+pub async fn read_edit(
+    cx: &Context,
+    name: String,
+    json: &[u8],
+    instance: Option<&str>,
+) -> Result<PoolEdit> {
+    let snapshot = Snapshot::take(cx).await?;
+    let members = snapshot.members(&name)?;
+    let kind = snapshot.kind(&name, &members);
+    let settings = document::read_edits(json, kind)?;
+    // An instance refuses a whole document that resizes a pool which it can only watch.
+    let size = settings.get("max_size").and_then(Option::as_ref);
+    let refuses = |(on, pool): &&Member<'_>| {
+        let is_resized = size.is_some() && size != pool.settings.get("max_size");
+        pool.has_fixed_size && is_resized && instance.is_none_or(|it| it == *on)
+    };
+    if let Some((on, _)) = members.iter().find(refuses) {
+        let cause = "this external pool has no on_resize, so it is only watched";
+        return Err(Error::InvalidSetting {
+            key: Some("max_size".into()),
+            message: format!("max_size cannot change: on {}, {cause}", quoted(on)),
+        });
+    }
+    Ok(PoolEdit {
+        name,
+        kind,
+        settings,
+    })
 }
 
 pub async fn list(cx: &Context) -> Result<FleetPools> {
@@ -114,8 +163,11 @@ pub async fn one(cx: &Context, name: &str) -> Result<FleetPool> {
 /// Lists the longest of the tasks that were reported, each under its instance's name.
 pub async fn workers(cx: &Context, name: &str) -> Result<FleetWorkers> {
     let snapshot = Snapshot::take(cx).await?;
-    let members = snapshot.members(name)?.into_iter();
-    let tasks = members.flat_map(|(name, pool)| pool.running.iter().map(move |it| (name, it)));
+    let members = snapshot.members(name)?;
+    let kind = snapshot.kind(name, &members);
+    let tasks = members
+        .into_iter()
+        .flat_map(|(name, pool)| pool.running.iter().map(move |it| (name, it)));
     let mut tasks = Vec::from_iter(tasks);
     tasks.sort_by(|(_, a), (_, b)| b.running_for_seconds.total_cmp(&a.running_for_seconds));
     tasks.truncate(MOST_LISTED);
@@ -124,5 +176,5 @@ pub async fn workers(cx: &Context, name: &str) -> Result<FleetWorkers> {
         task: task.clone(),
     });
     let workers = workers.collect();
-    Ok(FleetWorkers { workers })
+    Ok(FleetWorkers { kind, workers })
 }

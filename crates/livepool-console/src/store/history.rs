@@ -8,6 +8,9 @@ use super::{Db, from_json, hash, sql, to_json};
 use crate::clock::Millis;
 use crate::error::Result;
 
+/// Stands for a figure that was not reported, since the tables have no nulls.
+const UNKNOWN: i64 = -1;
+
 pub async fn insert(
     db: &mut Db,
     app: &str,
@@ -18,8 +21,9 @@ pub async fn insert(
 ) -> Result {
     let insert = "INSERT INTO history VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING";
     let query = sql!(query, insert, app, hash(pool), time, round);
-    let query = query.bind(sample.rates.completed_rate.unwrap_or(0.0).ceil() as i64);
-    let query = query.bind((sample.rates.utilisation.unwrap_or(0.0) * 100.0).ceil() as i64);
+    let point = |value: Option<f64>| value.map_or(UNKNOWN, |it| it.ceil() as i64);
+    let query = query.bind(point(sample.rates.completed_rate));
+    let query = query.bind(point(sample.rates.utilisation.map(|it| it * 100.0)));
     query.bind(to_json(sample)).execute(db).await?;
     Ok(())
 }
@@ -46,8 +50,9 @@ pub async fn trends(db: &mut Db, app: &str, since: Millis) -> Result<HashMap<Str
     let mut trends = HashMap::<_, FleetTrend>::new();
     for (pool, completed, utilisation) in rows {
         let trend = trends.entry(pool).or_default();
-        trend.completed_rate.push(completed);
-        trend.utilisation_percent.push(utilisation);
+        let known = |point| Some(point).filter(|it| *it != UNKNOWN);
+        trend.completed_rate.extend(known(completed));
+        trend.utilisation_percent.extend(known(utilisation));
     }
     Ok(trends)
 }

@@ -2,7 +2,7 @@
 
 use super::{Db, apps, from_json, sql, to_json};
 use crate::clock::{self, Millis};
-use crate::document::Edits;
+use crate::document::{Edits, Kinds};
 use crate::error::Result;
 
 pub struct Override {
@@ -12,6 +12,7 @@ pub struct Override {
     pub reason: String,
     pub expires: Millis,
     pub pools: Edits,
+    pub kinds: Kinds,
 }
 
 impl Override {
@@ -21,10 +22,12 @@ impl Override {
 }
 
 pub async fn all(db: &mut Db, app: &str) -> Result<Vec<Override>> {
-    let find = "SELECT app, instance, author, reason, expires, pools FROM overrides WHERE app = $1";
+    let find =
+        "SELECT app, instance, author, reason, expires, pools, kinds FROM overrides WHERE app = $1";
     let rows = sql!(query_as, find, app).fetch_all(db).await?;
-    let read = |(app, instance, author, reason, expires, pools): (_, _, _, _, _, String)| {
-        let pools = from_json(&pools)?;
+    type Row = (String, String, String, String, Millis, String, String);
+    let read = |(app, instance, author, reason, expires, pools, kinds): Row| {
+        let (pools, kinds) = (from_json(&pools)?, from_json(&kinds)?);
         Ok(Override {
             app,
             instance,
@@ -32,6 +35,7 @@ pub async fn all(db: &mut Db, app: &str) -> Result<Vec<Override>> {
             reason,
             expires,
             pools,
+            kinds,
         })
     };
     rows.into_iter().map(read).collect()
@@ -43,10 +47,11 @@ pub async fn save(db: &mut Db, new: &Override) -> Result {
     let query = sql!(query, delete, &new.app, &new.instance);
     query.execute(&mut *db).await?;
     if !new.pools.is_empty() {
-        let insert = "INSERT INTO overrides VALUES ($1, $2, $3, $4, $5, $6)";
+        let insert = "INSERT INTO overrides VALUES ($1, $2, $3, $4, $5, $6, $7)";
         let query = sql!(query, insert, &new.app, &new.instance, &new.author);
         let query = query.bind(&new.reason).bind(new.expires);
-        query.bind(to_json(&new.pools)).execute(&mut *db).await?;
+        let query = query.bind(to_json(&new.pools));
+        query.bind(to_json(&new.kinds)).execute(&mut *db).await?;
     }
     apps::mark_changed(db, &new.app).await
 }

@@ -4,7 +4,7 @@ use sqlx::AnyPool;
 
 use crate::error::{Error, Result};
 
-const MIGRATIONS: &[&str] = &[include_str!("1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("1.sql"), include_str!("2.sql")];
 
 pub(super) async fn migrate(pool: &AnyPool, is_postgres: bool) -> Result {
     apply(pool, is_postgres, MIGRATIONS).await

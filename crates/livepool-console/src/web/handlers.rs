@@ -176,16 +176,17 @@ pub async fn patch_pool(
     query: Query,
     body: RawBody<SettingEdits>,
 ) -> Result<Planned> {
-    let edits = document::read_edits(&body.0)?;
+    let instance = query.instance()?;
+    let edit = pools::read_edit(&cx, pool, &body.0, instance.as_deref()).await?;
     let is_staged = query.text("stage").or(query.text("watch")).is_some();
-    let cause = match (query.instance()?, query.text("for")) {
-        (None, None) => return change(&cx, &query, Change::Settings(pool, edits)).await,
+    let cause = match (instance, query.text("for")) {
+        (None, None) => return change(&cx, &query, Change::Settings(edit)).await,
         (None, Some(_)) => "only one instance's override can expire; name the instance",
         (Some(instance), _) => match query.duration("for", Duration::from_millis(1)..=30 * DAY)? {
             None => "an override needs an expiry, as in for=30m",
             Some(_) if is_staged => "an override is for one instance, and cannot be staged",
             Some(lasting) => {
-                let plan = overrides::set(&cx, &instance, pool, edits, lasting, query.options()?);
+                let plan = overrides::set(&cx, &instance, edit, lasting, query.options()?);
                 return plan.await.map(Planned);
             }
         },

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
-use livepool::Pool;
+use livepool::{External, Limit, Pool, Usage};
 use serde_json::json;
 
 use crate::rig::*;
@@ -23,10 +23,16 @@ fn people_sign_in_edit_approve_and_roll_back(database: &Database) {
     let console = Replica::reporting_every("500ms", database);
     console.put("", document(4));
     console.ok("PUT", APP, json!({"team": HTML}));
+    let mut permits = Vec::new();
     let fleet = ["one", "two", "%3Cimg%20src=x%3E"].map(|name| {
         let registry = console.instance(name).open().unwrap();
         registry.get("a").unwrap().every(BRIEF, || ()).unwrap();
         registry.pool(Pool::builder(HTML)).unwrap();
+        let memory = Limit::builder("memory").max_size(512 << 20);
+        let memory = registry.limit(memory).unwrap();
+        permits.push(memory.task().name(HTML).weight(3 << 20).try_acquire());
+        let io = External::new(|| Usage::new(10, 3));
+        registry.attach("io", io).unwrap();
         registry
     });
 
@@ -53,6 +59,7 @@ fn people_sign_in_edit_approve_and_roll_back(database: &Database) {
         "bob approved version 4",
         "bob released version 4",
         "bob released version 5",
+        "bob proposed version 6",
     ];
     assert_eq!(log, expected);
 }
@@ -103,6 +110,8 @@ fn demos_make_a_fleet_that_the_command_line_shows_and_changes(database: &Databas
             0,
             "Version 2 goes to every instance",
         ),
+        ("set payments max_size=48", 0, "payments: max_size 32 -> 48"),
+        ("set payments core_size=1", 1, "a limit has min_size"),
         ("set query max_size=1", 1, "above max_size"),
         (
             "set query max_size=9 --if-version 1",
@@ -120,6 +129,8 @@ fn demos_make_a_fleet_that_the_command_line_shows_and_changes(database: &Databas
         );
     }
     eventually(|| run("list").1.contains("33 x2"));
+    eventually(|| run("list").1.contains("48 x2"));
+    eventually(|| run("holders payments").1.starts_with("INSTANCE"));
     // A report may find the pool idle. One that does not has its tasks under the instance's name.
     let instances = each(&console.get("apps/demo/instances")["instances"], "name");
     let row_start = format!("\n{} ", instances[0].as_str().unwrap());

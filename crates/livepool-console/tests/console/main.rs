@@ -6,6 +6,7 @@ mod documents;
 mod first_release;
 mod fleet;
 mod instances;
+mod kinds;
 #[path = "../../../livepool/tests/support/process.rs"]
 mod process;
 mod replicas;

@@ -116,6 +116,31 @@ async function aChangeWaitsForASecondPersonWhoThenRollsItBack() {
   assert.equal(await page.getByRole("link", { name: /Audit|Settings|Users/ }).count(), 0);
 }
 
+async function aLimitIsShownAndEditedAndAnExternalPoolOnlyWatched() {
+  await tab("Pools");
+  await see("tbody tr:has-text('memory')", "9 MiB / 1.5 GiB");
+  await see("tbody tr:has-text('external')", "9 / 30");
+  await page.getByRole("link", { name: "io", exact: true }).click();
+  await see(".members", "unknown");
+  await see(".access", "only watched");
+  assert.ok(await page.getByLabel("Max size").isDisabled());
+  await isTextAndFits();
+
+  await page.goto(`${url}#/apps/shop/instances/one`);
+  await page.getByLabel("Pool", { exact: true }).selectOption("memory");
+  await page.getByLabel("Min size").waitFor();
+
+  await page.goto(`${url}#/apps/shop/pools/memory`);
+  await see(".members", "3 MiB / 512 MiB");
+  await see(".tasks tr:has-text('3 MiB')", html);
+  await see(".chart:has-text('Permits')", "in use 9 MiB");
+  await page.getByLabel("Max size").fill("1GiB");
+  await see("#verdict", "max_size unset → 1GiB");
+  await isTextAndFits();
+  await button("Apply").click();
+  await page.getByRole("link", { name: "Review" }).waitFor();
+}
+
 await drive(async () => {
   await theFirstAdministratorAddsAnother();
   await theFleetShowsAndNamesStayText();
@@ -131,4 +156,5 @@ await drive(async () => {
   await button("Roll back", version(3)).click();
   await see(".version", "Rolled back by ada");
   await aChangeWaitsForASecondPersonWhoThenRollsItBack();
+  await aLimitIsShownAndEditedAndAnExternalPoolOnlyWatched();
 });

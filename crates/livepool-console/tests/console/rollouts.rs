@@ -15,6 +15,8 @@ crate::on_each_database! {
     a_crowd_that_waited_for_room_once_holds_a_change_for_a_person
     a_submitter_that_waits_now_and_then_does_not_stop_a_change
     a_rollout_goes_on_from_evidence_that_has_no_waiters
+    a_change_that_makes_tasks_fail_is_rolled_back
+    failures_are_not_held_against_instances_that_do_not_count_them
     with_too_little_traffic_it_waits_for_a_person
     a_text_that_an_instance_refuses_is_rolled_back
     a_new_pool_needs_no_traffic
@@ -185,6 +187,42 @@ fn a_rollout_goes_on_from_evidence_that_has_no_waiters(database: &Database) {
     database.run("UPDATE versions SET evidence = REPLACE(evidence, 'waiters', 'unknown')");
     let [_, version] = [(); 2].map(|()| round(database, &console));
     assert_eq!(version["state"], "released", "{version}");
+}
+
+/// Returns version 2 after a watch in which the first instance had 300 failures in 1,000 tasks.
+fn watch_with_failures(database: &Database, of_the_others: Option<u32>) -> Value {
+    let console = Replica::start(database);
+    let actors = stage(&console, "15m", document(8));
+    for (actor, failed) in actors.iter().zip([Some(300), of_the_others, of_the_others]) {
+        let mut interval = tasks(1000, 0);
+        interval["failed"] = json!(failed);
+        actor.report(interval);
+    }
+    let mut rounds = std::iter::repeat_with(|| round(database, &console));
+    rounds.find(|it| it["state"] != "staging").unwrap()
+}
+
+fn a_change_that_makes_tasks_fail_is_rolled_back(database: &Database) {
+    let version = watch_with_failures(database, Some(10));
+    let outcome = version["outcome"].to_string();
+    assert_eq!(version["state"], "rolled_back");
+    assert!(
+        outcome.contains("30.0% of its tasks failed, against 1.0%"),
+        "{outcome}"
+    );
+}
+
+fn failures_are_not_held_against_instances_that_do_not_count_them(database: &Database) {
+    let version = watch_with_failures(database, None);
+    let pool = &version["stage"]["pools"][0];
+    assert_eq!(
+        json!([
+            version["state"],
+            pool["first"]["failed"],
+            pool["others"]["failed"]
+        ]),
+        json!(["released", 0.3, null])
+    );
 }
 
 fn with_too_little_traffic_it_waits_for_a_person(database: &Database) {

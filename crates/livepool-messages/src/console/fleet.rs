@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::versions::SettingEdits;
-use crate::pool::{Health, Rates, RunningTask, SettingValue, Settings, Stats};
+use crate::pool::{Health, Kind, Rates, RunningTask, SettingValue, Settings, Stats};
 
 messages! {
     pub struct Instances {
@@ -53,7 +53,11 @@ messages! {
     pub struct InstancePool {
         /// The pool's name in an instance's list, and the instance's name in a pool's list.
         pub name: String,
+        pub kind: Kind,
         pub settings: Settings,
+        /// True for an external pool that is only watched.
+        pub has_fixed_size: bool,
+        pub warnings: Vec<String>,
         pub stats: FleetStats,
         pub recent: Rates,
         pub health: Health,
@@ -73,6 +77,8 @@ messages! {
     /// One pool across the instances that are not silent.
     pub struct FleetPool {
         pub name: String,
+        /// What the document declares it as, or else what most instances report it as.
+        pub kind: Kind,
         pub version: i64,
         /// The most common settings, or the document's if no instance reports the pool.
         pub settings: Settings,
@@ -81,6 +87,8 @@ messages! {
         /// Where each setting comes from: `document`, `defaults` or `instance`.
         pub layers: BTreeMap<String, String>,
         pub settings_differ: bool,
+        /// True for an external pool that every instance only watches.
+        pub has_fixed_size: bool,
         pub fleet: FleetSizes,
         pub stats: FleetStats,
         pub recent: Option<Rates>,
@@ -98,11 +106,11 @@ messages! {
         pub instances: u64,
         pub core_size: Option<u64>,
         pub max_size: Option<u64>,
-        /// A number, or `unbounded`.
-        pub queue_capacity: SettingValue,
+        /// A number, `unbounded`, or for an external pool null.
+        pub queue_capacity: Option<SettingValue>,
     }
 
-    /// The latest samples, the oldest first.
+    /// The latest samples, the oldest first. What is not reported has no points.
     #[derive(Default)]
     pub struct FleetTrend {
         pub completed_rate: Vec<i64>,
@@ -119,6 +127,9 @@ messages! {
         pub rates: Rates,
         #[serde(flatten)]
         pub sizes: FleetSizes,
+        /// Null in the samples that the first release stored, as is `limit`.
+        pub in_use: Option<u64>,
+        pub limit: Option<u64>,
         pub threads: Option<u64>,
         pub active: Option<u64>,
         pub queued: Option<u64>,
@@ -130,6 +141,7 @@ messages! {
     }
 
     pub struct FleetWorkers {
+        pub kind: Kind,
         /// The longest task comes first.
         pub workers: Vec<FleetWorker>,
     }
@@ -150,6 +162,8 @@ macro_rules! fleet_stats {
         }
 
         impl FleetStats {
+            pub const ZERO: Self = Self { $($field: Some(0),)* };
+
             pub fn add(&mut self, more: &Stats) {
                 let (in_use, limit) = (more.in_use(), more.limit());
                 let more = Stats { in_use, limit, ..more.clone() };

@@ -125,6 +125,8 @@ messages! {
         /// A share of the tasks, as is `timed_out`.
         pub rejected: f64,
         pub timed_out: f64,
+        /// A share too. Null if an instance of the group does not count failures.
+        pub failed: Option<f64>,
         pub wait_p95_seconds: Option<f64>,
         /// The mean number of submitters that waited for room on one instance.
         pub waiting: f64,

@@ -9,7 +9,7 @@ use super::call::Call;
 use super::guard::Need;
 use super::reply::{Refusal, Reply};
 use super::view;
-use crate::config::{task_json, timestamp};
+use crate::config::{kind_json, task_json, timestamp};
 use crate::export::messages::{self, firing_by_pool};
 use crate::registry::{PoolView, Registry};
 
@@ -111,6 +111,7 @@ pub(super) fn workers(call: &Call<'_>) -> Result<Reply, Refusal> {
         task: it.task.as_ref().map(task_json),
     });
     Ok(Reply::json(&Workers {
+        kind: kind_json(call.pool()?.kind),
         workers: workers.collect(),
     }))
 }

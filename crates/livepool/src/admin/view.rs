@@ -24,6 +24,7 @@ pub(super) fn description(name: &str, pool: &Description) -> admin::Description 
         kind: kind_json(layers.kind),
         version: pool.version,
         settings: settings_json(&settings),
+        has_fixed_size: layers.has_fixed_size,
         layers: keys.clone().map(layer).collect(),
         expires: keys.filter_map(expiry).collect(),
         yielding: layers.yielding().map(String::from),
@@ -46,8 +47,10 @@ pub(super) fn pool(pool: &PoolView, firing: &[&str]) -> Option<admin::Pool> {
         reason: it.reason().into(),
         text: it.to_string(),
     });
+    let mut description = description(&pool.tracked.name, &pool.tracked.probe.describe()?);
+    description.warnings = pool.tracked.probe.warnings();
     Some(admin::Pool {
-        description: description(&pool.tracked.name, &pool.tracked.probe.describe()?),
+        description,
         state: pool.now.state.to_string(),
         stats: messages::stats(pool),
         recent: samples.last().map(messages::interval),

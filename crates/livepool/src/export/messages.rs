@@ -147,6 +147,7 @@ pub(crate) fn interval(sample: &Sample) -> Interval {
             utilisation: known(Detail::Use, sample.utilisation()),
             submitted_rate: known(Detail::Tasks, sample.submitted_rate()),
             completed_rate: known(Detail::Tasks, sample.completed_rate()),
+            failed_rate: known(Detail::Tasks, sample.failed.into()),
             rejected_rate: known(Detail::Tasks, sample.rejected_rate()),
             expired_rate: known(Detail::Tasks, sample.expired_rate()),
             wait_seconds: sample.wait_time().map(latency),

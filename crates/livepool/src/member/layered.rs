@@ -108,7 +108,7 @@ impl Layered {
         self.current.lock().listener = None;
     }
 
-    #[cfg(feature = "admin")]
+    #[cfg(any(feature = "admin", feature = "console"))]
     pub(super) fn describe(&self) -> Description {
         self.current.lock().description.clone()
     }

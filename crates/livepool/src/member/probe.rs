@@ -24,7 +24,12 @@ impl Probe {
         self.read(|it| it.member.scheduling())
     }
 
-    #[cfg(feature = "admin")]
+    #[cfg(any(feature = "admin", feature = "console"))]
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        self.read(|it| it.member.warnings()).unwrap_or_default()
+    }
+
+    #[cfg(any(feature = "admin", feature = "console"))]
     pub(crate) fn describe(&self) -> Option<super::layered::Description> {
         self.read(Layered::describe)
     }

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use livepool::{Pool, Rejection};
+use livepool::{External, Limit, Pool, Rejection, Usage};
 
 use crate::support::*;
 use crate::{Service, TOKEN};
@@ -40,6 +40,15 @@ fn an_operator_finds_a_pool_in_trouble_changes_it_and_undoes_that() {
     stuck.execute(|| ()).unwrap();
     let _calls = line_up(&stuck, 1200);
 
+    let memory = Limit::builder("memory").max_size(512 << 20);
+    let memory = service.registry.limit(memory).unwrap();
+    memory.try_acquire().unwrap().fail();
+    let _permit = memory.task().name(HTML).weight(3 << 20).try_acquire();
+    let db = External::new(|| Usage::new(10, 3)).on_resize(|_| ());
+    service.registry.attach("db", db).unwrap();
+    let broken = External::new(|| std::panic::resume_unwind(Box::new(())));
+    service.registry.attach("broken", broken).unwrap();
+
     let ran = Command::new("node")
         .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/admin/page.js"))
         .args(
@@ -66,6 +75,8 @@ fn an_operator_finds_a_pool_in_trouble_changes_it_and_undoes_that() {
         "core_size 2 -> 1",
         "max_size 4 -> 9",
         "max_size 9 -> 4",
+        "max_size 536870912 -> 1073741824",
+        "max_size 10 -> 20",
     ];
     assert_eq!(Vec::from_iter(history), expected);
 }

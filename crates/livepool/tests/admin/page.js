@@ -11,7 +11,7 @@ async function troubleComesFirstAndNamesStayText() {
   await see("tbody tr.trouble:first-child", `z${html}`);
   await see("tbody tr:first-child", "+ 1,200 waiting");
   await see(".tile.trouble", "1,200 for room");
-  await see(".footer", "Showing 50 of 502 pools");
+  await see(".footer", "Showing 50 of 505 pools");
   await fitsPhone();
   await page.locator("tbody a").first().click();
   await see("h1", `z${html}`);
@@ -83,6 +83,48 @@ async function aStaleEditIsShownAgainAndAnOverrideCleared() {
   await see(".entries li:first-child", "max_size 9 → 4");
 }
 
+const labels = () => page.locator(".field label").allTextContents();
+
+async function aLimitShowsItsHoldersAndIsResized() {
+  await page.goto(`${url}#/`);
+  await page.getByLabel("Filter pools").fill("memory");
+  await see("tbody tr:only-child:has-text('limit')", "3 MiB / 512 MiB");
+  await page.getByRole("link", { name: "memory" }).click();
+  await see(".chart:has-text('Permits')", "in use 3 MiB");
+  await see(".tile:has-text('Failed')", "1");
+  await see(".tasks tr:has-text('3 MiB'):has-text('browser.rs')", html);
+  assert.equal(await page.locator("main img").count(), 0);
+  assert.doesNotMatch(await page.locator(".charts, .rest").allInnerTexts().then(String), /thread/i);
+  assert.deepEqual((await labels()).slice(0, 4), ["Min size", "Max size", "Queue capacity", "Growth"]);
+  await hasValue("set-max_size", "512MiB");
+  await fitsPhone();
+  await page.getByLabel("Max size").fill("1 GiB");
+  await see("#verdict", "max_size 512MiB → 1GiB");
+  await button("Apply").click();
+  await see(".legend", "max 1 GiB");
+}
+
+async function anExternalPoolSaysWhatIsUnknown() {
+  await page.goto(`${url}#/`);
+  await page.getByLabel("Filter pools").fill("broken");
+  await see("tbody tr:only-child td[data-label='In use']", "unknown");
+  assert.doesNotMatch(await page.locator("tbody").innerText(), /\d/);
+  await page.getByRole("link", { name: "broken" }).click();
+  await see(".callout", "its callback panicked");
+  await see(".access", "only watched");
+  assert.ok(await page.getByLabel("Max size").isDisabled());
+  await fitsPhone();
+
+  await page.goto(`${url}#/pools/db`);
+  await see(".legend", "in use 3");
+  await see(".tile:has-text('Waiting')", "unknown");
+  assert.deepEqual(await labels(), ["Max size"]);
+  await page.getByLabel("Max size").fill("20");
+  await see("#verdict", "max_size 10 → 20");
+  await button("Apply").click();
+  await see(".entries li:first-child", "max_size 10 → 20");
+}
+
 async function aLostConnectionShowsAndMends() {
   await page.route("**/api/**", (route) => route.abort());
   await see("#lost", "What you see is from");
@@ -116,6 +158,8 @@ await drive(async () => {
   await changesNeedTheToken();
   await anInvalidEditIsRefusedAndAValidOneAppliedAndUndone();
   await aStaleEditIsShownAgainAndAnOverrideCleared();
+  await aLimitShowsItsHoldersAndIsResized();
+  await anExternalPoolSaysWhatIsUnknown();
   await aLostConnectionShowsAndMends();
   await theThemeFollowsTheSystemUntilItIsChosen();
   await beyondLoopbackEvenReadingNeedsTheToken();

@@ -3,7 +3,7 @@
 use std::fs::{self, File as OsFile};
 use std::process::{Command, Stdio};
 
-use livepool::{Capacity, Pool, Registry};
+use livepool::{Capacity, External, Limit, Pool, Registry, Usage};
 use serde_json::Value;
 
 use crate::file::File;
@@ -22,6 +22,9 @@ fn service() -> (File, Registry) {
     registry
         .pool(Pool::builder(ODD_NAME).queue_capacity(Capacity::Unbounded))
         .unwrap();
+    registry.limit(Limit::builder("pay")).unwrap();
+    let db = External::new(|| Usage::new(10, 3));
+    registry.attach("db", db).unwrap();
     (file, registry)
 }
 
@@ -130,6 +133,17 @@ fn every_query_of_the_dashboard_returns_data_and_a_rule_fires() {
             assert!(has_data(&filled(&target["expr"])), "{target}");
         }
     }
+    let panels = dashboard["panels"].as_array().unwrap();
+    let pools_in = |title: &str| {
+        let panel = panels.iter().find(|it| it["title"] == title).unwrap();
+        let sorted = format!("sort({})", filled(&panel["targets"][0]["expr"]));
+        let found = ask(prometheus.port(), "query", ("query", &sorted)).unwrap();
+        let series = found["result"].as_array().unwrap().iter();
+        Vec::from_iter(series.map(|it| it["metric"]["pool"].clone()))
+    };
+    assert_eq!(pools_in("Use of limits and external pools"), ["pay", "db"]);
+    assert_eq!(pools_in("Utilisation"), [ODD_NAME, "query"]);
+
     let values = dashboard["templating"]["list"].as_array().unwrap()[1..]
         .iter()
         .map(|variable| {
@@ -149,7 +163,7 @@ fn every_query_of_the_dashboard_returns_data_and_a_rule_fires() {
     let expected = serde_json::json!([
         ["orders"],
         [format!("127.0.0.1:{}", target.port)],
-        ["query", ODD_NAME]
+        ["db", "pay", "query", ODD_NAME]
     ]);
     assert_eq!(Value::from_iter(values), expected);
 }

@@ -8,7 +8,6 @@ pub use client::Client;
 pub use database::Database;
 use livepool::Registry;
 use livepool::for_console::digest;
-use livepool_messages::pool::Stats;
 use livepool_messages::report::IntervalCounts;
 pub use replica::{ROOT, Replica, serve};
 use serde_json::{Value, json};
@@ -77,12 +76,15 @@ pub fn report_with(fields: Value) -> Value {
     merged(report, fields)
 }
 
-/// The whole report of an idle pool `a`, apart from these fields.
+/// The whole report of an idle pool `a` with the first release's figures, apart from these fields.
 pub fn idle_pool_with(fields: Value) -> Value {
+    let figures = "longest_running_seconds threads active thread_limit peak_threads \
+        recent_peak_threads queued waiting submitted completed panicked refused caller_ran \
+        discarded rejected cancelled expired run_timeouts thread_failures";
     let pool = json!({
         "name": "a",
         "settings": {"core_size": 1, "max_size": 4, "queue_capacity": 10},
-        "stats": Stats::default(),
+        "stats": Value::from_iter(figures.split(' ').map(|it| (it, 0))),
         "health": {"level": "idle", "reason": null},
         "running": [],
         "interval": IntervalCounts::default(),
