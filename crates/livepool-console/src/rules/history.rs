@@ -25,11 +25,13 @@ pub async fn record(store: &Store, app: &str, fleet: &Fleet, round: i64) -> Resu
             time: clock::text(now),
             rates: merge::rates(&members),
             sizes: merge::sizes(&settings),
+            in_use: stats.in_use,
+            limit: stats.limit,
             threads: stats.threads,
             active: stats.active,
             queued: stats.queued,
-            waiting: Some(stats.waiting),
-            thread_limit: is_automatic.then_some(stats.thread_limit),
+            waiting: stats.waiting,
+            thread_limit: stats.thread_limit.filter(|_| is_automatic),
         };
         samples.push((name, sample));
     }
