@@ -100,6 +100,7 @@ pub use task::{Overflow, Panic, Reason, Rejected, Task, TaskError};
 #[cfg(all(doctest, feature = "full"))]
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/tasks.md")]
+#[doc = include_str!("../../../docs/futures.md")]
 #[doc = include_str!("../../../docs/configuration.md")]
 #[doc = include_str!("../../../docs/centres.md")]
 #[doc = include_str!("../../../docs/metrics.md")]

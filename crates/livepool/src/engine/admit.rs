@@ -59,7 +59,8 @@ impl Shared {
         when_full: WhenFull,
     ) -> Admission {
         if Job::holds_inline::<W>() && !annotated::may_need_context(self) {
-            self.offer_plain(|| Job::new(work, site), when_full)
+            let stamp = self.stamper.stamp(self.ring.pushed());
+            self.offer_plain(|| Job::new(work, site), stamp, when_full)
         } else {
             let job = Job::new(work, site);
             self.offer_job(
@@ -87,7 +88,12 @@ impl Shared {
             self.count_refusal();
             Err((Reason::NoThread, job))
         } else if options == TaskOptions::PLAIN {
-            self.offer_plain(|| job, when_full)
+            // A poll may not end its task, so it cannot be timed in a batch with others.
+            let stamp = match job.is_future() {
+                true => Stamp::now(),
+                false => self.stamper.stamp(self.ring.pushed()),
+            };
+            self.offer_plain(|| job, stamp, when_full)
         } else {
             let stamp = Stamp::now();
             self.admit(Queued { job, stamp }, options, when_full)
@@ -124,9 +130,13 @@ impl Shared {
     /// Tries the ring first, without the lock. `job` is called only once a slot is won, so that it
     /// writes straight into it. Workers wait for that slot meanwhile, so `job` must be instant.
     #[inline(always)]
-    fn offer_plain(self: &Arc<Self>, job: impl FnOnce() -> Job, when_full: WhenFull) -> Admission {
+    fn offer_plain(
+        self: &Arc<Self>,
+        job: impl FnOnce() -> Job,
+        stamp: Stamp,
+        when_full: WhenFull,
+    ) -> Admission {
         self.note_submitter();
-        let stamp = self.stamper.stamp(self.ring.pushed());
         match self.ring.claim() {
             Some(slot) => {
                 let index = slot.fill(Queued { job: job(), stamp });

@@ -80,6 +80,10 @@ impl Annotated {
     }
 }
 
+pub(super) fn never_called() -> Panic {
+    Panic::new(Box::new("the pool's wrapper did not call the task"))
+}
+
 impl Work for Annotated {
     fn run(self, ended: &dyn Fn(Ending<'_>)) {
         let Self {
@@ -93,7 +97,6 @@ impl Work for Annotated {
         let outcome = context::with_label(label, || catch(|| captured.surround(&mut run)));
         // Dropped while the wrapper's panic unwound, a context that panicked too would abort.
         contain(|| drop(captured));
-        let never_called = || Panic::new(Box::new("the pool's wrapper did not call the task"));
         match job {
             Some(job) => job.fail(outcome.err().unwrap_or_else(never_called), ended),
             None => drop(contain(|| drop(outcome))),
@@ -115,6 +118,10 @@ impl Work for Annotated {
 
     fn must_stay_in_pool(&self) -> bool {
         self.job.must_stay_in_pool()
+    }
+
+    fn is_future(&self) -> bool {
+        self.job.is_future()
     }
 }
 

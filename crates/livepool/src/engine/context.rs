@@ -39,7 +39,7 @@ pub(super) fn replace(context: Option<Rc<Context>>) -> Option<Rc<Context>> {
 }
 
 /// The calling worker's context. It is `None` on other threads, and in a thread-local's destructor.
-fn current() -> Option<Rc<Context>> {
+pub(super) fn current() -> Option<Rc<Context>> {
     CURRENT.try_with(|current| current.borrow().clone()).ok()?
 }
 

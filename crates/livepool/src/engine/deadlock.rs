@@ -62,7 +62,7 @@ pub(super) struct Waiter {
 pub(super) struct Waiters {
     blocked: BTreeMap<u64, Waiter>,
     numbered: u64,
-    workers: usize,
+    pub(super) workers: usize,
     next_search: Nanos,
     /// The waiter that the last search chose to give way, which may search at any time.
     chosen: Option<u64>,

@@ -1,10 +1,12 @@
 //! Running or dropping a task on the calling thread, on top of whatever that thread was doing.
 
+use std::cell::Cell;
+
 use super::Shared;
 use super::context::Context;
 use super::stack::{self, Code, Need, Occupant};
 use crate::events;
-use crate::queue::{Assigned, Key, Queued, Ticket};
+use crate::queue::{Assigned, Key, Position, Queued, Ticket};
 use crate::sync::now;
 use crate::task::{Ending, Job, TaskError};
 
@@ -36,10 +38,14 @@ pub(super) fn run_queued_on_caller(shared: &Shared, Queued { job, stamp }: Queue
 }
 
 /// Runs the task with this ticket, or the first of those ahead of it with its key. False if there
-/// is none to run. Without a `worker`, the task must be one that may run on a submitter.
+/// is none to run. Without a `worker`, it runs only a task that may run on a submitter.
 pub(super) fn run_towards(shared: &Shared, ticket: Ticket, worker: Option<&Context>) -> bool {
     let mut pool = shared.lock_to_reach(ticket);
-    let Some((task, answer)) = pool.backlog.take_towards(ticket) else {
+    let for_anyone = Position::Ready {
+        may_run_on_caller: true,
+    };
+    let may_run = worker.is_some() || pool.backlog.position(ticket) == for_anyone;
+    let Some((task, answer)) = may_run.then(|| pool.backlog.take_towards(ticket)).flatten() else {
         pool.unlock();
         return false;
     };
@@ -80,9 +86,26 @@ pub(super) fn abandon_all(shared: &Shared, tasks: Vec<(Job, TaskError)>) {
 
 impl Context {
     /// Runs a task inside this worker's current one. It gets the hooks, and counts as `completed`.
-    pub(super) fn run_nested(&self, Assigned { task, key }: Assigned) {
+    pub(super) fn run_nested(&self, task: Assigned) {
+        self.nest(task, true);
+    }
+
+    /// Polls one woken future inside this worker's current task. False if none is woken.
+    pub(super) fn poll_nested(&self) -> bool {
+        let Some(woken) = self.shared.futures.next() else {
+            return false;
+        };
+        if let Some(poll) = self.next_poll(woken) {
+            stack::and_deferred(|| self.nest(poll, false));
+        }
+        true
+    }
+
+    fn nest(&self, Assigned { task, key }: Assigned, may_expire: bool) {
         let (began, stamp, site) = (now(), task.stamp, task.job.site());
+        let is_pending = Cell::new(false);
         let ended = |ending: Ending<'_>| {
+            is_pending.set(ending.is_pending());
             self.recorder.nested_task_ended(stamp, began, ending);
             if let Some(panic) = ending.panic {
                 events::panicked(&self.shared.name, site, panic);
@@ -90,14 +113,14 @@ impl Context {
         };
         let was_nested = self.is_nested.replace(true);
         stack::enter(occupant(&self.shared, Code::Task, key), || {
-            if self.shared.timeouts.has_expired(stamp, || began) {
+            if may_expire && self.shared.timeouts.has_expired(stamp, || began) {
                 self.shared.expire(task.job);
             } else {
                 self.run_job(task.job, &ended);
             }
         });
         self.is_nested.set(was_nested);
-        if let Some(key) = key {
+        if let Some(key) = key.filter(|_| !is_pending.get()) {
             self.shared.with_lock(|pool| pool.backlog.release(key));
         }
     }

@@ -55,7 +55,7 @@ impl Member for Shared {
     fn observe(&self) -> Observation {
         let (state, stats) = (self.control.state(), self.stats());
         let (mut running, at) = (self.worker_set.running(), now());
-        let busy = stats.run_time.sum() + running.iter().map(|it| it.running_for).sum();
+        let busy = self.worker_set.progress().busy_time;
         running.sort_unstable_by_key(|it| Reverse(it.running_for));
         running.truncate(LONGEST_TASKS);
         running.shrink_to_fit();

@@ -28,7 +28,7 @@
 //! # Rules
 //!
 //! The code cites these by number. Debug builds assert rules 1 to 7, and `tests/loom.rs` models rules
-//! 2 to 7 and 9.
+//! 2 to 7, 9 and 10.
 //!
 //! 1. **No user code runs under the lock or on the timer.** Tasks, hooks, spawners, wakers and
 //!    destructors run after the lock is released. The timer leaves them to `maintenance.rs`.
@@ -53,11 +53,15 @@
 //! 8. **The stack is bounded.** User code runs on top of other user code only if `stack.rs` allows it.
 //! 9. **A wait on the pool's own tasks ends.** A thread that runs one of the pool's tasks blocks on
 //!    the pool only in `wait.rs`, which breaks any deadlock that the thread is part of.
+//! 10. **A future that has started gets its polls.** Between them it is outside the queue, where no
+//!     capacity, policy or timeout applies (`future.rs`, `wake.rs`). While any is under way, the last
+//!     worker stays, and a shutdown sends none away. Workers take tasks and woken futures in turn.
 //!
 //! # Locks
 //!
 //! They nest in this order: the settings' layers or the automatic controller, then the pool's lock,
-//! then the ring's spare blocks. A task needs only the last two.
+//! then the ring's spare blocks. A task needs only the last two. The locks in `wake.rs` are taken
+//! last, and one at a time.
 
 mod admit;
 mod annotated;
@@ -66,8 +70,10 @@ mod context;
 mod control;
 mod deadlines;
 mod deadlock;
+mod future;
 mod hooks;
 mod in_place;
+mod line;
 mod maintenance;
 mod member;
 mod reject;
@@ -77,6 +83,7 @@ mod spawn;
 mod stack;
 mod throttle;
 mod wait;
+mod wake;
 mod worker;
 
 use std::collections::BTreeMap;
@@ -88,6 +95,7 @@ pub(crate) use admit::WhenFull;
 pub(crate) use annotated::{Around, CapturedContext};
 pub use context::stop_requested;
 pub(crate) use deadlock::Goal;
+pub(crate) use future::Spawned;
 pub use hooks::TaskInfo;
 pub(crate) use hooks::callback;
 pub use spawn::WorkerThread;
@@ -99,7 +107,7 @@ use crate::queue::{Admission, Answer, Backlog, Ring, Ticket};
 use crate::settings::{Growth, Settings};
 use crate::stats::{Stamper, WorkerSet};
 use crate::sync::{Condvar, Mutex, MutexGuard, Padded, thread};
-use crate::task::{Job, NoUserCode, Promise, Reason, TaskError};
+use crate::task::{Job, NoUserCode, Promise, TaskError};
 use crate::timer::{self, Timer};
 
 /// What a pool's clones, workers and handles share.
@@ -125,6 +133,7 @@ pub(crate) struct Shared {
     /// Signalled when the first thread starts or fails to, when the state changes, when a throttled
     /// queue has drained, and when maintenance is queued.
     changed: Condvar,
+    futures: wake::Futures,
     worker_set: WorkerSet,
     sizer: Mutex<Option<Box<auto::Sizer>>>,
 }
@@ -224,6 +233,7 @@ impl Shared {
             timeouts: Padded::default(),
             guarded: Padded(Mutex::new(guarded)),
             changed: Condvar::default(),
+            futures: wake::Futures::default(),
             worker_set: WorkerSet::default(),
             sizer: Mutex::default(),
         });
@@ -248,6 +258,11 @@ impl Shared {
     /// Tells this pool from others on a thread's stack.
     fn address(&self) -> usize {
         std::ptr::from_ref(self).addr()
+    }
+
+    /// Whether a task or a woken future waits for a worker.
+    fn has_work(&self) -> bool {
+        self.ring.has_work() || self.futures.woken() > 0
     }
 
     fn lock(&self) -> Locked<'_> {
@@ -374,8 +389,10 @@ impl<'a> Locked<'a> {
         let stopping = self.state() != State::Running;
         let all_come_here =
             stopping || capacity == 0 || may_grow_eagerly || self.backlog.in_line() > 0;
-        let someone_must_leave = (stopping && !keeps_last_worker) || self.surplus() > 0;
+        let someone_must_leave =
+            (self.is_winding_down() && !keeps_last_worker) || self.surplus() > 0;
 
+        (self.shared.futures).publish_may_grow(self.may_grow_for_backlog());
         self.backlog.divert(all_come_here || someone_must_leave);
         if all_come_here || needs_threads {
             self.backlog.shut_gate();
@@ -421,72 +438,47 @@ impl<'a> Locked<'a> {
         self.threads.live.saturating_sub(self.limit())
     }
 
-    /// Rule 3: the last worker stays for tasks that are held or in line.
-    fn keeps_last_worker(&self) -> bool {
-        let held = self.backlog.held() + self.threads.started_for_held;
-        self.threads.live == 1 && held + self.backlog.in_line() > 0
+    /// Whether a worker that finds no task leaves because of a shutdown (rule 10).
+    fn is_winding_down(&self) -> bool {
+        self.state() != State::Running && !self.shared.futures.are_under_way()
     }
 
-    /// The tasks that are ready, and the idle workers that will take them (rule 5).
+    /// Rules 3 and 10: the last worker stays for tasks that are held or in line, and for futures.
+    fn keeps_last_worker(&self) -> bool {
+        let held = self.backlog.held() + self.threads.started_for_held;
+        self.threads.live == 1
+            && (held + self.backlog.in_line() > 0 || self.shared.futures.are_under_way())
+    }
+
+    /// The tasks and woken futures that a worker could take now.
+    fn ready(&self) -> usize {
+        self.backlog.ready() + self.shared.futures.woken()
+    }
+
+    /// The work that is ready, and the idle workers that will take it (rule 5).
     fn ready_and_idle(&self) -> (usize, usize) {
-        let ready = self.backlog.ready();
+        (self.ready(), self.idle())
+    }
+
+    fn idle(&self) -> usize {
         let idle = self.shared.idle.snapshot().total();
-        (ready, idle.saturating_sub(self.surplus()))
+        idle.saturating_sub(self.surplus())
     }
 
     /// The room that it finds stays there, as this shuts the gate.
     fn room(&mut self) -> Room {
         self.backlog.shut_gate();
-        let (ready, idle) = self.ready_and_idle();
-        let queued = self.backlog.held() + ready.saturating_sub(idle);
+        // A woken future takes an idle worker, but no slot.
+        let tasks = self.backlog.ready();
+        let (ready, idle) = (tasks + self.shared.futures.woken(), self.idle());
+        let unpromised = tasks.min(ready.saturating_sub(idle));
+        let queued = self.backlog.held() + unpromised;
         Room {
             has_idle_worker: ready < idle,
             // Rule 3: queued work has a worker.
             has_slot: self.threads.live > 0 && queued < self.settings.queue_capacity.limit(),
-            lacks_workers: ready > idle,
+            lacks_workers: unpromised > 0,
         }
-    }
-
-    /// Lets tasks in from the line, in its order. A held one there does not keep the others from an
-    /// idle worker.
-    fn admit_waiters(&mut self) {
-        while self.backlog.in_line() > 0 {
-            let room = self.room();
-            if !(room.has_slot || room.has_idle_worker && self.backlog.ready_in_line() > 0) {
-                return;
-            }
-            let (answer, ticket) = self.backlog.admit_first(!room.has_slot);
-            self.accept(answer, Some(ticket));
-        }
-    }
-
-    /// Whether `max_waiting` lets one more task wait for room.
-    fn has_room_in_line(&self) -> bool {
-        self.backlog.in_line() < self.settings.max_waiting.limit()
-    }
-
-    /// Lets a blocked submitter go on.
-    fn accept(&mut self, answer: Option<Answer>, ticket: Option<Ticket>) {
-        if let Some(answer) = answer {
-            self.after_unlock().answers.push((answer, Ok(ticket)));
-        }
-    }
-
-    /// Refuses the task with this ticket, or else the first in line. False if it is not in line.
-    fn turn_away(&mut self, ticket: Option<Ticket>, reason: Reason) -> bool {
-        let Some((task, answer)) = self.backlog.leave_line(ticket) else {
-            return false;
-        };
-        self.counters.refused += 1;
-        match answer {
-            Some(answer) => (self.after_unlock().answers).push((answer, Err((reason, task.job)))),
-            None => self.abandon_later(task.job, TaskError::Rejected(reason)),
-        }
-        true
-    }
-
-    fn refuse_waiters(&mut self, reason: Reason) {
-        while self.turn_away(None, reason) {}
     }
 
     /// Drops a task once the lock is released (rule 1). The caller counts it.

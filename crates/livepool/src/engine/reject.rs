@@ -66,7 +66,7 @@ impl Locked<'_> {
         (self.backlog.len()).saturating_sub(self.settings.queue_capacity.limit())
     }
 
-    fn remedy(&self, options: &TaskOptions, when_full: WhenFull) -> Remedy {
+    fn remedy(&self, may_run_on_caller: bool, when_full: WhenFull) -> Remedy {
         use Rejection::{Abort, Block, CallerRuns, Custom, Discard, DiscardOldest, RunOldest};
 
         let is_hand_off = self.settings.queue_capacity.limit() == 0;
@@ -81,12 +81,12 @@ impl Locked<'_> {
             (_, DiscardOldest) if !is_hand_off => Remedy::DiscardOldest,
             (_, Discard | DiscardOldest) => Remedy::Discard,
             (WhenFull::Tick, _) => Remedy::Line(None),
-            (_, Custom(_)) if !options.may_run_on_caller() => Remedy::Refuse,
+            (_, Custom(_)) if !may_run_on_caller => Remedy::Refuse,
             (_, Custom(handler)) => Remedy::InPlace(InPlace::Ask(handler.clone())),
             (WhenFull::Await, _) => Remedy::Line(None),
             // The submitter is an expired task's destructor, and that task's handle waits for it.
             _ if context::is_maintenance_thread() => Remedy::Overfill,
-            _ if !options.may_run_on_caller() => Remedy::Block(None),
+            _ if !may_run_on_caller => Remedy::Block(None),
             (_, Block) if !is_worker() => Remedy::Block(None),
             (_, RunOldest) if !is_hand_off => Remedy::InPlace(InPlace::Oldest),
             (_, Block | CallerRuns | RunOldest) => Remedy::InPlace(InPlace::Newest),
@@ -118,7 +118,7 @@ impl Shared {
         when_full: WhenFull,
         reason: Reason,
     ) -> Admission {
-        match pool.remedy(&options, when_full) {
+        match pool.remedy(task.may_run_on_caller(&options), when_full) {
             Remedy::Refuse => pool.refuse(reason, task.job),
             Remedy::DiscardOldest => discard_oldest(pool, task, options),
             Remedy::Discard => {

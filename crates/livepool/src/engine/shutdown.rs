@@ -28,6 +28,9 @@ impl Shared {
         for alarm in alarms {
             contain(|| drop(alarm));
         }
+        if state == State::Stop {
+            self.drop_futures(None);
+        }
         let mut tasks = Vec::with_capacity(drained.len());
         for job in drained.into_iter().map(|task| task.job) {
             if job.must_stay_in_pool() {
@@ -70,7 +73,7 @@ impl Shared {
 
     pub(super) fn terminate_if_done(self: &Arc<Self>) {
         let mut pool = self.guarded.lock();
-        // By rule 3, no workers means no backlog.
+        // By rules 3 and 10, no workers means no backlog and no futures.
         if matches!(self.control.state(), State::Shutdown | State::Stop)
             && self.control.workers() + pool.threads.leaving == 0
         {

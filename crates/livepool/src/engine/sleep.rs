@@ -13,6 +13,9 @@
 //! | A worker falls asleep | the idle count, in [`Idler::fall_asleep`] | the ring's tail | [`choose_wakeups`] wakes a sleeper, which is that same worker |
 //! | A searcher stops searching to take a task | the idle count | the ring's tail | [`hand_over_search`] wakes a sleeper |
 //!
+//! A waker does as a submitter does, with the count of woken futures in place of the ring's tail, and
+//! whoever reads the tail reads that count too.
+//!
 //! Whatever else makes work ready, such as passing on a key or ending a delay, happens under the
 //! pool's lock. Every hold of that lock ends with [`choose_wakeups`] and [`Wakeups::deliver`].
 //!
@@ -109,7 +112,7 @@ impl Sleepers {
     }
 }
 
-/// A submitter calls this after it has pushed a task without the lock.
+/// A submitter or a waker calls this after it has added work without the lock.
 #[inline]
 pub(super) fn announce_work(shared: &Shared) {
     if shared.idle.snapshot().needs_wakeup() {
@@ -121,7 +124,7 @@ pub(super) fn announce_work(shared: &Shared) {
 /// relying on it for whatever else is queued.
 #[inline]
 pub(super) fn hand_over_search(shared: &Shared, before_waking: impl FnOnce()) {
-    if shared.ring.has_work() {
+    if shared.has_work() {
         before_waking();
         announce_work(shared);
     }
@@ -153,7 +156,7 @@ pub(super) fn choose_wakeups(pool: &mut Locked<'_>, someone_must_leave: bool) ->
     let (idle, mut woken, mut rechecking) = (&pool.shared.idle, None, Vec::new());
     if pool.sleepers.len() > 0
         && idle.snapshot().needs_wakeup()
-        && (someone_must_leave || pool.backlog.ready() > 0)
+        && (someone_must_leave || pool.ready() > 0)
         && let Some(sleeper) = pool.sleepers.stack.pop_back()
     {
         idle.shift(Role::Sleeping, Role::Searching);

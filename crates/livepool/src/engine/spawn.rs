@@ -260,7 +260,7 @@ impl Shared {
         }
         let has_work = match pool.state() {
             State::Running => true,
-            State::Shutdown => pool.backlog.len() > 0,
+            State::Shutdown => pool.backlog.len() > 0 || self.futures.are_under_way(),
             _ => false,
         };
         let is_needed = first_task.is_some() || (has_work && pool.workers() < pool.limit());
@@ -278,6 +278,7 @@ impl Shared {
         if pool.workers() == 0 {
             pool.refuse_waiters(Reason::NoThread);
             stranded.extend(pool.backlog.drain());
+            pool.drop_futures_if_stranded();
         }
         pool.counters.refused += stranded.len() as u64;
         for task in stranded {
@@ -290,7 +291,7 @@ impl Shared {
 }
 
 impl Locked<'_> {
-    /// For the timer, which may not call a spawner itself.
+    /// For the timer and for wakers, which may not call a spawner themselves.
     pub(super) fn start_workers_for_backlog_later(&mut self) {
         if self.may_grow_for_backlog() && self.workers_wanted() > 0 {
             self.maintain(Shared::start_workers_for_backlog);
@@ -304,7 +305,7 @@ impl Locked<'_> {
         ready.saturating_sub(idle) + self.backlog.ready_in_line()
     }
 
-    fn may_grow_for_backlog(&self) -> bool {
+    pub(super) fn may_grow_for_backlog(&self) -> bool {
         let limit = match self.settings.growth {
             Growth::QueueFirst if self.backlog.ready_in_line() == 0 => {
                 self.settings.core_size.max(1)

@@ -8,7 +8,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::context::{self};
+use super::context::{self, Context};
 use super::deadlock::{Goal, Verdict, Waiter};
 use super::stack::{self, Need};
 use super::{Shared, in_place};
@@ -16,7 +16,8 @@ use crate::queue::{Position, Ticket};
 use crate::task::{Reason, TaskError};
 
 const SHORTEST_PAUSE: Duration = Duration::from_micros(50);
-/// A held task that becomes ready wakes nobody who waits for it, so this is how late it can be.
+/// A held task or a future that becomes ready wakes nobody who waits for it, so this is how late it
+/// can be.
 const LONGEST_PAUSE: Duration = Duration::from_millis(5);
 /// A task that has started wakes its waiter by ending, so this only bounds how long a deadlock lasts.
 const PAUSE_FOR_STARTED_TASK: Duration = Duration::from_millis(100);
@@ -81,17 +82,24 @@ impl Shared {
                 pool.unlock();
                 break;
             }
+            let is_last_free =
+                pool.waiters.workers + usize::from(waiter.is_worker) >= pool.workers();
             let number = pool.waiters.add(waiter);
             let verdict = pool.check_for_deadlock(number, may_grow);
             if verdict == Verdict::Wait {
                 pool.unlock();
-                has_ended(if is_queued {
-                    pause
-                } else {
-                    PAUSE_FOR_STARTED_TASK
+                // Rule 10: the wait may be for a future that no other worker is free to poll.
+                let poller = helper.filter(|_| is_last_free && self.futures.woken() > 0);
+                has_ended(match poller {
+                    Some(_) => Duration::ZERO,
+                    None if is_queued || self.futures.are_under_way() => pause,
+                    None => PAUSE_FOR_STARTED_TASK,
                 });
-                pause = LONGEST_PAUSE.min(2 * pause);
                 waiter = self.guarded.lock().waiters.remove(number);
+                pause = match poller.is_some_and(Context::poll_nested) {
+                    true => SHORTEST_PAUSE,
+                    false => LONGEST_PAUSE.min(2 * pause),
+                };
                 continue;
             }
             waiter = pool.waiters.remove(number);

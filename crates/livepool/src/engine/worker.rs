@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::annotated::Annotated;
 use super::context::{self, Context};
 use super::sleep::{self, Role};
+use super::wake::Woken;
 use super::{Callbacks, Locked, Shared, hooks, in_place, maintenance, throttle};
 use crate::events;
 use crate::member::State;
@@ -74,11 +75,18 @@ struct Worker<'a> {
     is_in_backlog: bool,
     /// Since when the keep-alive has been running for this worker.
     expendable_since: Option<Nanos>,
+    /// A woken future goes ahead of the next task, because a task was last (rule 10).
+    is_futures_turn: bool,
+}
+
+enum Found {
+    Task(Assigned),
+    Future(Woken),
 }
 
 #[must_use]
 enum Next {
-    Run(Assigned),
+    Run(Found),
     Maintain(maintenance::Work),
     Spin,
     Sleep(Option<Nanos>),
@@ -95,6 +103,7 @@ impl<'a> Worker<'a> {
             last_sleep: 0,
             is_in_backlog: false,
             expendable_since: None,
+            is_futures_turn: false,
         }
     }
 
@@ -105,6 +114,10 @@ impl<'a> Worker<'a> {
             let has_key = context.key.get().is_some();
             let mut miss = if has_key { Miss::Diverted } else { Miss::Empty };
             while !has_key && context.role() == Role::Busy {
+                if self.shared.futures.woken() > 0 {
+                    miss = Miss::Diverted;
+                    break;
+                }
                 match self.taker.take(|| context.pause_clock()) {
                     Ok(task) => context.run_from_ring(task),
                     Err(reason) => {
@@ -113,16 +126,20 @@ impl<'a> Worker<'a> {
                     }
                 }
             }
-            let Some(task) = self.search(miss) else {
+            let Some(found) = self.search(miss) else {
                 return;
             };
-            context.run(task);
+            self.is_futures_turn = matches!(found, Found::Task(_));
+            match found {
+                Found::Task(task) => context.run(task),
+                Found::Future(future) => context.resume(future),
+            }
         }
     }
 
     /// Finds the next task however long it takes; `None` if the worker has left the pool.
     #[inline(never)]
-    fn search(&mut self, miss: Miss) -> Option<Assigned> {
+    fn search(&mut self, miss: Miss) -> Option<Found> {
         self.is_in_backlog &= miss == Miss::Diverted;
         if miss == Miss::Contended {
             self.give_way(&mut Backoff::default());
@@ -134,8 +151,8 @@ impl<'a> Worker<'a> {
         self.expendable_since = None;
         let mut spun_in_vain = false;
         loop {
-            let next = match self.take_from_ring() {
-                Ok(task) => return Some(task.into()),
+            let next = match self.take_without_lock() {
+                Ok(found) => return Some(found),
                 Err(miss) => {
                     if !self.is_in_backlog {
                         self.context.pause_clock();
@@ -151,21 +168,23 @@ impl<'a> Worker<'a> {
                 }
             };
             match next {
-                Next::Run(task) => return Some(task),
+                Next::Run(found) => return Some(found),
                 Next::Leave => return None,
                 Next::Maintain(work) => work(),
                 Next::Spin => spun_in_vain = !self.spin(),
                 Next::Sleep(timeout) => self.sleep(timeout),
             }
+            // Rule 5: an idle worker may have been promised to a task.
+            self.is_futures_turn = false;
         }
     }
 
     /// Reads the clock while it waits, so that the task that it finds can start without doing so.
     fn spin(&self) -> bool {
         self.spinner.spin(|| {
-            self.shared.ring.has_work() || {
+            self.shared.has_work() || {
                 self.context.recorder.resume();
-                self.shared.ring.has_work()
+                self.shared.has_work()
             }
         })
     }
@@ -178,32 +197,55 @@ impl<'a> Worker<'a> {
             && self.spinner.is_worthwhile()
     }
 
-    /// Takes a task without the lock. Fails only with `Empty` or `Diverted`.
-    fn take_from_ring(&mut self) -> Result<Queued, Miss> {
-        let (context, ring) = (self.context, &self.shared.ring);
+    /// Fails only with `Empty` or `Diverted`.
+    fn take_without_lock(&mut self) -> Result<Found, Miss> {
+        let (context, ring, futures) = (self.context, &self.shared.ring, &self.shared.futures);
         let was_searching = context.role() == Role::Searching;
         if context.key.get().is_some() {
             return Err(Miss::Diverted);
         } else if context.role() != Role::Busy {
             if ring.is_diverted() || ring.has_more_under_lock() {
                 return Err(Miss::Diverted);
-            } else if ring.len() == 0 {
+            } else if ring.len() + futures.woken() == 0 {
                 return Err(Miss::Empty);
             }
             // Rule 5: no longer idle, before the take.
             context.set_role(Role::Busy);
         }
         let mut backoff = Backoff::default();
-        let task = loop {
+        let found = loop {
+            if self.is_futures_turn
+                && futures.woken() > 0
+                && !ring.is_diverted()
+                && let Some(future) = futures.next()
+            {
+                break Found::Future(future);
+            }
             match self.taker.take(|| context.pause_clock()) {
                 Err(Miss::Contended) => self.give_way(&mut backoff),
-                taken => break taken?.into_queued(),
+                Err(Miss::Empty) => break Found::Future(futures.next().ok_or(Miss::Empty)?),
+                taken => break Found::Task(taken?.into_queued().into()),
             }
         };
         if was_searching {
             sleep::hand_over_search(self.shared, || context.pause_clock());
         }
-        Ok(task)
+        Ok(found)
+    }
+
+    /// Takes a task or a woken future, whichever has its turn.
+    fn pop(&self, pool: &mut Locked<'_>) -> Option<Found> {
+        let futures = &self.shared.futures;
+        if futures.woken() > 0 {
+            if self.is_futures_turn
+                && let Some(future) = futures.next()
+            {
+                return Some(Found::Future(future));
+            }
+            pool.admit_for_busy_worker();
+        }
+        let task = pool.backlog.pop().map(Found::Task);
+        task.or_else(|| futures.next().map(Found::Future))
     }
 
     /// Steps back after losing a race for the ring's head, since one worker there is faster than two.
@@ -236,10 +278,10 @@ impl<'a> Worker<'a> {
         if let Some(key) = self.context.key.take() {
             pool.backlog.release(key);
         }
-        if pool.state() >= State::Stop || pool.surplus() > 0 {
+        if (pool.state() >= State::Stop && pool.is_winding_down()) || pool.surplus() > 0 {
             return self.leave(pool);
         }
-        let mut task = pool.backlog.pop();
+        let mut task = self.pop(&mut pool);
         let mut timeout = None;
         self.is_in_backlog = task.is_some()
             && self.context.recorder.was_short()
@@ -253,10 +295,10 @@ impl<'a> Worker<'a> {
             }
             timeout = self.keep_alive_left(&pool);
             let is_needed = pool.keeps_last_worker() || pool.backlog.ready_in_line() > 0;
-            if (pool.state() == State::Shutdown || timeout == Some(0)) && !is_needed {
+            if (pool.is_winding_down() || timeout == Some(0)) && !is_needed {
                 // Rule 3: shut the gate, then look once more.
                 pool.backlog.shut_gate();
-                task = pool.backlog.pop();
+                task = self.pop(&mut pool);
                 if task.is_none() {
                     return self.leave(pool);
                 }
@@ -334,6 +376,18 @@ impl Context {
         }
     }
 
+    /// Polls a woken future, which the queue timeout no longer applies to.
+    fn resume(&self, future: Woken) {
+        // Taking it may have meant waiting for a lock, which is no part of its run time.
+        self.pause_clock();
+        if let Some(Assigned { task, key }) = self.next_poll(future) {
+            let (stamp, site) = (task.stamp, task.job.site());
+            self.key.set(key);
+            self.recorder.task_starts(stamp, site, &self.shared.stamper);
+            self.run_job(task.job, &|ending| self.end(stamp, site, ending));
+        }
+    }
+
     /// Runs a task where it lies in the ring.
     #[inline(always)]
     fn run_from_ring(&self, task: Taken<'_>) {
@@ -375,6 +429,9 @@ impl Context {
         }
         if ending.is_awaited() {
             self.return_early();
+        } else if ending.is_poll() {
+            // The future is pending, and takes its key with it.
+            self.key.set(None);
         }
     }
 

@@ -22,6 +22,7 @@ pub struct Handle<T> {
     ticket: Option<Ticket>,
     result: Receiver<Result<T, TaskError>>,
     cancel_on_drop: bool,
+    is_future: bool,
 }
 
 impl<T> Handle<T> {
@@ -35,7 +36,13 @@ impl<T> Handle<T> {
             ticket,
             result,
             cancel_on_drop: false,
+            is_future: false,
         }
+    }
+
+    pub(crate) fn of_future(mut self) -> Self {
+        self.is_future = true;
+        self
     }
 
     /// Waits for the task's result.
@@ -71,13 +78,15 @@ impl<T> Handle<T> {
     /// [`Cancelled`](TaskError::Cancelled). Returns true if this call did that.
     ///
     /// A task that a worker already has keeps running and keeps its result, and
-    /// [`stop_requested`](crate::stop_requested) becomes true inside it.
+    /// [`stop_requested`](crate::stop_requested) becomes true inside it. A future is dropped here
+    /// if it is between two polls, and otherwise by its worker if the current poll does not end it.
     pub fn cancel(&self) -> bool {
         if self.is_finished() {
             return false;
         }
         self.result.raise_stop_flag();
         self.ticket.is_some_and(|ticket| self.shared.cancel(ticket))
+            || (self.is_future && self.shared.cancel_future(self.result.task_id()))
     }
 
     pub(crate) fn is_in_crowded_line(&self) -> bool {

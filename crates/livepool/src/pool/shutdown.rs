@@ -14,7 +14,7 @@ impl Pool {
     }
 
     /// Stops accepting tasks. Those already accepted still run, delayed ones at their time; this
-    /// does not wait for them.
+    /// does not wait for them. Futures are polled until they end.
     ///
     /// Periodic jobs end, and submitters that are waiting for room get an error.
     pub fn shutdown(&self) {
@@ -25,6 +25,7 @@ impl Pool {
     /// returns those that were queued, oldest first. They count as cancelled.
     ///
     /// The tasks of a [`scope`](Self::scope) and ticks of periodic jobs are dropped, not returned.
+    /// So are futures: at once, or at the end of a poll that is under way.
     pub fn shutdown_now(&self) -> Vec<Task> {
         Arc::clone(&self.shared).close(State::Stop)
     }

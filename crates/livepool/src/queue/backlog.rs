@@ -287,8 +287,13 @@ impl Backlog {
         let indexed = self.indexed.next_ready();
         let ring_rank = || (Reverse(0), order_in_ring(self.ring.taken()));
         if indexed.is_none_or(|(rank, _)| rank > ring_rank())
-            && let Some((_, task)) = self.ring.take_past_diversion()
+            && let Some((index, task)) = self.ring.take_past_diversion()
         {
+            if for_caller && task.job.is_future() {
+                self.freeze();
+                (self.indexed).add(task, TaskOptions::PLAIN, order_in_ring(index), None);
+                return None;
+            }
             return Some(task.into());
         }
         let (_, slot) = indexed?;

@@ -184,10 +184,10 @@ impl IndexedQueue {
             _ => self.ask_for_key(options.key, Link::to(slot)),
         };
         self.entries.insert(Entry {
+            may_run_on_caller: task.may_run_on_caller(&options),
             task,
             priority: options.priority,
             key: options.key,
-            may_run_on_caller: options.may_run_on_caller(),
             forgets_ticket: options.forgets_ticket,
             hold,
             in_line: line.is_some(),

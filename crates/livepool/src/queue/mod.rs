@@ -38,6 +38,10 @@ pub(crate) struct Queued {
 }
 
 impl Queued {
+    pub(crate) fn may_run_on_caller(&self, options: &TaskOptions) -> bool {
+        options.key.is_none() && options.delay.is_none() && !self.job.is_future()
+    }
+
     /// The same task as it leaves the line, which ends its wait for room.
     fn admitted(self) -> Self {
         let (stamp, site) = (Stamp::now(), self.job.site());
@@ -77,10 +81,6 @@ impl TaskOptions {
         delay: None,
         forgets_ticket: false,
     };
-
-    pub(crate) fn may_run_on_caller(&self) -> bool {
-        self.key.is_none() && self.delay.is_none()
-    }
 }
 
 /// Finds a task for as long as it is queued or in line. Afterwards it finds nothing.

@@ -17,7 +17,7 @@ pub(crate) use figures::FIGURES;
 pub(crate) use figures::Metric;
 pub use figures::Stats;
 pub use histogram::Histogram;
-pub(crate) use recorder::Recorder;
+pub(crate) use recorder::{PollTimes, Recorder};
 pub(crate) use scheduling::Scheduling;
 pub use size_move::SizeMove;
 pub(crate) use size_move::Why;

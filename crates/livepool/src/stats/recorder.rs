@@ -18,6 +18,13 @@ const LONGEST_BATCH: u64 = 64;
 /// A batch that runs this much longer than expected is taken to hide one slow task.
 const OUTLIER: Nanos = 10_000;
 
+/// What the polls of one future add up to so far.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct PollTimes {
+    waited: Nanos,
+    ran: Nanos,
+}
+
 pub(crate) struct Recorder {
     counters: Arc<WorkerStats>,
     /// When the batch began; `None` if the worker has waited since it last read the clock.
@@ -26,6 +33,8 @@ pub(crate) struct Recorder {
     first_arrival: Cell<Nanos>,
     last_run_time: Cell<Nanos>,
     tick: Cell<u32>,
+    /// Those of the future whose poll is ending.
+    poll_times: Cell<PollTimes>,
 }
 
 impl Recorder {
@@ -37,6 +46,7 @@ impl Recorder {
             first_arrival: Cell::new(0),
             last_run_time: Cell::new(Nanos::MAX),
             tick: Cell::new(0),
+            poll_times: Cell::default(),
         }
     }
 
@@ -68,6 +78,9 @@ impl Recorder {
         has_timeout: bool,
         stamper: &Stamper,
     ) -> Option<(Stamp, Nanos)> {
+        if ending.is_poll() {
+            return self.poll_ended(ending);
+        }
         self.count(ending);
         let tasks = self.tasks_in_batch.get() + 1;
         self.tasks_in_batch.set(tasks);
@@ -97,12 +110,41 @@ impl Recorder {
 
     /// Records a task that began at `began`, inside another task on this worker.
     pub(crate) fn nested_task_ended(&self, stamp: Stamp, began: Nanos, ending: Ending<'_>) {
-        self.count(ending);
-        let waited = began.saturating_sub(stamp.time()) + ending.waited_for_room();
-        self.counters.wait_time.record(waited, 1);
-        self.counters
-            .run_time
-            .record(now().saturating_sub(began), 1);
+        self.book_one(stamp.time(), began, now(), ending);
+    }
+
+    /// Has the poll that ends during `report` added to these times.
+    pub(crate) fn with_times(&self, times: &mut PollTimes, report: impl FnOnce()) {
+        let outer = self.poll_times.replace(*times);
+        report();
+        *times = self.poll_times.replace(outer);
+    }
+
+    /// A poll has an exact stamp, and so is alone in its batch.
+    #[inline(never)]
+    fn poll_ended(&self, ending: Ending<'_>) -> Option<(Stamp, Nanos)> {
+        let (stamp, ended) = (self.activity().began(), now());
+        self.activity().set_began(None);
+        let began = self.began.take().unwrap_or(ended);
+        self.book_one(self.first_arrival.get(), began, ended, ending);
+        Some((stamp?, ended))
+    }
+
+    /// Records a task or a poll that was timed by itself. A future is counted at its last poll.
+    fn book_one(&self, arrived: Nanos, began: Nanos, ended: Nanos, ending: Ending<'_>) {
+        let mut waited = began.saturating_sub(arrived) + ending.waited_for_room();
+        let mut ran = ended.saturating_sub(began);
+        self.counters.busy.add(ran);
+        if ending.is_poll() {
+            let earlier = self.poll_times.get();
+            (waited, ran) = (waited + earlier.waited, ran + earlier.ran);
+            self.poll_times.set(PollTimes { waited, ran });
+        }
+        if !ending.is_pending() {
+            self.count(ending);
+            self.counters.wait_time.record(waited, 1);
+            self.counters.run_time.record(ran, 1);
+        }
     }
 
     /// Whether the last few tasks were short ones from a flood, with no result to publish.
@@ -164,6 +206,7 @@ impl Recorder {
         let took = ended.saturating_sub(began);
         let waited = began.saturating_sub(self.first_arrival.get());
         self.counters.wait_time.record(waited, tasks);
+        self.counters.busy.add(took);
 
         let usual = self.last_run_time.get().min(SHORT);
         let (run_time, tasks) = if tasks == 1 {

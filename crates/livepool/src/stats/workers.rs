@@ -22,6 +22,8 @@ pub(crate) struct WorkerStats {
     pub(super) panicked: Counter,
     pub(super) wait_time: LiveHistogram,
     pub(super) run_time: LiveHistogram,
+    /// The nanoseconds spent in tasks and polls. A future's polls show in `run_time` only at its end.
+    pub(super) busy: Counter,
     clock: ThreadClock,
 }
 
@@ -31,22 +33,21 @@ pub(crate) struct Progress {
     pub(crate) completed: u64,
     pub(crate) panicked: u64,
     pub(crate) run_time: Duration,
-    /// The run time, plus the time so far of the tasks that are running.
+    /// The time spent in tasks, those that have not ended included.
     pub(crate) busy_time: Duration,
     /// Running tasks that have submitted to their own pool.
     pub(crate) parents: usize,
 }
 
 impl WorkerStats {
-    /// Returns the run time of the worker's completed tasks, without and with that of its current
-    /// task.
+    /// Returns the run time of the worker's completed tasks, and all the time that it has been busy.
     fn times(&self, now: Nanos) -> (Duration, Duration) {
         // Read again if a task ended in between, which would otherwise be missed.
         let mut times = Default::default();
         for _ in 0..3 {
             let (began, ended) = (self.activity.began(), self.run_time.sum());
             let running = began.map_or(0, |it| now.saturating_sub(it.time()));
-            times = (ended, ended + Duration::from_nanos(running));
+            times = (ended, Duration::from_nanos(self.busy.get() + running));
             if self.activity.began() == began {
                 break;
             }
@@ -73,6 +74,7 @@ pub(crate) struct WorkerSet(Mutex<Members>);
 struct Members {
     present: BTreeMap<u64, Arc<WorkerStats>>,
     past: Stats,
+    past_busy: Duration,
     scheduling: Scheduling,
 }
 
@@ -89,6 +91,7 @@ impl WorkerSet {
         let mut members = self.0.lock();
         if let Some(counters) = members.present.remove(&worker) {
             counters.add_to(&mut members.past);
+            members.past_busy += Duration::from_nanos(counters.busy.get());
         }
     }
 
@@ -121,7 +124,7 @@ impl WorkerSet {
             completed: past.completed,
             panicked: past.panicked,
             run_time: past.run_time.sum(),
-            busy_time: past.run_time.sum(),
+            busy_time: members.past_busy,
             parents: 0,
         };
         drop(members);

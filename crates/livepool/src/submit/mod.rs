@@ -1,5 +1,6 @@
 //! The ways to submit work beyond `execute` and `submit`.
 
+mod future;
 mod map;
 mod options;
 mod periodic;
@@ -16,7 +17,7 @@ pub use scope::Scope;
 use crate::engine::WhenFull;
 use crate::pool::{Handle, Pool};
 use crate::queue::{Admission, Ticket};
-use crate::task::{Awaited, TaskError};
+use crate::task::{Awaited, Runtime, TaskError};
 
 impl Pool {
     /// Runs `task` on the pool, for async code to await on any runtime. Like `spawn_blocking`, it
@@ -25,6 +26,8 @@ impl Pool {
     /// It never blocks or runs the task on the caller: under `CallerRuns`, `RunOldest` and `Block`
     /// the task waits for room, if [`max_waiting`](crate::Settings::max_waiting) allows. A refusal resolves the handle as
     /// [`Rejected`](TaskError::Rejected). **Dropping the handle cancels the task.**
+    ///
+    /// With the feature `tokio`, the task runs inside the caller's tokio runtime, if there is one.
     ///
     /// ```
     /// # futures_lite::future::block_on(async {
@@ -42,7 +45,14 @@ impl Pool {
         T: Send + 'static,
     {
         let site = Location::caller();
-        self.run_with(task, |work| self.shared.offer(work, site, WhenFull::Await))
+        // With no runtime the closure is left as it is, since a small one needs no allocation.
+        match Runtime::current() {
+            Some(runtime) => self.run_with(
+                move || runtime.enter(task),
+                |work| self.shared.offer(work, site, WhenFull::Await),
+            ),
+            None => self.run_with(task, |work| self.shared.offer(work, site, WhenFull::Await)),
+        }
     }
 
     /// A handle that cancels when dropped, and that a refusal resolves.

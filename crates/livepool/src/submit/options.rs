@@ -9,7 +9,7 @@ use crate::engine::{CapturedContext, WhenFull};
 use crate::pool::{Handle, Pool, executed};
 use crate::queue::{Admission, Key, TaskOptions};
 use crate::sync::{Nanos, nanos, now};
-use crate::task::{Detached, Job, Rejected, Site, Work};
+use crate::task::{Detached, Job, Rejected, Runtime, Site, Work};
 
 impl Pool {
     /// Starts to describe a task that has a name, a key, a priority or a delay.
@@ -123,10 +123,15 @@ impl TaskBuilder<'_> {
     {
         let (pool, site) = (self.pool, Location::caller());
         let when_full = not_blocking(self.patience, WhenFull::Await);
+        let runtime = Runtime::current();
+        let task = move || match runtime {
+            Some(runtime) => runtime.enter(task),
+            None => task(),
+        };
         pool.run_with(task, |work| self.offer(work, site, when_full))
     }
 
-    fn blocking(&self) -> WhenFull {
+    pub(super) fn blocking(&self) -> WhenFull {
         (self.patience.map(deadline)).map_or(WhenFull::Policy, WhenFull::WaitUntil)
     }
 

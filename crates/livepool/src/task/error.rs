@@ -77,6 +77,8 @@ pub enum TaskError {
     /// The task panicked.
     Panicked(Panic),
     /// The task never ran: it was cancelled, or drained by `shutdown_now` and then dropped.
+    ///
+    /// A future may have been polled before that. It also ends so if nothing can wake it any more.
     Cancelled,
     /// The task never ran: the rejection policy dropped it.
     Discarded,

@@ -51,6 +51,7 @@ struct Methods {
     abandon: unsafe fn(*const Storage, TaskError),
     is_withdrawn: unsafe fn(*const Storage) -> bool,
     must_stay_in_pool: unsafe fn(*const Storage) -> bool,
+    is_future: unsafe fn(*const Storage) -> bool,
     id: unsafe fn(*const Storage) -> Option<TaskId>,
     type_id: fn() -> TypeId,
 }
@@ -92,6 +93,8 @@ impl Job {
                 is_withdrawn: |storage| unsafe { &*storage.cast::<W>() }.is_withdrawn(),
                 // SAFETY: as for `is_withdrawn`.
                 must_stay_in_pool: |storage| unsafe { &*storage.cast::<W>() }.must_stay_in_pool(),
+                // SAFETY: as for `is_withdrawn`.
+                is_future: |storage| unsafe { &*storage.cast::<W>() }.is_future(),
                 // SAFETY: as for `is_withdrawn`.
                 id: |storage| unsafe { &*storage.cast::<W>() }.id(),
                 type_id: TypeId::of::<W>,
@@ -159,6 +162,12 @@ impl Job {
         unsafe { (self.methods.must_stay_in_pool)(&raw const self.storage) }
     }
 
+    /// See [`Work::is_future`].
+    pub(crate) fn is_future(&self) -> bool {
+        // SAFETY: the invariant holds.
+        unsafe { (self.methods.is_future)(&raw const self.storage) }
+    }
+
     /// The work, if it is a `W` that was too large to be held inline.
     pub(crate) fn peek<W: Work>(&self) -> Option<&W> {
         let is_boxed_w = (self.methods.type_id)() == TypeId::of::<Box<W>>();
@@ -219,5 +228,9 @@ impl Work for Waited {
 
     fn must_stay_in_pool(&self) -> bool {
         self.job.must_stay_in_pool()
+    }
+
+    fn is_future(&self) -> bool {
+        self.job.is_future()
     }
 }

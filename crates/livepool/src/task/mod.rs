@@ -1,6 +1,7 @@
 //! A task, from the closure that a user gives to the result that comes back.
 
 mod error;
+mod future;
 #[allow(
     unsafe_code,
     reason = "boxing every closure makes a flood four times slower"
@@ -13,11 +14,13 @@ mod panics;
     reason = "an `Arc` and a mutex make a round trip a tenth slower"
 )]
 mod promise;
+mod runtime;
 #[allow(unsafe_code, reason = "lends a borrowed flag to a thread-local")]
 pub(crate) mod stop;
 mod work;
 
 pub use error::{Panic, Reason, Rejected, TaskError};
+pub(crate) use future::{AnyFuture, Promised};
 pub(crate) use job::{Job, Site, SiteCell, Waited};
 pub(crate) use owned::Fate;
 pub use owned::{Overflow, Task};
@@ -25,5 +28,6 @@ pub use owned::{Overflow, Task};
 pub(crate) use panics::attempt;
 pub(crate) use panics::{Contained, NoUserCode, catch, contain, drop_elsewhere};
 pub(crate) use promise::{Promise, Receiver, promise};
+pub(crate) use runtime::Runtime;
 pub(crate) use stop::TaskId;
 pub(crate) use work::{Awaited, Detached, Ending, Work, run_unawaited};

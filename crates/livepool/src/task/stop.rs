@@ -36,7 +36,7 @@ pub(crate) fn is_raised() -> bool {
 
 /// Names a task that can be waited for, or all the tasks of one scope, by the address of its flag.
 /// Whoever waits keeps the flag allocated, so the name cannot pass to another task meanwhile.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct TaskId(usize);
 
 impl TaskId {

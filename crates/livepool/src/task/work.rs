@@ -10,32 +10,53 @@ use crate::sync::Nanos;
 #[derive(Clone, Copy)]
 pub(crate) struct Ending<'a> {
     pub(crate) panic: Option<&'a Panic>,
-    /// Twice the wait for room, plus one if the task is awaited.
+    /// The wait for room, above the bits of the flags.
     details: u64,
 }
 
 impl<'a> Ending<'a> {
+    const AWAITED: u64 = 1;
+    const POLL: u64 = 2;
+    const FLAGS: u32 = 2;
+
     #[inline(always)]
     pub(crate) fn new(panic: Option<&'a Panic>, awaited: bool) -> Self {
         let details = awaited.into();
         Self { panic, details }
     }
 
+    /// The end of one poll of a future. Only the last has a result to publish.
+    pub(crate) fn of_poll(panic: Option<&'a Panic>, is_last: bool) -> Self {
+        let details = Self::POLL | u64::from(is_last);
+        Self { panic, details }
+    }
+
     pub(crate) fn after_waiting(self, for_room: Nanos) -> Self {
-        let details = self.details + 2 * for_room;
+        let details = self.details + (for_room << Self::FLAGS);
         Self { details, ..self }
     }
 
     /// Whether a result is about to be published, so that someone may look at the pool at once.
     #[inline(always)]
     pub(crate) fn is_awaited(self) -> bool {
-        self.details & 1 != 0
+        self.details & Self::AWAITED != 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_poll(self) -> bool {
+        self.details & Self::POLL != 0
+    }
+
+    /// Whether the task is a future that has not ended, and so is not counted yet.
+    #[inline(always)]
+    pub(crate) fn is_pending(self) -> bool {
+        self.is_poll() && !self.is_awaited()
     }
 
     /// How long the task waited before it entered the queue.
     #[inline(always)]
     pub(crate) fn waited_for_room(self) -> Nanos {
-        self.details / 2
+        self.details >> Self::FLAGS
     }
 }
 
@@ -60,6 +81,11 @@ pub(crate) trait Work: Send + 'static {
     fn must_stay_in_pool(&self) -> bool {
         false
     }
+
+    /// Whether it is a future's first poll, which only a worker may run.
+    fn is_future(&self) -> bool {
+        false
+    }
 }
 
 impl<W: Work> Work for Box<W> {
@@ -81,6 +107,10 @@ impl<W: Work> Work for Box<W> {
 
     fn must_stay_in_pool(&self) -> bool {
         (**self).must_stay_in_pool()
+    }
+
+    fn is_future(&self) -> bool {
+        (**self).is_future()
     }
 }
 

@@ -1,0 +1,298 @@
+//! A future's life on a pool (rule 10).
+//!
+//! Until its first poll it is a task like any other, and one that is ready then costs little more.
+//! One that is pending is registered, and from then on rests in a [`Slot`] between polls.
+//!
+//! ```text
+//! queued --> polled --ready--> completed
+//!            |    ^
+//!      pending    +-- woken <--waker-- idle
+//!            +--------------------------^
+//! ```
+//!
+//! Whoever takes it out of its slot owns it (rule 2): a worker, a canceller or `shutdown_now`.
+//!
+//! The waker is the standard library's. async-task tells of a future's last waker only once nothing
+//! else can reach that future, and `cancel` and `shutdown_now` have to reach it.
+
+use std::sync::Arc;
+use std::task::Waker;
+
+use super::annotated::{self, Annotated, CapturedContext};
+use super::context::{self, Context};
+use super::wake::{PutBack, Slot, Woken};
+use super::{Locked, Shared, WhenFull};
+use crate::member::State;
+use crate::queue::{Admission, Assigned, Key, Queued, TaskOptions};
+use crate::stats::{PollTimes, Stamp};
+use crate::task::{
+    AnyFuture, Ending, Job, Promise, Promised, Reason, Runtime, Site, TaskError, TaskId, Work,
+    catch, contain,
+};
+
+/// A future that has not been polled. It fits in a slot of the ring.
+pub(crate) struct Spawned<F: Future> {
+    pub(crate) future: Box<F>,
+    promise: Promise<Result<F::Output, TaskError>>,
+    site: Site,
+    extras: Option<Box<Extras>>,
+}
+
+/// What only some futures have, and need for each of their polls.
+#[derive(Default)]
+struct Extras {
+    name: Option<Arc<str>>,
+    /// The future holds its key until it ends. During a poll, the worker has it on loan.
+    key: Option<Key>,
+    captured: CapturedContext,
+    runtime: Option<Runtime>,
+}
+
+/// A future from its first poll on.
+pub(super) struct Started<F: ?Sized = dyn AnyFuture> {
+    /// It is set once the future is registered.
+    pub(super) pool: Option<Arc<Shared>>,
+    /// A future that comes to a worker without this has lost its last waker.
+    pub(super) woken_at: Option<Stamp>,
+    site: Site,
+    times: PollTimes,
+    extras: Option<Box<Extras>>,
+    future: F,
+}
+
+impl Shared {
+    /// A job that is refused holds a `Spawned<F>`.
+    #[inline]
+    pub(crate) fn offer_future<F: Future<Output: Send> + Send + 'static>(
+        self: &Arc<Self>,
+        future: F,
+        promise: Promise<Result<F::Output, TaskError>>,
+        site: Site,
+        (name, options): (Option<Arc<str>>, TaskOptions),
+        when_full: WhenFull,
+    ) -> Admission {
+        let (key, runtime) = (options.key, Runtime::current());
+        let has_extras = name.is_some() || key.is_some() || runtime.is_some();
+        let extras = (has_extras || annotated::may_need_context(self)).then(|| {
+            Box::new(Extras {
+                name: name.clone(),
+                key,
+                captured: CapturedContext::capture(self),
+                runtime,
+            })
+        });
+        let work = Spawned {
+            future: Box::new(future),
+            promise,
+            site,
+            extras,
+        };
+        let job = Job::new(work, site);
+        self.offer_job(job, name, CapturedContext::default(), options, when_full)
+    }
+
+    /// Drops a future whose stop flag is raised. False unless it was between two polls.
+    pub(crate) fn cancel_future(&self, id: TaskId) -> bool {
+        let future = self.futures.take(id);
+        future.map(|it| self.drop_future(it, None)).is_some()
+    }
+
+    /// Drops the futures that are between two polls, as cancelled or else as refused.
+    pub(super) fn drop_futures(&self, refusal: Option<Reason>) {
+        // They are all taken first, since one's destructor may wake another.
+        let futures = Vec::from_iter(self.futures.take_all());
+        if !futures.is_empty() {
+            self.with_lock(|pool| {
+                (futures.into_iter()).for_each(|it| pool.drop_future(it, refusal))
+            });
+        }
+    }
+
+    fn drop_future(&self, future: Box<Started>, refusal: Option<Reason>) {
+        self.with_lock(|pool| pool.drop_future(future, refusal));
+    }
+}
+
+impl Locked<'_> {
+    fn drop_future(&mut self, mut future: Box<Started>, refusal: Option<Reason>) {
+        // The caller has a reference too, so this is not the pool's last.
+        future.unregister();
+        if let Some(key) = future.key() {
+            self.backlog.release(key);
+        }
+        match refusal {
+            Some(_) => self.counters.refused += 1,
+            None => self.counters.cancelled += 1,
+        }
+        let why = refusal.map_or(TaskError::Cancelled, TaskError::Rejected);
+        let site = future.site;
+        self.abandon_later(Job::new(NextPoll(future, None), site), why);
+    }
+
+    /// Rule 10: the last worker stays for futures, so only a spawner that loses it can strand them.
+    pub(super) fn drop_futures_if_stranded(&mut self) {
+        if self.workers() == 0 && self.shared.futures.are_under_way() {
+            self.maintain(|pool| {
+                if pool.control.workers() == 0 {
+                    pool.drop_futures(Some(Reason::NoThread));
+                }
+            });
+        }
+    }
+}
+
+impl<F: Future<Output: Send> + Send + 'static> Spawned<F> {
+    fn start(mut self) -> NextPoll {
+        let runtime = self.extras.as_mut().and_then(|it| it.runtime.take());
+        let future = Box::new(Started {
+            pool: None,
+            woken_at: None,
+            site: self.site,
+            times: PollTimes::default(),
+            extras: self.extras,
+            future: Promised::new(self.future, self.promise, runtime),
+        });
+        NextPoll(future, None)
+    }
+}
+
+impl<F: Future<Output: Send> + Send + 'static> Work for Spawned<F> {
+    fn run(self, ended: &dyn Fn(Ending<'_>)) {
+        self.start().run(ended);
+    }
+
+    fn abandon(self, why: TaskError) {
+        self.start().abandon(why);
+    }
+
+    fn is_withdrawn(&self) -> bool {
+        self.promise.is_withdrawn()
+    }
+
+    fn id(&self) -> Option<TaskId> {
+        Some(TaskId::of(self.promise.stop_flag()))
+    }
+
+    fn must_stay_in_pool(&self) -> bool {
+        true
+    }
+
+    fn is_future(&self) -> bool {
+        true
+    }
+}
+
+/// One poll as a task, so that hooks and timeouts apply to it. Before the first there is no slot.
+struct NextPoll(Box<Started>, Option<Arc<Slot>>);
+
+impl Work for NextPoll {
+    fn run(self, ended: &dyn Fn(Ending<'_>)) {
+        let worker = context::current().expect("only a worker polls");
+        let Self(mut future, slot) = self;
+        let slot = slot.unwrap_or_else(Slot::empty);
+        if future.poll(&worker, &Waker::from(Arc::clone(&slot)), ended) {
+            future.resolve();
+        } else {
+            worker.suspend(future, slot);
+        }
+    }
+
+    fn abandon(self, why: TaskError) {
+        let mut future = self.0;
+        future.future.fail(why);
+        future.resolve();
+    }
+
+    fn id(&self) -> Option<TaskId> {
+        Some(self.0.id())
+    }
+}
+
+impl Started {
+    pub(super) fn id(&self) -> TaskId {
+        self.future.id()
+    }
+
+    fn key(&self) -> Option<Key> {
+        self.extras.as_ref()?.key
+    }
+
+    /// Polls the future inside its submitter's context, and returns whether it has ended.
+    fn poll(&mut self, worker: &Context, waker: &Waker, ended: &dyn Fn(Ending<'_>)) -> bool {
+        let (future, times) = (&mut self.future, &mut self.times);
+        let mut report = |future: &dyn AnyFuture, has_ended: bool| {
+            let ending = Ending::of_poll(future.panic(), has_ended);
+            worker.recorder.with_times(times, || ended(ending));
+            has_ended
+        };
+        let Some(extras) = &mut self.extras else {
+            let has_ended = future.poll(waker).is_ready();
+            return report(future, has_ended);
+        };
+        let mut polled = None;
+        let mut poll_once = || {
+            polled.get_or_insert_with(|| {
+                let has_ended = future.poll(waker).is_ready();
+                report(future, has_ended)
+            });
+        };
+        let outcome = catch(|| extras.captured.surround(&mut poll_once));
+        if let Some(has_ended) = polled {
+            contain(|| drop(outcome));
+            return has_ended;
+        }
+        let panic = outcome.err().unwrap_or_else(annotated::never_called);
+        future.fail(TaskError::Panicked(panic));
+        report(future, true)
+    }
+
+    fn unregister(&mut self) {
+        if let Some(pool) = self.pool.take() {
+            pool.futures.forget(self.id());
+        }
+    }
+
+    fn resolve(mut self: Box<Self>) {
+        self.unregister();
+        self.future.resolve();
+        contain(|| drop(self.extras.take()));
+        contain(|| drop(self));
+    }
+}
+
+impl Context {
+    /// Makes a task of a woken future's next poll, or drops the future if nothing can wake it.
+    pub(super) fn next_poll(&self, Woken { future, slot }: Woken) -> Option<Assigned> {
+        let Some(stamp) = future.woken_at else {
+            self.shared.drop_future(future, None);
+            return None;
+        };
+        let name = future.extras.as_ref().and_then(|it| it.name.clone());
+        let (key, site) = (future.key(), future.site);
+        let job = Job::new(NextPoll(future, Some(slot)), site);
+        let job = Annotated::wrap(job, name, CapturedContext::default());
+        let task = Queued { job, stamp };
+        Some(Assigned { task, key })
+    }
+
+    /// Puts a pending future back in its slot.
+    fn suspend(&self, mut future: Box<Started>, slot: Arc<Slot>) {
+        let shared = &self.shared;
+        if future.pool.is_none() {
+            future.pool = Some(Arc::clone(shared));
+            shared.futures.register(future.id(), &slot);
+        }
+        let must_stop =
+            |it: &Started| it.future.is_cancelled() || shared.control.state() >= State::Stop;
+        match slot.put_back(future, must_stop) {
+            PutBack::Idle => {}
+            PutBack::Stopped(future) => shared.drop_future(future, None),
+            PutBack::Woken if self.is_nested.get() => shared.schedule(slot),
+            // Rule 4: this worker is about to take as much work as it adds, so it wakes no other.
+            PutBack::Woken => shared.futures.push(slot),
+        }
+        if self.has_left.get() {
+            shared.with_lock(|pool| pool.drop_futures_if_stranded());
+        }
+    }
+}
