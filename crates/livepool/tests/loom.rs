@@ -8,6 +8,7 @@
 use std::ops::Deref;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, mpsc};
+use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use livepool::{Builder, Growth, Handle, Pool, Rejection, State, TaskError};
@@ -650,5 +651,101 @@ fn an_automatic_limit_that_falls_against_a_submit_loses_nothing() {
         await_stop();
         assert_eq!(pool.stats().thread_limit, 2);
         assert_eq!(pool.finish_with_timer(), 3);
+    });
+}
+
+/// Spawns a future that is pending once, and returns its waker while that poll may be under way.
+fn spawn_pending(pool: &Modelled) -> (Handle<()>, Waker) {
+    let (sender, wakers) = loom::sync::mpsc::channel();
+    let (mut sender, mut count) = (Some(sender), Some(pool.counter()));
+    let future = std::future::poll_fn(move |context| match sender.take() {
+        Some(sender) => {
+            sender.send(context.waker().clone()).unwrap();
+            Poll::Pending
+        }
+        None => {
+            count.take().expect("polled after its end")();
+            Poll::Ready(())
+        }
+    });
+    (pool.spawn(future).unwrap(), wakers.recv().unwrap())
+}
+
+#[test]
+fn a_wake_against_the_end_of_a_poll_and_park_is_not_lost() {
+    model(3, || {
+        let pool = Modelled::new(sized(1, 1, 4));
+        let (future, waker) = spawn_pending(&pool);
+        waker.wake();
+        future.join().unwrap();
+        assert_eq!(pool.tidy_up(), 1);
+    });
+}
+
+#[test]
+fn a_wake_against_the_last_worker_retiring_or_a_shutdown_strands_nothing() {
+    for is_shut_down in [false, true] {
+        model(3, move || {
+            let pool = Modelled::new(sized(0, 1, 4).keep_alive(BRIEF));
+            let (future, waker) = spawn_pending(&pool);
+            if is_shut_down {
+                pool.shutdown();
+            }
+            waker.wake();
+            future.join().unwrap();
+            assert_eq!(pool.finish(), 1);
+        });
+    }
+}
+
+#[test]
+fn a_woken_future_and_a_task_that_needs_it_get_two_workers() {
+    model(2, || {
+        let pool = Modelled::new(sized(2, 2, 4));
+        pool.prestart();
+        let (future, waker) = spawn_pending(&pool);
+        let task = pool.submit(move || future.wait(NEVER)).unwrap();
+        waker.wake();
+        assert!(task.join().unwrap());
+        assert_eq!(pool.tidy_up(), 1);
+    });
+}
+
+#[test]
+fn stopping_a_future_against_its_poll_drops_it_once() {
+    let stops: [fn(&Pool, &Handle<()>); 2] = [
+        |_, future| _ = future.cancel(),
+        |pool, _| assert!(pool.shutdown_now().is_empty()),
+    ];
+    for stop in stops {
+        model(3, move || {
+            let pool = Modelled::new(sized(1, 1, 4));
+            let (future, _waker) = spawn_pending(&pool);
+            stop(&pool, &future);
+            assert!(matches!(future.join(), Err(TaskError::Cancelled)));
+            assert_eq!(pool.finish(), 0);
+        });
+        model(2, move || {
+            let pool = Modelled::new(sized(1, 1, 4));
+            let (future, waker) = spawn_pending(&pool);
+            let waking = thread::spawn(|| waker.wake());
+            stop(&pool, &future);
+            let has_run = future.join().is_ok();
+            waking.join().unwrap();
+            assert_eq!(pool.finish(), usize::from(has_run));
+        });
+    }
+}
+
+#[test]
+fn dropping_the_last_waker_against_shutdown_now_resolves_the_handle() {
+    model(2, || {
+        let pool = Modelled::new(sized(1, 1, 4));
+        let (future, waker) = spawn_pending(&pool);
+        let dropping = thread::spawn(|| drop(waker));
+        pool.shutdown_now();
+        assert!(matches!(future.join(), Err(TaskError::Cancelled)));
+        dropping.join().unwrap();
+        assert_eq!(pool.finish(), 0);
     });
 }

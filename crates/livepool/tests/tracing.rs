@@ -54,6 +54,16 @@ fn serve_a_request(pool: &Pool, lines: &Log<String>) {
     assert!(outcome(pool.submit(|| Span::current().is_none()).unwrap()).unwrap());
 }
 
+fn each_poll_of_a_future_is_in_its_span(pool: &Pool, lines: &Log<String>) {
+    let future = async {
+        futures_lite::future::yield_now().await;
+        info!("resumed");
+    };
+    let handle = info_span!("request", id = 8).in_scope(|| pool.spawn(future).unwrap());
+    outcome(handle).unwrap();
+    expect_line(lines, &["request{id=8}", "resumed"]);
+}
+
 struct Panicking;
 
 impl tracing::Subscriber for Panicking {
@@ -88,6 +98,7 @@ fn spans_follow_tasks_and_the_pool_reports_its_events() {
     tracing::subscriber::with_default(subscriber(&local), || serve_a_request(&pool, &local));
     tracing::subscriber::set_global_default(subscriber(&lines)).unwrap();
     serve_a_request(&pool, &lines);
+    each_poll_of_a_future_is_in_its_span(&pool, &lines);
     a_scope_ends_though_the_subscriber_panics(&pool);
 
     let gate = Gate::default();

@@ -4,7 +4,8 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicU8, AtomicUsize};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
+use std::task::{Poll, Waker};
 use std::time::Duration;
 use std::{io, thread};
 
@@ -52,9 +53,22 @@ struct Ledger {
     /// For each key, one more than the last task that had it; `RUNNING` while one has it.
     keys: [AtomicUsize; 2 * SUBMITTERS],
     keys_out_of_turn: AtomicUsize,
+    /// To a thread that calls most of these wakers, and drops the rest.
+    relay: mpsc::Sender<Waker>,
 }
 
 const RUNNING: usize = usize::MAX;
+
+fn is_future(id: usize) -> bool {
+    id % 5 == 0
+}
+
+fn start_relay() -> mpsc::Sender<Waker> {
+    let (relay, wakers) = mpsc::channel::<Waker>();
+    let called = wakers.into_iter().enumerate().filter(|(n, _)| n % 16 > 0);
+    thread::spawn(|| called.for_each(|(_, waker)| waker.wake()));
+    relay
+}
 
 impl Ledger {
     /// Each submitter has keys of its own, so that their order is known.
@@ -70,6 +84,20 @@ struct Cargo {
 }
 
 impl Cargo {
+    /// It is pending a few times first, and is woken by itself or from the relay.
+    fn into_future(self, panics: bool, mut random: Rng) -> impl Future<Output = Box<usize>> {
+        let mut cargo = Some(self);
+        std::future::poll_fn(move |context| {
+            let relay = &cargo.as_ref().expect("polled after its end").ledger.relay;
+            match random.u8(..3) {
+                0 => context.waker().wake_by_ref(),
+                1 => relay.send(context.waker().clone()).unwrap(),
+                _ => return Poll::Ready(cargo.take().unwrap().run(panics)),
+            }
+            Poll::Pending
+        })
+    }
+
     fn run(self, panics: bool) -> Box<usize> {
         let Self { ledger, id } = &self;
         ledger.lines[*id].runs.fetch_add(1, Relaxed);
@@ -103,7 +131,7 @@ enum Receipt {
     /// Discarded, expired or drained.
     NeverRan,
     Detached,
-    /// From `run`, so it may have been refused or cancelled unseen.
+    /// From `run` or `spawn`, so it may have been refused or cancelled unseen.
     Dropped,
     Handle(Handle<Box<usize>>),
 }
@@ -126,6 +154,7 @@ impl Round {
             has_options: self.has_options,
             keys: Default::default(),
             keys_out_of_turn: AtomicUsize::new(0),
+            relay: start_relay(),
         });
         let before = pool.stats();
         let (receipts, drained) = self.race(pool, &ledger, random);
@@ -200,7 +229,11 @@ fn audit(pool: &Pool, ledger: &Ledger, receipts: Vec<Receipt>, drained: u64, bef
         match receipt {
             Receipt::Refused => refused += 1,
             Receipt::Cancelled => cancelled += 1,
-            Receipt::Dropped | Receipt::NeverRan if runs == 0 && ledger.has_options => unknown += 1,
+            Receipt::Dropped | Receipt::NeverRan
+                if runs == 0 && (ledger.has_options || is_future(id)) =>
+            {
+                unknown += 1
+            }
             _ => {}
         }
     }
@@ -297,6 +330,15 @@ fn submit(pool: &Pool, cargo: Cargo, random: &mut Rng) -> Receipt {
         2 => options = options.wait_for_room(Duration::from_micros(random.u64(..100))),
         _ => {}
     }
+    if is_future(cargo.id) {
+        let options = if cargo.ledger.has_options {
+            options
+        } else {
+            pool.task()
+        };
+        let spawned = options.spawn(cargo.into_future(panics, random.fork()));
+        return receipt_for(spawned.ok(), Receipt::Dropped, random);
+    }
     let way = match cargo.ledger.key_of(cargo.id) {
         None if !cargo.ledger.has_options => random.u8(..3),
         None => random.u8(..9),
@@ -325,13 +367,26 @@ fn submit(pool: &Pool, cargo: Cargo, random: &mut Rng) -> Receipt {
         7 => return Receipt::of(pool.try_scope(|scope| scope.execute(|| drop(task())))),
         _ => return Receipt::of(pool.map([task], |task| drop(task())).next().unwrap()),
     };
+    let if_dropped = if way >= 5 {
+        Receipt::Dropped
+    } else {
+        Receipt::Detached
+    };
+    receipt_for(submitted, if_dropped, random)
+}
+
+/// Cancels, drops, awaits or keeps a task's handle.
+fn receipt_for(
+    submitted: Option<Handle<Box<usize>>>,
+    if_dropped: Receipt,
+    random: &mut Rng,
+) -> Receipt {
     let Some(handle) = submitted else {
         return Receipt::Refused;
     };
     match random.u8(..32) {
         0..4 if handle.cancel() => return Receipt::Cancelled,
-        4..8 if way >= 5 => return Receipt::Dropped,
-        4..8 => return Receipt::Detached,
+        4..8 => return if_dropped,
         8 => assert!(handle.wait(PATIENCE)),
         _ => {}
     }

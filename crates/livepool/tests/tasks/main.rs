@@ -7,6 +7,8 @@ mod awaiting;
 mod batches;
 mod context;
 mod deadlocks;
+mod futures;
+mod in_tokio;
 mod keys;
 mod maintenance;
 mod priorities;
