@@ -1,6 +1,7 @@
 //! Runs livepool beside its peers. `docs/benchmark.md` gives the method and the results.
 
 mod features;
+mod futures;
 mod pools;
 mod process;
 mod proof;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use livepool::{Capacity, Pool, Registry, Rejection, TaskBuilder};
 
 use crate::workloads::Workload;
-use crate::{features, proof};
+use crate::{features, futures, proof};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Contender {
@@ -19,7 +19,7 @@ pub enum Contender {
     /// As elastic, in a registry and with a run timeout
     LivepoolWatched,
     Rayon,
-    /// `spawn_blocking`
+    /// `spawn_blocking`, or for futures `spawn`
     Tokio,
     Threadpool,
     RustyPool,
@@ -38,7 +38,11 @@ impl Contender {
     pub fn runs(self, workload: Workload) -> bool {
         match workload {
             Workload::Unused => self == Self::Livepool,
-            Workload::Async | Workload::Keyed | Workload::Prioritised | Workload::Delayed => {
+            Workload::Async
+            | Workload::Spawn
+            | Workload::Keyed
+            | Workload::Prioritised
+            | Workload::Delayed => {
                 matches!(self, Self::Livepool | Self::Tokio)
             }
             Workload::Backlog => self == Self::Livepool || self.is_rust_peer(),
@@ -76,9 +80,14 @@ impl Contender {
             }),
             Self::Tokio => workload.run(|n| {
                 let mut runtime = match workload {
-                    Workload::Async => tokio::runtime::Builder::new_multi_thread(),
+                    Workload::Async | Workload::Spawn => {
+                        tokio::runtime::Builder::new_multi_thread()
+                    }
                     _ => tokio::runtime::Builder::new_current_thread(),
                 };
+                if workload == Workload::Spawn {
+                    runtime.worker_threads(n);
+                }
                 runtime
                     .max_blocking_threads(n)
                     .thread_keep_alive(Duration::from_secs(60));
@@ -129,6 +138,10 @@ pub trait Executor: Sync + Sized {
     fn awaited(&self) -> Vec<f64> {
         panic!("only livepool and tokio run the async workload")
     }
+
+    fn spawned(&self) -> Vec<f64> {
+        panic!("only livepool and tokio run futures")
+    }
 }
 
 impl Executor for Pool {
@@ -157,6 +170,10 @@ impl Executor for Pool {
             async { task.await.expect("the task runs") }
         })
     }
+
+    fn spawned(&self) -> Vec<f64> {
+        futures::spawned(|future| self.spawn(future).expect("accepted"))
+    }
 }
 
 impl Executor for rayon::ThreadPool {
@@ -181,6 +198,10 @@ impl Executor for tokio::runtime::Runtime {
             let task = tokio::task::spawn_blocking(proof::task(id, || {}));
             async { task.await.expect("the task runs") }
         })
+    }
+
+    fn spawned(&self) -> Vec<f64> {
+        futures::spawned(|future| self.spawn(future))
     }
 }
 

@@ -23,7 +23,7 @@ fn target(workload: Workload) -> Target {
         Workload::Flood => Target::Ratio(5.0),
         Workload::FanIn | Workload::Wide | Workload::RoundTrip => Target::Ratio(4.0),
         Workload::Crowd => Target::Ratio(3.0),
-        Workload::Work | Workload::Wake | Workload::Blocking => LEVEL,
+        Workload::Work | Workload::Wake | Workload::Blocking | Workload::Spawn => LEVEL,
         Workload::Async => Target::Ratio(2.0),
         Workload::Keyed | Workload::Prioritised | Workload::Delayed => Target::Ratio(1.0),
         Workload::Backlog => Target::Ratio(1.0 / 1.15),

@@ -22,6 +22,7 @@ pub enum Workload {
     Idle,
     Unused,
     Async,
+    Spawn,
     Keyed,
     Prioritised,
     Delayed,
@@ -39,6 +40,7 @@ impl Workload {
             Self::Idle => &["CPU us"],
             Self::Unused => &["bytes a pool", "threads"],
             Self::Async => &["ns a task"],
+            Self::Spawn => &["ns a future", "one at a time", "with 10 yields"],
             Self::Keyed | Self::Prioritised | Self::Delayed => {
                 &["ns a task", "backlog of 20,000", "of 200,000"]
             }
@@ -63,6 +65,7 @@ impl Workload {
             Self::Idle => idle(&pool_of(8)),
             Self::Unused => unused(),
             Self::Async => pool_of(4).awaited(),
+            Self::Spawn => pool_of(features::WORKERS).spawned(),
             Self::Keyed => pool_of(features::WORKERS).backlogs(features::keyed),
             Self::Prioritised => pool_of(features::WORKERS).backlogs(features::prioritised),
             Self::Delayed => pool_of(features::WORKERS).backlogs(features::delayed),

@@ -77,9 +77,9 @@ impl TaskBuilder<'_> {
     /// Has the task wait up to `timeout` for room, in place of the rejection policy, and then be
     /// refused as [`Saturated`](crate::Reason::Saturated).
     ///
-    /// [`execute`](Self::execute) and [`submit`](Self::submit) block meanwhile, and give the task
-    /// back. [`run`](Self::run) does not block, and its handle resolves with the refusal. A periodic
-    /// job skips that tick.
+    /// [`execute`](Self::execute), [`submit`](Self::submit) and [`spawn`](Self::spawn) block
+    /// meanwhile, and give the task back. [`run`](Self::run) does not block, and its handle resolves
+    /// with the refusal. A periodic job skips that tick.
     pub fn wait_for_room(mut self, timeout: Duration) -> Self {
         self.patience = Some(timeout);
         self
