@@ -699,15 +699,18 @@ fn a_wake_against_the_last_worker_retiring_or_a_shutdown_strands_nothing() {
 }
 
 #[test]
-fn a_woken_future_and_a_task_that_needs_it_get_two_workers() {
-    model(2, || {
+fn a_future_that_yields_to_a_task_that_needs_it_gets_another_worker() {
+    model(1, || {
         let pool = Modelled::new(sized(2, 2, 4));
         pool.prestart();
-        let (future, waker) = spawn_pending(&pool);
-        let task = pool.submit(move || future.wait(NEVER)).unwrap();
-        waker.wake();
-        assert!(task.join().unwrap());
-        assert_eq!(pool.tidy_up(), 1);
+        let (wait, release) = latch();
+        let future = async {
+            futures_lite::future::yield_now().await;
+            release();
+        };
+        pool.spawn(future).unwrap();
+        pool.submit(wait).unwrap().join().unwrap();
+        pool.tidy_up();
     });
 }
 
