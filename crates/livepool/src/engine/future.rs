@@ -35,11 +35,16 @@ pub(crate) struct Spawned<F: Future> {
     pub(crate) future: Box<F>,
     promise: Promise<Result<F::Output, TaskError>>,
     site: Site,
-    extras: Option<Box<Extras>>,
+    surroundings: Surroundings,
+}
+
+/// Most futures have at most a runtime, which takes no allocation this way.
+enum Surroundings {
+    Runtime(Option<Runtime>),
+    All(Box<Extras>),
 }
 
 /// What only some futures have, and need for each of their polls.
-#[derive(Default)]
 struct Extras {
     name: Option<Arc<str>>,
     /// The future holds its key until it ends. During a poll, the worker has it on loan.
@@ -72,20 +77,21 @@ impl Shared {
         when_full: WhenFull,
     ) -> Admission {
         let (key, runtime) = (options.key, Runtime::current());
-        let has_extras = name.is_some() || key.is_some() || runtime.is_some();
-        let extras = (has_extras || annotated::may_need_context(self)).then(|| {
-            Box::new(Extras {
+        let surroundings = if name.is_some() || key.is_some() || annotated::may_need_context(self) {
+            Surroundings::All(Box::new(Extras {
                 name: name.clone(),
                 key,
                 captured: CapturedContext::capture(self),
                 runtime,
-            })
-        });
+            }))
+        } else {
+            Surroundings::Runtime(runtime)
+        };
         let work = Spawned {
             future: Box::new(future),
             promise,
             site,
-            extras,
+            surroundings,
         };
         let job = Job::new(work, site);
         self.offer_job(job, name, CapturedContext::default(), options, when_full)
@@ -142,14 +148,17 @@ impl Locked<'_> {
 }
 
 impl<F: Future<Output: Send> + Send + 'static> Spawned<F> {
-    fn start(mut self) -> NextPoll {
-        let runtime = self.extras.as_mut().and_then(|it| it.runtime.take());
+    fn start(self) -> NextPoll {
+        let (runtime, extras) = match self.surroundings {
+            Surroundings::Runtime(runtime) => (runtime, None),
+            Surroundings::All(mut extras) => (extras.runtime.take(), Some(extras)),
+        };
         let future = Box::new(Started {
             pool: None,
             woken_at: None,
             site: self.site,
             times: PollTimes::default(),
-            extras: self.extras,
+            extras,
             future: Promised::new(self.future, self.promise, runtime),
         });
         NextPoll(future, None)
