@@ -9,7 +9,7 @@ use crate::engine::{CapturedContext, WhenFull};
 use crate::pool::{Handle, Pool, executed};
 use crate::queue::{Admission, Key, TaskOptions};
 use crate::sync::{Nanos, nanos, now};
-use crate::task::{Detached, Job, Rejected, Site, Work};
+use crate::task::{Detached, Job, Rejected, Runtime, Site, Work};
 
 impl Pool {
     /// Starts to describe a task that has a name, a key, a priority or a delay.
@@ -77,9 +77,9 @@ impl TaskBuilder<'_> {
     /// Has the task wait up to `timeout` for room, in place of the rejection policy, and then be
     /// refused as [`Saturated`](crate::Reason::Saturated).
     ///
-    /// [`execute`](Self::execute) and [`submit`](Self::submit) block meanwhile, and give the task
-    /// back. [`run`](Self::run) does not block, and its handle resolves with the refusal. A periodic
-    /// job skips that tick.
+    /// [`execute`](Self::execute), [`submit`](Self::submit) and [`spawn`](Self::spawn) block
+    /// meanwhile, and give the task back. [`run`](Self::run) does not block, and its handle resolves
+    /// with the refusal. A periodic job skips that tick.
     pub fn wait_for_room(mut self, timeout: Duration) -> Self {
         self.patience = Some(timeout);
         self
@@ -123,10 +123,15 @@ impl TaskBuilder<'_> {
     {
         let (pool, site) = (self.pool, Location::caller());
         let when_full = not_blocking(self.patience, WhenFull::Await);
+        let runtime = Runtime::current();
+        let task = move || match runtime {
+            Some(runtime) => runtime.enter(task),
+            None => task(),
+        };
         pool.run_with(task, |work| self.offer(work, site, when_full))
     }
 
-    fn blocking(&self) -> WhenFull {
+    pub(super) fn blocking(&self) -> WhenFull {
         (self.patience.map(deadline)).map_or(WhenFull::Policy, WhenFull::WaitUntil)
     }
 
