@@ -3,12 +3,12 @@
 import { poolPath, request } from "./api.js";
 import { changeOptions, describePlan } from "./change.js";
 import { meter } from "./chart.js";
-import { card, html, note, pill, show, table } from "./dom.js";
+import { card, html, kindTag, note, pill, show, table } from "./dom.js";
 import { editor } from "./editor.js";
-import { count, duration, healthText } from "./format.js";
+import { charts, fixedSizeNote, taskTable, tasksCard, totals } from "./figures.js";
+import { amountOf, count, duration, healthText } from "./format.js";
 import { appPath, instanceLink, select } from "./forms.js";
 import { changeList } from "./history.js";
-import { charts, marksOf, taskTable, totals } from "./pool.js";
 import { refresh } from "./shell.js";
 
 const INSTANCES_SHOWN = 12;
@@ -22,23 +22,28 @@ const SPANS = [[900, "15 minutes"], [3600, "hour"], [6 * 3600, "6 hours"], [86_4
  * @param {(name: string) => Node} link
  */
 export function memberTable(heading, members, link) {
-  const rows = members.map(({ name, health, stats, settings, recent, outlier = [] }) => {
+  const rows = members.map((member) => {
+    const { name, kind, health, stats, settings, recent, outlier = [] } = member;
+    const [amount, size] = [amountOf(member), kind === "external" ? stats.limit : settings.max_size];
     /** @type {(measure: string, text: string) => Node} */
     const value = (measure, text) => html("span", outlier.includes(measure) ? { class: "outlier", title: "Far above the median instance" } : {}, text);
     return [
-      html("div", {}, link(name), outlier.length > 0 && html("span", { class: "tag override" }, "outlier")),
+      html("div", {}, link(name), heading === "Pool" && kindTag(member), outlier.length > 0 && html("span", { class: "tag override" }, "outlier")),
       pill(health.level, healthText(health)),
-      html("div", {}, `${count(stats.active)} / ${settings.max_size}`, meter(stats.active / settings.max_size || 0)),
+      stats.in_use === null ? count(null) : html("div", {}, `${amount(stats.in_use)} / ${amount(size)}`, meter(stats.in_use / (size ?? 0) || 0)),
       value("queued", count(stats.queued)),
-      value("waiting", count(stats.waiting)),
-      count(recent?.completed_rate ?? 0),
-      value("rejected", count(recent?.rejected_rate ?? 0)),
+      value("waiting", kind === "threads" ? count(stats.waiting) : "–"),
+      count(recent.completed_rate),
+      value("rejected", count(recent.rejected_rate)),
       value("wait", duration(recent?.wait_seconds?.p95)),
       value("run", duration(recent?.run_seconds?.p95)),
     ];
   });
-  return html("div", { class: "members" }, table([heading, "Health", "Active", "Queued", "Waiting", "Done/s", "Rejected/s", "Wait p95", "Run p95"], rows));
+  return html("div", { class: "members" }, table([heading, "Health", "In use", "Queued", "Waiting", "Done/s", "Rejected/s", "Wait p95", "Run p95"], rows));
 }
+
+/** @param {Member} member */
+export const warningsOf = ({ name, warnings }) => warnings.map((text) => html("p", { class: "callout warning" }, `${name}: ${text}`));
 
 /**
  * @param {string} app
@@ -47,7 +52,8 @@ export function memberTable(heading, members, link) {
  */
 export function fleetPoolView(app, name) {
   const [path, plots, options] = [`${appPath(app)}/${poolPath(name)}`, charts(), changeOptions()];
-  const [health, tiles, tasks, history, instances, differ] = ["", "tiles", "tasks", "", "", "access"].map((kind) => html("div", { class: kind }));
+  const [health, tiles, history, instances, differ] = ["actions", "tiles", "", "", "access"].map((kind) => html("div", { class: kind }));
+  const tasks = tasksCard({ threads: "Longest-running tasks", limit: "Longest holders" });
   const span = select(SPANS.map(([seconds, text]) => [`${seconds}s`, `The last ${text}`]));
   span.ariaLabel = "How far back";
   span.addEventListener("input", refresh);
@@ -72,9 +78,9 @@ export function fleetPoolView(app, name) {
   const layout = html(
     "div",
     { class: "detail" },
-    html("div", { class: "charts" }, html("div", { class: "callouts" }, card("Instances", instances)), ...plots.map((plot) => plot.element)),
+    html("div", { class: "charts" }, html("div", { class: "callouts" }, card("Instances", instances)), plots.element),
     html("div", { class: "stack side" }, card("Settings of each instance", differ, form.element), card("History", history)),
-    html("div", { class: "stack rest" }, tiles, card("Longest-running tasks", tasks)),
+    html("div", { class: "stack rest" }, tiles, tasks.element),
   );
 
   return {
@@ -91,19 +97,21 @@ export function fleetPoolView(app, name) {
       const made = changes.filter((it) => !["proposed", "rejected"].includes(it.state));
       const own = made.map((it) => ({ ...it, changes: it.changes.map((change) => ({ ...change, pool: null })) }));
       [...span.options].forEach((it, index) => (it.hidden = index > 0 && SPANS[index - 1][0] >= context.retention_seconds));
-      plots.forEach((plot) => plot.update(samples, marksOf(made)));
+      plots.update(pool, samples, made);
       described = { ...pool, settings: { ...pool.settings, ...pool.written }, expires: {}, yielding: null, warnings: [] };
       form.update(described, context);
-      show(differ, pool.settings_differ && note("Not every instance has these values now."));
-      show(health, pill(pool.health.level, healthText(pool.health)));
+      show(differ, fixedSizeNote(pool), pool.settings_differ && note("Not every instance has these values now."));
+      show(health, kindTag(pool), pill(pool.health.level, healthText(pool.health)));
       const [all, shown] = [pool.fleet?.instances ?? 0, pool.instances.slice(0, INSTANCES_SHOWN)];
       show(
         instances,
         all > 0 ? memberTable("Instance", shown, (it) => instanceLink(app, it)) : note("No instance reports this pool."),
+        ...shown.flatMap(warningsOf),
         all > shown.length && note(`These are the ${shown.length} worst off of ${count(all)}.`),
       );
       show(tiles, ...totals(pool));
-      show(tasks, taskTable(workers, "Instance") || note("No task was running at the last reports."));
+      tasks.update(pool.kind);
+      show(tasks.content, taskTable(workers, "Instance", pool) || note(`${pool.kind === "limit" ? "No permit was held" : "No task was running"} at the last reports.`));
       show(history, own.length > 0 ? changeList(own, { most: 10 }) : note("No version has changed this pool."));
     },
   };

@@ -4,10 +4,10 @@ import { poolPath, request } from "./api.js";
 import { announceOutcome, describePlan, reasonInput } from "./change.js";
 import { card, html, note, pill, poolLink, show, table } from "./dom.js";
 import { editor, expirySelect } from "./editor.js";
-import { memberTable } from "./fleet-pool.js";
-import { clock, count, duration } from "./format.js";
+import { taskTable } from "./figures.js";
+import { memberTable, warningsOf } from "./fleet-pool.js";
+import { clock, count, duration, spelled } from "./format.js";
 import { appPath, button, input, instanceLink, select, some, withActions } from "./forms.js";
-import { taskTable } from "./pool.js";
 import { announce, refresh } from "./shell.js";
 
 const PAGE = 100;
@@ -66,7 +66,7 @@ export function instancesView(app) {
 
 /** @param {NonNullable<Instance["override"]>} held */
 function overrideCallout({ pools, expires, author, reason, fits }) {
-  const values = Object.entries(pools).flatMap(([pool, settings]) => Object.entries(settings).map(([key, value]) => `${pool} ${key} = ${value}`));
+  const values = Object.entries(pools).flatMap(([pool, settings]) => Object.entries(settings).map(([key, value]) => `${pool} ${key} = ${spelled(key, value)}`));
   const misfit = fits ? "" : " It does not fit this version of the document, so it is not in force.";
   return `Overridden by ${author} until ${clock(expires)}${reason && ` (${reason})`}: ${values.join(", ")}.${misfit}`;
 }
@@ -123,6 +123,7 @@ export function instanceView(app, name) {
       show(
         pools,
         memberTable("Pool", instance.pools, (it) => poolLink(it, `${appPath(app)}/`)),
+        ...instance.pools.flatMap(warningsOf),
         instance.more_pools > 0 && note(`It has ${some(instance.more_pools, "more pool")}, which a report has no room for.`),
       );
       const running = instance.pools.flatMap((pool) => (pool.running ?? []).map((task) => ({ thread: pool.name, task })));
@@ -138,7 +139,7 @@ export function instanceView(app, name) {
       const held = Object.keys(override?.pools[pool.name] ?? {});
       const layers = Object.fromEntries(held.map((key) => [key, "override"]));
       const expires = Object.fromEntries(held.map((key) => [key, override?.expires ?? ""]));
-      described = { name: pool.name, version: context.version, settings: pool.settings, layers, expires, yielding: null, warnings: [] };
+      described = { ...pool, version: context.version, layers, expires, yielding: null, warnings: [] };
       form.update(described, context);
     },
   };

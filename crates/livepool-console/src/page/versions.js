@@ -31,11 +31,12 @@ function comparison({ pools }) {
       both((it) => count(it.tasks)),
       both((it) => percent(it.rejected)),
       both((it) => percent(it.timed_out)),
+      both((it) => (it.failed === null ? count(null) : percent(it.failed))),
       both((it) => duration(it.wait_p95_seconds)),
       both((it) => count(it.waiting)),
     ];
   });
-  return rows.length > 0 && table(["First / others", "Tasks", "Rejected", "Timed out", "Wait p95", "Waiting for room"], rows);
+  return rows.length > 0 && table(["First / others", "Tasks", "Rejected", "Timed out", "Failed", "Wait p95", "Waiting for room"], rows);
 }
 
 /**

@@ -16,7 +16,7 @@ import { shortClock } from "./format.js";
 /** @typedef {{ time: string, text: string }} Mark */
 
 const HEIGHT = 150;
-const MARGIN = { top: 12, right: 8, bottom: 22, left: 52 };
+const MARGIN = { top: 12, right: 8, bottom: 22, left: 58 };
 const SHORTEST_SPAN_MS = 60_000;
 const TICKS = [15, 30, 60, 120, 300, 600, 1800, 3600, 3 * 3600, 6 * 3600, 86_400, 7 * 86_400];
 
@@ -102,7 +102,7 @@ export function lineChart(title, series, format, leastStep) {
     });
 
     const chosen = cursor === null ? times.length - 1 : nearest(times, cursor);
-    const listed = series.filter((it) => !it.isOptional || points.some((point) => it.value(point) !== null));
+    const listed = series.filter((it) => !it.isOptional || points.some((point) => typeof it.value(point) === "number"));
     const readings = listed.map(({ name, colour, shape, value }) => {
       const level = points[chosen] && value(points[chosen]);
       return { name, kind: `key ${dashes(shape)} ${colour}`, text: typeof level === "number" ? format(level) : "–" };

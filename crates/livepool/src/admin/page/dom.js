@@ -116,3 +116,9 @@ export const table = (headings, rows) =>
  * @param {string} [under] The path of what it belongs to, with a slash at its end.
  */
 export const poolLink = (name, under = "") => html("a", { href: `#/${under}pools/${encodeURIComponent(name)}`, class: "name" }, name);
+
+/**
+ * Most are thread pools, so only the other kinds are marked.
+ * @param {{ kind: Kind }} pool
+ */
+export const kindTag = ({ kind }) => kind !== "threads" && html("span", { class: "tag kind" }, kind);

@@ -2,7 +2,7 @@
 
 import { Refusal, explain } from "./api.js";
 import { html, show } from "./dom.js";
-import { duration } from "./format.js";
+import { duration, spelled } from "./format.js";
 import { FIELDS } from "./settings.js";
 import { refresh } from "./shell.js";
 
@@ -45,19 +45,23 @@ export function editor(target) {
   let edition = 0;
   let notice = "";
 
-  const fields = FIELDS.map(([key, label, choices]) => {
+  /** @type {(field: (typeof FIELDS)[Kind][number]) => { key: string, input: HTMLInputElement | HTMLSelectElement, origin: HTMLElement, row: HTMLElement }} */
+  const field = ([key, label, choices]) => {
     const attributes = { id: `set-${key}`, "aria-describedby": "verdict", input: () => edit(key, input.value) };
     const input = Array.isArray(choices)
       ? html("select", attributes, ...choices.map((it) => html("option", {}, it)))
       : html("input", { ...attributes, placeholder: choices, autocomplete: "off", spellcheck: "false" });
     const origin = html("div", { class: "origin" });
     return { key, input, origin, row: html("div", { class: "field" }, html("label", { for: input.id }, label), input, origin) };
-  });
+  };
+  /** @type {ReturnType<typeof field>[]} */
+  let fields = [];
+  const rows = html("div", { class: "contents" });
   target.options.addEventListener("input", check);
   const apply = html("button", { type: "submit", class: "primary" }, "Apply");
   const reset = html("button", { type: "button", click: discard }, "Reset");
   const verdict = html("div", { id: "verdict", class: "verdict", "aria-live": "polite" });
-  const controls = html("fieldset", {}, ...fields.map((it) => it.row), verdict, html("div", { class: "actions" }, target.options, apply, reset));
+  const controls = html("fieldset", {}, rows, verdict, html("div", { class: "actions" }, target.options, apply, reset));
 
   /** @param {EditorQuery} query */
   const send = (query) => target.send(query, Object.fromEntries(draft));
@@ -68,7 +72,7 @@ export function editor(target) {
    */
   function edit(key, value) {
     // A temporary value may be given again, to change how long it lasts.
-    if (value === String(latest?.[0].settings[key]) && !latest?.[0].expires[key]) draft.delete(key);
+    if (value === spelled(key, latest?.[0].settings[key]) && !latest?.[0].expires[key]) draft.delete(key);
     else draft.set(key, value);
     notice = "";
     check();
@@ -148,18 +152,17 @@ export function editor(target) {
   function draw() {
     if (!latest) return;
     const [pool, status] = latest;
-    for (const field of fields) {
-      const { key, input } = field;
+    for (const { key, input, row, origin: place } of fields) {
       // An instance of an earlier release lacks some settings, and would refuse a document that has them.
-      field.row.hidden = !(key in pool.settings);
-      const value = String(draft.get(key) ?? (draft.has(key) && preview ? preview : pool).settings[key]);
+      row.hidden = !(key in pool.settings);
+      const value = draft.get(key) ?? spelled(key, (draft.has(key) && preview ? preview : pool).settings[key]);
       if (input instanceof HTMLSelectElement && ![...input.options].some((it) => it.value === value)) {
         input.append(html("option", { disabled: true }, value));
       }
       if (input.value !== value) input.value = value;
       input.classList.toggle("edited", draft.has(key));
       input.ariaInvalid = fault?.key === key ? "true" : null;
-      show(field.origin, ...origin(key, pool, status));
+      show(place, ...origin(key, pool, status));
     }
     show(
       verdict,
@@ -171,7 +174,7 @@ export function editor(target) {
     // Not `disabled`, which would throw the keyboard's focus away.
     apply.ariaDisabled = String(!preview);
     reset.ariaDisabled = String(draft.size === 0);
-    controls.disabled = !status.mayChange;
+    controls.disabled = !status.mayChange || pool.has_fixed_size;
   }
 
   return {
@@ -184,6 +187,11 @@ export function editor(target) {
     /** @type {(pool: Description, status: Moment) => void} */
     update(pool, status) {
       const hasMoved = pool.version !== latest?.[0].version;
+      if (pool.kind !== latest?.[0].kind) {
+        draft.clear();
+        fields = FIELDS[pool.kind].map(field);
+        rows.replaceChildren(...fields.map((it) => it.row));
+      }
       latest = [pool, status];
       if (!status.mayChange && draft.size > 0) discard();
       else if (fault && (isUnchecked || hasMoved)) check();

@@ -5,10 +5,43 @@ const exact = new Intl.NumberFormat("en");
 const timeOfDay = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium" });
 const dayAndTime = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "medium" });
 
-/** @param {number} value */
+/** @param {number | null} value Null is a figure that nobody reports, which is not the same as 0. */
 export function count(value) {
+  if (value === null) return "unknown";
   if (value >= 10_000) return compact.format(value);
   return exact.format(value >= 10 ? Math.round(value) : Math.round(value * 10) / 10);
+}
+
+export const MEBIBYTE = 2 ** 20;
+const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
+
+/** @param {number | null} value */
+export function bytes(value) {
+  const power = BYTE_UNITS.findLastIndex((_, power) => value !== null && value >= 1024 ** power);
+  return value && power >= 0 ? `${count(value / 1024 ** power)} ${BYTE_UNITS[power]}` : count(value);
+}
+
+/**
+ * A size of whole mebibytes is taken to be in bytes, as the command takes it.
+ * @param {unknown} size
+ */
+export const isBytes = (size) => Number(size) > 0 && Number(size) % MEBIBYTE === 0;
+
+/**
+ * How to show a part of a pool's capacity.
+ * @param {{ settings: Settings }} pool
+ */
+export const amountOf = ({ settings }) => (isBytes(settings.max_size) ? bytes : count);
+
+/**
+ * A setting's value exactly, as a document may spell it.
+ * @param {string} key
+ * @param {unknown} value
+ */
+export function spelled(key, value) {
+  if (!key.endsWith("_size") || !isBytes(value)) return String(value);
+  const power = BYTE_UNITS.findLastIndex((_, power) => power < 5 && Number(value) % 1024 ** power === 0);
+  return `${Number(value) / 1024 ** power}${BYTE_UNITS[power]}`;
 }
 
 /** @param {number} fraction */

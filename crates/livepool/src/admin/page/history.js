@@ -2,7 +2,7 @@
 
 import { request } from "./api.js";
 import { card, html, note, poolLink, show } from "./dom.js";
-import { clock } from "./format.js";
+import { clock, spelled } from "./format.js";
 
 /** @type {Record<string, string>} */
 const ORIGINS = { code: "From code", document: "From", admin: "By", expiry: "An override expired" };
@@ -14,7 +14,7 @@ export const differences = (settings) =>
       "li",
       {},
       it.pool && html("span", { class: "name" }, `${it.pool} `),
-      html("code", {}, it.key), " ", html("del", {}, it.old), " → ", html("ins", {}, it.new),
+      html("code", {}, it.key), " ", html("del", {}, spelled(it.key, it.old)), " → ", html("ins", {}, spelled(it.key, it.new)),
       (it.expires || (it.expires === null && it.old === it.new)) && html("span", { class: "quiet" }, it.expires ? ` until ${clock(it.expires)}` : " for good"),
     ),
   ));

@@ -2,8 +2,8 @@
 
 import { request } from "./api.js";
 import { meter, sparkline } from "./chart.js";
-import { html, note, pill, poolLink, show, tile } from "./dom.js";
-import { count, duration, healthText } from "./format.js";
+import { html, kindTag, note, pill, poolLink, show, tile } from "./dom.js";
+import { amountOf, count, duration, healthText } from "./format.js";
 
 const PAGE = 50;
 const SEVERITY = { trouble: 2, warning: 1, ok: 0, idle: 0, stopped: -1 };
@@ -14,48 +14,55 @@ const SEVERITY = { trouble: 2, warning: 1, ok: 0, idle: 0, stopped: -1 };
  */
 const limits = (pool) => pool.fleet ?? pool.settings;
 /** @param {Pool} pool */
-const threadShare = (pool) => pool.stats.active / limits(pool).max_size || 0;
+const maxSize = (pool) => (pool.kind === "external" ? pool.stats.limit : limits(pool).max_size);
+/**
+ * @param {number | null} part
+ * @param {Pool} pool
+ */
+const share = (part, pool) => (part ?? 0) / (maxSize(pool) ?? 0) || 0;
 /** @param {Pool} pool */
-const backlog = (pool) => pool.stats.queued + pool.stats.waiting;
+const backlog = (pool) => (pool.stats.queued ?? 0) + (pool.stats.waiting ?? 0);
 /** @param {Pool} pool */
 const queueShare = (pool) => backlog(pool) / Number(limits(pool).queue_capacity) || 0;
 
 /**
  * Each column's heading, what it sorts by, and what it shows.
- * @type {[string, (pool: Pool) => number, (pool: Pool, under: string) => (Node | string)[]][]}
+ * @type {[string, (pool: Pool) => number, (pool: Pool, under: string) => import("./dom.js").Child[]][]}
  */
 const COLUMNS = [
-  ["Pool", () => 0, (pool, under) => [poolLink(pool.name, under)]],
+  ["Pool", () => 0, (pool, under) => [poolLink(pool.name, under), kindTag(pool)]],
   ["Health", (pool) => SEVERITY[pool.health.level], (pool) => [pill(pool.health.level, healthText(pool.health))]],
-  ["Active threads", threadShare, (pool) => [
-    ratio(pool.stats.active, count(limits(pool).max_size)),
-    meter(threadShare(pool), pool.stats.threads / limits(pool).max_size || 0),
-  ]],
+  ["In use", (pool) => share(pool.stats.in_use, pool), (pool) => {
+    const [{ in_use, threads }, amount] = [pool.stats, amountOf(pool)];
+    return in_use === null ? [unknown()] : [ratio(amount(in_use), amount(maxSize(pool))), meter(share(in_use, pool), share(threads, pool))];
+  }],
   ["Queue", backlog, (pool) => {
     const [capacity, { queued, waiting }] = [limits(pool).queue_capacity, pool.stats];
-    const waiters = waiting > 0 ? [html("small", { class: "bad" }, `+ ${count(waiting)} waiting`)] : [];
-    return [ratio(queued, typeof capacity === "number" ? count(capacity) : "∞"), meter(queueShare(pool)), ...waiters];
+    if (pool.kind === "external") return [queued === null ? unknown() : count(queued)];
+    const waiters = Boolean(waiting) && html("small", { class: "bad" }, `+ ${count(waiting)} waiting`);
+    return [ratio(count(queued), typeof capacity === "number" ? count(capacity) : "∞"), meter(queueShare(pool)), waiters];
   }],
   ["Completed/s", (pool) => pool.recent?.completed_rate ?? 0, (pool) => [
-    html("div", { class: "trend" }, html("span", {}, count(pool.recent?.completed_rate ?? 0)), sparkline(pool.trend.completed_rate)),
+    pool.kind === "external" ? unknown() : html("div", { class: "trend" }, html("span", {}, count(pool.recent?.completed_rate ?? 0)), sparkline(pool.trend.completed_rate)),
   ]],
   ["Rejected/s", (pool) => pool.recent?.rejected_rate ?? 0, (pool) => {
     const rate = pool.recent?.rejected_rate ?? 0;
-    return [html("span", { class: rate > 0 ? "bad" : "quiet" }, count(rate))];
+    return [pool.kind === "external" ? unknown() : html("span", { class: rate > 0 ? "bad" : "quiet" }, count(rate))];
   }],
   ["Wait p99", (pool) => pool.recent?.wait_seconds?.p99 ?? 0, (pool) => [duration(pool.recent?.wait_seconds?.p99)]],
   ["Run p99", (pool) => pool.recent?.run_seconds?.p99 ?? 0, (pool) => [duration(pool.recent?.run_seconds?.p99)]],
 ];
 
 /**
- * @param {number} used
+ * @param {string} used
  * @param {string} limit
  */
-const ratio = (used, limit) => html("span", {}, count(used), html("span", { class: "quiet" }, ` / ${limit}`));
+const ratio = (used, limit) => html("span", {}, used, html("span", { class: "quiet" }, ` / ${limit}`));
+const unknown = () => html("span", { class: "quiet" }, count(null));
 
 /** @param {Pool[]} pools */
 function totals(pools) {
-  /** @param {(pool: Pool) => number | undefined} value */
+  /** @param {(pool: Pool) => number | null | undefined} value */
   const sum = (value) => pools.reduce((total, pool) => total + (value(pool) ?? 0), 0);
   const troubled = sum((pool) => Number(pool.health.level === "trouble"));
   const rejected = sum((pool) => pool.recent?.rejected_rate);

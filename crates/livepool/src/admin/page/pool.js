@@ -1,88 +1,27 @@
-// One pool: its charts, its settings, its running tasks and its history.
+// One pool, limit or external pool: its charts, its settings, its running tasks and its history.
 
 import { explain, poolPath, request } from "./api.js";
 import { alertCallout } from "./alerts.js";
-import { lineChart } from "./chart.js";
 import { confirmChange } from "./dialogs.js";
-import { card, html, note, pill, show, table, tile } from "./dom.js";
+import { card, html, kindTag, note, pill, show } from "./dom.js";
 import { editor, expirySelect } from "./editor.js";
-import { count, duration, healthText, percent, shortClock } from "./format.js";
+import { TASKS_SHOWN, charts, fixedSizeNote, taskTable, tasksCard, totals } from "./figures.js";
+import { count, healthText } from "./format.js";
 import { changeList, differences } from "./history.js";
 import { announce, refresh } from "./shell.js";
 
 const SAMPLES_KEPT = 300;
 const SAMPLES_A_REFRESH = 8;
-const TASKS_SHOWN = 8;
-
-/** @typedef {import("./chart.js").Series<Sample>} Series */
-
-export function charts() {
-  /** @type {(title: string, format: (value: number) => string, step: number, series: Series[]) => ReturnType<typeof lineChart<Sample>>} */
-  const chart = (title, format, step, series) => lineChart(title, series, format, step);
-  /** @type {(latency: (sample: Sample) => Latency | null) => Series[]} */
-  const percentiles = (latency) => [
-    { name: "p50", colour: "blue", shape: "line", value: (it) => latency(it)?.p50 },
-    { name: "p95", colour: "teal", shape: "line", value: (it) => latency(it)?.p95 },
-    { name: "p99", colour: "amber", shape: "line", value: (it) => latency(it)?.p99 },
-  ];
-  return [
-    chart("Threads", count, 1, [
-      { name: "active", colour: "blue", shape: "area", value: (it) => it.active },
-      { name: "started", colour: "teal", shape: "line", value: (it) => it.threads },
-      { name: "limit", colour: "amber", shape: "line", value: (it) => it.thread_limit, isOptional: true },
-      { name: "core", colour: "grey", shape: "limit", value: (it) => it.core_size },
-      { name: "max", colour: "red", shape: "limit", value: (it) => it.max_size },
-    ]),
-    chart("Queue", count, 1, [
-      { name: "queued", colour: "blue", shape: "area", value: (it) => it.queued },
-      { name: "waiting for room", colour: "amber", shape: "line", value: (it) => it.waiting },
-      { name: "capacity", colour: "red", shape: "limit", value: (it) => (it.queue_capacity === "unbounded" ? null : it.queue_capacity) },
-    ]),
-    chart("Tasks a second", count, 1, [
-      { name: "completed", colour: "blue", shape: "area", value: (it) => it.completed_rate },
-      { name: "submitted", colour: "grey", shape: "line", value: (it) => it.submitted_rate },
-      { name: "rejected", colour: "red", shape: "line", value: (it) => it.rejected_rate },
-    ]),
-    chart("Utilisation", percent, 0.5, [{ name: "of its threads", colour: "blue", shape: "area", value: (it) => it.utilisation }]),
-    chart("Wait time", duration, 1e-6, percentiles((it) => it.wait_seconds)),
-    chart("Run time", duration, 1e-6, percentiles((it) => it.run_seconds)),
-  ];
-}
-
-/** @param {Pool} pool */
-export function totals({ stats }) {
-  return [
-    tile("Completed", count(stats.completed)),
-    tile("Rejected", count(stats.rejected)),
-    tile("Expired", count(stats.expired)),
-    tile("Run timeouts", count(stats.run_timeouts)),
-    tile("Panicked", count(stats.panicked)),
-  ];
-}
 
 /**
  * @param {PoolWorker[]} workers
- * @param {string} place What `thread` is.
+ * @param {Pool} pool
  */
-export function taskTable(workers, place) {
-  const rows = workers.flatMap(({ thread, task }) =>
-    task ? [[duration(task.running_for_seconds), task.name ?? "–", html("code", {}, task.location), thread]] : [],
-  );
-  return rows.length > 0 && table(["Running for", "Task", "Submitted at", place], rows.slice(0, TASKS_SHOWN));
-}
-
-/** @param {Change[]} changes */
-export const marksOf = (changes) =>
-  changes.map(({ time, changes }) => {
-    const text = changes.map((it) => `${it.key} ${it.old} → ${it.new}`).join(", ");
-    return { time, text: `${shortClock(time)}: ${text}` };
-  });
-
-/** @param {PoolWorker[]} workers */
-function runningTasks(workers) {
+function runningTasks(workers, pool) {
   const busy = workers.filter((it) => it.task).length;
-  const shown = busy > TASKS_SHOWN ? ` These are the ${TASKS_SHOWN} longest-running.` : "";
-  return [note(`${count(busy)} of ${count(workers.length)} threads have a task.${shown}`), taskTable(workers, "Thread")];
+  const shown = busy > TASKS_SHOWN ? ` These are the ${TASKS_SHOWN} oldest.` : "";
+  if (pool.kind === "limit") return [note(`${count(busy)} ${busy === 1 ? "permit is" : "permits are"} held.${shown}`), taskTable(workers, null, pool)];
+  return [note(`${count(busy)} of ${count(workers.length)} threads have a task.${shown}`), taskTable(workers, "Thread", pool)];
 }
 
 /**
@@ -105,8 +44,8 @@ function adviceList(advice, { sizing }, use) {
  */
 export function poolView(name, signIn) {
   const path = poolPath(name);
-  const [health, callouts, tiles, tasks, history, advice] = ["", "callouts", "tiles", "tasks", "", ""].map((kind) => html("div", { class: kind }));
-  const plots = charts();
+  const [health, callouts, tiles, history, advice] = ["actions", "callouts", "tiles", "", ""].map((kind) => html("div", { class: kind }));
+  const [plots, tasks] = [charts(), tasksCard({ threads: "Running tasks", limit: "Holders" })];
   const [expiry, access] = [expirySelect(true), html("div", { class: "access" })];
   const form = editor({
     options: expiry,
@@ -152,9 +91,9 @@ export function poolView(name, signIn) {
   const layout = html(
     "div",
     { class: "detail" },
-    html("div", { class: "charts" }, callouts, ...plots.map((plot) => plot.element)),
+    html("div", { class: "charts" }, callouts, plots.element),
     html("div", { class: "stack side" }, card("Settings", access, form.element), card("Advice", advice), card("History", history)),
-    html("div", { class: "stack rest" }, tiles, card("Running tasks", tasks)),
+    html("div", { class: "stack rest" }, tiles, tasks.element),
   );
 
   return {
@@ -171,19 +110,21 @@ export function poolView(name, signIn) {
       ]);
       /** @type {Alert[]} */
       const firing = pool.firing.length > 0 ? (await request("GET", "alerts")).firing : [];
-      plots.forEach((plot) => plot.update(samples, marksOf(changes)));
+      plots.update(pool, samples, changes);
       form.update(pool, { time: status.time, mayChange: status.access === "change" });
       show(
         access,
+        fixedSizeNote(pool),
         status.access === "read_only" && note(status.actor == null ? "Read-only: the service has no token for changes, or yours only reads." : "Read-only: you are signed in as a viewer."),
         status.access === "needs_token" && html("button", { type: "button", click: signIn }, "Sign in to make changes"),
       );
-      show(health, pill(pool.health.level, healthText(pool.health)));
+      show(health, kindTag(pool), pill(pool.health.level, healthText(pool.health)));
       show(callouts, ...firing.filter((alert) => alert.pool === name).map((alert) => alertCallout(alert, false)));
       offered = advised.pools[0]?.advice ?? [];
       show(advice, adviceList(offered, pool, status.access === "change" ? (index) => form.propose(offered[index].settings) : null));
       show(tiles, ...totals(pool));
-      show(tasks, ...runningTasks(workers));
+      tasks.update(pool.kind);
+      show(tasks.content, ...runningTasks(workers, pool));
       show(history, changeList(changes, { most: 20, undoable: status.access === "change" ? undoable : null, undo }));
     },
   };

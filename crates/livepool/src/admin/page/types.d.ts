@@ -2,15 +2,16 @@
 
 type Latency = Api.Latency;
 type Level = Api.Level;
-type Settings = Api.Settings & { core_size: number; max_size: number };
+type Kind = Api.Kind;
+type Settings = Api.Settings & { max_size: number };
 type Interval = Api.Interval;
 type Description = Omit<Api.Description, "settings" | "layers"> & { settings: Settings; layers: Record<string, string> };
 
 /** The console's history lacks `waiting` where an earlier release wrote that. */
-type Sample = Omit<Api.Sample, "waiting" | "queue_capacity"> & { waiting?: number; queue_capacity: number | "unbounded" };
+type Sample = Omit<Api.Sample, "waiting"> & { waiting?: number | null };
 
 type Pool = Omit<Api.Pool, keyof Description> & Description & {
-  fleet?: { instances: number; max_size: number; queue_capacity: number | "unbounded" };
+  fleet?: { instances: number; max_size: number | null; queue_capacity: number | "unbounded" | null };
 };
 
 type ChangedSetting = Omit<Api.ChangedSetting, "expires"> & { pool?: string | null; expires?: string | null };
