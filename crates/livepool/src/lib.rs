@@ -1,5 +1,5 @@
-//! Thread pools that behave like the JDK's `ThreadPoolExecutor`, can be changed while they run,
-//! and show what they are doing.
+//! Thread pools that behave like the JDK's `ThreadPoolExecutor`, and limits on async work. Both can
+//! be changed while they run, and show what they are doing.
 //!
 //! ```
 //! use livepool::{Pool, Rejection};
@@ -18,12 +18,13 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! Start at [`Pool`]. The `config` feature adds `Registry`, which declares pools in a file and
-//! applies each edit of it, and `etcd`, `nacos`, `zookeeper`, `consul` and `apollo` let it follow
+//! Start at [`Pool`] or [`Limit`]. The `config` feature adds `Registry`, which declares them in a file,
+//! applies each edit of it, and watches other libraries' pools, and `etcd`, `nacos`, `zookeeper`, `consul` and `apollo` let it follow
 //! those config centres. `prometheus`, `metrics` and `opentelemetry` export a registry's metrics, and
 //! `alerts` and `email` tell people when a pool is in trouble. `admin` serves a web page and an
 //! HTTP API, and `console` joins the fleet console. The `tracing` feature carries the submitter's span into each task, and
-//! reports changes, panics and refused threads as events.
+//! reports changes, panics and refused threads as events. `tower` makes a limit into middleware, and with
+//! `tokio`, a pool's async tasks enter their submitter's runtime.
 //!
 //! The features that speak TLS turn on rustls's `aws-lc-rs`. A program whose rustls has only `ring`
 //! takes their twins instead, such as `etcd-ring`, `alerts-ring` or `full-ring`.
@@ -113,6 +114,8 @@ pub use task::{Overflow, Panic, Reason, Rejected, Task, TaskError};
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/tasks.md")]
 #[doc = include_str!("../../../docs/futures.md")]
+#[doc = include_str!("../../../docs/limits.md")]
+#[doc = include_str!("../../../docs/external.md")]
 #[doc = include_str!("../../../docs/configuration.md")]
 #[doc = include_str!("../../../docs/centres.md")]
 #[doc = include_str!("../../../docs/metrics.md")]

@@ -3,6 +3,7 @@
 mod access;
 mod clients;
 mod documents;
+mod example;
 mod first_release;
 mod fleet;
 mod instances;

@@ -1,12 +1,17 @@
-//! An HTTP service with two isolated pools, so that a flood of uploads cannot starve queries.
+//! An axum service that keeps every bound on its concurrency in livepool: an inbound limit, a limit on
+//! a downstream, a hashing pool, a deadpool and its tokio runtime. `app.toml` sizes them.
 //!
 //! ```sh
-//! cargo run --release -p livepool --features config,tracing --example service
-//! curl --data-binary @README.md localhost:3000/upload
-//! curl localhost:3000/query/7
+//! cargo run --release -p livepool --features full --example service
+//! curl --data-binary @README.md localhost:3000/files
 //! ```
+//!
+//! The page is at <http://localhost:3000/admin/pools>, for the staff that `app.toml` lists.
 
+mod app;
+mod database;
 mod routes;
+mod sign_in;
 #[cfg(all(test, unix))]
 mod tests;
 
@@ -14,30 +19,27 @@ use std::error::Error;
 use std::io;
 use std::time::{Duration, Instant};
 
-use livepool::{Leftovers, Registry};
+use app::App;
+use livepool::Leftovers;
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 
-const CONFIG: &str = concat!(
-    env!("CARGO_MANIFEST_DIR"),
-    "/examples/service/livepool.toml"
-);
+const CONFIG: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/service/app.toml");
 const GRACE: Duration = Duration::from_secs(20);
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
     tracing_subscriber::fmt().with_writer(io::stderr).init();
-    let address = std::env::args().nth(1).unwrap_or("127.0.0.1:3000".into());
-    let registry = Registry::open(CONFIG).map_err(|error| error.to_string())?;
+    let file = std::env::args().nth(1).unwrap_or(CONFIG.into());
+    let app = app::start(file.as_ref()).await;
+    let app = app.map_err(|error| error.to_string())?;
     let stop = stop_signal()?;
-    let listener = TcpListener::bind(&address).await;
-    let listener = listener.map_err(|error| format!("cannot listen on {address}: {error}"))?;
-    eprintln!(
-        "listening on {}, following {CONFIG}",
-        listener.local_addr()?
-    );
+    let listener = TcpListener::bind(&app.address).await;
+    let listener =
+        listener.map_err(|error| format!("cannot listen on {}: {error}", app.address))?;
+    eprintln!("listening on {}, following {file}", listener.local_addr()?);
 
-    for leftovers in serve(listener, registry, stop).await? {
+    for leftovers in serve(listener, app, stop).await {
         eprintln!("unfinished: {leftovers}");
     }
     eprintln!("stopped");
@@ -45,14 +47,9 @@ async fn main() -> Result<(), Box<dyn Error>> {
 }
 
 /// After `stop`, requests under way and then the pools get `GRACE` in all to finish.
-async fn serve(
-    listener: TcpListener,
-    registry: Registry,
-    stop: impl Future<Output = ()>,
-) -> io::Result<Vec<Leftovers>> {
-    let routes = routes::on_pools_of(&registry).map_err(io::Error::other)?;
+async fn serve(listener: TcpListener, app: App, stop: impl Future<Output = ()>) -> Vec<Leftovers> {
     let (open, closed) = oneshot::channel::<()>();
-    let server = axum::serve(listener, routes).with_graceful_shutdown(async {
+    let server = axum::serve(listener, app.router).with_graceful_shutdown(async {
         closed.await.ok();
     });
     let server = tokio::spawn(server.into_future());
@@ -63,9 +60,8 @@ async fn serve(
     if tokio::time::timeout(GRACE, server).await.is_err() {
         eprintln!("some requests did not finish in time");
     }
-    Ok(registry
-        .shutdown_async(GRACE.saturating_sub(began.elapsed()))
-        .await)
+    let left = GRACE.saturating_sub(began.elapsed());
+    app.registry.shutdown_async(left).await
 }
 
 /// SIGTERM or Ctrl-C.

@@ -17,6 +17,7 @@ mod web;
 mod bots;
 mod chat;
 mod delivery;
+mod kinds;
 #[cfg(feature = "email")]
 mod mail;
 mod routing;

@@ -1,9 +1,9 @@
-//! Other libraries' pools. The manual's recipes are tested against the real crates.
+//! Other libraries' pools, and the manual's recipes against the real crates.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use livepool::{External, Registry, Usage};
+use livepool::{External, Limit, Registry, Usage};
 
 use crate::File;
 use crate::support::{Counter, Gate, Log, OnDrop, PATIENCE, becomes, eventually, panic_quietly};
@@ -178,4 +178,113 @@ fn a_tokio_worker_that_is_stuck_shows_as_in_use() {
     }
     becomes(Some((Some(2), 2)), seen);
     gate.open();
+}
+
+/// The use, the size and the waiting callers in the member's latest sample.
+fn figures(registry: &Registry, name: &str) -> Option<(usize, usize, usize)> {
+    let sample = registry.samples(name).pop()?;
+    Some((sample.in_use()?, sample.limit()?, sample.queued()))
+}
+
+#[test]
+fn a_deadpool_is_watched_and_resized_and_shrinks_lazily() {
+    use deadpool::managed::{Manager, Metrics, Pool, RecycleResult};
+    use futures_lite::future::{block_on, poll_once};
+
+    struct Connector;
+
+    impl Manager for Connector {
+        type Type = ();
+        type Error = ();
+
+        async fn create(&self) -> Result<(), ()> {
+            Ok(())
+        }
+
+        async fn recycle(&self, (): &mut (), _: &Metrics) -> RecycleResult<()> {
+            Ok(())
+        }
+    }
+
+    let db: Pool<Connector> = Pool::builder(Connector).max_size(4).build().unwrap();
+    let (watched, resized, file) = (db.clone(), db.clone(), File::new("[external.db]"));
+    let usage = move || {
+        let status = watched.status();
+        Usage::new(status.max_size, status.size - status.available).waiting(status.waiting)
+    };
+    let external = External::new(usage).on_resize(move |max| resized.resize(max));
+    let registry = file.open();
+    registry.attach("db", external).unwrap();
+    let take_all = || Vec::from_iter(std::iter::from_fn(|| block_on(poll_once(db.get()))));
+
+    file.replace("[external.db]\nmax_size = 2");
+    becomes(Some((0, 2, 0)), || figures(&registry, "db"));
+    let first_burst = take_all();
+    becomes(Some((4, 2, 0)), || figures(&registry, "db"));
+    drop(first_burst);
+
+    let (_held, mut third) = (take_all(), Box::pin(db.get()));
+    assert!(block_on(poll_once(&mut third)).is_none());
+    becomes(Some((2, 2, 1)), || figures(&registry, "db"));
+    file.replace("[external.db]\nmax_size = 3");
+    let _third = block_on(third).unwrap();
+    becomes(Some((3, 3, 0)), || figures(&registry, "db"));
+}
+
+#[test]
+fn an_sqlx_pool_is_watched_and_a_limit_in_front_bounds_it() {
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let options = sqlx::sqlite::SqlitePoolOptions::new().max_connections(8);
+    let db = runtime
+        .block_on(options.connect("sqlite::memory:"))
+        .unwrap();
+    let (registry, watched) = (Registry::new(), db.clone());
+    let external = External::new(move || {
+        let size = watched.options().get_max_connections() as usize;
+        let in_use = (watched.size() as usize).saturating_sub(watched.num_idle());
+        Usage::new(size, in_use)
+    });
+    registry.attach("connections", external).unwrap();
+    let queries = registry.limit(Limit::builder("queries").max_size(2));
+    let (queries, gate) = (queries.unwrap(), Arc::new(tokio::sync::Semaphore::new(0)));
+    for _ in 0..5 {
+        let (db, gate) = (db.clone(), Arc::clone(&gate));
+        runtime.spawn(queries.run(async move {
+            let _connection = db.acquire().await.unwrap();
+            gate.acquire().await.is_ok()
+        }));
+    }
+
+    let figures = || (sampled(&registry, "connections"), queries.stats().queued);
+    becomes((Some((Some(2), Some(8))), 3), figures);
+    queries.update(|it| it.max_size = 4).unwrap();
+    becomes((Some((Some(4), Some(8))), 1), figures);
+    gate.close();
+    becomes((Some((Some(0), Some(8))), 0), figures);
+}
+
+#[test]
+fn a_rayon_pool_is_watched_through_the_limit_in_front_of_it() {
+    let rayon = rayon::ThreadPoolBuilder::new().num_threads(2).build();
+    let (rayon, registry, gate) = (rayon.unwrap(), Registry::new(), Gate::default());
+    let jobs = registry.limit(Limit::builder("jobs").max_size(3)).unwrap();
+    let (threads, watched) = (rayon.current_num_threads(), jobs.clone());
+    let external = External::new(move || {
+        let jobs = watched.stats().in_use;
+        Usage::new(threads, jobs.min(threads)).waiting(jobs.saturating_sub(threads))
+    });
+    registry.attach("rayon", external).unwrap();
+
+    while let Some(permit) = jobs.try_acquire() {
+        let job = gate.task();
+        rayon.spawn(move || {
+            job();
+            drop(permit);
+        });
+    }
+    gate.await_arrivals(2);
+    becomes(Some((2, 2, 1)), || figures(&registry, "rayon"));
+    gate.open();
+    becomes(Some((0, 2, 0)), || figures(&registry, "rayon"));
+    assert_eq!(jobs.stats().completed, 3);
 }
