@@ -85,10 +85,7 @@ fn their_figures_add_up_and_what_is_unknown_stays_so(database: &Database) {
             .try_acquire()
             .unwrap()
     });
-    let broken = External::new(|| {
-        panic_quietly();
-        Usage::new(1, 1)
-    });
+    let broken = External::new(|| panic_quietly());
     fleet[0].registry.attach("broken", broken).unwrap();
 
     let keys = ["in_use", "limit", "queued", "failed", "threads"];

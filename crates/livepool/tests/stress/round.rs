@@ -60,7 +60,7 @@ struct Ledger {
 const RUNNING: usize = usize::MAX;
 
 fn is_future(id: usize) -> bool {
-    id % 5 == 0
+    id.is_multiple_of(5)
 }
 
 fn start_relay() -> mpsc::Sender<Waker> {
