@@ -49,7 +49,9 @@ groups:
           summary: '{{ $labels.pool }} on {{ $labels.instance }} is using {{ $value | humanizePercentage }} of its permits or connections.'
 
       - alert: LivepoolFiguresUnknown
-        expr: livepool_pool_info{kind="external", state="running"} == 1 unless ignoring (kind, state) livepool_concurrency_in_use
+        expr: >
+          livepool_pool_kind{kind="external"} == 1 and ignoring (kind, state) livepool_pool_info{state="running"} == 1
+          unless ignoring (kind) livepool_concurrency_in_use
         for: 2m
         labels: { severity: warning }
         annotations:

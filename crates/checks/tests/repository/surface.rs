@@ -180,6 +180,7 @@ fn metrics() {
     // One metric appears only when an automatic pool has moved.
     let pool = Pool::builder("a").core_size(1).max_size(64);
     let pool = registry.pool(pool.growth(Growth::Auto)).unwrap();
+    registry.limit(livepool::Limit::builder("b")).unwrap();
     let gate = Arc::new(RwLock::new(()));
     let shut = gate.write().unwrap();
     let deadline = Instant::now() + Duration::from_secs(60);

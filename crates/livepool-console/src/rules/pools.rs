@@ -129,6 +129,13 @@ pub async fn read_edit(
     })
 }
 
+/// Whether the document's `[defaults]` apply to this name, as they do unless it is of another kind.
+pub async fn takes_defaults(cx: &Context, name: &str) -> Result<bool> {
+    let snapshot = Snapshot::take(cx).await?;
+    let members = snapshot.members(name).unwrap_or_default();
+    Ok(snapshot.kind(name, &members) == Kind::Threads)
+}
+
 pub async fn list(cx: &Context) -> Result<FleetPools> {
     let snapshot = Snapshot::take(cx).await?;
     let since = clock::now() - clock::millis(TREND_SAMPLES * cx.console.report_every);

@@ -15,7 +15,7 @@ use tokio::task::spawn_blocking;
 
 use super::context::Context;
 use super::identity::Need;
-use super::{apps, overrides};
+use super::{apps, overrides, pools};
 use crate::clock;
 use crate::document::Outline;
 use crate::error::{Error, Result};
@@ -144,12 +144,18 @@ pub async fn list(cx: &Context, before: i64) -> Result<Versions> {
 
 /// Lists a record for each pool that a version changes. A change of the defaults concerns every pool.
 pub async fn changes(cx: &Context, pool: Option<&str>) -> Result<PoolChanges> {
+    let takes_defaults = match pool {
+        Some(name) => pools::takes_defaults(cx, name).await?,
+        None => true,
+    };
     let mut db = cx.read().await?;
     apps::get(&mut db, &cx.app).await?;
     let is_wanted = |changes: &&[Difference]| match (pool, &changes[0].pool) {
         (None, _) => true,
         (Some(wanted), Some(pool)) => wanted == pool,
-        (Some(_), None) => changes.iter().any(|it| it.key.starts_with("defaults.")),
+        (Some(_), None) => {
+            takes_defaults && changes.iter().any(|it| it.key.starts_with("defaults."))
+        }
     };
     let latest = versions::latest(&mut db, &cx.app, i64::MAX, VERSIONS_SEARCHED).await?;
     let mut records = Vec::new();

@@ -36,7 +36,8 @@ impl Service {
         let (folder, runtime) = (tempfile::tempdir().unwrap(), Runtime::new().unwrap());
         let (file, text) = (folder.path().join("app.toml"), include_str!("app.toml"));
         let lines = Vec::from_iter(text.lines().filter(|it| !it.contains("_timeout")));
-        let alerts = "\n[livepool.alerts]\ncheck_every = '20ms'\nresolve_after = '1h'\n";
+        let alerts =
+            "\n[livepool.alerts]\ncheck_every = '20ms'\nrules.rejected.resolve_after = '1h'\n";
         std::fs::write(&file, lines.join("\n") + alerts).unwrap();
         let app = runtime.block_on(app::start(&file)).unwrap();
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();

@@ -20,15 +20,13 @@ use std::task::Waker;
 
 use super::annotated::{self, Annotated, CapturedContext};
 use super::context::{self, Context};
+use super::started::{Extras, Started};
 use super::wake::{PutBack, Slot, Woken};
 use super::{Locked, Shared, WhenFull};
 use crate::member::State;
-use crate::queue::{Admission, Assigned, Key, Queued, TaskOptions};
-use crate::stats::{PollTimes, Stamp};
-use crate::task::{
-    AnyFuture, Ending, Job, Promise, Promised, Reason, Runtime, Site, TaskError, TaskId, Work,
-    catch, contain,
-};
+use crate::queue::{Admission, Assigned, Queued, TaskOptions};
+use crate::stats::PollTimes;
+use crate::task::{Ending, Job, Promise, Promised, Reason, Runtime, Site, TaskError, TaskId, Work};
 
 /// A future that has not been polled. It fits in a slot of the ring.
 pub(crate) struct Spawned<F: Future> {
@@ -42,27 +40,6 @@ pub(crate) struct Spawned<F: Future> {
 enum Surroundings {
     Runtime(Option<Runtime>),
     All(Box<Extras>),
-}
-
-/// What only some futures have, and need for each of their polls.
-struct Extras {
-    name: Option<Arc<str>>,
-    /// The future holds its key until it ends. During a poll, the worker has it on loan.
-    key: Option<Key>,
-    captured: CapturedContext,
-    runtime: Option<Runtime>,
-}
-
-/// A future from its first poll on.
-pub(super) struct Started<F: ?Sized = dyn AnyFuture> {
-    /// It is set once the future is registered.
-    pub(super) pool: Option<Arc<Shared>>,
-    /// A future that comes to a worker without this has lost its last waker.
-    pub(super) woken_at: Option<Stamp>,
-    site: Site,
-    times: PollTimes,
-    extras: Option<Box<Extras>>,
-    future: F,
 }
 
 impl Shared {
@@ -214,58 +191,6 @@ impl Work for NextPoll {
 
     fn id(&self) -> Option<TaskId> {
         Some(self.0.id())
-    }
-}
-
-impl Started {
-    pub(super) fn id(&self) -> TaskId {
-        self.future.id()
-    }
-
-    fn key(&self) -> Option<Key> {
-        self.extras.as_ref()?.key
-    }
-
-    /// Polls the future inside its submitter's context, and returns whether it has ended.
-    fn poll(&mut self, worker: &Context, waker: &Waker, ended: &dyn Fn(Ending<'_>)) -> bool {
-        let (future, times) = (&mut self.future, &mut self.times);
-        let mut report = |future: &dyn AnyFuture, has_ended: bool| {
-            let ending = Ending::of_poll(future.panic(), has_ended);
-            worker.recorder.with_times(times, || ended(ending));
-            has_ended
-        };
-        let Some(extras) = &mut self.extras else {
-            let has_ended = future.poll(waker).is_ready();
-            return report(future, has_ended);
-        };
-        let mut polled = None;
-        let mut poll_once = || {
-            polled.get_or_insert_with(|| {
-                let has_ended = future.poll(waker).is_ready();
-                report(future, has_ended)
-            });
-        };
-        let outcome = catch(|| extras.captured.surround(&mut poll_once));
-        if let Some(has_ended) = polled {
-            contain(|| drop(outcome));
-            return has_ended;
-        }
-        let panic = outcome.err().unwrap_or_else(annotated::never_called);
-        future.fail(TaskError::Panicked(panic));
-        report(future, true)
-    }
-
-    fn unregister(&mut self) {
-        if let Some(pool) = self.pool.take() {
-            pool.futures.forget(self.id());
-        }
-    }
-
-    fn resolve(mut self: Box<Self>) {
-        self.unregister();
-        self.future.resolve();
-        contain(|| drop(self.extras.take()));
-        contain(|| drop(self));
     }
 }
 

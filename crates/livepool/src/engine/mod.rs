@@ -81,6 +81,7 @@ mod shutdown;
 mod sleep;
 mod spawn;
 mod stack;
+mod started;
 mod throttle;
 mod wait;
 mod wake;

@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Weak};
 use std::task::Wake;
 
-use super::future::Started;
+use super::started::Started;
 use super::{Shared, sleep};
 use crate::stats::Stamp;
 use crate::sync::atomic::AtomicUsize;

@@ -89,13 +89,15 @@ impl Families {
             let mut words = Vec::from_iter(fields.iter().filter(|it| gauge(it).is_none()));
             words.sort_by_key(|it| matches!(it.value(), Value::Flag(_)));
             let series = Series::new(labels, 1.0).with("state", pool.now.state.to_string());
-            let series =
-                (words.into_iter()).fold(series, |series, it| series.with(it.key(), it.text()));
-            series.with("kind", pool.now.settings.kind().to_string())
+            (words.into_iter()).fold(series, |series, it| series.with(it.key(), it.text()))
         });
-        let help =
-            "Always 1. Its labels are the kind, the state, and the settings that are no numbers.";
+        let help = "Always 1. Its labels are the state, and the settings that are no numbers.";
         self.add(("livepool_pool_info", Kind::Gauge, help), info);
+        let kinds = (pools.iter())
+            .map(|(labels, it)| Series::new(labels, 1.0).with("kind", it.tracked.kind.to_string()));
+        let help =
+            "Always 1. Its label says whether this is a thread pool, a limit or an external pool.";
+        self.add(("livepool_pool_kind", Kind::Gauge, help), kinds);
 
         let defaults = Settings::built_in(settings::Kind::Threads).all_fields();
         for default in defaults.iter().filter(|it| gauge(it).is_some()) {

@@ -2,17 +2,15 @@
 
 use std::error::Error;
 use std::fmt;
-use std::panic::Location;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
 use pin_project_lite::pin_project;
 use tower_layer::Layer;
 use tower_service::Service;
 
-use super::call::Call;
-use crate::limit::Limit;
-use crate::task::Site;
+use super::call::{Call, Requests};
+use crate::limit::{Limit, Permit};
 
 type BoxError = Box<dyn Error + Send + Sync>;
 
@@ -41,8 +39,7 @@ impl Limit {
         F: Fn(&Result<T, E>) -> bool + Clone,
     {
         LimitLayer {
-            limit: self.clone(),
-            site: Location::caller(),
+            requests: Requests(self.task()),
             is_failure,
         }
     }
@@ -52,8 +49,7 @@ impl Limit {
 #[derive(Clone)]
 #[must_use]
 pub struct LimitLayer<F> {
-    limit: Limit,
-    site: Site,
+    requests: Requests,
     is_failure: F,
 }
 
@@ -88,7 +84,7 @@ where
 
     #[inline]
     fn call(&mut self, request: R) -> Self::Future {
-        let acquire = self.layer.limit.task_at(self.layer.site).acquire();
+        let acquire = self.layer.requests.next().acquire();
         LimitFuture {
             call: Call::new(acquire, &mut self.inner, request),
             is_failure: self.layer.is_failure.clone(),
@@ -116,24 +112,26 @@ where
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        let (result, mut permit) = ready!(this.call.poll(context))?;
-        if (this.is_failure)(&result) {
-            permit.mark_failed();
-        }
-        Poll::Ready(result.map_err(Into::into))
+        let answer = |result, mut permit: Permit| {
+            if (this.is_failure)(&result) {
+                permit.mark_failed();
+            }
+            result.map_err(Into::into)
+        };
+        this.call.poll(context, answer, |error| Err(error.into()))
     }
 }
 
 impl<F> fmt::Debug for LimitLayer<F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("LimitLayer").field(&self.limit).finish()
+        f.debug_tuple("LimitLayer").field(&self.requests.0).finish()
     }
 }
 
 impl<S: fmt::Debug, F> fmt::Debug for LimitService<S, F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         (f.debug_tuple("LimitService")
-            .field(&self.layer.limit)
+            .field(&self.layer.requests.0)
             .field(&self.inner))
         .finish()
     }

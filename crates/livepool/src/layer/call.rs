@@ -6,67 +6,97 @@ use std::task::{Context, Poll, ready};
 use pin_project_lite::pin_project;
 use tower_service::Service;
 
-use crate::limit::{Acquire, LastWaker, Permit};
+use crate::limit::{Acquire, LastWaker, LimitTask, Permit};
 use crate::task::TaskError;
 
-pin_project! {
-    pub(super) struct Call<S: Service<R>, R> {
-        // The fields drop in this order, so the work has ended before its permit is back.
-        #[pin]
-        response: Option<S::Future>,
-        permit: Option<Permit>,
-        last_waker: LastWaker,
-        acquire: Acquire,
-        unsent: Option<(S, R)>,
+/// Makes a layer's requests, each from the place where the layer was made.
+pub(super) struct Requests(pub(super) LimitTask);
+
+impl Requests {
+    #[inline]
+    pub(super) fn next(&self) -> LimitTask {
+        self.0.another()
     }
 }
 
-/// What the service answered, with the permit that the call still holds.
-type Answer<S, R> = (
-    Result<<S as Service<R>>::Response, <S as Service<R>>::Error>,
-    Permit,
-);
+impl Clone for Requests {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self(self.next())
+    }
+}
+
+pin_project! {
+    #[project = CallProjection]
+    pub(super) enum Call<S: Service<R>, R> {
+        Waiting {
+            acquire: Acquire,
+            unsent: Option<(S, R)>,
+        },
+        // The fields drop in this order, so the work has ended before its permit is back.
+        Sent {
+            #[pin]
+            response: S::Future,
+            permit: Option<Permit>,
+            last_waker: LastWaker,
+        },
+        Ended,
+    }
+}
 
 impl<S: Service<R>, R> Call<S, R> {
     /// Takes `service`, which is ready, and leaves a clone that has yet to be asked.
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(acquire: Acquire, service: &mut S, request: R) -> Self
     where
         S: Clone,
     {
-        let ready = std::mem::replace(service, service.clone());
-        Self {
-            response: None,
-            permit: None,
-            last_waker: LastWaker::default(),
-            acquire,
-            unsent: Some((ready, request)),
-        }
+        let unsent = Some((std::mem::replace(service, service.clone()), request));
+        Self::Waiting { acquire, unsent }
     }
 
-    #[inline]
-    pub(super) fn poll(
-        self: Pin<&mut Self>,
+    /// `answer` gets the service's result, with the permit that the call still holds.
+    #[inline(always)]
+    pub(super) fn poll<T>(
+        mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
-    ) -> Poll<Result<Answer<S, R>, TaskError>> {
-        let mut this = self.project();
-        if this.permit.is_none() {
-            let permit = ready!(Pin::new(this.acquire).poll(context));
-            let (mut service, request) = this.unsent.take().expect("a permit comes only once");
-            *this.permit = Some(permit?);
-            this.response.set(Some(service.call(request)));
+        answer: impl FnOnce(Result<S::Response, S::Error>, Permit) -> T,
+        refuse: impl FnOnce(TaskError) -> T,
+    ) -> Poll<T> {
+        if let CallProjection::Waiting { acquire, unsent } = self.as_mut().project() {
+            let permit = match ready!(Pin::new(acquire).poll(context)) {
+                Ok(permit) => permit,
+                Err(error) => {
+                    self.set(Self::Ended);
+                    return Poll::Ready(refuse(error));
+                }
+            };
+            let (mut service, request) = unsent.take().expect("a permit comes only once");
+            let response = service.call(request);
+            self.set(Self::Sent {
+                response,
+                permit: Some(permit),
+                last_waker: LastWaker::default(),
+            });
         }
-        let (response, permit) = (this.response.as_mut().as_pin_mut(), this.permit.as_mut());
-        let (response, permit) = response.zip(permit).expect("the call was made");
-        let result = match response.poll(context) {
-            Poll::Ready(result) => Ok(result),
-            Poll::Pending if permit.poll_timed_out(context.waker(), this.last_waker) => {
-                Err(TaskError::TimedOut)
-            }
-            Poll::Pending => return Poll::Pending,
+        let CallProjection::Sent {
+            response,
+            permit,
+            last_waker,
+        } = self.as_mut().project()
+        else {
+            panic!("a call was polled after it had ended");
         };
-        this.response.set(None);
-        let permit = this.permit.take().expect("the call has a permit");
-        Poll::Ready(result.map(|it| (it, permit)))
+        if let Poll::Ready(result) = response.poll(context) {
+            let permit = permit.take().expect("the call has a permit");
+            self.set(Self::Ended);
+            return Poll::Ready(answer(result, permit));
+        }
+        let has_timed_out = |it: &mut Permit| it.poll_timed_out(context.waker(), last_waker);
+        if permit.as_mut().is_some_and(has_timed_out) {
+            self.set(Self::Ended);
+            return Poll::Ready(refuse(TaskError::TimedOut));
+        }
+        Poll::Pending
     }
 }

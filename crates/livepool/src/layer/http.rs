@@ -1,7 +1,6 @@
 //! The layer for HTTP, which refuses a request with a response.
 
 use std::fmt;
-use std::panic::Location;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -9,19 +8,20 @@ use std::time::Duration;
 
 use http::header::RETRY_AFTER;
 use http::request::Parts;
-use http::{HeaderMap, Request, Response, StatusCode};
+use http::{HeaderMap, HeaderName, Request, Response, StatusCode};
 use http_body::{Body, Frame, SizeHint};
 use pin_project_lite::pin_project;
 use tower_layer::Layer;
 use tower_service::Service;
 
-use super::call::Call;
+use super::call::{Call, Requests};
 use crate::limit::{Limit, LimitTask, Permit};
-use crate::task::Site;
 
 /// The gRPC codes that blame the server: unknown, deadline exceeded, resource exhausted, internal,
 /// unavailable and data loss.
 const GRPC_FAILURES: [&str; 6] = ["2", "4", "8", "13", "14", "15"];
+
+static GRPC_STATUS: HeaderName = HeaderName::from_static("grpc-status");
 
 type Options = dyn Fn(&Parts, LimitTask) -> LimitTask + Send + Sync;
 type IsFailure = dyn Fn(StatusCode, &HeaderMap) -> bool + Send + Sync;
@@ -37,7 +37,7 @@ impl Classifier {
         match &self.0 {
             Some(is_failure) => is_failure(status, headers),
             None => {
-                status.is_server_error() || headers.get("grpc-status").is_some_and(is_grpc_failure)
+                status.is_server_error() || headers.get(&GRPC_STATUS).is_some_and(is_grpc_failure)
             }
         }
     }
@@ -59,8 +59,7 @@ impl Limit {
     #[track_caller]
     pub fn layer(&self) -> HttpLayer {
         HttpLayer {
-            limit: self.clone(),
-            site: Location::caller(),
+            requests: Requests(self.task()),
             retry_after: 1,
             classifier: Classifier::default(),
             options: None,
@@ -72,8 +71,7 @@ impl Limit {
 #[derive(Clone)]
 #[must_use]
 pub struct HttpLayer {
-    limit: Limit,
-    site: Site,
+    requests: Requests,
     /// In seconds.
     retry_after: u64,
     classifier: Classifier,
@@ -155,7 +153,7 @@ where
     #[inline]
     fn call(&mut self, mut request: Request<In>) -> Self::Future {
         let layer = &*self.layer;
-        let mut task = layer.limit.task_at(layer.site);
+        let mut task = layer.requests.next();
         if let Some(options) = &layer.options {
             let (head, body) = request.into_parts();
             task = options(&head, task);
@@ -189,23 +187,23 @@ where
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        let Ok((result, mut permit)) = ready!(this.call.poll(context)) else {
-            return Poll::Ready(Ok(refusal(*this.retry_after)));
-        };
-        let classifier = std::mem::take(this.classifier);
-        let is_failure = |it: &Response<Out>| classifier.is_failure(it.status(), it.headers());
-        if result.as_ref().map_or(true, is_failure) {
-            permit.mark_failed();
-        }
-        Poll::Ready(result.map(|response| {
+        let answer = |result: Result<Response<Out>, S::Error>, mut permit: Permit| {
+            let classifier = std::mem::take(this.classifier);
+            let is_failure = |it: &Response<Out>| classifier.is_failure(it.status(), it.headers());
+            if result.as_ref().map_or(true, is_failure) {
+                permit.mark_failed();
+            }
+            let response = result?;
             let status = response.status();
-            response.map(|body| HeldBody {
+            Ok(response.map(|body| HeldBody {
                 body: Some(body),
                 permit: Some(permit),
                 status,
                 classifier,
-            })
-        }))
+            }))
+        };
+        this.call
+            .poll(context, answer, |_| Ok(refusal(*this.retry_after)))
     }
 }
 
@@ -281,7 +279,7 @@ impl<B: Body> Body for HeldBody<B> {
 
 impl fmt::Debug for HttpLayer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("HttpLayer").field(&self.limit).finish()
+        f.debug_tuple("HttpLayer").field(&self.requests.0).finish()
     }
 }
 

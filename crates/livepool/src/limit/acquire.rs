@@ -29,6 +29,21 @@ impl Acquire {
         Self(Progress::Unpolled(shared, terms))
     }
 
+    fn poll_queued(&mut self, waker: &Waker) -> Poll<Result<Permit, TaskError>> {
+        let Progress::Queued(permit) = std::mem::replace(&mut self.0, Progress::Ended) else {
+            panic!("`Acquire` was polled after it had ended");
+        };
+        Poll::Ready(match permit.shared.poll(permit.slot, waker) {
+            Stage::Waiting => {
+                self.0 = Progress::Queued(permit);
+                return Poll::Pending;
+            }
+            Stage::Expired => Err(TaskError::Expired),
+            Stage::Cancelled => Err(TaskError::Cancelled),
+            Stage::Granted | Stage::Held | Stage::Overdue | Stage::Stopped => Ok(permit),
+        })
+    }
+
     pub(super) fn block(mut self) -> Result<Permit, TaskError> {
         struct Unparker(Parker);
 
@@ -52,34 +67,25 @@ impl Acquire {
 impl Future for Acquire {
     type Output = Result<Permit, TaskError>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let waker = context.waker();
-        let (permit, stage) = match std::mem::replace(&mut self.0, Progress::Ended) {
-            Progress::Unpolled(shared, terms) => {
-                let arrived = shared.arrive(terms, Some(waker));
-                let (slot, arrival) = arrived.map_err(TaskError::Rejected)?;
-                let permit = Permit::new(shared, slot);
-                match arrival {
-                    Arrival::Held => return Poll::Ready(Ok(permit)),
-                    Arrival::WillBeWoken => (permit, Some(Stage::Waiting)),
-                    Arrival::NeedsWaker => (permit, None),
-                }
+        let (waker, progress) = (context.waker(), &mut self.0);
+        if let Progress::Unpolled(shared, terms) = progress {
+            let arrived = shared.arrive(terms, Some(waker));
+            let Progress::Unpolled(shared, _) = std::mem::replace(progress, Progress::Ended) else {
+                unreachable!("it has just matched");
+            };
+            let (slot, arrival) = arrived.map_err(TaskError::Rejected)?;
+            let permit = Permit::new(shared, slot);
+            if arrival == Arrival::Held {
+                return Poll::Ready(Ok(permit));
             }
-            Progress::Queued(permit) => (permit, None),
-            Progress::Ended => panic!("`Acquire` was polled after it had ended"),
-        };
-        match stage.unwrap_or_else(|| permit.shared.poll(permit.slot, waker)) {
-            Stage::Waiting => {
-                self.0 = Progress::Queued(permit);
-                Poll::Pending
-            }
-            Stage::Expired => Poll::Ready(Err(TaskError::Expired)),
-            Stage::Cancelled => Poll::Ready(Err(TaskError::Cancelled)),
-            Stage::Granted | Stage::Held | Stage::Overdue | Stage::Stopped => {
-                Poll::Ready(Ok(permit))
+            *progress = Progress::Queued(permit);
+            if arrival == Arrival::WillBeWoken {
+                return Poll::Pending;
             }
         }
+        self.poll_queued(waker)
     }
 }
 
@@ -97,18 +103,12 @@ impl fmt::Debug for Acquire {
 pub struct Permit {
     shared: Arc<Shared>,
     slot: usize,
-    outcome: Outcome,
 }
 
 impl Permit {
     #[inline]
     pub(super) fn new(shared: Arc<Shared>, slot: usize) -> Self {
-        let outcome = Outcome::Done;
-        Self {
-            shared,
-            slot,
-            outcome,
-        }
+        Self { shared, slot }
     }
 
     /// Gives the permit back, and counts the work in [`Stats::failed`](crate::Stats::failed).
@@ -124,11 +124,11 @@ impl Permit {
 
     /// Has the work count as failed whenever the permit is given back.
     pub(crate) fn mark_failed(&mut self) {
-        self.outcome = Outcome::Failed;
+        self.shared.set_outcome(self.slot, Outcome::Failed);
     }
 
     pub(super) fn mark_panicked(&mut self) {
-        self.outcome = Outcome::Panicked;
+        self.shared.set_outcome(self.slot, Outcome::Panicked);
     }
 
     /// Whether the pending work under this permit is to be dropped, which marks it as failed. If it
@@ -160,7 +160,7 @@ impl Drop for Permit {
         if std::thread::panicking() {
             self.mark_panicked();
         }
-        self.shared.leave(self.slot, self.outcome);
+        self.shared.leave(self.slot);
     }
 }
 

@@ -7,7 +7,7 @@ use std::task::Waker;
 use std::time::Duration;
 
 use crate::member::State;
-use crate::queue::{Index, Levels, Pair, Slots};
+use crate::queue::{Index, Levels, Pair, Slots, earlier};
 use crate::settings::Settings;
 use crate::stats::{LiveHistogram, RunningTask, Stamp, Stamper, Stats};
 use crate::sync::{Nanos, nanos};
@@ -16,9 +16,15 @@ use crate::task::{Reason, Site};
 /// What a request asks for, and who asks.
 pub(super) struct Terms {
     pub(super) weight: usize,
+    pub(super) site: Site,
+    /// Most requests have none of these, and are the cheaper to move for it.
+    extras: Option<Box<Extras>>,
+}
+
+#[derive(Default)]
+pub(super) struct Extras {
     pub(super) priority: i32,
     pub(super) name: Option<Box<str>>,
-    pub(super) site: Site,
 }
 
 impl Terms {
@@ -26,10 +32,22 @@ impl Terms {
     pub(super) fn plain(site: Site) -> Self {
         Self {
             weight: 1,
-            priority: 0,
-            name: None,
             site,
+            extras: None,
         }
+    }
+
+    pub(super) fn extras(&mut self) -> &mut Extras {
+        self.extras.get_or_insert_default()
+    }
+
+    #[inline]
+    pub(super) fn priority(&self) -> i32 {
+        self.extras.as_ref().map_or(0, |it| it.priority)
+    }
+
+    pub(super) fn name(&self) -> Option<&str> {
+        self.extras.as_ref()?.name.as_deref()
     }
 }
 
@@ -40,6 +58,7 @@ struct Request {
     /// When it arrived, or once it is held, when its holder got it.
     since: Stamp,
     stage: Stage,
+    outcome: Outcome,
     waker: Option<Waker>,
 }
 
@@ -55,6 +74,13 @@ pub(super) enum Stage {
     Stopped,
     Expired,
     Cancelled,
+}
+
+impl Stage {
+    #[inline]
+    fn is_held(self) -> bool {
+        matches!(self, Self::Held | Self::Overdue | Self::Stopped)
+    }
 }
 
 /// How a holder's work ended.
@@ -126,7 +152,7 @@ pub(super) struct Ledger {
     requests: Slots<Request>,
     /// The waiting requests, in the order in which they are served.
     queue: Levels,
-    /// The same requests, in the order in which they expire.
+    /// Those of them that have a priority, in order of arrival. The rest are in that order already.
     by_arrival: Index<u64>,
     stamper: Stamper,
     stamps: u64,
@@ -197,31 +223,40 @@ impl Ledger {
         &mut self.requests[slot].waker
     }
 
+    pub(super) fn set_outcome(&mut self, slot: usize, outcome: Outcome) {
+        self.requests[slot].outcome = outcome;
+    }
+
     /// Takes a new request, and returns its slot. It is then held, or if it `may_wait`, waiting.
     #[inline(always)]
     pub(super) fn arrive(
         &mut self,
-        terms: Terms,
+        terms: &mut Terms,
         may_wait: bool,
         now: Stamp,
     ) -> Result<(usize, Stage), Reason> {
         self.counts.submitted += 1;
         self.counts.submitted_weight += terms.weight as u128;
-        let (number, slot) = (self.counts.submitted, self.requests.vacancy());
+        let number = self.counts.submitted;
         let stage = if self.state != State::Running {
             return self.refuse(Reason::ShutDown);
-        } else if self.fits(terms.weight) && self.would_be_first(terms.priority) {
+        } else if self.fits(terms.weight) && self.would_be_first(terms) {
             self.take(terms.weight, now);
             self.wait_time.record(0, 1);
             Stage::Held
         } else if may_wait && self.queued() < self.queue_capacity {
-            self.set_queued(terms.priority, number, Some(slot));
+            let slot = self.requests.vacancy();
+            self.set_queued(terms.priority(), number, Some(slot));
             Stage::Waiting
         } else {
             return self.refuse(Reason::Saturated);
         };
-        self.requests.insert(Request {
-            terms,
+        let slot = self.requests.insert_with(|| Request {
+            terms: Terms {
+                extras: terms.extras.take(),
+                ..*terms
+            },
+            outcome: Outcome::Done,
             number,
             since: now,
             stage,
@@ -240,38 +275,31 @@ impl Ledger {
     }
 
     /// Frees a slot at any stage (rule 1), and returns its waker to be dropped. Only a holder has an
-    /// `outcome`: any other request that has not been counted yet is cancelled.
+    /// outcome: any other request that has not been counted yet is cancelled.
     #[inline(always)]
     pub(super) fn leave(
         &mut self,
         slot: usize,
-        outcome: Outcome,
         now: Stamp,
         effects: &mut Effects,
     ) -> Option<Waker> {
-        let request = self.requests.remove(slot);
-        match request.stage {
-            Stage::Held | Stage::Overdue | Stage::Stopped => {
-                self.give_back(request.terms.weight, now);
-                self.complete(&request, outcome, now, effects);
-            }
-            Stage::Granted => {
-                self.give_back(request.terms.weight, now);
-                self.counts.cancelled += 1;
-            }
-            Stage::Waiting => {
-                self.set_queued(request.terms.priority, request.number, None);
-                self.counts.cancelled += 1;
-            }
-            Stage::Expired | Stage::Cancelled => {}
+        let request = &mut self.requests[slot];
+        let (stage, weight, since) = (request.stage, request.terms.weight, request.since);
+        let (outcome, waker) = (request.outcome, request.waker.take());
+        if stage.is_held() {
+            self.give_back(weight, now);
+            self.complete(slot, since, outcome, now, effects);
+        } else {
+            self.withdraw(slot, now);
         }
+        self.requests.discard(slot);
         if self.queued() > 0 {
             self.grant(now, effects);
         }
         if self.requests.is_sparse() {
             self.requests.compact();
         }
-        request.waker
+        waker
     }
 
     /// Serves the queue for as long as its first request fits (rule 2).
@@ -298,7 +326,7 @@ impl Ledger {
     /// When the next waiting request expires.
     #[inline]
     pub(super) fn next_expiry(&self) -> Option<Nanos> {
-        let (timeout, (_, slot)) = (self.queue_timeout?, self.by_arrival.first()?);
+        let (timeout, slot) = (self.queue_timeout?, self.oldest()?);
         Some(self.requests[slot].since.latest().saturating_add(timeout))
     }
 
@@ -378,8 +406,8 @@ impl Ledger {
     }
 
     #[inline(always)]
-    fn would_be_first(&self, priority: i32) -> bool {
-        let is_ahead_of = |((Reverse(first), _), _)| priority > first;
+    fn would_be_first(&self, terms: &Terms) -> bool {
+        let is_ahead_of = |((Reverse(first), _), _)| terms.priority() > first;
         self.queued() == 0 || self.queue.first().is_some_and(is_ahead_of)
     }
 
@@ -413,8 +441,15 @@ impl Ledger {
     }
 
     #[inline(always)]
-    fn complete(&mut self, request: &Request, outcome: Outcome, now: Stamp, effects: &mut Effects) {
-        let held = now.time().saturating_sub(request.since.time());
+    fn complete(
+        &mut self,
+        slot: usize,
+        since: Stamp,
+        outcome: Outcome,
+        now: Stamp,
+        effects: &mut Effects,
+    ) {
+        let held = now.time().saturating_sub(since.time());
         self.run_time.record(held, 1);
         self.counts.completed += 1;
         match outcome {
@@ -423,17 +458,29 @@ impl Ledger {
             Outcome::Panicked => self.counts.panicked += 1,
         }
         // The timer may not have looked since this holder passed the timeout.
-        let is_past = |timeout| now.time().saturating_sub(request.since.latest()) > timeout;
-        if self.run_timeout.is_some_and(is_past) && request.stage == Stage::Held {
+        let is_past = |timeout| now.time().saturating_sub(since.latest()) > timeout;
+        if self.run_timeout.is_some_and(is_past) && self.stage(slot) == Stage::Held {
             self.counts.run_timeouts += 1;
-            effects.report(request.describe(now.time()));
+            effects.report(self.requests[slot].describe(now.time()));
         }
+    }
+
+    /// Accounts for a request that leaves before it has claimed a permit.
+    #[inline(never)]
+    fn withdraw(&mut self, slot: usize, now: Stamp) {
+        let request = &self.requests[slot];
+        match request.stage {
+            Stage::Granted => self.give_back(request.terms.weight, now),
+            Stage::Waiting => self.set_queued(request.terms.priority(), request.number, None),
+            _ => return,
+        }
+        self.counts.cancelled += 1;
     }
 
     #[inline]
     fn expire(&mut self, now: Nanos, effects: &mut Effects) {
         while self.next_expiry().is_some_and(|time| time < now)
-            && let Some((_, slot)) = self.by_arrival.first()
+            && let Some(slot) = self.oldest()
         {
             self.counts.expired += 1;
             self.dequeue(slot, Stage::Expired, effects);
@@ -443,7 +490,7 @@ impl Ledger {
     #[inline]
     fn dequeue(&mut self, slot: usize, stage: Stage, effects: &mut Effects) {
         let request = &mut self.requests[slot];
-        let (priority, number) = (request.terms.priority, request.number);
+        let (priority, number) = (request.terms.priority(), request.number);
         request.stage = stage;
         effects.wake(request.waker.take());
         self.set_queued(priority, number, None);
@@ -453,7 +500,16 @@ impl Ledger {
     #[inline]
     fn set_queued(&mut self, priority: i32, number: u64, slot: Option<usize>) {
         self.queue.set(priority, Pair(0, number), slot);
-        self.by_arrival.set(number, slot);
+        if priority != 0 {
+            self.by_arrival.set(number, slot);
+        }
+    }
+
+    /// The slot of the request that has waited longest, and so expires first.
+    #[inline]
+    fn oldest(&self) -> Option<usize> {
+        let usual = self.queue.first_usual().map(|(key, slot)| (key.1, slot));
+        earlier(usual, self.by_arrival.first()).map(|(_, slot)| slot)
     }
 }
 
@@ -461,7 +517,7 @@ impl Request {
     #[cold]
     fn describe(&self, now: Nanos) -> RunningTask {
         RunningTask {
-            name: self.terms.name.as_deref().map(String::from),
+            name: self.terms.name().map(String::from),
             location: self.terms.site,
             running_for: Duration::from_nanos(now.saturating_sub(self.since.time())),
             weight: self.terms.weight,

@@ -147,7 +147,7 @@ impl Limit {
     #[inline]
     #[track_caller]
     pub fn task(&self) -> LimitTask {
-        self.task_at(Location::caller())
+        LimitTask::new(Arc::clone(&self.shared), Terms::plain(Location::caller()))
     }
 
     /// A copy of the settings in force.
@@ -196,11 +196,6 @@ impl Limit {
     /// Where the limit is in its life.
     pub fn state(&self) -> State {
         self.shared.state()
-    }
-
-    #[inline]
-    pub(crate) fn task_at(&self, site: &'static Location<'static>) -> LimitTask {
-        LimitTask::new(Arc::clone(&self.shared), Terms::plain(site))
     }
 
     #[cfg(feature = "config")]

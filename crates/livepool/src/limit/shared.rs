@@ -7,12 +7,11 @@ use std::time::Duration;
 
 use super::auto::Sizing;
 use super::ledger::{Effects, Ledger, Outcome, Stage, Terms};
-use super::timeouts::Timing;
 use crate::events;
 use crate::member::{LONGEST_TASKS, Member, Observation, State};
-use crate::settings::Settings;
+use crate::settings::{Growth, Settings};
 use crate::stats::{Detail, RunningTask, Stamp, Stats, WorkerInfo};
-use crate::sync::{Condvar, Mutex, now};
+use crate::sync::{Condvar, Mutex, Nanos, now};
 use crate::task::{NoUserCode, Reason, Task, contain};
 use crate::timer::Timer;
 
@@ -36,6 +35,27 @@ pub(super) struct Guarded {
     pub(super) settings: Settings,
 }
 
+/// What `timeouts.rs` keeps between visits of the timer.
+#[derive(Default)]
+pub(super) struct Timing {
+    /// False if the settings call for no timer.
+    pub(super) is_needed: bool,
+    pub(super) appointment: Option<Nanos>,
+    /// No holder can newly pass the run timeout before this time.
+    pub(super) next_overrun: Option<Nanos>,
+    /// What the timer has left for the maintenance thread.
+    pub(super) undone: Vec<Effects>,
+    pub(super) has_thread: bool,
+}
+
+impl Timing {
+    fn follow(&mut self, settings: &Settings) {
+        let timeouts = settings.queue_timeout.or(settings.run_timeout);
+        self.is_needed = timeouts.is_some() || settings.growth == Growth::Auto;
+        self.next_overrun = settings.run_timeout.map(|_| 0);
+    }
+}
+
 impl Shared {
     pub(super) fn new(name: String, settings: Settings) -> Arc<Self> {
         let shared = Arc::new_cyclic(|this| Self {
@@ -57,14 +77,14 @@ impl Shared {
     }
 
     /// Takes a new request. If it has to wait, it may have been given a clone of `waker`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn arrive(
         &self,
-        terms: Terms,
+        terms: &mut Terms,
         waker: Option<&Waker>,
     ) -> Result<(usize, Arrival), Reason> {
         let mut clone = waker.filter(|_| self.is_full.load(Relaxed)).cloned();
-        let mut guarded = self.guarded.lock();
+        let mut guarded = self.guarded.lock_with_backoff();
         let now = guarded.ledger.stamp();
         let arrived = guarded.ledger.arrive(terms, waker.is_some(), now);
         let arrival = match arrived? {
@@ -86,7 +106,7 @@ impl Shared {
     pub(super) fn poll(&self, slot: usize, waker: &Waker) -> Stage {
         let mut spare = None;
         loop {
-            let mut guarded = self.guarded.lock();
+            let mut guarded = self.guarded.lock_with_backoff();
             let stage = guarded.ledger.stage(slot);
             if stage == Stage::Granted {
                 let now = guarded.ledger.stamp();
@@ -110,17 +130,23 @@ impl Shared {
 
     /// Frees a request's slot, at whatever stage it is (rule 1).
     #[inline]
-    pub(super) fn leave(&self, slot: usize, outcome: Outcome) {
+    pub(super) fn leave(&self, slot: usize) {
         let mut effects = Effects::default();
-        let mut guarded = self.guarded.lock();
+        let mut guarded = self.guarded.lock_with_backoff();
         let now = guarded.ledger.stamp();
-        let waker = guarded.ledger.leave(slot, outcome, now, &mut effects);
+        let waker = guarded.ledger.leave(slot, now, &mut effects);
         self.publish(&mut guarded.ledger);
         drop(guarded);
         if !effects.is_empty() {
             self.carry_out(effects);
         }
         drop(waker);
+    }
+
+    /// The outcome is kept here and not in the permit, which then fits in two registers.
+    #[cold]
+    pub(super) fn set_outcome(&self, slot: usize, outcome: Outcome) {
+        self.guarded.lock().ledger.set_outcome(slot, outcome);
     }
 
     pub(super) fn is_told_to_stop(&self, slot: usize) -> bool {
@@ -185,6 +211,7 @@ impl Shared {
 }
 
 /// What a new request is to do next.
+#[derive(PartialEq, Eq)]
 pub(super) enum Arrival {
     Held,
     WillBeWoken,

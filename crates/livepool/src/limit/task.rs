@@ -9,6 +9,7 @@ use std::task::Poll;
 use super::acquire::{Acquire, LastWaker, Permit};
 use super::ledger::Terms;
 use super::shared::Shared;
+use crate::member::Member;
 use crate::task::{TaskError, catch};
 
 /// A request for a permit, with options. Made by [`Limit::task`](crate::Limit::task).
@@ -34,6 +35,13 @@ impl LimitTask {
         Self { shared, terms }
     }
 
+    /// Another request from the same place, with no options.
+    #[cfg(feature = "tower")]
+    #[inline]
+    pub(crate) fn another(&self) -> Self {
+        Self::new(Arc::clone(&self.shared), Terms::plain(self.terms.site))
+    }
+
     /// How much of the limit the permit takes. Default: 1.
     ///
     /// Requests behind a heavy one wait for it, even if they would fit. One that is heavier than
@@ -45,13 +53,13 @@ impl LimitTask {
 
     /// Names the holder on the page, in alerts and in [`holders`](crate::Limit::holders).
     pub fn name(mut self, name: impl AsRef<str>) -> Self {
-        self.terms.name = Some(name.as_ref().into());
+        self.terms.extras().name = Some(name.as_ref().into());
         self
     }
 
     /// A higher priority is served first, and equals in order. Default: 0.
     pub fn priority(mut self, priority: i32) -> Self {
-        self.terms.priority = priority;
+        self.terms.extras().priority = priority;
         self
     }
 
@@ -63,8 +71,8 @@ impl LimitTask {
 
     /// As [`Limit::try_acquire`](crate::Limit::try_acquire).
     #[inline]
-    pub fn try_acquire(self) -> Option<Permit> {
-        let (slot, _) = self.shared.arrive(self.terms, None).ok()?;
+    pub fn try_acquire(mut self) -> Option<Permit> {
+        let (slot, _) = self.shared.arrive(&mut self.terms, None).ok()?;
         Some(Permit::new(self.shared, slot))
     }
 
@@ -126,9 +134,10 @@ async fn run<F: Future>(
 impl fmt::Debug for LimitTask {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("LimitTask")
+            .field("limit", &self.shared.name())
             .field("weight", &self.terms.weight)
-            .field("priority", &self.terms.priority)
-            .field("name", &self.terms.name)
+            .field("priority", &self.terms.priority())
+            .field("name", &self.terms.name())
             .finish_non_exhaustive()
     }
 }

@@ -9,8 +9,7 @@ use std::thread;
 use std::time::Duration;
 
 use super::ledger::Effects;
-use super::shared::{Guarded, Shared};
-use crate::settings::{Growth, Settings};
+use super::shared::{Guarded, Shared, Timing};
 use crate::stats::Stamp;
 use crate::sync::{Nanos, now};
 use crate::timer::{Client, SHORTEST_RETRY};
@@ -22,26 +21,6 @@ const KEEP_ALIVE: Option<Duration> = match cfg!(livepool_loom) {
 /// A search for overruns waits this long for each request that the last one looked at, so that a
 /// great many holders cannot keep the timer busy.
 const REST_PER_REQUEST: Nanos = 1_000;
-
-#[derive(Default)]
-pub(super) struct Timing {
-    /// False if the settings call for no timer.
-    pub(super) is_needed: bool,
-    appointment: Option<Nanos>,
-    /// No holder can newly pass the run timeout before this time.
-    next_overrun: Option<Nanos>,
-    /// What the timer has left for the maintenance thread.
-    undone: Vec<Effects>,
-    has_thread: bool,
-}
-
-impl Timing {
-    pub(super) fn follow(&mut self, settings: &Settings) {
-        let timeouts = settings.queue_timeout.or(settings.run_timeout);
-        self.is_needed = timeouts.is_some() || settings.growth == Growth::Auto;
-        self.next_overrun = settings.run_timeout.map(|_| 0);
-    }
-}
 
 impl Shared {
     /// Brings the appointment forward if a request that counts from `now` needs that.

@@ -49,10 +49,19 @@ impl Levels {
     #[inline]
     pub(crate) fn first(&self) -> Option<((Reverse<i32>, Pair), usize)> {
         let usual = || (self.usual.first()).map(|(key, slot)| ((Reverse(0), key), slot));
+        if self.len == self.usual.len() {
+            return usual();
+        }
         match self.others.first() {
             high @ Some(((Reverse(1..), _), _)) => high,
             low => usual().or(low),
         }
+    }
+
+    /// The first of those with priority 0.
+    #[inline]
+    pub(crate) fn first_usual(&self) -> Option<(Pair, usize)> {
+        self.usual.first()
     }
 
     /// As [`Index::set`].

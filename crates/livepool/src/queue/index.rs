@@ -163,7 +163,7 @@ pub(super) fn is_oversized(capacity: usize, len: usize) -> bool {
 }
 
 #[inline]
-pub(super) fn earlier<K: Ord>(a: Option<(K, usize)>, b: Option<(K, usize)>) -> Option<(K, usize)> {
+pub(crate) fn earlier<K: Ord>(a: Option<(K, usize)>, b: Option<(K, usize)>) -> Option<(K, usize)> {
     match (&a, &b) {
         (Some(first), Some(second)) if second.0 < first.0 => b,
         _ => a.or(b),

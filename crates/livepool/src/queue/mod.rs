@@ -22,7 +22,7 @@ mod waiting;
 
 pub(crate) use backlog::{Backlog, Position};
 pub(crate) use groups::Levels;
-pub(crate) use index::{Index, Pair};
+pub(crate) use index::{Index, Pair, earlier};
 pub(crate) use lanes::Key;
 pub(crate) use ring::{Miss, Ring, Taken, Taker};
 pub(crate) use slots::Slots;

@@ -29,26 +29,39 @@ impl<T> Slots<T> {
     }
 
     /// The slot that the next insert will fill.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn vacancy(&mut self) -> usize {
         if let Some(&hole) = self.holes.last() {
             return hole;
+        } else if !self.survivors.is_empty() {
+            self.take_back_survivors();
         }
+        self.slab.len()
+    }
+
+    #[cold]
+    fn take_back_survivors(&mut self) {
         while let Some(next) = self.survivors.first_entry()
             && *next.key() == self.slab.len()
         {
             self.slab.push(Some(next.remove()));
         }
-        self.slab.len()
     }
 
     #[inline(always)]
     pub(crate) fn insert(&mut self, value: T) {
+        self.insert_with(|| value);
+    }
+
+    /// Makes a value where it is to lie, and returns its slot.
+    #[inline(always)]
+    pub(crate) fn insert_with(&mut self, make: impl FnOnce() -> T) -> usize {
         let slot = self.vacancy();
-        match self.holes.pop() {
-            Some(_) => self.slab[slot] = Some(value),
-            None => self.slab.push(Some(value)),
+        if self.holes.pop().is_none() {
+            self.slab.push(None);
         }
+        self.slab[slot].get_or_insert_with(make);
+        slot
     }
 
     #[inline(always)]
@@ -57,13 +70,28 @@ impl<T> Slots<T> {
             return self.survivors.remove(&slot).expect("the slot is filled");
         };
         let value = value.take().expect("the slot is filled");
+        self.add_hole(slot);
+        value
+    }
+
+    /// Drops a value where it lies, which is cheaper than moving it out.
+    #[inline(always)]
+    pub(crate) fn discard(&mut self, slot: usize) {
+        match self.slab.get_mut(slot) {
+            Some(value) => *value = None,
+            None => return drop(self.survivors.remove(&slot)),
+        }
+        self.add_hole(slot);
+    }
+
+    #[inline(always)]
+    fn add_hole(&mut self, slot: usize) {
         self.holes.push(slot);
         if self.holes.len() == self.slab.len() {
             // The next burst then fills the slots in order, which is kinder to the cache.
             self.slab.clear();
             self.holes.clear();
         }
-        value
     }
 
     #[inline]

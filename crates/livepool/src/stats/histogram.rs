@@ -9,6 +9,7 @@ use crate::sync::Nanos;
 /// The last bucket starts near four hours, and takes everything longer.
 const BUCKETS: usize = 172;
 
+#[inline]
 fn bucket_of(time: Nanos) -> usize {
     let dropped_bits = (time | 4).ilog2() - 2;
     (dropped_bits as usize * 4 + (time >> dropped_bits) as usize).min(BUCKETS - 1)

@@ -41,10 +41,31 @@ impl<T> Mutex<T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// For a lock that is taken millions of times a second. A thread that finds it taken stays away
+    /// for a moment, so that the holder's core can do several steps with the data in its own cache.
+    #[inline]
+    pub(crate) fn lock_with_backoff(&self) -> MutexGuard<'_, T> {
+        if cfg!(livepool_loom) {
+            return self.lock();
+        }
+        self.try_lock().unwrap_or_else(|| self.lock_after_pauses())
+    }
+
+    #[cold]
+    fn lock_after_pauses(&self) -> MutexGuard<'_, T> {
+        const PAUSES: [Nanos; 3] = [0, 500, 1_000];
+        let retry = |length| {
+            pause(length);
+            self.try_lock()
+        };
+        (PAUSES.into_iter().find_map(retry)).unwrap_or_else(|| self.lock())
+    }
+
     pub(crate) fn get_mut(&mut self) -> &mut T {
         self.0.get_mut().unwrap_or_else(PoisonError::into_inner)
     }
 
+    #[inline]
     pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
         self.0.try_lock().ok()
     }

@@ -41,10 +41,12 @@ tests:
       - { series: 'livepool_tasks_total{outcome="completed", pool="failing limit"}', values: 0+100x10 }
       - { series: 'livepool_failed_tasks_total{pool="failing limit"}', values: 0+30x10 }
       - { series: 'livepool_failed_tasks_total{pool="ill"}', values: 2x10 }
-      - { series: 'livepool_pool_info{kind="external", state="running", pool="db"}', values: 1x10 }
+      - { series: 'livepool_pool_kind{kind="external", pool="db"}', values: 1x10 }
+      - { series: 'livepool_pool_info{state="running", pool="db"}', values: 1x10 }
       - { series: 'livepool_concurrency_in_use{pool="db"}', values: 3x10 }
       - { series: 'livepool_concurrency_limit{pool="db"}', values: 10x10 }
-      - { series: 'livepool_pool_info{kind="external", state="running", pool="silent db"}', values: 1x10 }
+      - { series: 'livepool_pool_kind{kind="external", pool="silent db"}', values: 1x10 }
+      - { series: 'livepool_pool_info{state="running", pool="silent db"}', values: 1x10 }
       - { series: 'livepool_source_healthy{source="ill"}', values: 0x10 }
       - { series: 'livepool_alerts_total{outcome="failed", channel="ill"}', values: 0+1x10 }
       - { series: 'livepool_source_healthy{source="well"}', values: 1x10 }
@@ -60,7 +62,7 @@ tests:
           - { labels: '{alertname="LivepoolWaitingForRoom", pool="hand-off"}', value: 1 }
           - { labels: '{alertname="LivepoolBusy", pool="ill"}', value: 1 }
           - { labels: '{alertname="LivepoolSaturated", pool="full limit"}', value: 1 }
-          - { labels: '{alertname="LivepoolFiguresUnknown", kind="external", state="running", pool="silent db"}', value: 1 }
+          - { labels: '{alertname="LivepoolFiguresUnknown", kind="external", pool="silent db"}', value: 1 }
           - { labels: '{alertname="LivepoolFailures", pool="failing limit"}', value: 1 }
           - { labels: '{alertname="LivepoolRunTimeouts", pool="ill"}', value: 1 }
           - { labels: '{alertname="LivepoolQueueTimeouts", pool="ill"}', value: 1 }

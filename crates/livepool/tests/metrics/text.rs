@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use livepool::{Capacity, Pool, Registry};
+use livepool::{Capacity, Limit, Pool, Registry};
 
 use crate::file::File;
 use crate::support::*;
@@ -14,6 +14,7 @@ fn every_metric_is_there_from_the_start_and_is_in_the_manual() {
     let file =
         File::new("[pools.a]\ncore_size = 2\nmax_size = 3\n[alerts.channels.ops]\nkind = 'log'");
     let registry = file.open();
+    registry.limit(Limit::builder("b")).unwrap();
     // An automatic pool has one more, once it has decided something.
     let auto = registry
         .pool(sized(1, 9, 9).growth(livepool::Growth::Auto))
