@@ -110,7 +110,7 @@ fn an_upload_passes_every_bound_and_a_failure_is_counted() {
     for (pool, completed, failed) in [("inbound", 4, 1), ("scanner", 2, 1), ("hashing", 1, 0)] {
         becomes([Some(completed), Some(failed)], || {
             [
-                format!("livepool_tasks_total{{outcome=\"completed\",pool=\"{pool}\"}}"),
+                format!("livepool_tasks_total{{pool=\"{pool}\",outcome=\"completed\"}}"),
                 format!("livepool_failed_tasks_total{{pool=\"{pool}\"}}"),
             ]
             .map(|it| service.metric(&it))
@@ -156,7 +156,7 @@ fn each_member_changes_from_the_file_and_from_the_page() {
 
     let text = std::fs::read_to_string(&service.file).unwrap();
     let text = text.replace("max_size = ", "max_size = 1");
-    std::fs::write(&service.file, text.replace("core_size = ", "core_size = 1")).unwrap();
+    std::fs::write(&service.file, text + "[livepool.defaults]\ngrowth = 'eager'").unwrap();
     becomes([1200, 116, 12, 14], sizes);
 
     for pool in ["inbound", "scanner", "hashing", "db"] {

@@ -139,6 +139,7 @@ export function tasksCard(titles) {
     /** @param {Kind} kind */
     update(kind) {
       element.hidden = kind === "external";
+      content.className = `tasks ${kind}`;
       title.textContent = kind === "external" ? "" : titles[kind];
     },
   };
