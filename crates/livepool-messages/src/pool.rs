@@ -140,6 +140,8 @@ stats! {
     limit,
     #[serde(default)]
     failed,
+    #[serde(default)]
+    futures,
     threads,
     active,
     thread_limit,

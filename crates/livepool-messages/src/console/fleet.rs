@@ -173,4 +173,4 @@ macro_rules! fleet_stats {
     };
 }
 
-fleet_stats!(in_use limit failed threads active thread_limit queued waiting submitted completed panicked rejected cancelled expired run_timeouts);
+fleet_stats!(in_use limit failed futures threads active thread_limit queued waiting submitted completed panicked rejected cancelled expired run_timeouts);

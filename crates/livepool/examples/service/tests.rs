@@ -156,7 +156,11 @@ fn each_member_changes_from_the_file_and_from_the_page() {
 
     let text = std::fs::read_to_string(&service.file).unwrap();
     let text = text.replace("max_size = ", "max_size = 1");
-    std::fs::write(&service.file, text + "[livepool.defaults]\ngrowth = 'eager'").unwrap();
+    std::fs::write(
+        &service.file,
+        text + "[livepool.defaults]\ngrowth = 'eager'",
+    )
+    .unwrap();
     becomes([1200, 116, 12, 14], sizes);
 
     for pool in ["inbound", "scanner", "hashing", "db"] {
@@ -170,7 +174,7 @@ fn each_member_changes_from_the_file_and_from_the_page() {
     assert_eq!(service.limit_of("tokio"), Some(workers));
     let (status, refusal) = service.api("PATCH", "pools/tokio", json!({"max_size": workers + 1}));
     assert_eq!(status, 422);
-    assert!(refusal.to_string().contains("resized"), "{refusal}");
+    assert!(refusal.to_string().contains("only watched"), "{refusal}");
 }
 
 #[test]

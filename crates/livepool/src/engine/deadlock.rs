@@ -152,8 +152,7 @@ impl Locked<'_> {
             return Verdict::Wait;
         }
         let own = self.waiters.blocked.range(..number).count();
-        let may_grow =
-            may_grow && self.workers() < self.settings.max_size && self.state() <= State::Shutdown;
+        let may_grow = may_grow && self.has_room_for_a_worker();
         let choice = Search::new(self).choose(own, may_grow);
         if let Some((_, verdict)) = choice.filter(|&(chosen, _)| chosen == own) {
             return verdict;
@@ -163,6 +162,10 @@ impl Locked<'_> {
         waiters.chosen = chosen.or(waiters.chosen.filter(|&it| it != number));
         waiters.next_search = began + REST_AFTER_SEARCH * now().saturating_sub(began);
         Verdict::Wait
+    }
+
+    pub(super) fn has_room_for_a_worker(&self) -> bool {
+        self.workers() < self.settings.max_size && self.state() <= State::Shutdown
     }
 
     /// A waiter for room is done once its task has left the line, even if that is still queued.

@@ -20,11 +20,12 @@ use std::task::Waker;
 
 use super::annotated::{self, Annotated, CapturedContext};
 use super::context::{self, Context};
+use super::stack::{self, Code};
 use super::started::{Extras, Started};
 use super::wake::{PutBack, Slot, Woken};
-use super::{Locked, Shared, WhenFull};
+use super::{Locked, Shared, WhenFull, in_place};
 use crate::member::State;
-use crate::queue::{Admission, Assigned, Queued, TaskOptions};
+use crate::queue::{Admission, Assigned, Key, Queued, TaskOptions};
 use crate::stats::PollTimes;
 use crate::task::{Ending, Job, Promise, Promised, Reason, Runtime, Site, TaskError, TaskId, Work};
 
@@ -100,16 +101,14 @@ impl Locked<'_> {
     fn drop_future(&mut self, mut future: Box<Started>, refusal: Option<Reason>) {
         // The caller has a reference too, so this is not the pool's last.
         future.unregister();
-        if let Some(key) = future.key() {
-            self.backlog.release(key);
-        }
+        let key = future.key().zip(self.shared.this.upgrade());
         match refusal {
             Some(_) => self.counters.refused += 1,
             None => self.counters.cancelled += 1,
         }
         let why = refusal.map_or(TaskError::Cancelled, TaskError::Rejected);
         let site = future.site;
-        self.abandon_later(Job::new(NextPoll(future, None), site), why);
+        self.abandon_later(Job::new(Stopped(future, key), site), why);
     }
 
     /// Rule 10: the last worker stays for futures, so only a spawner that loses it can strand them.
@@ -186,6 +185,30 @@ impl Work for NextPoll {
     fn abandon(self, why: TaskError) {
         let mut future = self.0;
         future.future.fail(why);
+        future.resolve();
+    }
+
+    fn id(&self) -> Option<TaskId> {
+        Some(self.0.id())
+    }
+}
+
+/// A future that is only to be dropped, with its key and that key's pool.
+struct Stopped(Box<Started>, Option<(Key, Arc<Shared>)>);
+
+impl Work for Stopped {
+    fn run(self, _: &dyn Fn(Ending<'_>)) {
+        unreachable!("it is never queued");
+    }
+
+    fn abandon(self, why: TaskError) {
+        let Self(mut future, Some((key, pool))) = self else {
+            return NextPoll(self.0, None).abandon(why);
+        };
+        // Rule 7: a started future may have guards, so it keeps its key until it has been dropped.
+        let occupant = in_place::occupant(&pool, Code::Destructor, Some(key));
+        stack::enter(occupant, || future.future.fail(why));
+        pool.with_lock(|pool| pool.backlog.release(key));
         future.resolve();
     }
 

@@ -5,6 +5,7 @@ use std::cell::Cell;
 use super::Shared;
 use super::context::Context;
 use super::stack::{self, Code, Need, Occupant};
+use super::wake::Woken;
 use crate::events;
 use crate::queue::{Assigned, Key, Position, Queued, Ticket};
 use crate::sync::now;
@@ -90,15 +91,11 @@ impl Context {
         self.nest(task, true);
     }
 
-    /// Polls one woken future inside this worker's current task. False if none is woken.
-    pub(super) fn poll_nested(&self) -> bool {
-        let Some(woken) = self.shared.futures.next() else {
-            return false;
-        };
+    /// Polls a woken future inside this worker's current task.
+    pub(super) fn poll_nested(&self, woken: Woken) {
         if let Some(poll) = self.next_poll(woken) {
             stack::and_deferred(|| self.nest(poll, false));
         }
-        true
     }
 
     fn nest(&self, Assigned { task, key }: Assigned, may_expire: bool) {

@@ -98,6 +98,7 @@ impl Shared {
         let (threads, peak_threads) = (pool.threads.live, pool.threads.peak);
         let (waiting, capacity) = (pool.backlog.in_line(), pool.settings.queue_capacity.limit());
         let (thread_limit, last_move) = (pool.limit(), pool.sizing.last_move);
+        let futures = self.futures.count();
         let limit = thread_limit.min(pool.settings.reachable_size());
         drop(pool);
 
@@ -120,6 +121,7 @@ impl Shared {
             last_move,
             queued: in_queue - handed_over,
             waiting,
+            futures,
             submitted: counters.submitted_under_lock + pushed_freely,
             panicked: workers.panicked + counters.panicked_on_callers,
             refused: counters.refused,

@@ -176,6 +176,8 @@ struct Threads {
     started_for_held: usize,
     /// When the pool last settled, its only worker had to stay.
     last_is_kept: bool,
+    /// A maintenance thread has yet to start workers for the backlog, so nobody need ask again.
+    will_grow: bool,
     /// Former workers that are in their stop hook.
     leaving: usize,
     /// Threads that the pool waits for between `Tidying` and `Terminated`.

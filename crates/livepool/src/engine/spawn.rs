@@ -221,7 +221,10 @@ impl Shared {
 
     /// Starts the workers that queued tasks and waiting submitters would get if they came now.
     pub(super) fn start_workers_for_backlog(self: &Arc<Self>) {
-        let wanted = self.with_lock(|pool| pool.workers_wanted());
+        let wanted = self.with_lock(|pool| {
+            pool.threads.will_grow = false;
+            pool.workers_wanted()
+        });
         self.start_idle_workers(wanted, |pool| pool.may_grow_for_backlog());
     }
 
@@ -293,7 +296,8 @@ impl Shared {
 impl Locked<'_> {
     /// For the timer and for wakers, which may not call a spawner themselves.
     pub(super) fn start_workers_for_backlog_later(&mut self) {
-        if self.may_grow_for_backlog() && self.workers_wanted() > 0 {
+        if !self.threads.will_grow && self.may_grow_for_backlog() && self.workers_wanted() > 0 {
+            self.threads.will_grow = true;
             self.maintain(Shared::start_workers_for_backlog);
         }
     }

@@ -8,10 +8,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::context::{self, Context};
+use super::context;
 use super::deadlock::{Goal, Verdict, Waiter};
 use super::stack::{self, Need};
-use super::{Shared, in_place};
+use super::wake::Woken;
+use super::{Locked, Shared, in_place};
 use crate::queue::{Position, Ticket};
 use crate::task::{Reason, TaskError};
 
@@ -53,7 +54,7 @@ impl Shared {
             tasks: Vec::new(),
             keys: Vec::new(),
         };
-        let (mut pause, mut may_grow) = (SHORTEST_PAUSE, true);
+        let (mut pause, mut may_grow, mut is_goals_turn) = (SHORTEST_PAUSE, true, true);
         while !has_ended(Duration::ZERO) {
             if let (Some(ticket), Some(_)) = (ticket, helper) {
                 let mut ran = false;
@@ -85,21 +86,28 @@ impl Shared {
             let is_last_free =
                 pool.waiters.workers + usize::from(waiter.is_worker) >= pool.workers();
             let number = pool.waiters.add(waiter);
-            let verdict = pool.check_for_deadlock(number, may_grow);
+            // Rule 10: the wait may be for a future that no other worker is free to poll.
+            let needs_poll = is_last_free && pool.needs_woken_future(goal, ticket);
+            let mut verdict = pool.check_for_deadlock(number, may_grow);
+            if verdict == Verdict::Wait && needs_poll && !has_room && matches!(goal, Goal::Task(_))
+            {
+                verdict = pool.way_out_with_no_poll(is_queued, may_grow);
+            }
             if verdict == Verdict::Wait {
                 pool.unlock();
-                // Rule 10: the wait may be for a future that no other worker is free to poll.
-                let poller = helper.filter(|_| is_last_free && self.futures.woken() > 0);
-                has_ended(match poller {
+                let poller = helper.filter(|_| needs_poll);
+                let woken = poller.and_then(|_| self.next_to_poll(goal, &mut is_goals_turn));
+                has_ended(match woken {
                     Some(_) => Duration::ZERO,
                     None if is_queued || self.futures.are_under_way() => pause,
                     None => PAUSE_FOR_STARTED_TASK,
                 });
                 waiter = self.guarded.lock().waiters.remove(number);
-                pause = match poller.is_some_and(Context::poll_nested) {
-                    true => SHORTEST_PAUSE,
-                    false => LONGEST_PAUSE.min(2 * pause),
-                };
+                pause = LONGEST_PAUSE.min(2 * pause);
+                if let Some((poller, woken)) = poller.zip(woken) {
+                    poller.poll_nested(woken);
+                    pause = SHORTEST_PAUSE;
+                }
                 continue;
             }
             waiter = pool.waiters.remove(number);
@@ -134,5 +142,37 @@ impl Shared {
             }
         }
         Ok(())
+    }
+
+    /// The future that is joined takes turns with the others, since it may await one of them. Those
+    /// get less of the stack, so that there is always room left for the one that is joined.
+    fn next_to_poll(&self, goal: Goal, is_goals_turn: &mut bool) -> Option<Woken> {
+        let own = || self.futures.take_woken(goal.task()?);
+        let other = || stack::has_room(Need::Optional).then(|| self.futures.next())?;
+        *is_goals_turn = !*is_goals_turn;
+        match *is_goals_turn {
+            false => own().or_else(other),
+            true => other().or_else(own),
+        }
+    }
+}
+
+impl Locked<'_> {
+    /// Only a wait for a future, or for a key that one may hold, has futures polled on top of it.
+    /// The waiter may hold a lock that they want.
+    fn needs_woken_future(&self, goal: Goal, ticket: Option<Ticket>) -> bool {
+        let futures = &self.shared.futures;
+        let is_behind_key = |it| matches!(self.backlog.position(it), Position::Behind(_));
+        futures.woken() > 0
+            && (goal.task().is_some_and(|it| futures.has(it)) || ticket.is_some_and(is_behind_key))
+    }
+
+    /// What the last free worker does when its stack has no room for the poll that it waits for.
+    fn way_out_with_no_poll(&self, is_queued: bool, may_grow: bool) -> Verdict {
+        match may_grow && self.has_room_for_a_worker() {
+            true => Verdict::Grow,
+            false if is_queued => Verdict::Withdraw,
+            false => Verdict::Leave,
+        }
     }
 }

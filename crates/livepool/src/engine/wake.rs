@@ -39,7 +39,12 @@ pub(super) struct Futures {
 impl Futures {
     #[inline]
     pub(super) fn are_under_way(&self) -> bool {
-        self.count.load(Relaxed) > 0
+        self.count() > 0
+    }
+
+    #[inline]
+    pub(super) fn count(&self) -> usize {
+        self.count.load(Relaxed)
     }
 
     /// How many wait for a worker.
@@ -94,6 +99,21 @@ impl Futures {
             }
         }
         None
+    }
+
+    pub(super) fn has(&self, id: TaskId) -> bool {
+        self.are_under_way() && self.slots.lock().contains_key(&id)
+    }
+
+    /// Takes this future out of its turn, if it is woken.
+    pub(super) fn take_woken(&self, id: TaskId) -> Option<Woken> {
+        let slot = self.slots.lock().get(&id)?.upgrade()?;
+        let mut woken = self.woken.lock();
+        let place = woken.iter().rposition(|it| Arc::ptr_eq(it, &slot))?;
+        woken.remove(place);
+        self.woken_count.fetch_sub(1, SeqCst);
+        drop(woken);
+        slot.take().map(|future| Woken { future, slot })
     }
 
     /// The caller has to see that a worker will look at the list (rule 4).
@@ -226,14 +246,11 @@ impl Shared {
     pub(super) fn schedule(&self, slot: Arc<Slot>) {
         let futures = &self.futures;
         futures.push(slot);
-        sleep::announce_work(self);
-        if futures.may_grow.load(Relaxed) && futures.woken() > self.idle.snapshot().total() {
-            self.with_lock(|pool| {
-                // Otherwise each wake-up would ask again until the worker had started.
-                if !pool.maintenance.has_work() {
-                    pool.start_workers_for_backlog_later();
-                }
-            });
+        if futures.may_grow.load(Relaxed) {
+            // Rule 5: only under the lock is it known whether an idle worker is promised to a task.
+            self.with_lock(|pool| pool.start_workers_for_backlog_later());
+        } else {
+            sleep::announce_work(self);
         }
     }
 }

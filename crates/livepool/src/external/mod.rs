@@ -51,7 +51,8 @@ impl External {
     /// Watches a tokio runtime, which cannot be resized. Its size is its workers, those that are not
     /// parked are in use, and the tasks in its global queue are waiting.
     ///
-    /// tokio's stable metrics leave out each worker's own queue, and the blocking pool.
+    /// tokio's stable metrics leave out each worker's own queue, and the blocking pool. A
+    /// `current_thread` runtime that nothing drives is not parked either, so it shows as in use.
     #[cfg(feature = "tokio")]
     pub fn tokio(runtime: tokio::runtime::Handle) -> Self {
         let metrics = runtime.metrics();

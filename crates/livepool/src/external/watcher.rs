@@ -18,13 +18,14 @@ const READ_EVERY: Duration = Duration::from_millis(100);
 /// How long `attach` waits for the first reading, and a change for its resize, so that a quick
 /// callback has had its effect when they return.
 const PATIENCE: Duration = Duration::from_millis(250);
-/// A callback that has run for this long is reported.
+/// A callback that has run for this long is reported, as is a size that has been wrong for as long. A
+/// resize that has failed is tried again after it.
 const SLOW: Nanos = 1_000_000_000;
 
 pub(crate) struct Watcher {
     name: String,
-    /// Only the thread that resizes takes this lock.
-    resize: Option<Contained<Mutex<Resize>>>,
+    /// The thread that resizes takes this lock, and at the end the one that reads.
+    resize: Option<Contained<Mutex<Option<Resize>>>>,
     guarded: Mutex<Guarded>,
     changed: Condvar,
 }
@@ -37,9 +38,12 @@ struct Guarded {
     usage: Option<Usage>,
     reading: Calls,
     resizing: Calls,
-    /// The size that was last given to the callback. Until there is one, the pool's own size is the
-    /// code's layer.
+    /// The size that the pool has without livepool. It is the code's layer.
+    own: Option<usize>,
+    /// The size that was last given to the callback, unless the pool has its own size again.
     given: Option<usize>,
+    /// Since when the readings have had another size than the settings.
+    differs_since: Option<Nanos>,
     /// The use, integrated over the seconds up to the time beside it.
     busy: (f64, Nanos),
 }
@@ -48,6 +52,7 @@ struct Guarded {
 #[derive(Default)]
 struct Calls {
     running_since: Option<Nanos>,
+    ended: Nanos,
     /// Why the latest call failed.
     failure: Option<String>,
 }
@@ -63,10 +68,12 @@ impl Calls {
     fn end(&mut self, has_panicked: bool) {
         // The panic's message is left to the panic hook, since it may quote a connection string.
         (self.running_since, self.failure) = (None, has_panicked.then(|| "panicked".into()));
+        self.ended = now();
     }
 
     fn refused(&mut self, error: &io::Error) {
-        (self.running_since, self.failure) = (None, Some(format!("has no thread: {error}")));
+        self.end(false);
+        self.failure = Some(format!("has no thread: {error}"));
     }
 }
 
@@ -75,7 +82,9 @@ impl Watcher {
     pub(crate) fn start(name: &str, external: External) -> Arc<Self> {
         let watcher = Arc::new(Self {
             name: name.to_owned(),
-            resize: external.resize.map(|it| Contained::new(Mutex::new(it))),
+            resize: external
+                .resize
+                .map(|it| Contained::new(Mutex::new(Some(it)))),
             guarded: Mutex::new(Guarded {
                 settings: Settings::built_in(Kind::External),
                 layered: Weak::new(),
@@ -83,7 +92,9 @@ impl Watcher {
                 usage: None,
                 reading: Calls::default(),
                 resizing: Calls::default(),
+                own: None,
                 given: None,
+                differs_since: None,
                 busy: (0.0, now()),
             }),
             changed: Condvar::default(),
@@ -92,15 +103,18 @@ impl Watcher {
         if let Err(error) = spawn(move || this.keep_reading(read)) {
             watcher.guarded.lock().reading.refused(&error);
         }
-        let has_news = |it: &mut Guarded| it.usage.is_some() || it.reading.failure.is_some();
-        drop((watcher.changed).wait_until(watcher.guarded.lock(), Some(PATIENCE), has_news));
+        drop((watcher.changed).wait_until(
+            watcher.guarded.lock(),
+            Some(PATIENCE),
+            Guarded::has_read,
+        ));
         watcher
     }
 
     /// Adds what the pool itself has to say to its layers.
     pub(crate) fn describe(&self, layers: &mut Layers) {
         layers.has_fixed_size = self.resize.is_none();
-        if let Some(size) = self.guarded.lock().own_size() {
+        if let Some(size) = self.guarded.lock().own {
             layers.code.set(Setting::MaxSize(size));
         }
     }
@@ -114,10 +128,11 @@ impl Watcher {
         self.changed.notify_all();
     }
 
-    fn keep_reading(&self, mut read: Read) {
+    fn keep_reading(self: Arc<Self>, mut read: Read) {
         let (mut guarded, mut described) = (self.guarded.lock(), None);
         while !guarded.is_closed {
-            guarded.reading.running_since = Some(now());
+            let began = now();
+            guarded.reading.running_since = Some(began);
             drop(guarded);
             let usage = attempt(&mut read);
 
@@ -125,8 +140,12 @@ impl Watcher {
             let time = now();
             guarded.busy = (guarded.busy_at(time), time);
             guarded.reading.end(usage.is_none());
-            guarded.usage = usage.or(guarded.usage);
-            let (size, layered) = (guarded.own_size(), Weak::clone(&guarded.layered));
+            usage
+                .into_iter()
+                .for_each(|it| guarded.take_reading(it, began));
+            let (size, layered) = (guarded.own, Weak::clone(&guarded.layered));
+            let must_retry =
+                guarded.resizing.failure.is_some() && time > guarded.resizing.ended + SLOW;
             drop(guarded);
             self.changed.notify_all();
 
@@ -134,11 +153,16 @@ impl Watcher {
                 self.follow_own_size(&layered);
                 described = size;
             }
+            if must_retry {
+                Arc::clone(&self).follow_up();
+            }
             let is_closed = |it: &mut Guarded| it.is_closed;
             guarded = (self.changed).wait_until(self.guarded.lock(), Some(READ_EVERY), is_closed);
         }
         drop(guarded);
         contain(|| drop(read));
+        let resize = self.resize.as_ref().and_then(|it| it.lock().take());
+        contain(|| drop(resize));
     }
 
     /// The program may resize its pool without livepool, and the settings then say so.
@@ -153,16 +177,22 @@ impl Watcher {
         }
     }
 
-    fn keep_resizing(&self, resize: &Mutex<Resize>) {
-        let mut guarded = self.guarded.lock();
-        let mut has_panicked = false;
-        while let Some(size) = guarded.size_to_give() {
+    fn keep_resizing(&self, resize: &Mutex<Option<Resize>>) {
+        // A slow first reading is waited for, since only it can tell which size to go back to.
+        let longest = Some(Duration::from_nanos(SLOW));
+        let mut guarded =
+            (self.changed).wait_until(self.guarded.lock(), longest, Guarded::has_read);
+        let (mut has_panicked, mut is_retry) = (false, guarded.resizing.failure.is_some());
+        while let Some(size) = guarded.size_to_give(std::mem::take(&mut is_retry)) {
             (guarded.given, guarded.resizing.running_since) = (Some(size), Some(now()));
             drop(guarded);
-            has_panicked = contain(|| resize.lock()(size));
+            has_panicked = contain(|| resize.lock().iter_mut().for_each(|it| it(size)));
             guarded = self.guarded.lock();
         }
         guarded.resizing.end(has_panicked);
+        if guarded.given == guarded.own && !has_panicked {
+            guarded.given = None;
+        }
         self.changed.notify_all();
     }
 }
@@ -173,15 +203,43 @@ fn spawn(body: impl FnOnce() + Send + 'static) -> io::Result<()> {
 }
 
 impl Guarded {
-    /// The size that the pool reports, until livepool has resized it.
-    fn own_size(&self) -> Option<usize> {
-        let size = self.usage.filter(|_| self.given.is_none())?.size;
-        Some(size).filter(|it| (1..=MAX_WEIGHT).contains(it))
+    fn has_read(&mut self) -> bool {
+        self.usage.is_some() || self.reading.failure.is_some()
     }
 
-    fn size_to_give(&self) -> Option<usize> {
-        let (wanted, has) = (self.settings.max_size, self.given.or(self.own_size()));
-        (wanted != UNKNOWN_SIZE && Some(wanted) != has && !self.is_closed).then_some(wanted)
+    fn take_reading(&mut self, usage: Usage, began: Nanos) {
+        self.usage = Some(usage);
+        // A reading that began before the last resize ended may have the size from before it.
+        if self.given.is_none() && began >= self.resizing.ended {
+            self.own = Some(usage.size).filter(|it| (1..=MAX_WEIGHT).contains(it));
+        }
+        let differs = usage.size != self.settings.max_size;
+        self.differs_since = differs.then(|| self.differs_since.unwrap_or(began));
+    }
+
+    fn size_to_give(&self, is_retry: bool) -> Option<usize> {
+        let (wanted, has) = (self.settings.max_size, self.given.or(self.own));
+        let is_due = is_retry || Some(wanted) != has;
+        (wanted != UNKNOWN_SIZE && is_due && !self.is_closed).then_some(wanted)
+    }
+
+    /// Says why the pool may not have the size in its settings.
+    fn wrong_size(&self) -> Option<String> {
+        let wanted = self.settings.max_size;
+        if wanted == UNKNOWN_SIZE {
+            let size = self.given?;
+            return Some(format!("it keeps the size {size}: its own was never known"));
+        } else if let Some(trouble) = self.resizing.trouble() {
+            return Some(format!("its size may not be {wanted}: on_resize {trouble}"));
+        }
+        let since = self.differs_since?.max(self.resizing.ended);
+        let size = self
+            .usage
+            .filter(|_| self.reading.ended > since + SLOW)?
+            .size;
+        Some(format!(
+            "its library reports the size {size}, and not {wanted}"
+        ))
     }
 
     fn busy_at(&self, time: Nanos) -> f64 {
@@ -207,14 +265,17 @@ impl Member for Watcher {
     }
 
     fn apply(&self, settings: Settings) -> Settings {
-        std::mem::replace(&mut self.guarded.lock().settings, settings)
+        let mut guarded = self.guarded.lock();
+        guarded.differs_since = None;
+        std::mem::replace(&mut guarded.settings, settings)
     }
 
     fn follow_up(self: Arc<Self>) {
         let mut guarded = self.guarded.lock();
         // A thread that is resizing looks at the settings again when its call returns.
         let is_resizing = guarded.resizing.running_since.is_some();
-        if self.resize.is_none() || is_resizing || guarded.size_to_give().is_none() {
+        let size = guarded.size_to_give(guarded.resizing.failure.is_some());
+        if self.resize.is_none() || is_resizing || size.is_none() {
             return;
         }
         guarded.resizing.running_since = Some(now());
@@ -223,8 +284,12 @@ impl Member for Watcher {
         {
             guarded.resizing.refused(&error);
         }
+    }
+
+    fn await_follow_up(&self, began: Nanos) {
+        let left = PATIENCE.saturating_sub(Duration::from_nanos(now().saturating_sub(began)));
         let has_ended = |it: &mut Guarded| it.resizing.running_since.is_none();
-        drop(self.changed.wait_until(guarded, Some(PATIENCE), has_ended));
+        drop((self.changed).wait_until(self.guarded.lock(), Some(left), has_ended));
     }
 
     fn observe(&self) -> Observation {
@@ -256,11 +321,9 @@ impl Member for Watcher {
 
     fn warnings(&self) -> Vec<String> {
         let guarded = self.guarded.lock();
-        let (reading, resizing) = (guarded.reading.trouble(), guarded.resizing.trouble());
-        let size = guarded.settings.max_size;
+        let reading = guarded.reading.trouble();
         let reading = reading.map(|it| format!("its figures are unknown: its callback {it}"));
-        let resizing = resizing.map(|it| format!("its size may not be {size}: on_resize {it}"));
-        reading.into_iter().chain(resizing).collect()
+        reading.into_iter().chain(guarded.wrong_size()).collect()
     }
 
     fn workers(&self) -> Vec<WorkerInfo> {

@@ -87,13 +87,13 @@ impl<S: Service<R>, R> Call<S, R> {
         else {
             panic!("a call was polled after it had ended");
         };
-        if let Poll::Ready(result) = response.poll(context) {
+        let held = permit.as_mut().expect("the call has a permit");
+        if let Poll::Ready(result) = held.count_panic(|| response.poll(context)) {
             let permit = permit.take().expect("the call has a permit");
             self.set(Self::Ended);
             return Poll::Ready(answer(result, permit));
         }
-        let has_timed_out = |it: &mut Permit| it.poll_timed_out(context.waker(), last_waker);
-        if permit.as_mut().is_some_and(has_timed_out) {
+        if held.poll_timed_out(context.waker(), last_waker) {
             self.set(Self::Ended);
             return Poll::Ready(refuse(TaskError::TimedOut));
         }

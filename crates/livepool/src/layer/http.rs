@@ -250,7 +250,10 @@ impl<B: Body> Body for HeldBody<B> {
         let Some(mut body) = this.body.as_pin_mut() else {
             return Poll::Ready(None);
         };
-        let frame = ready!(body.as_mut().poll_frame(context));
+        let frame = ready!(match this.permit {
+            Some(permit) => permit.count_panic(|| body.as_mut().poll_frame(context)),
+            None => body.as_mut().poll_frame(context),
+        });
         let (has_ended, has_failed) = match frame
             .as_ref()
             .map(|it| it.as_ref().map(Frame::trailers_ref))

@@ -131,6 +131,24 @@ impl Permit {
         self.shared.set_outcome(self.slot, Outcome::Panicked);
     }
 
+    /// Counts a panic in `work`, which may be caught before the permit is dropped.
+    #[cfg(feature = "tower")]
+    #[inline(always)]
+    pub(crate) fn count_panic<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        struct OnUnwind<'a>(&'a mut Permit);
+
+        impl Drop for OnUnwind<'_> {
+            fn drop(&mut self) {
+                self.0.mark_panicked();
+            }
+        }
+
+        let guard = OnUnwind(self);
+        let output = work();
+        std::mem::forget(guard);
+        output
+    }
+
     /// Whether the pending work under this permit is to be dropped, which marks it as failed. If it
     /// is not, `waker` is woken when it comes to be, even if that takes a change of settings.
     #[inline]

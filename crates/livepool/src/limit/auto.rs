@@ -84,7 +84,8 @@ impl Sizing {
     /// Returns whether an idle limit can now do without readings.
     fn step(&mut self, ledger: &Ledger, settings: &Settings, now: Nanos) -> bool {
         let counts = ledger.counts;
-        self.weigh(&counts);
+        let usual = self.weigh(&counts);
+        let spare = ledger.limit.saturating_sub(ledger.in_use) as f64;
         let unit = self.unit;
         let units = |weight: usize| (weight as f64 / unit).ceil() as usize;
         let bounds = Bounds {
@@ -105,7 +106,7 @@ impl Sizing {
             busy_time: so_far + (busy - before) / unit,
             // Unlike threads, permits need no starting.
             threads: (self.previous.as_ref()).map_or(bounds.max, |it| it.controller.limit()),
-            has_idle_thread: !ledger.is_full(),
+            has_idle_thread: ledger.queued() == 0 && (spare >= usual.floor() || ledger.in_use == 0),
             waiting: ledger.queued(),
             ..Reading::default()
         };
@@ -132,20 +133,23 @@ impl Sizing {
         is_at_rest
     }
 
-    /// Updates the unit from the requests that have come since the last reading.
-    fn weigh(&mut self, counts: &Counts) {
+    /// Updates the unit from the requests that have come since the last reading, and returns their
+    /// usual weight.
+    fn weigh(&mut self, counts: &Counts) -> f64 {
         let before = self
             .previous
             .as_ref()
             .map(|it| it.counts)
             .unwrap_or_default();
-        let requests = self.latest.0 + (counts.submitted - before.submitted) as f64;
-        let weight = self.latest.1 + (counts.submitted_weight - before.submitted_weight) as f64;
+        let admitted = |it: &Counts| it.submitted - it.refused;
+        let requests = self.latest.0 + (admitted(counts) - admitted(&before)) as f64;
+        let weight = self.latest.1 + (counts.admitted_weight - before.admitted_weight) as f64;
         let kept = (WEIGHTS_KEPT / requests).min(1.0);
         self.latest = (requests * kept, weight * kept);
         let usual = (weight / requests).max(1.0);
         if usual > self.unit * UNIT_TOLERANCE || usual < self.unit / UNIT_TOLERANCE {
             self.unit = usual;
         }
+        usual
     }
 }

@@ -128,7 +128,8 @@ impl Effects {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Counts {
     pub(super) submitted: u64,
-    pub(super) submitted_weight: u128,
+    /// The weight of the requests that were not refused, each counted as at most the maximum size.
+    pub(super) admitted_weight: u128,
     pub(super) completed: u64,
     pub(super) failed: u64,
     pub(super) panicked: u64,
@@ -146,6 +147,7 @@ pub(super) struct Ledger {
     pub(super) in_use: usize,
     /// How many those are.
     pub(super) permits: usize,
+    max_size: usize,
     queue_capacity: usize,
     pub(super) queue_timeout: Option<Nanos>,
     pub(super) run_timeout: Option<Nanos>,
@@ -172,6 +174,7 @@ impl Ledger {
             limit: 0,
             in_use: 0,
             permits: 0,
+            max_size: 0,
             queue_capacity: 0,
             queue_timeout: None,
             run_timeout: None,
@@ -189,7 +192,7 @@ impl Ledger {
     }
 
     pub(super) fn configure(&mut self, settings: &Settings, limit: usize) {
-        self.limit = limit;
+        (self.limit, self.max_size) = (limit, settings.max_size);
         self.queue_capacity = settings.queue_capacity.limit();
         self.queue_timeout = settings.queue_timeout.map(nanos);
         self.run_timeout = settings.run_timeout.map(nanos);
@@ -236,7 +239,6 @@ impl Ledger {
         now: Stamp,
     ) -> Result<(usize, Stage), Reason> {
         self.counts.submitted += 1;
-        self.counts.submitted_weight += terms.weight as u128;
         let number = self.counts.submitted;
         let stage = if self.state != State::Running {
             return self.refuse(Reason::ShutDown);
@@ -251,6 +253,7 @@ impl Ledger {
         } else {
             return self.refuse(Reason::Saturated);
         };
+        self.counts.admitted_weight += terms.weight.min(self.max_size) as u128;
         let slot = self.requests.insert_with(|| Request {
             terms: Terms {
                 extras: terms.extras.take(),

@@ -29,6 +29,7 @@ mod ledger;
 mod shared;
 mod task;
 mod timeouts;
+mod wake;
 
 use std::fmt;
 use std::panic::Location;

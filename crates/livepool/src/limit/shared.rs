@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::auto::Sizing;
 use super::ledger::{Effects, Ledger, Outcome, Stage, Terms};
+use super::wake::wake;
 use crate::events;
 use crate::member::{LONGEST_TASKS, Member, Observation, State};
 use crate::settings::{Growth, Settings};
@@ -140,7 +141,7 @@ impl Shared {
         if !effects.is_empty() {
             self.carry_out(effects);
         }
-        drop(waker);
+        contain(|| drop(waker));
     }
 
     /// The outcome is kept here and not in the permit, which then fits in two registers.
@@ -174,11 +175,10 @@ impl Shared {
         self.guarded.lock().ledger.holders(most, now())
     }
 
-    /// Runs the user code that a step has called for. A waker that panics costs no other its turn.
+    /// Runs the user code that a step has called for.
     #[inline(never)]
     pub(super) fn carry_out(&self, effects: Effects) {
         NoUserCode::assert_not_now();
-        let wake = |waker: Waker| _ = contain(|| waker.wake());
         effects.first_waker.into_iter().for_each(wake);
         if let Some(more) = effects.more {
             more.wakers.into_iter().for_each(wake);

@@ -45,7 +45,8 @@ impl LimitTask {
     /// How much of the limit the permit takes. Default: 1.
     ///
     /// Requests behind a heavy one wait for it, even if they would fit. One that is heavier than
-    /// the limit waits until nothing is in use, and runs alone.
+    /// the limit waits until nothing is in use, and runs alone. A weight of 0 takes nothing, so the
+    /// limit does not bound how many such requests run.
     pub fn weight(mut self, weight: usize) -> Self {
         self.terms.weight = weight;
         self

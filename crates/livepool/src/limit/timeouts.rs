@@ -74,7 +74,8 @@ impl Shared {
     }
 
     fn book_at(&self, timing: &mut Timing, time: Nanos) {
-        if timing.appointment.is_none_or(|booked| time < booked) {
+        // The timer's thread may have been refused, and each request asks for it again.
+        if timing.appointment.is_none_or(|booked| time < booked) || !self.timer.is_running() {
             timing.appointment = Some(time);
             self.timer.request(Weak::clone(&self.this) as _, time);
         }

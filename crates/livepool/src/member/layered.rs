@@ -13,7 +13,7 @@ use super::Member;
 use super::turn::Updaters;
 use crate::events;
 use crate::settings::{Change, InvalidSettings, Layers, Setting, Settings};
-use crate::sync::{Mutex, MutexGuard};
+use crate::sync::{Mutex, MutexGuard, now};
 
 /// Hears of each change that is made without the registry, in order. It is never user code.
 pub(crate) type Listener = Box<dyn Fn(&Change, Cause) + Send + Sync>;
@@ -206,11 +206,19 @@ pub(crate) struct Committed {
 
 impl Committed {
     pub(crate) fn finish(self) -> Change {
-        if !self.change.is_empty() {
-            events::changed(self.member.name(), &self.change);
-            self.member.follow_up();
-        }
+        Self::finish_all(std::slice::from_ref(&self));
         self.change
+    }
+
+    /// Every follow-up starts before any is waited for, so that a slow one holds up no other.
+    pub(crate) fn finish_all(commits: &[Self]) {
+        let changed = commits.iter().filter(|it| !it.change.is_empty());
+        for it in changed.clone() {
+            events::changed(it.member.name(), &it.change);
+            Arc::clone(&it.member).follow_up();
+        }
+        let began = now();
+        changed.for_each(|it| it.member.await_follow_up(began));
     }
 }
 

@@ -43,6 +43,9 @@ pub(crate) trait Member: Send + Sync {
     /// Does what a change of settings calls for and may run user code, such as starting workers.
     fn follow_up(self: Arc<Self>);
 
+    /// Waits a moment, counted from `began`, for a follow-up that goes on in another thread.
+    fn await_follow_up(&self, _began: Nanos) {}
+
     fn observe(&self) -> Observation;
 
     /// What is wrong with the member itself, a sentence each.

@@ -7,6 +7,7 @@ use super::{Entry, Registry};
 use crate::external::{External, Watcher};
 use crate::member::{Layered, Member};
 use crate::settings::{InvalidSettings, Kind, Layer};
+use crate::sync::now;
 
 /// Ends the watching when the registry lets go of the pool.
 struct Attached(Arc<Watcher>);
@@ -35,12 +36,19 @@ impl Registry {
         let mut contents = self.shared.contents.lock();
         let mut layers = contents.layers_of_newcomer(name, Kind::External, &Layer::default())?;
         watcher.describe(&mut layers);
-        watcher.apply(layers.resolve()?);
+        let blame = |invalid| (contents.document.blame(name, &invalid)).at(&self.shared.location);
+        watcher.apply(
+            layers
+                .resolve()
+                .map_err(blame)
+                .map_err(RegisterError::Document)?,
+        );
         let layered = Layered::new(Arc::clone(&watcher) as _, layers, Some(self.listener(name)));
         watcher.belong_to(&layered);
         let _replaced = self.insert(&mut contents, Entry::new(Kind::External, layered, attached));
         drop(contents);
-        watcher.follow_up();
+        Arc::clone(&watcher).follow_up();
+        watcher.await_follow_up(now());
         Ok(())
     }
 }

@@ -6,7 +6,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{Contents, Entry, Interest, Registry};
-use crate::config::{MAX_POOLS, Quoted};
+use crate::config::{ConfigError, MAX_POOLS, Quoted};
 use crate::member::{Layered, Listener, State};
 use crate::settings::{InvalidSettings, Kind, Layer, Layers, Settings};
 
@@ -149,6 +149,8 @@ pub enum RegisterError {
     TooManyPools,
     /// The pool's settings are invalid, alone or with the document's.
     Invalid(InvalidSettings),
+    /// The document gives an external pool a size that it cannot have.
+    Document(ConfigError),
 }
 
 impl From<InvalidSettings> for RegisterError {
@@ -180,6 +182,7 @@ impl fmt::Display for RegisterError {
             ),
             Self::TooManyPools => write!(f, "the registry is at its limit of {MAX_POOLS} pools"),
             Self::Invalid(invalid) => invalid.fmt(f),
+            Self::Document(error) => error.fmt(f),
         }
     }
 }

@@ -24,9 +24,7 @@ impl Registry {
         (self.shared.monitor).note_load(applied.as_ref().map(|_| &contents.document));
         drop(contents);
         let (commits, _replaced) = applied?;
-        for committed in commits {
-            committed.finish();
-        }
+        Committed::finish_all(&commits);
         warnings.iter().for_each(|it| events::document_warning(it));
         Ok(())
     }

@@ -24,6 +24,8 @@ pub struct Leftovers {
     pub queued: Vec<Task>,
     /// The tasks that were running. They have been asked to stop, and may not have yet.
     pub running: Vec<RunningTask>,
+    /// How many spawned futures were pending. They have been cancelled.
+    pub futures: usize,
 }
 
 impl fmt::Display for Leftovers {
@@ -41,6 +43,9 @@ impl fmt::Display for Leftovers {
                 .map(|name| format!("{} from ", Quoted(name)));
             let name = name.unwrap_or_default();
             write!(f, " ({name}{} for {:.1?})", task.location, task.running_for)?;
+        }
+        if self.futures > 0 {
+            write!(f, ", {} pending as futures", self.futures)?;
         }
         Ok(())
     }
@@ -136,6 +141,7 @@ fn drain(
             .into_iter()
             .filter_map(|it| it.task)
             .collect(),
+        futures: pool.observe().stats.futures,
         queued: Arc::clone(pool).close(State::Stop),
     };
     let leftovers = unfinished.map(stop).collect();

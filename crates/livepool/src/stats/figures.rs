@@ -112,6 +112,9 @@ stats! {
     queued: usize => Queue, Gauge("livepool_queued_tasks"), "Tasks in the queue.";
     /// Submitters that are waiting for room in the queue, blocked or awaiting.
     waiting: usize => Tasks, Gauge("livepool_waiting_submitters"), "Submitters that wait for room in the queue.";
+    /// [Spawned](crate::Pool::spawn) futures that have had to wait for something, and have not ended.
+    /// The queue's capacity does not bound them.
+    futures: usize => Threads, Gauge("livepool_pending_futures"), "Spawned futures that have been pending, and have not ended.";
     /// Attempts to submit a task, whatever came of them, and ticks of periodic jobs.
     submitted: u64 => Tasks, Counter("livepool_submitted_tasks_total"), "Attempts to submit a task.";
     /// Tasks that ended on a worker, or permits that were given back. It includes those that failed

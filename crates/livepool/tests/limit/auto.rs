@@ -35,3 +35,16 @@ fn an_automatic_limit_comes_down_when_calm_and_goes_back_for_a_burst() {
         );
     }
 }
+
+#[test]
+fn a_rejected_weight_does_not_size_the_limit() {
+    let limit = sized(64, 0)
+        .min_size(4)
+        .growth(Growth::Auto)
+        .build()
+        .unwrap();
+    let held = limit.try_acquire();
+    assert!(limit.task().weight(usize::MAX).try_acquire().is_none());
+    drop(held);
+    becomes(4, || limit.stats().limit);
+}

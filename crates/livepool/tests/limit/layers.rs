@@ -214,3 +214,29 @@ fn a_grpc_status_in_the_trailers_can_be_a_failure() {
     });
     assert_eq!(failed, [0, 0, 1]);
 }
+
+#[test]
+fn a_panic_in_a_service_or_a_body_is_counted_even_if_it_is_caught_outside() {
+    use futures_lite::FutureExt;
+    use http_body_util::BodyExt;
+    use std::panic::AssertUnwindSafe;
+
+    async fn panics() -> &'static str {
+        crate::support::panic_quietly()
+    }
+
+    let limit = sized(1, 0).build().unwrap();
+    let chunks = || stream::once_future(async { Ok::<_, Infallible>(panics().await) });
+    let app = Router::new()
+        .route("/head", get(panics))
+        .route("/body", get(move || ready(Body::from_stream(chunks()))))
+        .layer(limit.layer());
+    for path in ["/head", "/body"] {
+        let mut head = Box::pin(fetch(&app, path));
+        if let Ok(mut response) = at_once(AssertUnwindSafe(&mut head).catch_unwind()) {
+            let frame = AssertUnwindSafe(response.body_mut().frame());
+            assert!(at_once(frame.catch_unwind()).is_err());
+        }
+    }
+    assert_eq!(at_rest(&limit).panicked, 2);
+}

@@ -1,5 +1,7 @@
 //! Who gets a permit, and when.
 
+use std::pin::Pin;
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Waker};
 
 use livepool::{Capacity, Growth, Kind, Limit, Pool, Reason, Rejection, State, TaskError};
@@ -263,4 +265,20 @@ fn a_burst_that_is_withdrawn_in_any_order_leaves_the_rest_in_theirs() {
         .into_iter()
         .for_each(|(_, it)| drop(at_once(it).unwrap()));
     assert_eq!(at_rest(&limit).completed, 51);
+}
+
+#[test]
+fn wakers_that_drop_their_requests_do_not_overflow_the_stack() {
+    const REQUESTS: usize = 20_000;
+    let limit = sized(1, REQUESTS).build().unwrap();
+    let held = limit.try_acquire();
+    for _ in 0..REQUESTS {
+        let (mut request, task) = (limit.acquire(), Arc::new(Mutex::new(None)));
+        let dropped = Arc::clone(&task);
+        let waker = waker(move || drop(dropped.lock().unwrap().take()));
+        assert!((Pin::new(&mut request).poll(&mut Context::from_waker(&waker))).is_pending());
+        *task.lock().unwrap() = Some(request);
+    }
+    drop(held);
+    assert_eq!(at_rest(&limit).cancelled, REQUESTS as u64);
 }

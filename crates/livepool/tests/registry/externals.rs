@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use livepool::{External, Limit, Registry, Usage};
 
 use crate::File;
-use crate::support::{Counter, Gate, Log, OnDrop, PATIENCE, becomes, eventually, panic_quietly};
+use crate::support::{
+    Counter, Gate, Log, OnDrop, PATIENCE, becomes, eventually, here, panic_quietly,
+};
 
 /// The use and the size in the member's latest sample.
 fn sampled(registry: &Registry, name: &str) -> Option<(Option<usize>, Option<usize>)> {
@@ -54,12 +56,65 @@ fn a_document_resizes_a_pool_and_then_gives_it_its_own_size_back() {
     assert_eq!(registry.history()[0].change.to_string(), "max_size 20 -> 4");
 }
 
+/// A pool whose size is `size`, and whose every reading first does `before`.
+fn resizable(size: &Arc<AtomicUsize>, before: impl Fn() + Send + 'static) -> External {
+    let (read, written) = (Arc::clone(size), Arc::clone(size));
+    let usage = move || {
+        before();
+        Usage::new(read.load(SeqCst), 0)
+    };
+    External::new(usage).on_resize(move |max| written.store(max, SeqCst))
+}
+
+#[test]
+fn a_pool_that_has_its_own_size_back_is_followed_again() {
+    let (file, size) = (
+        File::new("[external.db]\nmax_size = 16"),
+        Arc::new(8.into()),
+    );
+    let registry = file.open();
+    registry.attach("db", resizable(&size, || ())).unwrap();
+    becomes(16, || size.load(SeqCst));
+    size.store(50, SeqCst);
+    warns(&registry, "its library reports the size 50, and not 16");
+
+    file.replace("[external.db]");
+    becomes(8, || size.load(SeqCst));
+    size.store(32, SeqCst);
+    becomes(Some(32), || {
+        registry.samples("db").pop().map(|it| it.max_size())
+    });
+    for (text, expected) in [("max_size = 8", 8), ("", 32)] {
+        file.replace(&format!("[external.db]\n{text}"));
+        becomes(expected, || size.load(SeqCst));
+    }
+    becomes(0, || registry.warnings().len());
+}
+
+#[test]
+fn a_pool_whose_own_size_was_never_known_says_that_it_keeps_the_last() {
+    let (file, size) = (
+        File::new("[external.db]\nmax_size = 16"),
+        Arc::new(8.into()),
+    );
+    let (registry, gate) = (file.open(), Gate::default());
+    let held = gate.clone();
+    registry
+        .attach("db", resizable(&size, move || held.pass()))
+        .unwrap();
+    becomes(16, || size.load(SeqCst));
+    gate.open();
+    file.replace("[external.db]");
+    warns(&registry, "it keeps the size 16: its own was never known");
+}
+
 #[test]
 fn a_size_that_cannot_change_is_refused_with_the_reason() {
     let file = File::new("[external.a]\nmax_size = 4");
     let (registry, fixed) = (file.open(), || External::new(|| Usage::new(2, 0)));
     let refusal = registry.attach("a", fixed()).unwrap_err().to_string();
-    assert!(refusal.starts_with("max_size cannot change: this external pool has no on_resize"));
+    let reason = ":2: external.a.max_size: cannot change: this external pool has no on_resize";
+    assert!(refusal.contains(reason), "{refusal}");
     registry.attach("b", fixed()).unwrap();
     let error = file
         .publish_invalid(&registry, "[external.b]\nmax_size = 4")
@@ -130,7 +185,7 @@ fn a_resize_that_hangs_holds_up_no_document_and_ends_at_the_latest_size() {
     warns(&registry, "on_resize has not returned");
     gate.open();
     warns(&registry, "its size may not be 3: on_resize panicked");
-    assert_eq!(given.events(), [1, 3]);
+    eventually(|| given.events().starts_with(&[1, 3, 3]));
 }
 
 #[test]
@@ -147,9 +202,17 @@ fn the_callbacks_are_dropped_when_the_watching_ends() {
             let _held = &pool;
             Usage::new(1, 1)
         };
-        registry.attach("db", External::new(usage)).unwrap();
+        let (count, caller) = (drops.task(), here());
+        let pool = OnDrop(move || {
+            assert_ne!(here(), caller);
+            count();
+        });
+        let external = External::new(usage).on_resize(move |_| {
+            let _held = &pool;
+        });
+        registry.attach("db", external).unwrap();
         let _kept = end(registry);
-        becomes(1, || drops.get());
+        becomes(2, || drops.get());
     }
 }
 

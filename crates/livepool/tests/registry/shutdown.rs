@@ -84,3 +84,16 @@ fn a_shutdown_from_a_worker_gives_its_own_pool_time() {
         delayed.join().unwrap();
     });
 }
+
+#[test]
+fn futures_that_are_pending_at_the_deadline_are_reported() {
+    let registry = Registry::new();
+    let pool = registry.pool(sized(1, 1, 4)).unwrap();
+    let (_sender, never) = tokio::sync::oneshot::channel::<()>();
+    pool.spawn(never).unwrap();
+    eventually(|| (pool.stats().futures, pool.stats().active) == (1, 0));
+    assert_eq!(
+        registry.shutdown(BRIEF)[0].to_string(),
+        "pool \"test\": 0 queued, 0 running, 1 pending as futures"
+    );
+}

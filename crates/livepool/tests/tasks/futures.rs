@@ -608,3 +608,86 @@ fn a_hook_or_wrapper_that_fails_a_later_poll_ends_the_future() {
         assert_eq!(finish(&pool).panicked, 1);
     }
 }
+
+#[test]
+fn a_woken_future_gets_a_worker_when_the_idle_one_is_promised_to_a_task() {
+    for _ in 0..20 {
+        let pool = sized(1, 8, 4).growth(Growth::Eager).build().unwrap();
+        let gate = Gate::default();
+        let opener = gate.clone();
+        let (door, _future) = idle(&pool, move || opener.open());
+        assert_eq!(pool.stats().futures, 1);
+        let task = pool.submit(gate.task()).unwrap();
+        door.open();
+        outcome(task).unwrap();
+        assert_eq!(finish(&pool).futures, 0);
+    }
+}
+
+#[test]
+fn a_cancelled_future_keeps_its_key_until_it_has_been_dropped() {
+    let (pool, door, log) = (sized(2, 2, 4).build().unwrap(), Door::default(), Log::new());
+    let (passed, inner, dropped) = (door.pass(), pool.clone(), log.task("dropped"));
+    let future = pool.task().key(1).spawn(async move {
+        let _guard = OnDrop(move || {
+            // A task that had been let go would be ahead of this one in the queue.
+            outcome(inner.submit(|| ()).unwrap()).unwrap();
+            becomes(0, || inner.stats().active);
+            dropped();
+        });
+        passed.await;
+    });
+    door.await_arrival();
+    let next = pool.task().key(1).submit(log.task("next")).unwrap();
+    becomes(0, || pool.stats().active);
+    assert!(future.unwrap().cancel());
+    outcome(next).unwrap();
+    assert_eq!(log.events(), ["dropped", "next"]);
+}
+
+#[test]
+fn a_join_of_a_plain_task_polls_no_future() {
+    let (pool, log) = (sized(1, 1, 4).build().unwrap(), Log::new());
+    let (door, future) = idle(&pool, log.task("future"));
+    let (inner, joined) = (pool.clone(), log.task("joined"));
+    let joiner = move || {
+        door.open();
+        let delayed = inner.task().after(BRIEF).submit(|| ());
+        delayed.unwrap().join().unwrap();
+        joined();
+    };
+    pool.execute(joiner).unwrap();
+    outcome(future).unwrap();
+    assert_eq!(log.events(), ["joined", "future"]);
+}
+
+#[test]
+fn more_joining_futures_than_a_stack_holds_all_end() {
+    let pool = sized(1, 1, 4).stack_size(512 << 10).build().unwrap();
+    let pair = |_| {
+        let (child_door, child) = idle(&pool, || ());
+        (idle(&pool, || child.join()), child_door)
+    };
+    let pairs = Vec::from_iter((0..200).map(pair));
+    pairs.iter().for_each(|((door, _), _)| door.open());
+    pairs.iter().for_each(|(_, door)| door.open());
+    for ((_, parent), _) in pairs {
+        outcome(parent).unwrap().unwrap();
+    }
+
+    // In a chain, each needs the next on top of it, so one has to give up.
+    let (mut doors, mut last) = (Vec::new(), pool.submit(|| 0).unwrap());
+    for _ in 0..600 {
+        let (door, next) = idle(&pool, move || match last.join() {
+            Err(TaskError::WouldDeadlock) => 0,
+            joined => joined.unwrap() + 1,
+        });
+        last = next;
+        doors.push(door);
+    }
+    let gate = occupy(&pool, 1);
+    doors.iter().rev().for_each(Door::open);
+    gate.open();
+    assert!(outcome(last).unwrap() < 600);
+    assert_eq!(finish(&pool).panicked, 0);
+}

@@ -106,6 +106,7 @@ export function totals(pool) {
     tile("Expired", count(stats.expired)),
     tile("Run timeouts", count(stats.run_timeouts)),
     tile("Panicked", count(stats.panicked)),
+    Boolean(stats.futures) && tile("Pending futures", count(stats.futures)),
   ];
 }
 
