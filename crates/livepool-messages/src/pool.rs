@@ -51,6 +51,24 @@ pub fn in_bytes(key: &str, value: &str) -> Option<String> {
     Some(format!("{}{unit}", size >> bits))
 }
 
+/// Shows an amount in a few characters, such as `2.5G`, or `61.4MiB` if it is in bytes.
+pub fn scaled(mut amount: f64, is_bytes: bool) -> String {
+    let (step, units) = match is_bytes {
+        false => (1000.0, ["", "k", "M", "G", "T", "P", "E"]),
+        true => (1024.0, ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"]),
+    };
+    let mut power = 0;
+    while amount >= step && power + 1 < units.len() {
+        (amount, power) = (amount / step, power + 1);
+    }
+    format!("{}{}", (amount * 10.0).round() / 10.0, units[power])
+}
+
+/// Whether a pool of that `max_size`, and its weights, seem to be in bytes.
+pub fn is_in_bytes(max_size: impl ToString) -> bool {
+    in_bytes("max_size", &max_size.to_string()).is_some()
+}
+
 /// Each setting by its key. A process of another release may have more keys, or fewer.
 pub type Settings = BTreeMap<String, SettingValue>;
 

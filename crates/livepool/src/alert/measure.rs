@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use livepool_messages::pool::in_bytes;
+
 use super::incident::Window;
 use super::message::{brief, plural};
 use crate::config::alerts::{AlertRule, EffectiveOptions};
@@ -219,7 +221,9 @@ impl Measurement {
         };
         let happened = match rule {
             AlertRule::Busy => {
-                let size = plural(pool.reachable_size() as u64, settings.kind().unit());
+                let size = pool.reachable_size() as u64;
+                let size = in_bytes("max_size", &size.to_string())
+                    .unwrap_or_else(|| plural(size, settings.kind().unit()));
                 return format!("Use of its {size} is {value:.0}%, {above}.");
             }
             AlertRule::QueueFull => {

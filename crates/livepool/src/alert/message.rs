@@ -87,7 +87,10 @@ impl PoolSummary {
     pub(super) fn of(pool: &PoolView) -> Self {
         let (stats, settings) = (&pool.now.stats, &pool.now.settings);
         let said = settings.fields().into_iter().filter(|it| !it.is_unused());
-        let said = Vec::from_iter(said.map(|it| format!("{} {}", it.key(), it.text())));
+        let said = Vec::from_iter(said.map(|it| {
+            let (key, text) = (it.key(), it.text());
+            format!("{key} {}", pool::in_bytes(key, &text).unwrap_or(text))
+        }));
         let latest = pool.tracked.samples(1).pop();
         let latest = latest.filter(|it| it.detail >= Detail::Tasks);
         let known = |level, count: usize| pool.now.detail.shows(level, count as u64);
@@ -111,8 +114,13 @@ impl PoolSummary {
     /// Says what the pool was doing, and leaves out what is not known.
     fn load(&self) -> String {
         let (stats, unit) = (self.stats, self.kind.unit());
+        let is_bytes = self.settings.get("max_size").is_some_and(pool::is_in_bytes);
         let mut parts = vec![match (stats.in_use, stats.threads, stats.limit) {
             (Some(active), Some(threads), _) => format!("{active} of {threads} threads active"),
+            (Some(in_use), _, Some(limit)) if is_bytes => {
+                let [in_use, limit] = [in_use, limit].map(|it| pool::scaled(it as f64, true));
+                format!("{in_use} of {limit} in use")
+            }
             (Some(in_use), _, Some(limit)) => format!("{in_use} of {limit} {unit}s in use"),
             _ => "its use is unknown".into(),
         }];

@@ -54,3 +54,22 @@ fn an_external_pool_whose_figures_become_unknown_has_not_recovered() {
     in_use.store(0, SeqCst);
     inbox.expect(Resolved, AlertRule::Busy);
 }
+
+#[test]
+fn a_limit_in_bytes_alerts_in_bytes() {
+    let limit = "[limits.memory]\nmax_size = '64MiB'\nalerts.busy.for = '0s'";
+    let (_file, registry) = open(&format!("{OFTEN}{limit}"));
+    let (inbox, memory) = (
+        Inbox::of(&registry, "test"),
+        registry.get_limit("memory").unwrap(),
+    );
+    let _permit = memory.task().weight(64_414_560).try_acquire();
+    assert_has(
+        &inbox.expect(Firing, AlertRule::Busy).to_string(),
+        &[
+            "Use of its 64MiB",
+            "61.4MiB of 64MiB in use",
+            "max_size 64MiB",
+        ],
+    );
+}
