@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use livepool_messages::pool::in_bytes;
 use toml_writer::{ToTomlKey, ToTomlValue};
 
 use super::Document;
@@ -60,8 +61,12 @@ fn table(heading: &str, section: &Section) -> String {
 
 fn value(written: &Written) -> String {
     let text = written.setting.text();
-    match (&written.template, written.setting.value()) {
-        (Some(template), _) => template.to_toml_value(),
+    let bytes = in_bytes(written.setting.key(), &text);
+    match (
+        written.template.as_ref().or(bytes.as_ref()),
+        written.setting.value(),
+    ) {
+        (Some(spelled), _) => spelled.to_toml_value(),
         (
             None,
             Value::Size(_) | Value::Flag(_) | Value::Capacity(Capacity::Bounded(..=0xffff_ffff)),

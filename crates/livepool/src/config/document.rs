@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
+use super::alerts::AlertRule;
 use super::budget::{Budget, allocation, buffer, map_entry};
 use super::error::Place;
 use super::placeholder::Resolver;
@@ -169,7 +170,18 @@ impl Document {
     ) -> Result<(), Problem> {
         let policy = alerts::read_pool(table, place, resolver, &self.alerts)?;
         let entry = self.entries.last_mut().expect("a pool was added");
-        let bytes = policy.bytes() + map_entry::<(String, alerts::AlertPolicy)>();
+        let mut bytes = policy.bytes() + map_entry::<(String, alerts::AlertPolicy)>();
+        let is_idle = |rule: &AlertRule| {
+            let applies = matches!(rule, AlertRule::Busy | AlertRule::Changed);
+            entry.settings.kind() == Kind::External && !applies && policy.options(*rule).is_some()
+        };
+        let idle = AlertRule::ALL.into_iter().filter(is_idle);
+        let idle = Vec::from_iter(idle.map(AlertRule::name)).join(", ");
+        if !idle.is_empty() {
+            let cause = format!("{idle} cannot fire: an external pool has only busy and changed");
+            bytes += size_of::<Problem>() + allocation(cause.len()) + allocation(place.path.len());
+            self.warnings.push(place.problem(cause));
+        }
         let (keys, budget) = (
             [entry.settings.kind().table(), &entry.name, "alerts"],
             resolver.budget(),

@@ -99,7 +99,7 @@ fn read_members(
 }
 
 pub(super) fn empty() -> Problem {
-    Problem::new("the document is empty; it needs \"pools\" or \"defaults\"")
+    Problem::new("the document is empty; it needs a table such as \"pools\" or \"limits\"")
 }
 
 fn section(table: &Table<'_>, kind: Kind) -> Result<Section, Problem> {
@@ -155,6 +155,10 @@ fn advice(field: &Field, is_root: bool, known: &[&str]) -> Option<&'static str> 
         None
     } else if is_root {
         Some("a pool belongs under pools")
+    } else if known.contains(&"min_size") {
+        Some("a limit's name with a dot is limits.\"a.b\" in TOML, and limits[a.b] in .properties")
+    } else if !known.contains(&"queue_capacity") {
+        Some("a name with a dot is external.\"a.b\" in TOML, and external[a.b] in .properties")
     } else {
         Some("a pool's name with a dot is pools.\"a.b\" in TOML, and pools[a.b] in .properties")
     }

@@ -26,7 +26,7 @@ pub(super) fn read(
     let roots = syntax.parse_for(&path, text, &environment.budget);
     // What a parser takes for the key of a broken line may be a piece of a secret.
     let roots = roots.map_err(|it| Problem { key: None, ..it })?;
-    let (heading, field) = match &find(&roots, &path)[..] {
+    let (heading, field) = match &find(&roots, &path)?[..] {
         [] => return Ok(None),
         [only] => only.clone(),
         [(_, first), (second, _), ..] => {
@@ -52,10 +52,16 @@ pub(crate) fn missing(section: &str) -> Problem {
 
 /// Returns the fields at the path, in any of a text's documents. As with livepool's own keys, the
 /// letter case may differ, but only if no key is spelled exactly.
-fn find<'a>(roots: &'a [Fields], path: &[&str]) -> Vec<(Place, &'a Field)> {
+fn find<'a>(roots: &'a [Fields], path: &[&str]) -> Result<Vec<(Place, &'a Field)>, Problem> {
     let mut tables = Vec::from_iter(roots.iter().map(|root| (Place::default(), root)));
     let mut found = Vec::new();
-    for key in path {
+    for (depth, key) in path.iter().enumerate() {
+        for (place, fields) in &tables {
+            if let Some(flat) = fields.iter().find(|it| is_flat(&it.key, &path[depth..])) {
+                let cause = "only .properties may have a key with dots; nest its parts";
+                return Err(place.child(&flat.key, flat.line).problem(cause));
+            }
+        }
         let named = |is_same: fn(&str, &str) -> bool| {
             Vec::from_iter(tables.iter().flat_map(|(place, fields)| {
                 let fields = fields.iter().filter(move |it| is_same(&it.key, key));
@@ -73,7 +79,14 @@ fn find<'a>(roots: &'a [Fields], path: &[&str]) -> Vec<(Place, &'a Field)> {
         };
         tables = found.iter().filter_map(table).collect();
     }
-    found
+    Ok(found)
+}
+
+/// Whether one key with dots spells out the whole path, as Spring's YAML may.
+fn is_flat(key: &str, path: &[&str]) -> bool {
+    let mut parts = key.split('.');
+    let is_next = |name: &&str| parts.next().is_some_and(|it| it.eq_ignore_ascii_case(name));
+    key.contains('.') && path.iter().all(is_next)
 }
 
 /// Takes the fields and their text from what is `left`, and stops as soon as either runs out.

@@ -171,7 +171,8 @@ impl Layers {
         let mut settings = self.stacked();
         // Where the two sizes conflict, the one from the lower layer yields. Two overrides
         // can conflict only when a temporary one has ended, and that cannot be refused.
-        let lowered = settings.floor_of(settings.floor().min(settings.max_size));
+        // Nothing yields to a maximum of zero, which must get the blame itself.
+        let lowered = settings.floor_of(settings.floor().min(settings.max_size.max(1)));
         let are_overrides = self.overrides.held(lowered.key()).next().is_some();
         match self.height(lowered.key()).cmp(&self.height("max_size")) {
             Ordering::Less => settings.set(lowered),

@@ -135,6 +135,34 @@ fn a_setting_of_another_kind_is_refused_with_its_place() {
 }
 
 #[test]
+fn a_size_of_zero_gets_the_blame_itself() {
+    let error = Document::parse("a.toml", "[limits.x]\nmax_size = 0").unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "a.toml:2: limits.x.max_size: must be at least 1"
+    );
+    let error = Limit::builder("x").max_size(0).build().unwrap_err();
+    assert_eq!(error.key(), "max_size");
+}
+
+#[test]
+fn a_size_in_bytes_is_converted_with_its_unit() {
+    let text = "[limits.a]\nmax_size = \"512MiB\"\n\n[external.b]\nmax_size = \"1MiB\"\n";
+    assert_eq!(Document::parse("a.toml", text).unwrap().to_toml(), text);
+}
+
+#[test]
+fn a_rule_that_an_external_pool_lacks_is_a_warning() {
+    let text = "[external.a.alerts]\nrules.rejected = {}\nstalled = {}\nbusy = {}\n[limits.b.alerts.rejected]";
+    assert_eq!(
+        Document::parse("a.toml", text).unwrap().warnings(),
+        [
+            "a.toml:1: external.a.alerts: stalled, rejected cannot fire: an external pool has only busy and changed"
+        ]
+    );
+}
+
+#[test]
 fn samples_hold_a_size_in_bytes() {
     let registry = Registry::new();
     let limit = registry

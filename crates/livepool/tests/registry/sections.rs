@@ -179,6 +179,14 @@ fn a_section_that_is_missing_or_odd_is_explained() {
             "a.yaml: the document has no section \"app.livepool\"",
         ),
         ("pools: {a: {}}\napp: hunter2".into(), "has no section"),
+        (
+            "app.livepool.limits.x.max_size: 3".into(),
+            ":1: \"app.livepool.limits.x.max_size\": only .properties",
+        ),
+        (
+            "app: {livepool.pools: {}, livepool: {pools: {}}}".into(),
+            ":1: app.\"livepool.pools\": only .properties",
+        ),
         (section("hunter2"), ":2: app.livepool: expected a table"),
         (section(""), ":2: app.livepool: the document is empty"),
         (section("{a: {max_size: 1}}"), "a pool belongs under pools"),

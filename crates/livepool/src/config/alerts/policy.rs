@@ -89,7 +89,7 @@ impl AlertPolicy {
         buffer(&self.rules)
     }
 
-    pub(super) fn options(&self, rule: AlertRule) -> Option<&RuleOptions> {
+    pub(in crate::config) fn options(&self, rule: AlertRule) -> Option<&RuleOptions> {
         let found = self.rules.iter().find(|(held, _)| *held == rule);
         found.map(|(_, options)| options)
     }
