@@ -35,7 +35,10 @@ fn for_pool(pool: &PoolView, changed: Option<SystemTime>) -> AdvisedPool {
     let mut samples = pool.tracked.samples(usize::MAX);
     samples.retain(|it| it.detail > Detail::Nothing);
     let stale = samples.partition_point(|it| Some(it.time() - it.interval()) < changed);
+    let is_unknown = pool.now.detail == Detail::Nothing;
+    let warnings = is_unknown.then(|| pool.tracked.probe.warnings());
     let evidence = Evidence {
+        why_unknown: warnings.and_then(|it| it.into_iter().next()),
         settings: &pool.now.settings,
         seconds: &Vec::from_iter(samples.iter().map(second)),
         since_change: samples.len() - stale,

@@ -9,7 +9,7 @@ use super::reply::{Refusal, Reply};
 use super::view;
 use crate::config::{edits, read_duration};
 use crate::registry::amend::{Edit, Order, Unamended};
-use crate::settings::Setting;
+use crate::settings::{Kind, Setting};
 
 const MAX_EXPIRY: Duration = Duration::from_secs(366 * 24 * 3600);
 
@@ -63,8 +63,13 @@ fn amend(call: &Call<'_>, edit: Edit) -> Result<Reply, Refusal> {
                 }
                 Unamended::NothingToUndo => Refusal::new(409, "the pool has no change to undo"),
             })?;
+    let mut description = view::description(&call.name, &amended.pool);
+    // Only the member knows how its callbacks are doing, and no dry run changes that.
+    if let (Kind::External, Ok(pool)) = (amended.pool.layers.kind, call.pool()) {
+        description.warnings = pool.probe.warnings();
+    }
     Ok(Reply::json(&Amended {
-        description: view::description(&call.name, &amended.pool),
+        description,
         dry_run: is_dry_run,
         changes: view::changed_settings(&amended.change),
     }))

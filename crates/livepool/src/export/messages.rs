@@ -71,7 +71,7 @@ pub(crate) fn health(pool: &PoolView, firing: &[&str]) -> pool::Health {
     use livepool_messages::pool::Level;
 
     use crate::member::State;
-    use crate::settings::Capacity;
+    use crate::settings::{Capacity, Kind};
     /// A pool that lost a task this few samples ago still shows as in trouble.
     const RECENT_SAMPLES: usize = 3;
     let (stats, recent) = (&pool.now.stats, pool.tracked.samples(RECENT_SAMPLES));
@@ -93,6 +93,8 @@ pub(crate) fn health(pool: &PoolView, firing: &[&str]) -> pool::Health {
         (Level::Stopped, Some(pool.now.state.to_string()))
     } else if pool.now.detail == Detail::Nothing {
         (Level::Warning, Some("figures unknown".into()))
+    } else if pool.tracked.kind == Kind::External && !pool.tracked.probe.warnings().is_empty() {
+        (Level::Warning, Some("callback in trouble".into()))
     } else if !firing.is_empty() {
         (
             Level::Warning,

@@ -35,6 +35,8 @@ impl Observation {
             // A task that runs inside another is timed twice, which could give more threads than
             // there were.
             Detail::Threads => mean.min(self.stats.peak_threads as f64),
+            // The total goes on from the last reading, which says nothing of the use now.
+            Detail::Nothing => 0.0,
             _ => mean,
         }
     }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use livepool_messages::pool::{is_in_bytes, scaled};
+
 use super::size_for;
 use crate::settings::{
     Capacity, Growth, Kind, MAX_THREADS, MAX_WEIGHT, Rejection, Setting, Settings,
@@ -43,6 +45,8 @@ pub(crate) struct Evidence<'a> {
     pub(crate) since_change: usize,
     pub(crate) longest: Option<&'a RunningTask>,
     pub(crate) cpus: usize,
+    /// The warning that says why an external pool has no figures now.
+    pub(crate) why_unknown: Option<String>,
 }
 
 pub(crate) struct Advice {
@@ -122,10 +126,13 @@ pub(crate) fn advise(evidence: &Evidence<'_>) -> Vec<Advice> {
     let all = Vec::from_iter(evidence.seconds);
     let current = &all[all.len() - evidence.since_change..];
     let latest = Means(&current[current.len().saturating_sub(LATEST_SECONDS)..]);
-    if evidence.settings.kind() == Kind::External {
+    if let Some(cause) = &evidence.why_unknown {
+        let text = format!("There is no advice, because {cause}.");
+        return vec![advice("too_little_evidence", text, Vec::new())];
+    } else if evidence.settings.kind() == Kind::External {
         return vec![external(latest)];
     }
-    let (mut found, unit) = (Vec::from_iter(evidence.stuck()), evidence.unit());
+    let mut found = Vec::from_iter(evidence.stuck());
     if current.len() < LEAST_SECONDS || Means(current).tasks() < LEAST_TASKS {
         let text = format!(
             "There is too little evidence: that takes {LEAST_SECONDS} s and {LEAST_TASKS} completed tasks \
@@ -153,15 +160,7 @@ pub(crate) fn advise(evidence: &Evidence<'_>) -> Vec<Advice> {
         found.extend(evidence.oversized(Means(current)));
     }
     if found.is_empty() {
-        let (busy, rate, max) = (
-            latest.busy(),
-            latest.throughput(),
-            evidence.settings.max_size,
-        );
-        let text = format!(
-            "Nothing to change: {rate:.0} tasks a second keep {busy:.1} of at most {max} {unit}s busy."
-        );
-        found.push(advice("fine", text, Vec::new()));
+        found.push(evidence.fine(latest));
     }
     found
 }
@@ -190,6 +189,29 @@ fn external(latest: Means<'_>) -> Advice {
 impl Evidence<'_> {
     fn unit(&self) -> &'static str {
         self.settings.kind().unit()
+    }
+
+    /// Says as in `4.6 of 7 permits` how much of a size is busy. `of` stands between the two.
+    fn share(&self, busy: f64, of: &str, size: f64) -> String {
+        match is_in_bytes(self.settings.max_size) {
+            true => format!("{} {of} {}", scaled(busy, true), scaled(size, true)),
+            false => format!("{busy:.1} {of} {size:.0} {}s", self.unit()),
+        }
+    }
+
+    fn fine(&self, latest: Means<'_>) -> Advice {
+        let (settings, busy, rate) = (self.settings, latest.busy(), latest.throughput());
+        let is_chosen = settings.kind() == Kind::Limit && settings.growth == Growth::Auto;
+        let (share, remark) = match latest.0.last().filter(|_| is_chosen) {
+            Some(last) => (
+                self.share(busy, "of", last.threads),
+                " It chooses that size itself.",
+            ),
+            None => (self.share(busy, "of at most", settings.max_size as f64), ""),
+        };
+        let text =
+            format!("Nothing to change: {rate:.0} tasks a second keep {share} busy.{remark}");
+        advice("fine", text, Vec::new())
     }
 
     fn stuck(&self) -> Option<Advice> {
@@ -223,15 +245,18 @@ impl Evidence<'_> {
                 Vec::new(),
             ));
         }
-        let check = match settings.kind() {
-            Kind::Threads => "check stop_requested()",
-            _ => "be under run or a layer, or check Permit::stop_requested()",
-        };
+        // Nothing says whether the holder has work that could be stopped, so no setting is offered.
+        if settings.kind() == Kind::Limit {
+            let next = " If the permit has leaked, mend that code: no setting takes one back. A run \
+                        timeout can stop only work that is under run or a layer, or checks \
+                        Permit::stop_requested().";
+            return Some(advice("stuck", said + next, Vec::new()));
+        }
         Some(
             match settings.stop_on_run_timeout && settings.run_timeout.is_some() {
                 true => advice(
                     "stuck",
-                    format!("{said} It has been asked to stop; have it {check}."),
+                    format!("{said} It has been asked to stop; have it check stop_requested()."),
                     Vec::new(),
                 ),
                 false => {
@@ -239,7 +264,7 @@ impl Evidence<'_> {
                         .run_timeout
                         .unwrap_or(Duration::from_secs(limit.as_secs()));
                     let text = format!(
-                        "{said} Have the run timeout ask such tasks to stop; they must {check}."
+                        "{said} Have the run timeout ask such tasks to stop; they must check stop_requested()."
                     );
                     advice(
                         "stuck",
@@ -385,7 +410,10 @@ impl Evidence<'_> {
             latest.of(|it| it.threads),
             latest.of(|it| it.rejected + it.expired),
         );
-        let (unit, is_limit) = (self.unit(), self.settings.kind() == Kind::Limit);
+        let (share, is_limit) = (
+            self.share(busy, "of", threads),
+            self.settings.kind() == Kind::Limit,
+        );
         let cause = if busy < 0.5 * threads && is_limit {
             "Permits are to spare, so look at heavy requests, and bursts that exceed queue_capacity."
         } else if busy < 0.5 * threads {
@@ -398,7 +426,7 @@ impl Evidence<'_> {
             "Look at what its threads are running."
         };
         let text = format!(
-            "It is saturated: {:.0} tasks wait, {lost:.0} a second are lost, and {busy:.1} of {threads:.0} {unit}s are busy. {cause}",
+            "It is saturated: {:.0} tasks wait, {lost:.0} a second are lost, and {share} are busy. {cause}",
             latest.backlog()
         );
         advice("saturated", text, Vec::new())

@@ -1,9 +1,9 @@
 //! Limits and external pools, through the routes that thread pools have.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
-use livepool::{External, Usage};
+use livepool::{External, Growth, Limit, Usage};
 use serde_json::{Value, json};
 
 use crate::support::{becomes, eventually, panic_quietly};
@@ -108,6 +108,7 @@ fn each_kind_has_only_its_own_series() {
     );
     assert_eq!(pools_with("livepool_max_threads"), "a=9");
     assert_eq!(pools_with("livepool_threads"), "a=0");
+    assert_eq!(pools_with("livepool_waiting_submitters"), "a=0 memory=0");
     assert_eq!(
         pools_with("livepool_task_wait_seconds_count"),
         "a=0 memory=0"
@@ -157,8 +158,45 @@ fn advice_is_in_the_kinds_own_words() {
         let advice = || service.get(&format!("advice?pool={name}"))["pools"][0]["advice"][0].take();
         eventually(|| advice()["text"].as_str().unwrap().contains(words));
     };
-    says("memory", "holds its permit");
+    says("memory", "holds its permit. If the permit has leaked");
+    let stuck = service.get("advice?pool=memory")["pools"][0]["advice"][0].take();
+    assert_eq!(stuck["settings"], json!({}));
     says("db", "8.0 of its 8 slots are in use, and 5 callers wait");
     says("fixed", "nothing to change");
-    says("broken", "too little evidence");
+    says("broken", "its callback panicked");
+}
+
+#[test]
+fn advice_holds_an_automatic_limit_against_the_size_that_it_chose() {
+    let service = Service::start();
+    let limit = Limit::builder("auto").max_size(200).growth(Growth::Auto);
+    let limit = service.registry.limit(limit).unwrap();
+    eventually(|| {
+        (0..20).for_each(|_| drop(limit.try_acquire()));
+        let size = limit.stats().limit;
+        let advice = service.get("advice?pool=auto").to_string();
+        size < 200 && advice.contains(&format!(" of {size} permits busy. It chooses"))
+    });
+}
+
+#[test]
+fn a_sample_with_unknown_figures_is_not_busy() {
+    let (service, is_broken) = (Service::start(), Arc::new(AtomicBool::new(false)));
+    let breaks = Arc::clone(&is_broken);
+    let db = External::new(move || match breaks.load(SeqCst) {
+        true => panic_quietly(),
+        false => Usage::new(7, 2),
+    });
+    service.registry.attach("db", db).unwrap();
+    let latest = || service.registry.samples("db").pop();
+    eventually(|| latest().is_some_and(|it| it.in_use() == Some(2)));
+    is_broken.store(true, SeqCst);
+    eventually(|| latest().is_some_and(|it| it.in_use().is_none()));
+    let unknown = latest().unwrap();
+    assert_eq!((unknown.utilisation(), unknown.busy_threads()), (0.0, 0.0));
+
+    is_broken.store(false, SeqCst);
+    let health = || service.get("pools/db")["health"].take();
+    eventually(|| health()["reason"] != "figures unknown");
+    assert_eq!(health()["level"], "ok");
 }
