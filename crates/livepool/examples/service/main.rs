@@ -6,7 +6,12 @@
 //! curl --data-binary @README.md localhost:3000/files
 //! ```
 //!
-//! The page is at <http://localhost:3000/admin/pools>, for the staff that `app.toml` lists.
+//! The page is at <http://localhost:3000/admin/pools>, for the staff that `app.toml` lists. Their
+//! sign-in also takes `Bearer name:password`, which is how the command gets in:
+//!
+//! ```sh
+//! livepool list --url localhost:3000/admin/pools --token guest:guest
+//! ```
 
 mod app;
 mod database;

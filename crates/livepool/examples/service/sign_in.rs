@@ -1,4 +1,6 @@
-//! The service's own sign-in, by HTTP Basic. It tells livepool who is asking.
+//! The service's own sign-in, which tells livepool who is asking.
+//!
+//! It takes HTTP Basic from a browser, and `Bearer name:password` from the `livepool` command.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -33,8 +35,11 @@ pub async fn check(State(staff): State<Staff>, mut request: Request, next: Next)
 
 fn actor(staff: &Staff, request: &Request) -> Option<Actor> {
     let header = request.headers().get(AUTHORIZATION)?.to_str().ok()?;
-    let credentials = BASE64_STANDARD.decode(header.strip_prefix("Basic ")?);
-    let credentials = String::from_utf8(credentials.ok()?).ok()?;
+    let credentials = match header.split_once(' ')? {
+        ("Basic", encoded) => String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()?,
+        ("Bearer", plain) => plain.to_owned(),
+        _ => return None,
+    };
     let (name, password) = credentials.split_once(':')?;
     // Comparing hashes takes a time that says nothing about the password.
     let is_right = |it: &&Account| Sha256::digest(&it.password) == Sha256::digest(password);

@@ -83,7 +83,10 @@ impl Service {
 /// Returns the status, the head and the body.
 fn request(server: SocketAddr, user: &str, line: &str, body: &str) -> (u16, String, String) {
     let (mut stream, length) = (TcpStream::connect(server).unwrap(), body.len());
-    let user = format!("Authorization: Basic {}", BASE64_STANDARD.encode(user));
+    let user = match user.starts_with("Bearer ") {
+        true => format!("Authorization: {user}"),
+        false => format!("Authorization: Basic {}", BASE64_STANDARD.encode(user)),
+    };
     let head = format!("{line} HTTP/1.0\r\nHost: test\r\n{user}\r\nContent-Length: {length}");
     (stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes())).unwrap();
     let mut reply = String::new();
@@ -156,7 +159,11 @@ fn each_member_changes_from_the_file_and_from_the_page() {
 
     let text = std::fs::read_to_string(&service.file).unwrap();
     let text = text.replace("max_size = ", "max_size = 1");
-    std::fs::write(&service.file, text + "[livepool.defaults]\ngrowth = 'eager'").unwrap();
+    std::fs::write(
+        &service.file,
+        text + "[livepool.defaults]\ngrowth = 'eager'",
+    )
+    .unwrap();
     becomes([1200, 116, 12, 14], sizes);
 
     for pool in ["inbound", "scanner", "hashing", "db"] {
@@ -170,7 +177,7 @@ fn each_member_changes_from_the_file_and_from_the_page() {
     assert_eq!(service.limit_of("tokio"), Some(workers));
     let (status, refusal) = service.api("PATCH", "pools/tokio", json!({"max_size": workers + 1}));
     assert_eq!(status, 422);
-    assert!(refusal.to_string().contains("resized"), "{refusal}");
+    assert!(refusal.to_string().contains("no on_resize"), "{refusal}");
 }
 
 #[test]
@@ -183,6 +190,9 @@ fn the_page_is_behind_the_services_sign_in() {
         ("guest:guest", page, 200),
         ("guest:guest", change, 403),
         (ONCALL, change, 200),
+        ("Bearer oncall:guest", change, 401),
+        ("Bearer guest:guest", change, 403),
+        ("Bearer oncall:change me", change, 200),
     ] {
         let (status, ..) = request(service.address, user, line, r#"{"max_size": 5}"#);
         assert_eq!(status, expected, "{user} {line}");
