@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 
 use livepool_messages::to_json;
+use serde_json::Value;
 
 use crate::Outcome;
 use crate::arguments::{Change, FleetChange};
 use crate::client::{Client, Failure, Reply, encode, pool_path};
 use crate::replies::Amended;
+use crate::show::fetch_refusals;
 use crate::text::{self, plain, printable};
 
 impl Change {
@@ -19,8 +21,15 @@ impl Change {
     ) -> Outcome {
         let version = self.if_version.map(|it| format!("&version={it}"));
         let query = format!("?dry_run={}{}", self.dry_run, version.unwrap_or_default());
-        self.call
-            .print(output, describe, |client| send(client, &query))
+        self.call.print(output, describe, |client| {
+            // Just after the change, an instance's error would still be about the version before.
+            let refusals = fetch_refusals(client)?.into_iter();
+            let mut reply = send(client, &query)?;
+            if let Some(Value::Array(warnings)) = reply.get_mut("warnings") {
+                warnings.extend(refusals.map(|it| format!("before this change, {it}").into()));
+            }
+            Ok(reply)
+        })
     }
 }
 
@@ -72,10 +81,11 @@ pub fn undo(client: &Client, pool: &str, query: &str) -> Result<Reply, Failure> 
 }
 
 fn describe(reply: &Amended) -> String {
-    let changes = match &reply.changes[..] {
-        [] => "no value changes".into(),
-        changes => text::changes(changes),
-    };
+    // That the console's document gains an entry for the pool is no change to a setting.
+    let mut changes = text::changes(reply.changes.iter().filter(|it| it.key != "declared"));
+    if changes.is_empty() {
+        changes = "no value changes".into();
+    }
     let remark = match reply.dry_run {
         true => format!(
             " (dry run at version {}; nothing was changed)",
@@ -83,8 +93,7 @@ fn describe(reply: &Amended) -> String {
         ),
         false => String::new(),
     };
-    let warnings = reply.warnings.iter();
-    let warnings = String::from_iter(warnings.map(|it| format!("warning: {}\n", printable(it))));
+    let warnings = text::warnings(&reply.warnings);
     let (name, reach) = (plain(reply.name.as_ref()), reach(reply));
     format!("{name}: {changes}{remark}\n{reach}{warnings}")
 }
@@ -99,12 +108,15 @@ fn reach(reply: &Amended) -> String {
             .as_ref()
             .map_or(String::new(), |it| it.names.join(", ")),
     );
-    match reply.state.as_deref() {
+    let reached = match reply.state.as_deref() {
         Some("released") => {
             format!("{version} goes to every instance, of which there are {all}.\n")
         }
         Some("staging") => format!("{version} goes first to {first}, of {all} instances.\n"),
         Some("proposed") => format!("{version} waits for a second person's approval.\n"),
-        _ => String::new(),
-    }
+        _ => return String::new(),
+    };
+    let missed = reply.report_only.filter(|it| *it > 0).map(text::instances);
+    let missed = missed.map(|it| format!("It cannot reach {it} with settings from elsewhere.\n"));
+    reached + &missed.unwrap_or_default()
 }

@@ -135,6 +135,10 @@ impl Call {
 }
 
 impl Client {
+    pub fn is_console(&self) -> bool {
+        self.app.is_some()
+    }
+
     pub fn get(&self, path: &str) -> Result<Reply, Failure> {
         self.send("GET", path, String::new())
     }
@@ -191,7 +195,20 @@ impl Client {
 
         let refusal = serde_json::from_slice::<ErrorReply>(&bytes).ok();
         let (message, key) = refusal.map(|it| (it.error.message, it.error.key)).unzip();
+        // A host's sign-in either answers by itself, or passes the request on without an actor.
+        let is_hosts = (message.as_deref()).is_none_or(|it| it.starts_with("nobody is signed in"));
         let message = match (status, message.as_deref()) {
+            (401 | 403, _) if is_hosts => {
+                let refused = match self.token {
+                    Some(_) => "the token",
+                    None => "a request without a token",
+                };
+                format!(
+                    "the sign-in at {url} refused {refused} (HTTP {status}); set {}, or give --token, \
+                     to what it takes as a bearer token",
+                    token_variable(is_console)
+                )
+            }
             (401, Some(_)) if self.token.is_none() => {
                 let whose = if is_console { "a" } else { "the service's" };
                 format!(

@@ -50,9 +50,7 @@ fn run(command: Command, output: &mut String) -> Outcome {
         Command::Top { service } => top::run(service.client()?)?,
         Command::List { call } => call.print(output, show::list, show::fetch_list)?,
         Command::Threads { pool, call } => {
-            call.print(output, show::threads, |it| {
-                it.get(&client::pool_path(&pool, "/workers"))
-            })?;
+            call.print(output, show::threads, |it| show::fetch_threads(it, &pool))?;
         }
         Command::Advise { pool, call } => {
             let query = pool.map(|it| format!("?pool={}", client::encode(&it)));
@@ -83,9 +81,9 @@ fn run(command: Command, output: &mut String) -> Outcome {
             change.run(output, |it, query| change::undo(it, &pool, query))?
         }
         Command::Check { source, json } if json => {
-            let document = load(source);
+            let document = read(&source);
             *output = check::json(&document);
-            document?;
+            document.map_err(|it| with_hint(&it, &source))?;
         }
         Command::Check { source, .. } => *output = check::text(&load(source)?),
         Command::Convert { source } => {
@@ -108,10 +106,25 @@ fn run(command: Command, output: &mut String) -> Outcome {
     Ok(())
 }
 
-fn load(Source { location, section }: Source) -> Result<Document, ConfigError> {
+fn read(Source { location, section }: &Source) -> Result<Document, ConfigError> {
     match section {
-        Some(section) => Document::load_section(location, &section),
+        Some(section) => Document::load_section(location, section),
         None => Document::load(location),
+    }
+}
+
+fn load(source: Source) -> Result<Document, String> {
+    read(&source).map_err(|it| with_hint(&it, &source))
+}
+
+/// A key at the top that is like none of livepool's is probably a host's own.
+fn with_hint(error: &ConfigError, source: &Source) -> String {
+    let text = format!("{error:#}");
+    let is_at_top = (error.key()).is_some_and(|it| it.starts_with('"') || !it.contains('.'));
+    let is_foreign = is_at_top && text.contains("unknown key") && !text.contains("did you mean");
+    match is_foreign && source.section.is_none() {
+        true => text + "\nIf livepool's keys are one section of this file, name it with --section.",
+        false => text,
     }
 }
 

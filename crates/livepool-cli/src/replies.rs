@@ -5,8 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use livepool_messages::admin::{Sizing, Source, Trend};
-use livepool_messages::pool::{Health, Kind, Rates, SettingValue, Settings, in_bytes};
+use livepool_messages::admin::{Sizing, Source, Trend, Worker};
+use livepool_messages::pool::{Health, Kind, Rates, SettingValue, Settings, is_in_bytes};
 use serde::Deserialize;
 
 #[derive(Deserialize)]
@@ -21,11 +21,21 @@ pub struct Status {
     pub instances: Option<u64>,
 }
 
-/// The pools, with the `source` of the status added.
+/// The pools, with the `source` and the `warnings` of the status added.
 #[derive(Deserialize)]
 pub struct Listing {
     pub pools: Vec<Pool>,
     pub source: Option<Source>,
+    pub warnings: Vec<String>,
+}
+
+/// A pool's workers, with the `max_size` of a limit added.
+#[derive(Deserialize)]
+pub struct Holders {
+    #[serde(default)]
+    pub kind: Kind,
+    pub workers: Vec<Worker>,
+    pub max_size: Option<SettingValue>,
 }
 
 #[derive(Deserialize)]
@@ -43,6 +53,9 @@ pub struct Pool {
     pub sizing: Option<Sizing>,
     /// Only the console gives this.
     pub fleet: Option<Fleet>,
+    /// True if the console's instances do not all have `settings`.
+    #[serde(default)]
+    pub settings_differ: bool,
     /// Only a service gives these.
     #[serde(default)]
     pub warnings: Vec<String>,
@@ -79,6 +92,7 @@ impl Load {
 #[derive(Deserialize)]
 pub struct Fleet {
     pub instances: u64,
+    pub core_size: Option<u64>,
     pub max_size: Option<SettingValue>,
     pub queue_capacity: Option<SettingValue>,
 }
@@ -105,6 +119,7 @@ pub struct Amended {
     pub number: Option<u64>,
     pub instances: Option<Instances>,
     pub first: Option<Instances>,
+    pub report_only: Option<u64>,
 }
 
 #[derive(Deserialize)]
@@ -164,7 +179,6 @@ impl Pool {
 
     /// Whether its size and its weights seem to be in bytes.
     pub fn is_in_bytes(&self) -> bool {
-        let size = self.settings.get("max_size");
-        size.is_some_and(|it| in_bytes("max_size", &it.to_string()).is_some())
+        self.settings.get("max_size").is_some_and(is_in_bytes)
     }
 }

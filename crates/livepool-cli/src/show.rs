@@ -1,10 +1,13 @@
 //! What `list`, `threads`, `advise` and `history` print.
 
-use livepool_messages::admin::{AdvisedPools, Worker, Workers};
-use livepool_messages::pool::{Kind, SettingValue};
+use std::collections::BTreeMap;
+
+use livepool_messages::admin::{AdvisedPools, Worker};
+use livepool_messages::console::{Instances, Standing};
+use livepool_messages::pool::{Kind, SettingValue, is_in_bytes};
 
 use crate::client::{Client, Failure, Reply, encode, pool_path};
-use crate::replies::{Change, Changes, Listing, Pool};
+use crate::replies::{Change, Changes, Holders, Listing, Pool};
 use crate::table;
 use crate::text::{self, duration, plain, printable, rate};
 
@@ -35,9 +38,16 @@ pub fn pool_row(pool: &Pool) -> [String; 14] {
     let amount = |it| text::amount(it, pool.is_in_bytes());
     let size = |key: &str| {
         let size = pool.settings.get(key).map(SettingValue::count);
-        match (size, pool.fleet.as_ref().map(|it| it.instances)) {
+        match (size, pool.fleet.as_ref().filter(|it| it.instances > 1)) {
             (None, _) => "-".into(),
-            (Some(size), Some(instances @ 2..)) => format!("{} x{instances}", amount(size)),
+            (_, Some(fleet)) if pool.settings_differ => {
+                let total = match key {
+                    "core_size" => fleet.core_size,
+                    _ => fleet.max_size.as_ref().and_then(SettingValue::count),
+                };
+                format!("{} in all", amount(total))
+            }
+            (Some(size), Some(fleet)) => format!("{} x{}", amount(size), fleet.instances),
             (Some(size), _) => amount(size),
         }
     };
@@ -78,16 +88,19 @@ pub fn thread_row(worker: &Worker) -> [String; 4] {
 }
 
 /// On the console, the thread is the holder's instance.
-fn holder_row(worker: &Worker) -> [String; 5] {
+fn holder_row(worker: &Worker, is_bytes: bool) -> [String; 5] {
     let [instance, time, name, location] = thread_row(worker);
-    let weight = plain(worker.task.as_ref().map(|it| it.weight));
+    let weight = match worker.task.as_ref().map(|it| it.weight) {
+        weight if is_bytes => text::amount(weight, true),
+        weight => plain(weight),
+    };
     [instance, weight, time, name, location]
 }
 
 fn rows<T, const N: usize>(
     list: &[T],
     headings: [&str; N],
-    row: fn(&T) -> [String; N],
+    row: impl Fn(&T) -> [String; N],
     if_empty: &str,
 ) -> String {
     match list {
@@ -98,25 +111,40 @@ fn rows<T, const N: usize>(
 
 pub fn fetch_list(client: &Client) -> Result<Reply, Failure> {
     let mut reply = client.get("pools")?;
-    let source = client.get("status")?.remove("source");
-    reply.insert("source".into(), source.unwrap_or_default());
+    let mut status = client.get("status")?;
+    let warnings = match status.remove("warnings") {
+        Some(warnings) => warnings,
+        None => fetch_refusals(client)?.into(),
+    };
+    reply.insert("source".into(), status.remove("source").unwrap_or_default());
+    reply.insert("warnings".into(), warnings);
     Ok(reply)
 }
 
-pub fn list(reply: &Listing) -> String {
-    let error = reply
-        .source
-        .as_ref()
-        .and_then(|it| it.error.as_deref())
-        .map(printable);
-    let stale = error.map(|it| format!("the last good settings stay in force: {it}"));
-    // These say why an external pool's figures are unknown.
-    let externals = reply.pools.iter().filter(|it| it.kind == Kind::External);
-    let troubles = externals.flat_map(|pool| {
-        (pool.warnings.iter()).map(|it| printable(&format!("{}: {it}", pool.name)))
+/// Says how many of the console's instances have refused the version that they should run, and why.
+pub fn fetch_refusals(client: &Client) -> Result<Vec<String>, Failure> {
+    if !client.is_console() {
+        return Ok(Vec::new());
+    }
+    let mut refusals = BTreeMap::new();
+    for it in client.read::<Instances>("instances")?.instances {
+        if let (Standing::Lagging, Some(version), Some(error)) =
+            (it.standing, it.expected, it.error)
+        {
+            refusals.entry(version).or_insert((0, it.name, error)).0 += 1;
+        }
+    }
+    let sentences = refusals.into_iter().map(|(version, (count, name, error))| {
+        let instances = text::instances(count);
+        format!("{instances} refused version {version}; {name} says: {error}")
     });
-    let warnings = stale.into_iter().chain(troubles);
-    let warnings = String::from_iter(warnings.map(|it| format!("warning: {it}\n")));
+    Ok(sentences.collect())
+}
+
+pub fn list(reply: &Listing) -> String {
+    let error = reply.source.as_ref().and_then(|it| it.error.as_ref());
+    let stale = error.map(|it| format!("the last good settings stay in force: {it}"));
+    let warnings = text::warnings(stale.iter().chain(&reply.warnings));
     let gap = if warnings.is_empty() { "" } else { "\n" };
     let if_empty = "The service has no pools.";
     rows(&reply.pools, POOL_HEADINGS, pool_row, if_empty) + gap + &warnings
@@ -142,7 +170,18 @@ pub fn advice(reply: &AdvisedPools) -> String {
     lines
 }
 
-pub fn threads(reply: &Workers) -> String {
+pub fn fetch_threads(client: &Client, pool: &str) -> Result<Reply, Failure> {
+    let mut reply = client.get(&pool_path(pool, "/workers"))?;
+    // Only its size says whether a limit's weights are in bytes.
+    if client.parse::<Holders>(&reply)?.kind == Kind::Limit {
+        let settings = client.get(&pool_path(pool, ""))?.remove("settings");
+        let size = settings.unwrap_or_default()["max_size"].clone();
+        reply.insert("max_size".into(), size);
+    }
+    Ok(reply)
+}
+
+pub fn threads(reply: &Holders) -> String {
     let workers = &reply.workers;
     match reply.kind {
         Kind::Threads => rows(
@@ -161,7 +200,9 @@ pub fn threads(reply: &Workers) -> String {
                 name,
                 location,
             ];
-            rows(workers, headings, holder_row, "No permit is held now.")
+            let is_bytes = reply.max_size.as_ref().is_some_and(is_in_bytes);
+            let row = |it: &Worker| holder_row(it, is_bytes);
+            rows(workers, headings, row, "No permit is held now.")
         }
         Kind::External => format!("{NO_WORKERS_REPORTED}\n"),
     }

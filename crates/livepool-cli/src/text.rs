@@ -1,6 +1,6 @@
 //! The API's values, as a terminal shows them.
 
-use livepool_messages::pool::{Health, in_bytes};
+use livepool_messages::pool::{Health, in_bytes, scaled};
 use serde::Serialize;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -50,6 +50,15 @@ pub fn fitted(text: &str, width: usize) -> String {
     text.chars().take_while(fits).chain(['…']).collect()
 }
 
+pub fn instances(count: u64) -> String {
+    format!("{count} instance{}", if count == 1 { "" } else { "s" })
+}
+
+pub fn warnings<'a>(all: impl IntoIterator<Item = &'a String>) -> String {
+    let line = |it: &String| format!("warning: {}\n", printable(it));
+    all.into_iter().map(line).collect()
+}
+
 pub fn rate(rate: Option<f64>) -> String {
     match rate {
         None => "-".into(),
@@ -61,17 +70,11 @@ pub fn rate(rate: Option<f64>) -> String {
 
 /// Shows a number of threads, permits or bytes in a few cells, or `?` if it is unknown.
 pub fn amount(amount: Option<u64>, is_bytes: bool) -> String {
-    let (step, units) = match (amount, is_bytes) {
-        (None, _) => return "?".into(),
-        (Some(exact @ 0), _) | (Some(exact @ ..1_000_000), false) => return exact.to_string(),
-        (_, false) => (1000.0, ["", "k", "M", "G", "T", "P", "E"]),
-        (_, true) => (1024.0, ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"]),
-    };
-    let (mut amount, mut power) = (amount.unwrap_or_default() as f64, 0);
-    while amount >= step {
-        (amount, power) = (amount / step, power + 1);
+    match (amount, is_bytes) {
+        (None, _) => "?".into(),
+        (Some(exact @ 0), _) | (Some(exact @ ..1_000_000), false) => exact.to_string(),
+        (Some(amount), _) => scaled(amount as f64, is_bytes),
     }
-    format!("{}{}", (amount * 10.0).round() / 10.0, units[power])
 }
 
 /// Shows a setting's value exactly, as a document may spell it.
@@ -111,7 +114,7 @@ pub fn health(health: &Health) -> String {
 }
 
 /// Shows changes as in `max_size 4 -> 8, core_size 2 -> 4`.
-pub fn changes(changes: &[ChangedSetting]) -> String {
+pub fn changes<'a>(changes: impl IntoIterator<Item = &'a ChangedSetting>) -> String {
     let change = |it: &ChangedSetting| {
         let [old, new] = [&it.old, &it.new].map(|value| setting(&it.key, value));
         let lasting = match &it.expires {
@@ -121,5 +124,5 @@ pub fn changes(changes: &[ChangedSetting]) -> String {
         };
         format!("{} {old} -> {new}{lasting}", printable(&it.key))
     };
-    Vec::from_iter(changes.iter().map(change)).join(", ")
+    Vec::from_iter(changes.into_iter().map(change)).join(", ")
 }

@@ -219,6 +219,8 @@ fn each_command_that_reads_a_document_takes_a_section() {
     );
     let with = |command, section| run(file, &[], &[command, file.0, "--section", section]);
     assert_eq!(with("convert", "app.pools").1, "[pools.a]\nmax_size = 7\n");
+    assert!(run(file, &[], &["check", file.0]).2.contains("--section"));
+    assert!(!with("check", "app.bad").2.contains("--section"));
     assert!(with("check", "app.pools").1.contains("\na  "));
     assert!(with("test-alert", "app.pools").2.contains("has no channel"));
     for command in ["check", "convert", "test-alert"] {

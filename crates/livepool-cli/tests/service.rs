@@ -134,7 +134,7 @@ fn a_limit_is_listed_with_its_holders_and_changed() {
         cells(&holders, "WEIGHT")[1..],
         ["HELD FOR", "HOLDER", "REQUESTED AT"]
     );
-    let row = cells(&holders, "1572864");
+    let row = cells(&holders, "1.5MiB");
     assert!(
         row[2] == "pho\\nto" && row[3].starts_with(file!()),
         "{holders}"
@@ -180,12 +180,53 @@ fn what_an_external_pool_does_not_report_is_not_zero() {
     assert_eq!(figures("db"), "3 - - 10 ? - - - - - - external");
     assert_eq!(figures("broken"), "? - - ? ? - - - - - - external");
     assert!(
-        list.contains("\nwarning: broken: its figures are unknown"),
+        list.contains("\nwarning: external pool \"broken\": its figures are unknown"),
         "{list}"
     );
     assert!(run(&url, "", "threads db").1.contains("does not report"));
     let (status, output) = run(&url, TOKEN, "set db max_size=20");
     assert!(status == 1 && output.contains("no on_resize"), "{output}");
+}
+
+#[test]
+fn list_and_set_pass_on_the_warnings() {
+    let file = tempfile::NamedTempFile::with_suffix(".toml").unwrap();
+    std::fs::write(&file, "[limits.inbund]\n[external.cache]").unwrap();
+    let registry = Registry::open(file.path()).unwrap();
+    registry.limit(Limit::builder("inbound")).unwrap();
+    let db = External::new(|| Usage::new(10, 3));
+    let db = db.on_resize(|_| std::panic::resume_unwind(Box::new(())));
+    registry.attach("db", db).unwrap();
+    let admin = registry.serve_with_token("127.0.0.1:0", TOKEN).unwrap();
+    let url = admin.local_addr().to_string();
+
+    // A change waits only so long for its resize, and a later one reports the same trouble.
+    let mut replies = std::iter::repeat_with(|| run(&url, TOKEN, "set db max_size=20").1).take(100);
+    assert!(
+        replies.any(|it| it.ends_with("\nwarning: its size may not be 20: on_resize panicked\n"))
+    );
+    let (_, list) = run(&url, "", "list");
+    assert_eq!(cells(&list, "db")[1], "callback in trouble");
+    for warning in ["did you mean \"inbound\"?", "has not attached it"] {
+        assert!(list.contains(warning), "{list}");
+    }
+}
+
+#[test]
+fn a_hosts_sign_in_is_named_when_it_refuses() {
+    let no_actor = r#"{"error": {"message": "nobody is signed in: ...", "key": null}}"#;
+    for (token, body, words) in [
+        ("", "", "refused a request without a token (HTTP 401)"),
+        ("hunter2", "Who are you?", "refused the token (HTTP 401)"),
+        ("hunter2", no_actor, "refused the token (HTTP 401)"),
+    ] {
+        let url = serve("401 Unauthorized", move |_| body.into());
+        let (status, output) = run(&url, token, "list");
+        assert!(
+            status == 1 && output.contains("the sign-in at") && output.contains(words),
+            "{output}"
+        );
+    }
 }
 
 #[test]
@@ -244,26 +285,33 @@ fn a_refusal_exits_with_1_and_says_what_to_do() {
 
 /// Starts a server that gives the replies of the first release, after `edit` has been applied to each.
 fn released_service(edit: fn(String) -> String) -> String {
+    serve("200 OK", move |line| {
+        let name = match line.strip_prefix("GET ") {
+            Some(rest) => rest
+                .split([' ', '?'])
+                .next()
+                .unwrap()
+                .rsplit('/')
+                .next()
+                .unwrap(),
+            None => "amended",
+        };
+        let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../surface/first-release");
+        edit(std::fs::read_to_string(format!("{folder}/{name}.json")).unwrap())
+    })
+}
+
+/// Starts a server that answers with that status, and the body that a request's first line gives.
+fn serve(status: &'static str, body: impl Fn(&str) -> String + Send + 'static) -> String {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let url = listener.local_addr().unwrap().to_string();
     std::thread::spawn(move || {
         for mut stream in listener.incoming().map(Result::unwrap) {
             let lines = BufReader::new(&stream).lines().map(Result::unwrap);
             let head = Vec::from_iter(lines.take_while(|it| !it.is_empty()));
-            let name = match head[0].strip_prefix("GET ") {
-                Some(rest) => rest
-                    .split([' ', '?'])
-                    .next()
-                    .unwrap()
-                    .rsplit('/')
-                    .next()
-                    .unwrap(),
-                None => "amended",
-            };
-            let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../surface/first-release");
-            let body = edit(std::fs::read_to_string(format!("{folder}/{name}.json")).unwrap());
+            let body = body(&head[0]);
             let head = format!("Connection: close\r\nContent-Length: {}", body.len());
-            write!(stream, "HTTP/1.1 200 OK\r\n{head}\r\n\r\n{body}").unwrap();
+            write!(stream, "HTTP/1.1 {status}\r\n{head}\r\n\r\n{body}").unwrap();
             // Closing with the request's body unread would reset the connection.
             let _ = std::io::copy(&mut stream, &mut std::io::sink());
         }

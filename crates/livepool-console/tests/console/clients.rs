@@ -14,6 +14,8 @@ crate::on_each_database! {
     people_sign_in_edit_approve_and_roll_back
     #[ignore = "needs the `livepool` binary, which --workspace builds"]
     demos_make_a_fleet_that_the_command_line_shows_and_changes
+    #[ignore = "needs the `livepool` binary, which --workspace builds"]
+    the_command_line_says_where_instances_differ_refuse_or_only_report
 }
 
 const HTML: &str = "<img src=x onerror=\"document.title='hacked'\">";
@@ -74,6 +76,55 @@ fn livepool(arguments: &str) -> Command {
     command
 }
 
+/// Returns the exit status, and the output followed by the errors.
+fn run(arguments: &str) -> (i32, String) {
+    let ran = livepool(arguments).output().unwrap();
+    let text = String::from_utf8([ran.stdout, ran.stderr].concat()).unwrap();
+    (ran.status.code().unwrap(), text)
+}
+
+fn the_command_line_says_where_instances_differ_refuse_or_only_report(database: &Database) {
+    let console = Replica::reporting_every("100ms", database);
+    let run = |arguments: &str| {
+        run(&format!(
+            "{arguments} --url console://{}/shop",
+            console.host()
+        ))
+        .1
+    };
+    console.put("", document(4));
+    Actor(&console, "apart").report_with(json!({"follows": false}));
+    let output = run("set a max_size=5");
+    assert!(
+        output.ends_with("It cannot reach 1 instance with settings from elsewhere.\n"),
+        "{output}"
+    );
+
+    let _fleet = [("one", 7), ("two", 40)].map(|(name, size)| {
+        let registry = console.instance(name).open().unwrap();
+        registry
+            .limit(Limit::builder("work").max_size(size))
+            .unwrap();
+        registry
+    });
+    eventually(|| run("list").contains("47 in all"));
+    let output = run("set work max_size=9 --instance one --for 1h --dry-run");
+    assert!(
+        output.starts_with("work: max_size unset -> 9 until"),
+        "{output}"
+    );
+
+    console.put("", document(5) + "[pools.work]");
+    eventually(|| run("list").contains("warning: 2 instances refused version 3; one says: "));
+    let output = run("set a max_size=6");
+    for words in [
+        "not pools, so each will refuse",
+        "before this change, 2 instances refused version 3",
+    ] {
+        assert!(output.contains(words), "{output}");
+    }
+}
+
 struct Running(Child);
 
 impl Drop for Running {
@@ -88,15 +139,7 @@ fn demos_make_a_fleet_that_the_command_line_shows_and_changes(database: &Databas
     let host = console.host();
     let demo = format!("demo --listen 127.0.0.1:0 --join http://{host}");
     let _fleet = [(); 2].map(|()| Running(livepool(&demo).stdout(Stdio::null()).spawn().unwrap()));
-    let run = |arguments: &str| {
-        let ran = livepool(&format!("{arguments} --url console://{host}/demo"))
-            .output()
-            .unwrap();
-        (
-            ran.status.code().unwrap(),
-            String::from_utf8([ran.stdout, ran.stderr].concat()).unwrap(),
-        )
-    };
+    let run = |arguments: &str| run(&format!("{arguments} --url console://{host}/demo"));
     eventually(|| run("list").1.contains("4 x2"));
 
     for (command, status, expected) in [
