@@ -7,6 +7,7 @@ import { announce } from "./shell.js";
 
 const NAMES_SHOWN = 6;
 const CHANGES_SHOWN = 200;
+const WARNINGS_SHOWN = 50;
 
 export const reasonInput = () => input({ class: "reason", placeholder: "Reason", "aria-label": "Reason", maxlength: 300 });
 
@@ -62,3 +63,6 @@ export function describePlan({ state, changes, instances, first, report_only }) 
     html("p", { class: "quiet" }, sentences.filter(Boolean).join(" ")),
   ];
 }
+
+/** @param {Plan} plan */
+export const planWarnings = ({ warnings }) => warnings.slice(0, WARNINGS_SHOWN).map((it) => html("p", { class: "callout warning" }, it));

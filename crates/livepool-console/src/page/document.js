@@ -1,7 +1,7 @@
 // The document as text. The console checks each edit, in a dry run, as it is typed.
 
 import { Refusal, explain, request } from "./api.js";
-import { changeOptions, describePlan } from "./change.js";
+import { changeOptions, describePlan, planWarnings } from "./change.js";
 import { card, html, note, show } from "./dom.js";
 import { appPath } from "./forms.js";
 import { refresh } from "./shell.js";
@@ -77,7 +77,7 @@ export function documentView(app) {
       verdict,
       isStale ? html("p", { class: "callout warning" }, stale) : fault && html("p", { class: "callout trouble" }, fault),
       preview && html("div", { class: "callout" }, ...describePlan(preview)),
-      ...(preview?.warnings ?? []).slice(0, 50).map((it) => html("p", { class: "callout warning" }, it)),
+      ...(preview ? planWarnings(preview) : []),
       !isEdited() && note("Edit the text to see what would change, and where."),
     );
     apply.ariaDisabled = String(!preview);

@@ -1,7 +1,7 @@
 // Every version of the document, with its approval, its rollout and the way back.
 
 import { request } from "./api.js";
-import { announceOutcome, describePlan, names, reasonInput } from "./change.js";
+import { announceOutcome, describePlan, names, planWarnings, reasonInput } from "./change.js";
 import { meter } from "./chart.js";
 import { ask } from "./dialogs.js";
 import { html, note, pill, show, table } from "./dom.js";
@@ -107,7 +107,7 @@ export function versionsView(app) {
       const plan = await request("POST", `${path}/${number}/restore`, { dry_run: true });
       const reason = reasonInput();
       const send = () => request("POST", `${path}/${number}/restore`, { version: plan.version, reason: reason.value.trim() || undefined });
-      await askAndAct(`Restore version ${number}?`, "Restore", [html("div", {}, ...describePlan(plan)), reason], () => send().then(announceOutcome));
+      await askAndAct(`Restore version ${number}?`, "Restore", [html("div", {}, ...describePlan(plan)), ...planWarnings(plan), reason], () => send().then(announceOutcome));
     },
     async view(number) {
       const { changes, text } = await request("GET", `${path}/${number}`);

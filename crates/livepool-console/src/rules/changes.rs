@@ -10,10 +10,11 @@ use tokio::task::spawn_blocking;
 use super::context::Context;
 use super::options::ChangeOptions;
 use super::pools::PoolEdit;
-use super::{apps, rollout, versions};
+use super::{apps, refusals, rollout, versions};
 use crate::document::{self, Edits, Kinds, Outline};
 use crate::error::{Error, Result};
 use crate::evidence::Stage;
+use crate::fleet::Fleet;
 use crate::store::apps::App;
 use crate::store::versions::Version;
 use crate::store::{self, Db, instances};
@@ -35,14 +36,18 @@ pub async fn make(
     stage: Option<Stage>,
     options: ChangeOptions,
 ) -> Result<Plan> {
+    // The reports are read first, so that no other change waits for that.
+    let fleet = Fleet::load(&mut *cx.read().await?, &cx.app, cx.console.report_every).await?;
     if options.dry_run {
         let mut db = cx.read().await?;
         let app = apps::get_or_new(cx, &mut db).await?;
-        return Ok(prepare(cx, &mut db, app, change, stage, &options).await?.0);
+        return Ok(prepare(cx, &mut db, app, &fleet, change, stage, &options)
+            .await?
+            .0);
     }
     let mut db = cx.write().await?;
     let app = apps::get_or_add(cx, &mut db).await?;
-    let (mut plan, new) = prepare(cx, &mut db, app, change, stage, &options).await?;
+    let (mut plan, new) = prepare(cx, &mut db, app, &fleet, change, stage, &options).await?;
     if let Some((mut version, text)) = new {
         store::versions::insert(&mut db, &mut version, &text).await?;
         let (state, actor) = (version.state, &cx.who.actor);
@@ -63,6 +68,7 @@ async fn prepare(
     cx: &Context,
     db: &mut Db,
     app: App,
+    fleet: &Fleet,
     change: Change,
     stage: Option<Stage>,
     options: &ChangeOptions,
@@ -120,6 +126,7 @@ async fn prepare(
     live.retain(|it| !cx.console.is_silent(it));
     let followers = live.iter().filter(|it| it.follows());
     let followers = Vec::from_iter(followers.map(|it| it.name.clone()));
+    after.warnings.splice(..0, refusals::foresee(&after, fleet));
     let plan = Plan {
         dry_run: options.dry_run,
         version: app.version,

@@ -15,6 +15,7 @@ mod merge;
 pub mod options;
 pub mod overrides;
 pub mod pools;
+mod refusals;
 pub mod reports;
 pub mod rollout;
 pub mod versions;

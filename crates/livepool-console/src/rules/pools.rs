@@ -59,8 +59,16 @@ impl Snapshot {
         (self.outline.kinds.get(name).copied()).unwrap_or_else(|| merge::kind(members))
     }
 
+    /// Instances that refuse the document keep their own kind, and the figures are theirs.
+    fn shown_kind(&self, name: &str, members: &[Member<'_>]) -> Kind {
+        match members {
+            [] => self.kind(name, members),
+            _ => merge::kind(members),
+        }
+    }
+
     fn view(&self, name: &str, members: &[Member<'_>]) -> FleetPool {
-        let (kind, variants) = (self.kind(name, members), merge::settings(members));
+        let (kind, variants) = (self.shown_kind(name, members), merge::settings(members));
         let usual = variants.first().map(|(it, _)| *it);
         let usual = usual.or(self.outline.pools.get(name));
         let settings = usual.cloned().unwrap_or_default();
@@ -171,7 +179,7 @@ pub async fn one(cx: &Context, name: &str) -> Result<FleetPool> {
 pub async fn workers(cx: &Context, name: &str) -> Result<FleetWorkers> {
     let snapshot = Snapshot::take(cx).await?;
     let members = snapshot.members(name)?;
-    let kind = snapshot.kind(name, &members);
+    let kind = snapshot.shown_kind(name, &members);
     let tasks = members
         .into_iter()
         .flat_map(|(name, pool)| pool.running.iter().map(move |it| (name, it)));

@@ -15,6 +15,7 @@ crate::on_each_database! {
     their_figures_add_up_and_what_is_unknown_stays_so
     an_edit_goes_under_the_table_of_its_kind
     an_edit_is_checked_against_its_kind
+    a_document_that_instances_will_refuse_gets_a_warning
     a_name_keeps_its_case_and_a_change_of_kind_shows
     an_override_keeps_the_kind_of_what_the_document_lacks
     a_harmful_change_to_a_limit_is_rolled_back_and_a_harmless_one_promoted
@@ -159,6 +160,11 @@ fn an_edit_is_checked_against_its_kind(database: &Database) {
     for (target, settings, cause) in [
         ("pay", json!({"core_size": 1}), "a limit has min_size"),
         ("pay", json!({"min_size": 9}), "above max_size 8"),
+        (
+            "pay",
+            json!({"max_size": 0}),
+            "max_size: must be at least 1",
+        ),
         ("db", json!({"queue_capacity": 1}), "only max_size"),
         (
             "io",
@@ -180,6 +186,22 @@ fn an_edit_is_checked_against_its_kind(database: &Database) {
     assert_eq!(console.config(), DOCUMENT);
     let is_fixed = |name| pool(&console, name)["has_fixed_size"].take();
     assert_eq!(["db", "io"].map(is_fixed), [false, true]);
+}
+
+fn a_document_that_instances_will_refuse_gets_a_warning(database: &Database) {
+    let console = Replica::reporting_every("100ms", database);
+    let _fleet = fleet(&console, ["one", "two"]);
+    let harmless = "[external.io]\nmax_size = 2\n[external.db]\nmax_size = 4\n[pools.new]";
+    assert_eq!(console.put("dry_run=true", harmless)["warnings"], json!([]));
+    let warnings = json!([
+        r#""io" on "one", "two" has no on_resize to take max_size 4, so each will refuse this whole document"#,
+        r#""pay" on "one", "two" belongs under limits, not pools, so each will refuse this whole document if its program uses that pool"#,
+    ]);
+    for query in ["dry_run=true", ""] {
+        let plan = console.put(query, "[pools.pay]\n[external.io]\nmax_size = 4");
+        assert_eq!(plan["warnings"], warnings);
+    }
+    assert_eq!(pool(&console, "pay")["kind"], "limit");
 }
 
 fn a_name_keeps_its_case_and_a_change_of_kind_shows(database: &Database) {

@@ -77,7 +77,7 @@ messages! {
     /// One pool across the instances that are not silent.
     pub struct FleetPool {
         pub name: String,
-        /// What the document declares it as, or else what most instances report it as.
+        /// What most instances report it as, or else what the document declares it as.
         pub kind: Kind,
         pub version: i64,
         /// The most common settings, or the document's if no instance reports the pool.
