@@ -83,7 +83,10 @@ impl Service {
 /// Returns the status, the head and the body.
 fn request(server: SocketAddr, user: &str, line: &str, body: &str) -> (u16, String, String) {
     let (mut stream, length) = (TcpStream::connect(server).unwrap(), body.len());
-    let user = format!("Authorization: Basic {}", BASE64_STANDARD.encode(user));
+    let user = match user.starts_with("Bearer ") {
+        true => format!("Authorization: {user}"),
+        false => format!("Authorization: Basic {}", BASE64_STANDARD.encode(user)),
+    };
     let head = format!("{line} HTTP/1.0\r\nHost: test\r\n{user}\r\nContent-Length: {length}");
     (stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes())).unwrap();
     let mut reply = String::new();
@@ -187,6 +190,9 @@ fn the_page_is_behind_the_services_sign_in() {
         ("guest:guest", page, 200),
         ("guest:guest", change, 403),
         (ONCALL, change, 200),
+        ("Bearer oncall:guest", change, 401),
+        ("Bearer guest:guest", change, 403),
+        ("Bearer oncall:change me", change, 200),
     ] {
         let (status, ..) = request(service.address, user, line, r#"{"max_size": 5}"#);
         assert_eq!(status, expected, "{user} {line}");
