@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, Wake, Waker};
 
-use super::ledger::{Outcome, Stage, Terms};
+use super::request::{Outcome, Stage, Terms};
 use super::shared::{Arrival, Shared};
 use crate::member::Member;
 use crate::sync::Parker;

@@ -4,92 +4,14 @@
 
 use std::cmp::Reverse;
 use std::task::Waker;
-use std::time::Duration;
 
+use super::request::{Outcome, Request, Stage, Terms};
 use crate::member::State;
 use crate::queue::{Index, Levels, Pair, Slots, earlier};
 use crate::settings::Settings;
 use crate::stats::{LiveHistogram, RunningTask, Stamp, Stamper, Stats};
 use crate::sync::{Nanos, nanos};
-use crate::task::{Reason, Site};
-
-/// What a request asks for, and who asks.
-pub(super) struct Terms {
-    pub(super) weight: usize,
-    pub(super) site: Site,
-    /// Most requests have none of these, and are the cheaper to move for it.
-    extras: Option<Box<Extras>>,
-}
-
-#[derive(Default)]
-pub(super) struct Extras {
-    pub(super) priority: i32,
-    pub(super) name: Option<Box<str>>,
-}
-
-impl Terms {
-    #[inline]
-    pub(super) fn plain(site: Site) -> Self {
-        Self {
-            weight: 1,
-            site,
-            extras: None,
-        }
-    }
-
-    pub(super) fn extras(&mut self) -> &mut Extras {
-        self.extras.get_or_insert_default()
-    }
-
-    #[inline]
-    pub(super) fn priority(&self) -> i32 {
-        self.extras.as_ref().map_or(0, |it| it.priority)
-    }
-
-    pub(super) fn name(&self) -> Option<&str> {
-        self.extras.as_ref()?.name.as_deref()
-    }
-}
-
-struct Request {
-    terms: Terms,
-    /// Its place in the order of arrival.
-    number: u64,
-    /// When it arrived, or once it is held, when its holder got it.
-    since: Stamp,
-    stage: Stage,
-    outcome: Outcome,
-    waker: Option<Waker>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Stage {
-    Waiting,
-    /// Its weight is in use, but its future has not been polled since.
-    Granted,
-    Held,
-    /// It is held, and has been counted as past the run timeout.
-    Overdue,
-    /// It is overdue, and has been told to stop.
-    Stopped,
-    Expired,
-    Cancelled,
-}
-
-impl Stage {
-    #[inline]
-    fn is_held(self) -> bool {
-        matches!(self, Self::Held | Self::Overdue | Self::Stopped)
-    }
-}
-
-/// How a holder's work ended.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Outcome {
-    Done,
-    Failed,
-    Panicked,
-}
+use crate::task::Reason;
 
 /// The user code that a step calls for (rule 3).
 #[derive(Default)]
@@ -255,10 +177,7 @@ impl Ledger {
         };
         self.counts.admitted_weight += terms.weight.min(self.max_size) as u128;
         let slot = self.requests.insert_with(|| Request {
-            terms: Terms {
-                extras: terms.extras.take(),
-                ..*terms
-            },
+            terms: terms.take(),
             outcome: Outcome::Done,
             number,
             since: now,
@@ -513,17 +432,5 @@ impl Ledger {
     fn oldest(&self) -> Option<usize> {
         let usual = self.queue.first_usual().map(|(key, slot)| (key.1, slot));
         earlier(usual, self.by_arrival.first()).map(|(_, slot)| slot)
-    }
-}
-
-impl Request {
-    #[cold]
-    fn describe(&self, now: Nanos) -> RunningTask {
-        RunningTask {
-            name: self.terms.name().map(String::from),
-            location: self.terms.site,
-            running_for: Duration::from_nanos(now.saturating_sub(self.since.time())),
-            weight: self.terms.weight,
-        }
     }
 }

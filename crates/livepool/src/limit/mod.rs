@@ -26,6 +26,7 @@ mod acquire;
 mod auto;
 mod builder;
 mod ledger;
+mod request;
 mod shared;
 mod task;
 mod timeouts;
@@ -40,7 +41,7 @@ use std::time::Duration;
 pub(crate) use acquire::LastWaker;
 pub use acquire::{Acquire, Permit};
 pub use builder::LimitBuilder;
-use ledger::Terms;
+use request::Terms;
 use shared::Shared;
 pub use task::LimitTask;
 

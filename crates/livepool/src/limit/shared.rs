@@ -6,7 +6,8 @@ use std::task::Waker;
 use std::time::Duration;
 
 use super::auto::Sizing;
-use super::ledger::{Effects, Ledger, Outcome, Stage, Terms};
+use super::ledger::{Effects, Ledger};
+use super::request::{Outcome, Stage, Terms};
 use super::wake::wake;
 use crate::events;
 use crate::member::{LONGEST_TASKS, Member, Observation, State};

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use super::acquire::{Acquire, LastWaker, Permit};
-use super::ledger::Terms;
+use super::request::Terms;
 use super::shared::Shared;
 use crate::member::Member;
 use crate::task::{TaskError, catch};
