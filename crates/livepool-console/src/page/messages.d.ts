@@ -8,7 +8,7 @@ declare namespace ConsoleApi {
   type Difference = { expires?: string | null; key: string; new: string; old: string; pool: string | null };
   type FleetPool = { fleet: FleetSizes; has_fixed_size: boolean; health: Health; instances?: Array<InstancePool> | null; kind: Kind; layers: Record<string, string>; name: string; recent: Rates | null; settings: Record<string, SettingValue>; settings_differ: boolean; stats: FleetStats; trend?: FleetTrend | null; version: number; written: Record<string, string> };
   type FleetSizes = { core_size: number | null; instances: number; max_size: number | null; queue_capacity: SettingValue | null };
-  type FleetStats = { active: number | null; cancelled: number | null; completed: number | null; expired: number | null; failed: number | null; in_use: number | null; limit: number | null; panicked: number | null; queued: number | null; rejected: number | null; run_timeouts: number | null; submitted: number | null; thread_limit: number | null; threads: number | null; waiting: number | null };
+  type FleetStats = { active: number | null; cancelled: number | null; completed: number | null; expired: number | null; failed: number | null; futures: number | null; in_use: number | null; limit: number | null; panicked: number | null; queued: number | null; rejected: number | null; run_timeouts: number | null; submitted: number | null; thread_limit: number | null; threads: number | null; waiting: number | null };
   type FleetTrend = { completed_rate: Array<number>; utilisation_percent: Array<number> };
   type Group = { failed: number | null; rejected: number; tasks: number; timed_out: number; wait_p95_seconds: number | null; waiting: number };
   type Health = { level: Level; reason: string | null };
