@@ -47,6 +47,10 @@ pub struct FleetCache(Mutex<HashMap<String, Arc<Slot>>>);
 
 type Slot = tokio::sync::Mutex<Option<(Instant, Arc<Fleet>)>>;
 
+fn is_fresh(read_at: Instant, report_every: Duration) -> bool {
+    read_at.elapsed() < (report_every / 5).min(Duration::from_secs(1))
+}
+
 impl FleetCache {
     pub async fn get(
         &self,
@@ -55,16 +59,32 @@ impl FleetCache {
         report_every: Duration,
     ) -> Result<Arc<Fleet>> {
         let slot = Arc::clone(self.slots().entry(app.into()).or_default());
-        let fresh_for = (report_every / 5).min(Duration::from_secs(1));
         let mut cached = slot.lock().await;
         match &*cached {
-            Some((at, fleet)) if at.elapsed() < fresh_for => Ok(Arc::clone(fleet)),
+            Some((at, fleet)) if is_fresh(*at, report_every) => Ok(Arc::clone(fleet)),
             _ => {
                 *cached = None;
                 let mut db = store.read().await?;
                 let fleet = Arc::new(Fleet::load(&mut db, app, report_every).await?);
                 Ok(Arc::clone(&cached.insert((Instant::now(), fleet)).1))
             }
+        }
+    }
+
+    /// As `get`, but it keeps nothing, so the page that follows a change reads later reports.
+    pub async fn get_once(
+        &self,
+        store: &Store,
+        app: &str,
+        report_every: Duration,
+    ) -> Result<Arc<Fleet>> {
+        let slot = self.slots().get(app).cloned();
+        let cached = slot.and_then(|it| it.try_lock().ok()?.clone());
+        match cached.filter(|(at, _)| is_fresh(*at, report_every)) {
+            Some((_, fleet)) => Ok(fleet),
+            None => Ok(Fleet::load(&mut *store.read().await?, app, report_every)
+                .await?
+                .into()),
         }
     }
 

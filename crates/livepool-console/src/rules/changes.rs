@@ -39,7 +39,7 @@ pub async fn make(
     // The reports are read first, so that no other change waits for that.
     let console = &cx.console;
     let fleet = (console.fleets)
-        .get(&console.store, &cx.app, console.report_every)
+        .get_once(&console.store, &cx.app, console.report_every)
         .await?;
     if options.dry_run {
         let mut db = cx.read().await?;
