@@ -124,7 +124,8 @@ fn every_query_of_the_dashboard_returns_data_and_a_rule_fires() {
         let text = text.as_str().unwrap().replace("$__rate_interval", "1m");
         text.replace("$job", "orders")
             .replace("$instance", ".*")
-            .replace("$pool", ".*")
+            // Before Prometheus 3, a dot needs this flag to match the line break in a name.
+            .replace("$pool", "(?s).*")
     };
     let dashboard = dashboard();
     for panel in dashboard["panels"].as_array().unwrap() {
