@@ -84,7 +84,9 @@ fn add_declared_keys(schemas: &mut Value) {
         let property = &mut schemas["Settings"]["properties"][setting.key()];
         property["description"] = format!("{}.", setting.declaration().help).into();
         property["type"] = match setting.value() {
-            settings::Value::Size(_) | settings::Value::Capacity(_) => ["integer", "string"].into(),
+            settings::Value::Size(_)
+            | settings::Value::OptionalSize(_)
+            | settings::Value::Capacity(_) => ["integer", "string"].into(),
             settings::Value::Flag(_) => "boolean".into(),
             _ => "string".into(),
         };

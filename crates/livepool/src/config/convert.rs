@@ -69,7 +69,10 @@ fn value(written: &Written) -> String {
         (Some(spelled), _) => spelled.to_toml_value(),
         (
             None,
-            Value::Size(_) | Value::Flag(_) | Value::Capacity(Capacity::Bounded(..=0xffff_ffff)),
+            Value::Size(_)
+            | Value::OptionalSize(Some(_))
+            | Value::Flag(_)
+            | Value::Capacity(Capacity::Bounded(..=0xffff_ffff)),
         ) => text,
         (None, _) => text.to_toml_value(),
     }

@@ -15,7 +15,9 @@ pub(crate) fn settings_json(settings: &Settings) -> pool::Settings {
 pub(crate) fn setting_json(setting: &Setting) -> SettingValue {
     match setting.value() {
         unknown @ Value::Size(UNKNOWN_SIZE) => SettingValue::Text(unknown.to_string()),
-        Value::Size(count) | Value::Capacity(Capacity::Bounded(count)) => (count as u64).into(),
+        Value::Size(count)
+        | Value::OptionalSize(Some(count))
+        | Value::Capacity(Capacity::Bounded(count)) => (count as u64).into(),
         Value::Flag(flag) => SettingValue::Flag(flag),
         other => SettingValue::Text(other.to_string()),
     }

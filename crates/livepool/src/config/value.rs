@@ -12,8 +12,12 @@ use crate::settings::{Capacity, Kind, MAX_WEIGHT, Setting, Value};
 pub(crate) fn setting(key: &str, text: &str, kind: Kind) -> Result<Setting, String> {
     let default = Setting::default_of(key).expect("the key is known");
     let value = match default.value() {
-        Value::Size(_) if kind == Kind::Threads => Value::Size(count(text)?),
-        Value::Size(_) => Value::Size(weight(text)?),
+        Value::Size(_) => Value::Size(size(text, kind)?),
+        Value::OptionalSize(_) if is_none(text) => Value::OptionalSize(None),
+        Value::OptionalSize(_) => {
+            let hint = |cause| format!("{cause}; for no bound, write \"none\"");
+            Value::OptionalSize(Some(size(text, kind).map_err(hint)?))
+        }
         Value::Capacity(_) => Value::Capacity(capacity(text)?),
         Value::Duration(_) => Value::Duration(duration(text)?),
         Value::Timeout(_) => Value::Timeout(timeout(text)?),
@@ -47,6 +51,13 @@ pub(super) fn count(text: &str) -> Result<usize, String> {
     match integer(text)? {
         ..0 => Err("is not a whole number of 0 or more".into()),
         number => number.try_into().map_err(|_| "is too large".into()),
+    }
+}
+
+fn size(text: &str, kind: Kind) -> Result<usize, String> {
+    match kind {
+        Kind::Threads => count(text),
+        _ => weight(text),
     }
 }
 
@@ -93,8 +104,12 @@ fn capacity(text: &str) -> Result<Capacity, String> {
     bounded.map_err(|cause| format!("{cause}; for no limit, write \"unbounded\""))
 }
 
+fn is_none(text: &str) -> bool {
+    ["none", "off"].contains(&fold(text).as_str())
+}
+
 fn timeout(text: &str) -> Result<Option<Duration>, String> {
-    if ["none", "off"].contains(&fold(text).as_str()) {
+    if is_none(text) {
         return Ok(None);
     }
     let timeout = duration(text).map(Some);

@@ -47,9 +47,13 @@ const POOL_GAUGES: &[(&str, &str, Read)] = &[
 /// A setting as a gauge, where no bound is an infinite one. `None` if it is a word.
 fn gauge(setting: &Setting) -> Option<f64> {
     match setting.value() {
-        Value::Size(count) | Value::Capacity(Capacity::Bounded(count)) => Some(count as f64),
+        Value::Size(count)
+        | Value::OptionalSize(Some(count))
+        | Value::Capacity(Capacity::Bounded(count)) => Some(count as f64),
         Value::Duration(time) | Value::Timeout(Some(time)) => Some(time.as_secs_f64()),
-        Value::Capacity(Capacity::Unbounded) | Value::Timeout(None) => Some(f64::INFINITY),
+        Value::Capacity(Capacity::Unbounded) | Value::Timeout(None) | Value::OptionalSize(None) => {
+            Some(f64::INFINITY)
+        }
         Value::Rejection(_) | Value::Growth(_) | Value::Flag(_) => None,
     }
 }

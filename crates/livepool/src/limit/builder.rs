@@ -65,6 +65,11 @@ impl LimitBuilder {
         self.set(Setting::TargetRunTime(Some(time)))
     }
 
+    /// Sets [`group_max_size`](Settings::group_max_size).
+    pub fn group_max_size(self, size: usize) -> Self {
+        self.set(Setting::GroupMaxSize(Some(size)))
+    }
+
     /// Makes the limit.
     ///
     /// # Errors

@@ -96,6 +96,11 @@ impl Builder {
         self.set(Setting::MaxWaiting(limit.into()))
     }
 
+    /// Sets [`group_max_size`](crate::Settings::group_max_size).
+    pub fn group_max_size(self, size: usize) -> Self {
+        self.set(Setting::GroupMaxSize(Some(size)))
+    }
+
     /// Carries a context from each task's submitter to the thread that runs it.
     ///
     /// `capture` runs on the submitter. `around` gets its result and the task, which it must call;

@@ -142,7 +142,10 @@ impl Setting {
     pub(crate) fn is_unused(&self) -> bool {
         let is_off = matches!(
             self.value(),
-            Value::Timeout(None) | Value::Flag(false) | Value::Capacity(Capacity::Unbounded)
+            Value::Timeout(None)
+                | Value::OptionalSize(None)
+                | Value::Flag(false)
+                | Value::Capacity(Capacity::Unbounded)
         );
         is_off && Self::default_of(self.key()).as_ref() == Some(self)
     }
@@ -329,5 +332,17 @@ settings! {
         help: "How many submitters may wait for room in the queue",
         example: "100 or unbounded",
         metric: "livepool_max_waiting_submitters",
+    }
+    /// The most tasks that one [named group](crate::TaskBuilder::group) may run at once. For a limit,
+    /// the most weight that one may hold. Default: none.
+    ///
+    /// Lowering it stops no task that has started.
+    GroupMaxSize = group_max_size: Option<usize> as OptionalSize, default None, {
+        kinds: POOLS_AND_LIMITS,
+        label: "Group max size",
+        help: "The most that one named group may run at once",
+        example: "4 or none",
+        metric: "livepool_group_max_size",
+        least: 1,
     }
 }

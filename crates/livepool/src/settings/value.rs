@@ -17,6 +17,8 @@ pub(crate) const UNKNOWN_SIZE: usize = usize::MAX;
 pub(crate) enum Value {
     /// A number of threads or permits.
     Size(usize),
+    /// Such a number, or none.
+    OptionalSize(Option<usize>),
     Capacity(Capacity),
     Rejection(Rejection),
     Growth(Growth),
@@ -49,6 +51,8 @@ impl Value {
     /// What is wrong with it whatever its setting, as the end of a sentence about that setting.
     pub(super) fn problem(&self, kind: Kind) -> Option<String> {
         match *self {
+            Self::OptionalSize(Some(0)) => Some("must be at least 1, or \"none\"".into()),
+            Self::OptionalSize(Some(size)) => Self::Size(size).problem(kind),
             Self::Size(size) if kind == Kind::Threads && size > MAX_THREADS => Some(format!(
                 "is {size}, over the limit of {MAX_THREADS} threads a pool"
             )),
@@ -69,12 +73,12 @@ impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Size(UNKNOWN_SIZE) => f.pad("unknown"),
-            Self::Size(size) => size.fmt(f),
+            Self::Size(size) | Self::OptionalSize(Some(size)) => size.fmt(f),
             Self::Capacity(capacity) => capacity.fmt(f),
             Self::Rejection(policy) => policy.fmt(f),
             Self::Growth(growth) => growth.fmt(f),
             Self::Flag(flag) => flag.fmt(f),
-            Self::Timeout(None) => f.pad("none"),
+            Self::Timeout(None) | Self::OptionalSize(None) => f.pad("none"),
             // A whole number of the largest unit, up to seconds, that holds the time exactly.
             Self::Duration(time) | Self::Timeout(Some(time)) => {
                 let nanos = time.as_nanos();

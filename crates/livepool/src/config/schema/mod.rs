@@ -67,7 +67,10 @@ fn keys(kind: Kind) -> impl Iterator<Item = (&'static str, Value)> {
 
 /// The name of a setting's definition. Kinds share one where they have the same default.
 fn definition(default: &Setting, kind: Kind) -> String {
-    let is_size = matches!(default.value(), settings::Value::Size(_));
+    let is_size = matches!(
+        default.value(),
+        settings::Value::Size(_) | settings::Value::OptionalSize(_)
+    );
     let is_shared = !is_size && Setting::default_of(default.key()).as_ref() == Some(default);
     match kind == Kind::Threads || is_shared {
         true => format!("setting_{}", default.key()),
@@ -76,17 +79,19 @@ fn definition(default: &Setting, kind: Kind) -> String {
 }
 
 fn property(default: &Setting, kind: Kind) -> Value {
-    use settings::Value::{Capacity, Duration, Flag, Growth, Rejection, Size, Timeout};
+    use settings::Value::{
+        Capacity, Duration, Flag, Growth, OptionalSize, Rejection, Size, Timeout,
+    };
 
     let (declaration, value) = (default.declaration(), default.value());
     let mut whole_number = integer_from(declaration.least);
     let word = |word: &str| keyword("const", word);
-    let forms = match value {
-        Size(_) if kind != Kind::Threads => {
+    let mut forms = match value {
+        Size(_) | OptionalSize(_) if kind != Kind::Threads => {
             whole_number["maximum"] = MAX_WEIGHT.into();
             vec![whole_number, defined("digits"), defined("bytes")]
         }
-        Size(_) => {
+        Size(_) | OptionalSize(_) => {
             whole_number["maximum"] = MAX_THREADS.into();
             vec![whole_number, defined("digits")]
         }
@@ -99,6 +104,7 @@ fn property(default: &Setting, kind: Kind) -> Value {
             vec![keyword("enum", words)]
         }
     };
+    forms.extend(matches!(value, OptionalSize(_)).then(|| word("none")));
     let default = match value {
         Size(_) if kind == Kind::External => "the size that the pool came with".into(),
         Size(_) if kind == Kind::Threads => "the CPUs available".into(),
