@@ -1,5 +1,6 @@
 //! Workloads for what most peers cannot do. Their yardstick is a plain `spawn_blocking` task.
 
+use std::convert::Infallible;
 use std::sync::{Arc, Barrier};
 use std::time::{Duration, Instant};
 
@@ -7,6 +8,7 @@ use livepool::{Pool, TaskBuilder};
 
 use crate::pools::Executor;
 use crate::proof;
+use crate::workloads::Workload;
 
 pub const WORKERS: usize = 2;
 
@@ -69,16 +71,42 @@ pub fn backlogs(pool: &impl Executor, submit: impl Fn(u64)) -> Vec<f64> {
     ]
 }
 
-pub fn keyed(pool: &Pool, id: u64) -> TaskBuilder<'_> {
-    pool.task().key(proof::hash(id) % 1000)
-}
+/// [`backlogs`] of tasks that have the option that `workload` is named for.
+pub fn backlogs_with_option(pool: &Pool, workload: Workload) -> Vec<f64> {
+    fn each<'a>(
+        pool: &'a Pool,
+        options: impl Fn(TaskBuilder<'a>, u64) -> TaskBuilder<'a>,
+    ) -> Vec<f64> {
+        let submit = |id| options(pool.task(), proof::hash(id)).execute(proof::task(id, || {}));
+        backlogs(pool, |id| submit(id).expect("accepted"))
+    }
 
-pub fn prioritised(pool: &Pool, id: u64) -> TaskBuilder<'_> {
-    pool.task().priority((proof::hash(id) % 100) as i32 + 1)
-}
-
-/// Short, so that waiting for the last task adds little to the time.
-pub fn delayed(pool: &Pool, id: u64) -> TaskBuilder<'_> {
-    pool.task()
-        .after(Duration::from_micros(proof::hash(id) % 1000 + 1))
+    const MINUTE: Duration = Duration::from_secs(60);
+    let deadline = Instant::now() + MINUTE;
+    match workload {
+        Workload::Keyed => each(pool, |it, random| it.key(random % 1000)),
+        Workload::Prioritised => each(pool, |it, random| it.priority((random % 100) as i32 + 1)),
+        // The delays are short, so that waiting for the last task adds little to the time.
+        Workload::Delayed => each(pool, |it, random| {
+            it.after(Duration::from_micros(random % 1000 + 1))
+        }),
+        Workload::Named => each(pool, |it, _| it.name("invoice")),
+        Workload::Grouped => each(pool, |it, random| it.group(random % 1000)),
+        Workload::ManyGroups => each(pool, |it, random| it.group(random % 100_000)),
+        Workload::WithDeadline => each(pool, |it, _| it.deadline(deadline)),
+        Workload::WithState => {
+            let view = pool.with_state(|| Ok::<u64, Infallible>(0));
+            backlogs(pool, |id| {
+                let task = proof::task(id, || {});
+                view.execute(|calls| *calls += (task(), 1).1)
+                    .expect("accepted");
+            })
+        }
+        _ => {
+            let timed =
+                pool.update(|it| (it.queue_timeout, it.run_timeout) = (Some(MINUTE), Some(MINUTE)));
+            timed.expect("valid settings");
+            backlogs(pool, |id| Executor::execute(pool, proof::task(id, || {})))
+        }
+    }
 }

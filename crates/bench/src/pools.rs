@@ -3,7 +3,7 @@
 use std::sync::{Arc, Barrier};
 use std::time::Duration;
 
-use livepool::{Capacity, Pool, Registry, Rejection, TaskBuilder};
+use livepool::{Capacity, Pool, Registry, Rejection};
 
 use crate::workloads::Workload;
 use crate::{features, futures, proof};
@@ -38,13 +38,7 @@ impl Contender {
     pub fn runs(self, workload: Workload) -> bool {
         match workload {
             Workload::Unused => self == Self::Livepool,
-            Workload::Async
-            | Workload::Spawn
-            | Workload::Keyed
-            | Workload::Prioritised
-            | Workload::Delayed => {
-                matches!(self, Self::Livepool | Self::Tokio)
-            }
+            _ if workload >= Workload::Async => matches!(self, Self::Livepool | Self::Tokio),
             Workload::Backlog => self == Self::Livepool || self.is_rust_peer(),
             Workload::Idle => self != Self::Jdk,
             _ => true,
@@ -118,8 +112,6 @@ fn started<P: Executor>(threads: usize, pool: P) -> P {
     pool
 }
 
-type Options = fn(&Pool, u64) -> TaskBuilder<'_>;
-
 pub trait Executor: Sync + Sized {
     fn execute(&self, task: impl FnOnce() + Send + 'static);
 
@@ -131,7 +123,7 @@ pub trait Executor: Sync + Sized {
     }
 
     /// A peer has no options, and runs plain tasks.
-    fn backlogs(&self, _: Options) -> Vec<f64> {
+    fn backlogs(&self, _: Workload) -> Vec<f64> {
         features::backlogs(self, |id| self.execute(proof::task(id, || {})))
     }
 
@@ -157,9 +149,8 @@ impl Executor for Pool {
             .expect("the task runs")
     }
 
-    fn backlogs(&self, options: Options) -> Vec<f64> {
-        let submit = |id| options(self, id).execute(proof::task(id, || {}));
-        features::backlogs(self, |id| submit(id).expect("accepted"))
+    fn backlogs(&self, workload: Workload) -> Vec<f64> {
+        features::backlogs_with_option(self, workload)
     }
 
     fn awaited(&self) -> Vec<f64> {

@@ -16,16 +16,19 @@ enum Target {
 /// Within the noise between runs.
 const LEVEL: Target = Target::Ratio(0.95);
 /// How many times as long as the plain pool the one that production runs may take.
-const PRICE_OF_WATCHING: f64 = 1.5;
+const PRICE_OF_WATCHING: f64 = 1.3;
 
 fn target(workload: Workload) -> Target {
     match workload {
-        Workload::Flood => Target::Ratio(5.0),
-        Workload::FanIn | Workload::Wide | Workload::RoundTrip => Target::Ratio(4.0),
-        Workload::Crowd => Target::Ratio(3.0),
+        Workload::WithTimeouts => Target::Ratio(10.0),
+        Workload::Named | Workload::WithState | Workload::WithDeadline => Target::Ratio(8.0),
+        Workload::Flood => Target::Ratio(7.0),
+        Workload::FanIn | Workload::Wide => Target::Ratio(6.0),
+        Workload::Keyed | Workload::Prioritised | Workload::RoundTrip => Target::Ratio(4.0),
+        Workload::Crowd | Workload::Grouped => Target::Ratio(3.0),
         Workload::Work | Workload::Wake | Workload::Blocking | Workload::Spawn => LEVEL,
         Workload::Async => Target::Ratio(2.0),
-        Workload::Keyed | Workload::Prioritised | Workload::Delayed => Target::Ratio(1.0),
+        Workload::Delayed | Workload::ManyGroups => Target::Ratio(1.0),
         Workload::Backlog => Target::Ratio(1.0 / 1.15),
         Workload::Idle => Target::AtMost(0.0),
         Workload::Unused => Target::AtMost(32.0 * 1024.0),

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use crate::pools::Executor;
 use crate::{features, process, proof};
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Workload {
     Flood,
     FanIn,
@@ -21,11 +21,21 @@ pub enum Workload {
     Backlog,
     Idle,
     Unused,
+    // From here on, the only peer is tokio.
     Async,
     Spawn,
     Keyed,
     Prioritised,
     Delayed,
+    Named,
+    /// Each task is in one of 1,000 groups
+    Grouped,
+    /// Each task is in one of 100,000 groups
+    ManyGroups,
+    WithState,
+    WithDeadline,
+    /// Plain tasks, on a pool that has a queue timeout and a run timeout
+    WithTimeouts,
 }
 
 impl Workload {
@@ -41,9 +51,7 @@ impl Workload {
             Self::Unused => &["bytes a pool", "threads"],
             Self::Async => &["ns a task"],
             Self::Spawn => &["ns a future", "one at a time", "with 10 yields"],
-            Self::Keyed | Self::Prioritised | Self::Delayed => {
-                &["ns a task", "backlog of 20,000", "of 200,000"]
-            }
+            _ => &["ns a task", "backlog of 20,000", "of 200,000"],
         }
     }
 
@@ -66,9 +74,7 @@ impl Workload {
             Self::Unused => unused(),
             Self::Async => pool_of(4).awaited(),
             Self::Spawn => pool_of(features::WORKERS).spawned(),
-            Self::Keyed => pool_of(features::WORKERS).backlogs(features::keyed),
-            Self::Prioritised => pool_of(features::WORKERS).backlogs(features::prioritised),
-            Self::Delayed => pool_of(features::WORKERS).backlogs(features::delayed),
+            _ => pool_of(features::WORKERS).backlogs(self),
         }
     }
 }

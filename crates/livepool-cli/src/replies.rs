@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use livepool_messages::admin::{Sizing, Source, Trend, Worker};
+use livepool_messages::admin::{Group, Sizing, Source, Trend, Worker};
 use livepool_messages::pool::{Health, Kind, Rates, SettingValue, Settings, is_in_bytes};
 use serde::Deserialize;
 
@@ -59,6 +59,8 @@ pub struct Pool {
     /// Only a service gives these.
     #[serde(default)]
     pub warnings: Vec<String>,
+    #[serde(default)]
+    pub groups: Vec<Group>,
 }
 
 /// A figure is null if the kind does not have it, or the pool does not report it.

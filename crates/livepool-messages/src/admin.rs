@@ -122,6 +122,21 @@ pub struct Pool {
     /// Null unless growth is auto.
     #[serde(deserialize_with = "nullable")]
     pub sizing: Option<Sizing>,
+    /// The few named groups that have the most in use, and then the most waiting.
+    #[serde(default)]
+    pub groups: Vec<Group>,
+}
+
+/// The tasks of one named group.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Group {
+    pub name: String,
+    /// How many are running, or the weight of their permits.
+    pub in_use: u64,
+    pub queued: u64,
+    /// How many wait for room in the queue.
+    pub waiting: u64,
 }
 
 /// The last minute, a point for every two seconds. What is not reported has no points.

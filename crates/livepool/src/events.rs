@@ -41,6 +41,26 @@ pub(crate) fn panicked(pool: &str, site: Site, panic: &Panic) {
     );
 }
 
+#[cold]
+pub(crate) fn hook_panicked(pool: &str, hook: &str, panic: &Panic) {
+    event!(
+        ERROR,
+        "hook panicked",
+        pool = pool,
+        hook = hook,
+        panic = panic.message()
+    );
+}
+
+pub(crate) fn no_state(pool: &str, error: &str) {
+    event!(
+        WARN,
+        "could not make a worker's state",
+        pool = pool,
+        error = error
+    );
+}
+
 pub(crate) fn thread_refused(pool: &str, error: &io::Error) {
     event!(
         WARN,

@@ -107,12 +107,13 @@ pub use settings::{
 #[cfg(feature = "config")]
 pub use source::Source;
 pub use stats::{Histogram, RunningTask, SizeMove, Stats, WorkerInfo};
-pub use submit::{Map, Periodic, Scope, TaskBuilder};
-pub use task::{Overflow, Panic, Reason, Rejected, Task, TaskError};
+pub use submit::{Map, Periodic, Scope, StateTask, TaskBuilder, WithState};
+pub use task::{Overflow, Panic, Reason, Rejected, Task, TaskError, report_failure};
 
 #[cfg(all(doctest, feature = "full"))]
 #[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/tasks.md")]
+#[doc = include_str!("../../../docs/groups.md")]
 #[doc = include_str!("../../../docs/futures.md")]
 #[doc = include_str!("../../../docs/limits.md")]
 #[doc = include_str!("../../../docs/external.md")]

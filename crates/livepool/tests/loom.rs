@@ -481,6 +481,41 @@ fn cancelling_the_first_of_a_key_against_its_take_lets_the_second_run() {
 }
 
 #[test]
+fn a_place_in_a_group_is_passed_on_against_a_submit_and_a_shutdown() {
+    model(2, || {
+        let pool = Modelled::new(sized(2, 2, 4).group_max_size(1));
+        let place = Arc::new(loom::sync::Mutex::new(()));
+        for _ in 0..2 {
+            let (place, count) = (Arc::clone(&place), pool.counter());
+            let task = move || (place.try_lock().expect("one at a time"), count()).1;
+            pool.task().group("a").execute(task).unwrap();
+        }
+        assert_eq!(pool.finish(), 2);
+    });
+}
+
+#[test]
+fn a_dropped_view_reaches_a_worker_that_is_falling_asleep() {
+    struct State<F: FnOnce()>(Option<F>);
+
+    impl<F: FnOnce()> Drop for State<F> {
+        fn drop(&mut self) {
+            self.0.take().into_iter().for_each(|it| it());
+        }
+    }
+
+    model(3, || {
+        let (pool, (await_drop, on_drop)) = (Modelled::new(sized(1, 1, 1)), latch());
+        let on_drop = Mutex::new(Some(on_drop));
+        let view = pool.with_state(move || Ok::<_, String>(State(on_drop.lock().unwrap().take())));
+        view.submit(|_| ()).unwrap().join().unwrap();
+        drop(view);
+        await_drop();
+        pool.tidy_up();
+    });
+}
+
+#[test]
 fn a_prioritised_task_against_park_wakes_the_worker() {
     model(2, || {
         let pool = Modelled::new(sized(1, 1, 4));

@@ -3,9 +3,10 @@
 mod support;
 
 use std::alloc::System;
+use std::time::Instant;
 
 use futures_lite::future::{block_on, poll_once};
-use livepool::{Capacity, Pool, Rejection};
+use livepool::{Capacity, Limit, Pool, Rejection};
 use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 use support::*;
 
@@ -38,7 +39,34 @@ fn repeat(pool: &Pool, step: impl Fn(&Pool)) {
 fn memory_stays_flat_on_every_path() {
     plain();
     with_options();
+    groups_and_deadlines();
     a_few_long_delays_among_many_tasks();
+}
+
+/// One group stays throughout, so that nothing is freed only because all have gone.
+fn groups_and_deadlines() {
+    let (pool, far) = (
+        sized(1, 1, Capacity::Unbounded).build().unwrap(),
+        Instant::now() + HOUR,
+    );
+    pool.task()
+        .group("stays")
+        .after(HOUR)
+        .execute(|| {})
+        .unwrap();
+    leaves_no_residue(|| {
+        let gate = occupy(&pool, 1);
+        (0..TASKS / 2).for_each(|n| pool.task().group(n).deadline(far).execute(|| {}).unwrap());
+        gate.open();
+    });
+    assert_eq!(pool.shutdown_now().len(), 1);
+
+    let limit = Limit::builder("memory").max_size(TASKS).build().unwrap();
+    let _stays = limit.task().group("stays").try_acquire();
+    leaves_no_residue(|| {
+        let permit = |n| limit.task().group(n).deadline(far).try_acquire().unwrap();
+        drop(Vec::from_iter((0..TASKS / 2).map(permit)));
+    });
 }
 
 /// Each task that stays lies in the queue among hundreds that go.

@@ -259,7 +259,27 @@ fn draw_detail(frame: &mut Frame<'_>, area: Rect, pool: &Pool, detail: Option<&D
         left,
     );
 
+    let height = Some(pool.groups.len())
+        .filter(|it| *it > 0)
+        .map_or(0, |it| it as u16 + 3);
+    let [groups, right] = Layout::vertical([Length(height), Fill(1)]).areas(right);
+    draw_groups(frame, groups, pool);
     draw_workers(frame, right, pool, detail.map_or(&[], |it| &it.workers));
+}
+
+fn draw_groups(frame: &mut Frame<'_>, area: Rect, pool: &Pool) {
+    let name_width = usize::from(area.width).saturating_sub(2 + 3 * 9);
+    let rows = pool.groups.iter().map(|group| {
+        Row::new([
+            text::fitted(&printable(&group.name), name_width),
+            text::amount(Some(group.in_use), pool.is_in_bytes()),
+            text::amount(Some(group.queued), false),
+            text::amount(Some(group.waiting), false),
+        ])
+    });
+    let table = Table::new(rows, [Fill(1), Length(8), Length(8), Length(8)]);
+    let table = table.header(Row::new(["GROUP", "IN USE", "QUEUED", "WAITING"]).bold());
+    frame.render_widget(table.block(frame_with("Busiest groups".into())), area);
 }
 
 fn draw_workers(frame: &mut Frame<'_>, area: Rect, pool: &Pool, workers: &[Worker]) {
@@ -374,6 +394,7 @@ mod tests {
                 "stats": {"active": n % 13, "threads": 13, "thread_limit": 13, "queued": 0, "waiting": if n == 30 { 4900 } else { 0 }},
                 "settings": {"core_size": 1, "max_size": 13, "queue_capacity": "unbounded"},
                 "layers": {"max_size": "override"},
+                "groups": [{"name": "acme\u{7}", "in_use": 3, "queued": 512, "waiting": 0}],
                 "trend": {"utilisation_percent": [0, 50, 100], "completed_rate": []},
             })
         };
@@ -421,6 +442,8 @@ mod tests {
             "Waiting for room: 12",
             "Wait p99: 250ms",
             "invoice",
+            "acme\\u{7}",
+            " 512 ",
             "override",
         ] {
             assert!(screen.contains(part), "no {part} in\n{screen}");

@@ -2,6 +2,8 @@
 
 #[path = "../../../livepool/examples/service/app.rs"]
 mod app;
+#[path = "../../../livepool/examples/service/billing.rs"]
+mod billing;
 #[path = "../../../livepool/examples/service/database.rs"]
 mod database;
 #[path = "../../../livepool/examples/service/routes.rs"]

@@ -9,13 +9,14 @@ use axum::middleware::from_fn_with_state;
 use livepool::{External, Limit, Pool, Registry};
 use serde::Deserialize;
 
-use super::{database, routes, sign_in};
+use super::{billing, database, routes, sign_in};
 
 /// The service's own part of the file.
 #[derive(Deserialize)]
 struct Config {
     listen: String,
     database: String,
+    billing: String,
     console: Option<String>,
     staff: HashMap<String, sign_in::Account>,
 }
@@ -40,6 +41,7 @@ pub async fn start(file: &Path) -> Result<App, Box<dyn Error>> {
     let files = routes::Files {
         scanner: registry.limit(Limit::builder("scanner"))?,
         hashing: registry.pool(Pool::builder("hashing"))?,
+        billing: billing::open(&registry, config.billing)?,
         db,
     };
 

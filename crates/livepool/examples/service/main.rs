@@ -1,9 +1,11 @@
 //! An axum service that keeps every bound on its concurrency in livepool: an inbound limit, a limit on
-//! a downstream, a hashing pool, a deadpool and its tokio runtime. `app.toml` sizes them.
+//! a downstream, a hashing pool, a pool of SQLite connections, a deadpool and its tokio runtime.
+//! `app.toml` sizes them, and its tenants get equal shares of them.
 //!
 //! ```sh
 //! cargo run --release -p livepool --features full --example service
-//! curl --data-binary @README.md localhost:3000/files
+//! curl -H 'Tenant: acme' --data-binary @README.md localhost:3000/files
+//! curl -H 'Tenant: acme' localhost:3000/bill
 //! ```
 //!
 //! The page is at <http://localhost:3000/admin/pools>, for the staff that `app.toml` lists. Their
@@ -14,6 +16,7 @@
 //! ```
 
 mod app;
+mod billing;
 mod database;
 mod routes;
 mod sign_in;

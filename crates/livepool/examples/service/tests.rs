@@ -38,7 +38,11 @@ impl Service {
         let lines = Vec::from_iter(text.lines().filter(|it| !it.contains("_timeout")));
         let alerts =
             "\n[livepool.alerts]\ncheck_every = '20ms'\nrules.rejected.resolve_after = '1h'\n";
-        std::fs::write(&file, lines.join("\n") + alerts).unwrap();
+        let billing = format!("{:?}", folder.path().join("billing.db"));
+        let text = lines
+            .join("\n")
+            .replace("\"file:/billing?vfs=memdb\"", &billing);
+        std::fs::write(&file, text + alerts).unwrap();
         let app = runtime.block_on(app::start(&file)).unwrap();
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let stop = runtime.block_on(async { Some(stop()) }).unwrap();
@@ -80,14 +84,17 @@ impl Service {
     }
 }
 
-/// Returns the status, the head and the body.
+/// Returns the status, the head and the body. `line` may end with ` for TENANT`.
 fn request(server: SocketAddr, user: &str, line: &str, body: &str) -> (u16, String, String) {
     let (mut stream, length) = (TcpStream::connect(server).unwrap(), body.len());
     let user = match user.starts_with("Bearer ") {
         true => format!("Authorization: {user}"),
         false => format!("Authorization: Basic {}", BASE64_STANDARD.encode(user)),
     };
-    let head = format!("{line} HTTP/1.0\r\nHost: test\r\n{user}\r\nContent-Length: {length}");
+    let (line, tenant) = line.split_once(" for ").unwrap_or((line, "test"));
+    let head = format!(
+        "{line} HTTP/1.0\r\nHost: test\r\nTenant: {tenant}\r\n{user}\r\nContent-Length: {length}"
+    );
     (stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes())).unwrap();
     let mut reply = String::new();
     stream.read_to_string(&mut reply).unwrap();
@@ -119,6 +126,36 @@ fn an_upload_passes_every_bound_and_a_failure_is_counted() {
             .map(|it| service.metric(&it))
         });
     }
+}
+
+#[test]
+fn a_quiet_tenant_gets_in_beside_a_noisy_one_and_each_is_billed() {
+    let service = Service::start(std::future::pending);
+    service.set("hashing", json!({"queue_capacity": 8}));
+    let hashing = service.registry.get("hashing").unwrap();
+    let (slow_hashes, noisy) = (occupy(&hashing, 2), service.flood(12));
+    becomes((4, 8), || {
+        (hashing.stats().queued, hashing.stats().rejected)
+    });
+    let address = service.address;
+    let quiet = thread::spawn(move || request(address, "", "POST /files for quiet", "abc"));
+    let groups = || service.api("GET", "pools/hashing", "").1["groups"].take();
+    let group = |name, queued| json!({"name": name, "in_use": 0, "queued": queued, "waiting": 0});
+    becomes(json!([group("test", 4), group("quiet", 1)]), groups);
+
+    slow_hashes.open();
+    noisy.into_iter().for_each(|it| drop(it.join()));
+    assert_eq!(quiet.join().unwrap().0, 200);
+    let bills = ["GET /bill", "GET /bill for quiet"].map(|it| request(address, "", it, "").2);
+    assert_eq!(bills, ["12", "3"]);
+}
+
+#[test]
+fn the_code_keeps_an_operator_from_giving_sqlite_too_many_threads() {
+    let service = Service::start(std::future::pending);
+    let (status, refusal) = service.api("PATCH", "pools/billing", json!({"max_size": 500}));
+    assert_eq!(status, 422);
+    assert!(refusal.to_string().contains("at most 4"), "{refusal}");
 }
 
 #[test]

@@ -6,6 +6,7 @@ use livepool_messages::pool::SettingValue;
 use crate::config::{kind_json, settings_json, timestamp};
 use crate::export::messages;
 use crate::member::Description;
+use crate::queue::GroupUse;
 use crate::registry::{ChangeRecord, Origin, PoolView, Sample};
 use crate::settings::{Capacity, Change, Growth};
 use crate::stats::Detail;
@@ -61,7 +62,17 @@ pub(super) fn pool(pool: &PoolView, firing: &[&str]) -> Option<admin::Pool> {
         firing: firing.iter().copied().map(String::from).collect(),
         health: messages::health(pool, firing),
         sizing: (pool.now.settings.growth == Growth::Auto).then_some(Sizing { last_move }),
+        groups: pool.now.groups.iter().map(group).collect(),
     })
+}
+
+fn group(group: &GroupUse) -> admin::Group {
+    admin::Group {
+        name: group.name.clone(),
+        in_use: group.in_use as u64,
+        queued: group.queued as u64,
+        waiting: group.waiting as u64,
+    }
 }
 
 pub(super) fn sample(sample: &Sample) -> admin::Sample {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::annotated::{self, Annotated, CapturedContext};
+use super::annotated::{self, Annotated, Annotations, CapturedContext};
 use super::throttle::Throttle;
 use super::{Locked, Shared, sleep, spawn};
 use crate::member::State;
@@ -10,7 +10,7 @@ use crate::queue::{Admission, Queued, TaskOptions, Ticket};
 use crate::settings::{Growth, Rejection};
 use crate::stats::Stamp;
 use crate::sync::Nanos;
-use crate::task::{Job, Reason, Site, Work};
+use crate::task::{Job, Reason, Site, TaskError, Work};
 
 /// What the submitter wants done if the task does not fit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,9 +65,9 @@ impl Shared {
             let job = Job::new(work, site);
             self.offer_job(
                 job,
-                None,
+                Annotations::default(),
                 CapturedContext::capture(self),
-                TaskOptions::PLAIN,
+                &TaskOptions::PLAIN,
                 when_full,
             )
         }
@@ -77,19 +77,21 @@ impl Shared {
     pub(crate) fn offer_job(
         self: &Arc<Self>,
         job: Job,
-        name: Option<Arc<str>>,
+        annotations: Annotations,
         captured: CapturedContext,
-        options: TaskOptions,
+        options: &TaskOptions,
         when_full: WhenFull,
     ) -> Admission {
-        let job = Annotated::wrap(job, name, captured);
-        let needs_timer = options.delay.is_some() || matches!(when_full, WhenFull::Line(Some(_)));
+        let deadline = annotations.deadline;
+        let job = Annotated::wrap(job, annotations, captured);
+        let needs_timer =
+            options.delay.or(deadline).is_some() || matches!(when_full, WhenFull::Line(Some(_)));
         let admission = if needs_timer && !self.timer.start() {
             self.count_refusal();
             Err((Reason::NoThread, job))
-        } else if options == TaskOptions::PLAIN {
+        } else if *options == TaskOptions::PLAIN {
             // A poll may not end its task, so it cannot be timed in a batch with others.
-            let stamp = match job.is_future() {
+            let stamp = match job.properties().is_future {
                 true => Stamp::now(),
                 false => self.stamper.stamp(self.ring.pushed()),
             };
@@ -98,6 +100,9 @@ impl Shared {
             let stamp = Stamp::now();
             self.admit(Queued { job, stamp }, options, when_full)
         };
+        if let (Some(deadline), Ok(Some(Ticket::Ring(_)))) = (deadline, &admission) {
+            self.watch_ring_by(deadline);
+        }
         admission.map_err(|(reason, job)| (reason, Annotated::unwrap(job)))
     }
 
@@ -106,13 +111,12 @@ impl Shared {
     pub(crate) fn offer_to_queue(
         &self,
         job: Job,
-        name: Option<Arc<str>>,
-        options: TaskOptions,
+        annotations: Annotations,
+        options: &TaskOptions,
     ) -> Result<Ticket, Job> {
-        let job = Annotated::wrap(job, name, CapturedContext::default());
+        let job = Annotated::wrap(job, annotations, CapturedContext::default());
         let (stamp, mut pool) = (Stamp::now(), self.lock());
-        let is_ready = pool.backlog.would_be_ready(&options);
-        let Placement::Queue = pool.place(is_ready, Spawned::NotTried) else {
+        let Placement::Queue = pool.place(options, Spawned::NotTried) else {
             pool.unlock();
             return Err(Annotated::unwrap(job));
         };
@@ -143,7 +147,7 @@ impl Shared {
                 sleep::announce_work(self);
                 Ok(Some(Ticket::Ring(index)))
             }
-            None => self.admit(Queued { job: job(), stamp }, TaskOptions::PLAIN, when_full),
+            None => self.admit(Queued { job: job(), stamp }, &TaskOptions::PLAIN, when_full),
         }
     }
 
@@ -152,7 +156,7 @@ impl Shared {
     fn admit(
         self: &Arc<Self>,
         mut task: Queued,
-        options: TaskOptions,
+        options: &TaskOptions,
         when_full: WhenFull,
     ) -> Admission {
         let (mut spawned, mut throttle) = (Spawned::NotTried, Throttle::default());
@@ -160,8 +164,13 @@ impl Shared {
         let mut pool = self.lock();
         pool.counters.submitted_under_lock += 1;
         loop {
-            let is_ready = pool.backlog.would_be_ready(&options);
-            match pool.place(is_ready, spawned) {
+            if task.job.is_past_deadline() && pool.state() == State::Running {
+                pool.counters.expired += 1;
+                pool.abandon_later(task.job, TaskError::Expired);
+                pool.unlock();
+                return Ok(None);
+            }
+            match pool.place(options, spawned) {
                 Placement::Queue => return Ok(Some(pool.enqueue(task, options))),
                 Placement::Policy(_) if throttle.applies(&pool, pool.will_block(when_full)) => {
                     pool.unlock();
@@ -172,7 +181,7 @@ impl Shared {
                 }
                 Placement::Refuse(reason) => return pool.refuse(reason, task.job),
                 Placement::NewWorker => {
-                    let first_task = pool.backlog.bypass(task, options.key);
+                    let first_task = pool.backlog.bypass(task, options);
                     let Err(returned) = self.start_worker(pool, Some(first_task)) else {
                         return Ok(None);
                     };
@@ -207,11 +216,13 @@ impl Shared {
 
 impl Locked<'_> {
     /// The JDK's three steps: a core worker, the queue, an extra worker.
-    fn place(&mut self, is_ready: bool, spawned: Spawned) -> Placement {
+    fn place(&mut self, options: &TaskOptions, spawned: Spawned) -> Placement {
         if self.state() != State::Running {
             return Placement::Refuse(Reason::ShutDown);
         }
-        let workers = self.workers();
+        // What comes in from the line goes ahead of this task, and may fill its group.
+        self.admit_waiters();
+        let (workers, is_ready) = (self.workers(), self.backlog.would_be_ready(options));
         let grow = if is_ready {
             Placement::NewWorker
         } else {
@@ -234,7 +245,6 @@ impl Locked<'_> {
             };
         }
 
-        self.admit_waiters();
         let may_grow = workers < self.limit() && spawned != Spawned::Refused;
         let is_eager = self.settings.growth != Growth::QueueFirst;
         let room = self.room();
@@ -242,7 +252,9 @@ impl Locked<'_> {
             Placement::Queue
         } else if is_ready && is_eager && may_grow {
             grow
-        } else if room.has_slot && self.backlog.in_line() == 0 {
+        } else if room.has_slot_for(self.queued_in_group(options))
+            && (self.backlog.in_line() == 0 || self.next_for_slot(&room).is_none())
+        {
             Placement::Queue
         } else if may_grow && (is_ready || room.lacks_workers) {
             grow
@@ -261,7 +273,7 @@ impl Locked<'_> {
     }
 
     /// Queues a task, and unlocks.
-    pub(super) fn enqueue(mut self, task: Queued, options: TaskOptions) -> Ticket {
+    pub(super) fn enqueue(mut self, task: Queued, options: &TaskOptions) -> Ticket {
         let ticket = self.backlog.push(task, options);
         self.unlock();
         ticket

@@ -1,10 +1,13 @@
-//! What travels with a task from its submitter to its worker: a name, a span, the user's context.
+//! What travels with a task from its submitter to its worker: a name, a deadline, a span, the user's context.
 
 use std::sync::Arc;
 
 use super::hooks::Callback;
 use super::{Shared, context};
-use crate::task::{Ending, Job, Panic, TaskError, TaskId, Waited, Work, catch, contain};
+use crate::sync::Nanos;
+use crate::task::{
+    Ending, Job, Panic, Properties, TaskError, TaskId, Waited, Work, catch, contain, current,
+};
 
 /// Calls a task inside a context that was captured on its submitter.
 pub(crate) type Around = Box<dyn FnMut(&mut dyn FnMut()) + Send>;
@@ -36,9 +39,23 @@ impl CapturedContext {
     }
 }
 
+/// The options of a task that do not decide its turn.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Annotations {
+    pub(crate) name: Option<Arc<str>>,
+    pub(crate) deadline: Option<Nanos>,
+}
+
+impl Annotations {
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.name.is_none() && self.deadline.is_none()
+    }
+}
+
 pub(super) struct Annotated {
     job: Job,
-    name: Option<Arc<str>>,
+    annotations: Annotations,
     captured: CapturedContext,
 }
 
@@ -52,15 +69,15 @@ pub(super) fn may_need_context(pool: &Shared) -> bool {
 impl Annotated {
     /// Leaves a job as it is if there is nothing to add.
     #[inline]
-    pub(super) fn wrap(job: Job, name: Option<Arc<str>>, captured: CapturedContext) -> Job {
-        if name.is_none() && captured.around.is_none() && captured.span.is_none() {
+    pub(super) fn wrap(job: Job, annotations: Annotations, captured: CapturedContext) -> Job {
+        if annotations.is_empty() && captured.around.is_none() && captured.span.is_none() {
             return job;
         }
         let site = job.site();
         Job::new(
             Self {
                 job,
-                name,
+                annotations,
                 captured,
             },
             site,
@@ -76,7 +93,16 @@ impl Annotated {
 
     pub(super) fn name_of(job: &Job) -> Option<Arc<str>> {
         let job = job.peek::<Waited>().map_or(job, |it| &it.job);
-        job.peek::<Self>()?.name.clone()
+        job.peek::<Self>()?.annotations.name.clone()
+    }
+}
+
+/// Counts a panic in the user's wrapper, if this thread is a worker.
+pub(super) fn note_wrapper_panic(outcome: &Result<(), Panic>) {
+    if let Err(panic) = outcome
+        && let Some(worker) = context::current()
+    {
+        worker.shared.note_hook_panic("wrap_tasks", panic);
     }
 }
 
@@ -85,18 +111,22 @@ pub(super) fn never_called() -> Panic {
 }
 
 impl Work for Annotated {
+    const MAY_HAVE_DEADLINE: bool = true;
+
     fn run(self, ended: &dyn Fn(Ending<'_>)) {
         let Self {
             job,
-            name,
+            annotations: Annotations { name, deadline },
             mut captured,
         } = self;
         let label = name.map(|name| (name, job.site()));
         let mut job = Some(job);
         let mut run = || job.take().into_iter().for_each(|job| job.run(ended));
-        let outcome = context::with_label(label, || catch(|| captured.surround(&mut run)));
+        let surrounded = || current::with_deadline(deadline, || captured.surround(&mut run));
+        let outcome = context::with_label(label, || catch(surrounded));
         // Dropped while the wrapper's panic unwound, a context that panicked too would abort.
         contain(|| drop(captured));
+        note_wrapper_panic(&outcome);
         match job {
             Some(job) => job.fail(outcome.err().unwrap_or_else(never_called), ended),
             None => drop(contain(|| drop(outcome))),
@@ -116,12 +146,11 @@ impl Work for Annotated {
         self.job.id()
     }
 
-    fn must_stay_in_pool(&self) -> bool {
-        self.job.must_stay_in_pool()
-    }
-
-    fn is_future(&self) -> bool {
-        self.job.is_future()
+    fn properties(&self) -> Properties {
+        Properties {
+            deadline: self.annotations.deadline,
+            ..self.job.properties()
+        }
     }
 }
 

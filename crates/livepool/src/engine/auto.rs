@@ -123,7 +123,7 @@ impl Shared {
             time: time as f64 / 1e9,
             submitted: counters.submitted_under_lock + pool.backlog.pushed_freely(),
             completed: progress.completed,
-            panicked: progress.panicked,
+            panicked: progress.unsuccessful,
             lost: counters.refused + counters.caller_ran + counters.discarded + counters.expired,
             run_time: progress.run_time.as_secs_f64(),
             busy_time: progress.busy_time.as_secs_f64(),

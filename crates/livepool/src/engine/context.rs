@@ -5,12 +5,13 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::sleep::{Idler, Role};
+use super::state::States;
 use super::{Callbacks, Shared};
 use crate::member::State;
-use crate::queue::Key;
+use crate::queue::Resources;
 use crate::stats::{Label, Recorder};
 use crate::sync::thread_local;
-use crate::task::stop;
+use crate::task::{current, stop};
 
 thread_local! {
     static CURRENT: RefCell<Option<Rc<Context>>> = const { RefCell::new(None) };
@@ -71,8 +72,8 @@ pub(super) fn with_label<T>(label: Label, task: impl FnOnce() -> T) -> T {
 }
 
 /// Whether the task that calls this has been asked to stop: by its [handle](crate::Handle::cancel),
-/// by [`shutdown_now`](crate::Pool::shutdown_now), or by a
-/// [run timeout](crate::Settings::stop_on_run_timeout). False on a thread that is no pool's worker.
+/// by [`shutdown_now`](crate::Pool::shutdown_now), by its [deadline](crate::TaskBuilder::deadline),
+/// or by a [run timeout](crate::Settings::stop_on_run_timeout). False outside any task.
 ///
 /// A thread cannot be interrupted, so a long task should check this between steps.
 ///
@@ -93,7 +94,7 @@ pub fn stop_requested() -> bool {
         let has_timed_out = !it.is_nested.get() && it.recorder.activity().is_told_to_stop();
         has_timed_out || it.shared.control.state() == State::Stop
     };
-    stop::is_raised() || current().is_some_and(is_stopping)
+    stop::is_raised() || current::is_past_deadline() || current().is_some_and(is_stopping)
 }
 
 /// A worker, as the tasks that it runs can see it.
@@ -101,8 +102,9 @@ pub(super) struct Context {
     pub(super) shared: Arc<Shared>,
     pub(super) callbacks: Arc<Callbacks>,
     pub(super) recorder: Recorder,
-    /// The key of the current or last task, until it is released.
-    pub(super) key: Cell<Option<Key>>,
+    /// Those of the current or last task, until they are released.
+    pub(super) resources: Cell<Resources>,
+    pub(super) states: States,
     /// Another of the pool's tasks is running inside that one.
     pub(super) is_nested: Cell<bool>,
     /// The worker has left the pool, and is in its stop hook.
@@ -123,7 +125,8 @@ impl Context {
         Self {
             has_task_hooks: hooks.before_task.is_some() || hooks.after_task.is_some(),
             has_wrapper: callbacks.capture.is_some(),
-            key: Cell::new(None),
+            resources: Cell::default(),
+            states: States::default(),
             is_nested: Cell::new(false),
             has_left: Cell::new(false),
             idler: Idler::new(role),

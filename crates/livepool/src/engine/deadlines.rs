@@ -1,34 +1,43 @@
-//! What a pool needs the timer for: delays, periodic jobs, sizing, timeouts and freeing memory.
+//! What a pool needs the timer for: delays, deadlines, periodic jobs, sizing, timeouts and freeing memory.
 //!
 //! No task sets a timer for a timeout. While any worker is awake, the timer *sweeps* the pool at
 //! the earliest moment at which a task could time out. A worker also checks each task as it starts
 //! and as it ends, so a late sweep misses nothing.
+//!
+//! A task with a deadline enters the ring like any other. The timer cannot see it there, so by the
+//! earliest such deadline it moves what is in the ring to the indexed queue.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{
+    AtomicU64,
+    Ordering::{Relaxed, SeqCst},
+};
 
 use super::{Locked, Shared, in_place};
 use crate::events;
 use crate::member::State;
+use crate::queue::Ticket;
 use crate::settings::{Rejection, Settings};
 use crate::stats::{Activity, Stamp};
-use crate::sync::{Nanos, nanos, now};
+use crate::sync::{Nanos, SeqCstU64, nanos, now};
 use crate::task::{Job, Reason, TaskError, contain, drop_elsewhere};
 use crate::timer;
 
-/// Delays that end closer together than this are ended in batches, to save the timer's wake-ups.
+/// Delays and deadlines that are closer together than this are handled in batches, to save the timer's wake-ups.
 const DELAY_GRAIN: Nanos = 500_000;
 /// Bounds how long the timer holds the lock while it refuses tasks whose wait for room is over.
 const REFUSALS_A_STEP: usize = 1024;
 /// A sparse queue keeps its memory this long, since it may yet drain or get another burst.
 const COMPACTION_DELAY: Nanos = 100_000_000;
 
-/// A copy of the two timeouts, for workers to read without the lock. Zero is none.
+/// What workers and submitters read without the lock. Zero is none.
 #[derive(Default)]
 pub(super) struct Timeouts {
     queue: AtomicU64,
     run: AtomicU64,
+    /// When the timer next looks at the ring for deadlines. It changes only under the lock.
+    ring_scan: SeqCstU64,
 }
 
 impl Timeouts {
@@ -62,6 +71,9 @@ pub(super) struct Deadlines {
     sweep_at: Option<Nanos>,
     compact_at: Option<Nanos>,
     delays_rest_until: Nanos,
+    deadlines_rest_until: Nanos,
+    /// The last task in the ring that a scan which is under way has to reach.
+    scan_to: Option<Ticket>,
     /// The time that the timer has been asked to come at.
     pub(super) appointment: Option<Nanos>,
 }
@@ -69,11 +81,22 @@ pub(super) struct Deadlines {
 impl Shared {
     /// Copies the timeouts for workers to read. The caller holds the lock, or is building the pool.
     pub(super) fn publish_timeouts(&self, settings: &Settings) {
-        let Timeouts { queue, run } = &*self.timeouts;
+        let Timeouts { queue, run, .. } = &*self.timeouts;
         queue.store(settings.queue_timeout.map_or(0, nanos), Relaxed);
         run.store(settings.run_timeout.map_or(0, nanos), Relaxed);
         self.stamper
             .set_has_timeout(settings.queue_timeout.is_some());
+    }
+
+    /// A submitter calls this after it has put a task with this deadline in the ring. A scan clears
+    /// its time and then reads the ring's tail, so it sees the task unless this sees that it has begun.
+    #[inline]
+    pub(super) fn watch_ring_by(&self, deadline: Nanos) {
+        let scan = &self.timeouts.ring_scan;
+        let is_too_late = || !(1..=deadline.max(1)).contains(&scan.load(SeqCst));
+        if is_too_late() {
+            self.with_lock(|_| is_too_late().then(|| scan.store(deadline.max(1), SeqCst)));
+        }
     }
 
     /// Has the timer's thread call `alarm`. A shutdown drops it.
@@ -169,6 +192,7 @@ impl timer::Client for Shared {
         if has_ended_delays {
             pool.start_workers_for_backlog_later();
         }
+        pool.expire_past_deadline(now);
         for _ in 0..REFUSALS_A_STEP {
             let overdue = pool.backlog.next_overdue().filter(|&(time, _)| time <= now);
             let Some((_, ticket)) = overdue else { break };
@@ -211,6 +235,36 @@ impl Locked<'_> {
         self.deadlines.sweep_at = Some(self.deadlines.sweep_at.map_or(time, |it| it.min(time)));
     }
 
+    fn ring_scan(&self) -> Option<Nanos> {
+        Some(self.shared.timeouts.ring_scan.load(SeqCst)).filter(|&it| it != 0)
+    }
+
+    /// When a deadline may next pass.
+    #[inline]
+    fn next_deadline(&self) -> Option<Nanos> {
+        let scan = self.deadlines.scan_to.map(|_| 0).or(self.ring_scan());
+        scan.into_iter().chain(self.backlog.next_deadline()).min()
+    }
+
+    /// Does one bounded step of the work.
+    fn expire_past_deadline(&mut self, now: Nanos) {
+        if self.next_deadline().is_none_or(|time| time > now) {
+            return;
+        } else if self.ring_scan().is_some_and(|time| time <= now) {
+            self.shared.timeouts.ring_scan.store(0, SeqCst);
+            self.deadlines.scan_to = self.shared.ring.pushed().checked_sub(1).map(Ticket::Ring);
+        }
+        self.deadlines.scan_to = (self.deadlines.scan_to).filter(|&it| !self.backlog.reach(it));
+        for (task, answer) in self.backlog.take_past_deadline(now) {
+            self.counters.expired += 1;
+            self.accept(answer, None);
+            self.abandon_later(task.job, TaskError::Expired);
+        }
+        if self.next_deadline().is_none_or(|time| time > now) {
+            self.deadlines.deadlines_rest_until = now + DELAY_GRAIN;
+        }
+    }
+
     /// When the pool next needs the timer, unless the timer is due to come by then anyway.
     #[inline]
     pub(super) fn earlier_appointment(&mut self) -> Option<Nanos> {
@@ -234,6 +288,7 @@ impl Locked<'_> {
             .min(or_never(self.deadlines.compact_at))
             .min(or_never(self.backlog.next_overdue().map(|(time, _)| time)))
             .min(or_never(self.maintenance.next_thread_at()))
+            .min(or_never(self.next_deadline()).max(self.deadlines.deadlines_rest_until))
             .min(or_never(self.backlog.next_due()).max(self.deadlines.delays_rest_until));
         let booked = (self.deadlines.appointment).filter(|_| self.shared.timer.is_running());
         if or_never(booked) <= time

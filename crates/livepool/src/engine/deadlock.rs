@@ -1,7 +1,7 @@
 //! Finding threads that wait on their own pool and could never go on, and choosing one to give way.
 //!
 //! Only a blocked thread can be part of a deadlock, so tasks that never block pay nothing for this.
-//! A blocked thread is a [`Waiter`], and lists the tasks and keys that it holds up. A waiter is
+//! A blocked thread is a [`Waiter`], and lists the tasks and resources that it holds up. A waiter is
 //! *stuck* if it needs a stuck waiter to go on, or needs a worker while every worker is stuck. Any
 //! thread that is not listed is taken to be making progress, so a slow task is never mistaken for
 //! a deadlock.
@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::Locked;
 use crate::member::State;
-use crate::queue::{Key, Position, Ticket};
+use crate::queue::{Key, Position, Resources, Ticket};
 use crate::sync::{Nanos, now};
 use crate::task::TaskId;
 
@@ -52,9 +52,9 @@ pub(super) struct Waiter {
     pub(super) helps: bool,
     /// It is a submitter, which could run that task if no worker ever will.
     pub(super) may_stand_in: bool,
-    /// The tasks on its stack, and the keys that they have.
+    /// The tasks on its stack, and the resources that they have.
     pub(super) tasks: Vec<TaskId>,
-    pub(super) keys: Vec<Key>,
+    pub(super) resources: Vec<Resources>,
 }
 
 /// A pool's waiters, each under a number.
@@ -94,29 +94,37 @@ pub(super) enum Verdict {
     Leave,
     /// It takes its task out of the queue, with an error.
     Withdraw,
+    /// It takes its task back from the line.
+    TakeBack,
     /// It queues its task past the capacity.
     Overfill,
     /// It runs its task, although it is not a worker.
     RunTask,
+    /// It runs its task although that task's group is full, in the place of one that is blocked.
+    Borrow,
     /// It starts one more worker.
     Grow,
 }
 
-/// Something that only one waiter's progress can free.
+/// Something that only its holder's progress can free.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Resource {
     Task(TaskId),
     Key(Key),
+    /// One of the places in a group.
+    Group(Key),
 }
 
 /// What one waiter depends on. Waiters are known here by their place in a list.
 struct Node<'a> {
     waiter: &'a Waiter,
     position: Position,
-    /// The waiters that have its task on their stack, or hold the key that its task is behind.
+    /// The waiters that have its task on their stack, or have the key or a place in the group that
+    /// its task waits for.
     holders: Vec<usize>,
-    /// How many of the queue's places are taken by tasks behind its own keys.
+    /// How many of the queue's places are taken by tasks behind its own resources.
     places_held: usize,
+    is_in_named_group: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -130,6 +138,7 @@ impl Waiter {
         let task = self.goal.task().map(Resource::Task);
         let key = match position {
             Position::Behind(key) => Some(Resource::Key(key)),
+            Position::Capped { group, .. } => Some(Resource::Group(group)),
             _ => None,
         };
         task.into_iter().chain(key)
@@ -137,7 +146,8 @@ impl Waiter {
 
     fn holds(&self) -> impl Iterator<Item = Resource> {
         let tasks = self.tasks.iter().copied().map(Resource::Task);
-        tasks.chain(self.keys.iter().copied().map(Resource::Key))
+        let parts = |it: &Resources| [it.key.map(Resource::Key), it.group.map(Resource::Group)];
+        tasks.chain(self.resources.iter().flat_map(parts).flatten())
     }
 }
 
@@ -193,7 +203,7 @@ struct Search<'a> {
     is_stuck: Vec<bool>,
     /// The workers that are not stuck.
     free_workers: usize,
-    /// The queue's places that are taken by tasks behind the keys of stuck waiters.
+    /// The queue's places that are taken by tasks behind the resources of stuck waiters.
     places_held: usize,
     capacity: usize,
 }
@@ -210,12 +220,15 @@ impl<'a> Search<'a> {
         let node = |waiter: &'a Waiter| {
             let position = pool.position_of(waiter);
             let needed = waiter.needs(position).filter_map(|it| holders.get(&it));
-            let keys = waiter.keys.iter().filter(|_| wants_room);
+            let resources = waiter.resources.iter().filter(|_| wants_room);
             Node {
                 waiter,
                 position,
                 holders: needed.flatten().copied().collect(),
-                places_held: keys.map(|&key| pool.backlog.queued_behind(key)).sum(),
+                places_held: resources.map(|&it| pool.backlog.queued_behind(it)).sum(),
+                is_in_named_group: waiter
+                    .ticket
+                    .is_some_and(|it| pool.backlog.is_in_named_group(it)),
             }
         };
         let nodes = Vec::from_iter(waiters().map(node));
@@ -246,10 +259,17 @@ impl<'a> Search<'a> {
     /// What keeps a waiter from going on for as long as those that are stuck stay so.
     fn blocker(&self, index: usize) -> Option<Blocker> {
         let node = &self.nodes[index];
-        let holder = node.holders.iter().copied().find(|&it| self.is_stuck[it]);
+        let mut stuck_holders = node.holders.iter().copied().filter(|&it| self.is_stuck[it]);
+        let holder = match node.position {
+            // Any one of the group's running tasks can free a place.
+            Position::Capped { running, .. } => stuck_holders.nth(running - 1),
+            _ => stuck_holders.next(),
+        };
+        // A named group may have at most half of the queue.
+        let places_held = self.places_held << usize::from(node.is_in_named_group);
         let holder = match (node.waiter.goal, node.position) {
             // A place in the queue will do, even while the task is held.
-            (Goal::Room { .. }, _) if self.places_held < self.capacity => None,
+            (Goal::Room { .. }, _) if places_held < self.capacity => None,
             // Its delay will end, but may be so long that the wait is as bad as a deadlock.
             (Goal::Room { .. }, Position::Delayed) => (0..self.nodes.len())
                 .find(|&it| self.is_stuck[it] && self.nodes[it].places_held > 0),
@@ -304,9 +324,11 @@ impl<'a> Search<'a> {
             Position::Ready {
                 may_run_on_caller: true,
             } if lacks_worker && waiter.may_stand_in => Verdict::RunTask,
+            Position::Capped { .. } if waiter.helps => Verdict::Borrow,
             // The scope would lose a task, and still wait for the one that holds it up.
             _ if !lacks_worker && matches!(waiter.goal, Goal::Scope(_)) => Verdict::Wait,
             Position::Gone => Verdict::Leave,
+            _ if waiter.goal.is_room() => Verdict::TakeBack,
             _ => Verdict::Withdraw,
         }
     }

@@ -18,16 +18,18 @@
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::annotated::{self, Annotated, CapturedContext};
+use super::annotated::{self, Annotated, Annotations, CapturedContext};
 use super::context::{self, Context};
 use super::stack::{self, Code};
 use super::started::{Extras, Started};
 use super::wake::{PutBack, Slot, Woken};
 use super::{Locked, Shared, WhenFull, in_place};
 use crate::member::State;
-use crate::queue::{Admission, Assigned, Key, Queued, TaskOptions};
-use crate::stats::PollTimes;
-use crate::task::{Ending, Job, Promise, Promised, Reason, Runtime, Site, TaskError, TaskId, Work};
+use crate::queue::{Admission, Assigned, Queued, TaskOptions};
+use crate::stats::Polls;
+use crate::task::{
+    Ending, Job, Promise, Promised, Properties, Reason, Runtime, Site, TaskError, TaskId, Work,
+};
 
 /// A future that has not been polled. It fits in a slot of the ring.
 pub(crate) struct Spawned<F: Future> {
@@ -51,14 +53,15 @@ impl Shared {
         future: F,
         promise: Promise<Result<F::Output, TaskError>>,
         site: Site,
-        (name, options): (Option<Arc<str>>, TaskOptions),
+        (annotations, options): (Annotations, &TaskOptions),
         when_full: WhenFull,
     ) -> Admission {
-        let (key, runtime) = (options.key, Runtime::current());
-        let surroundings = if name.is_some() || key.is_some() || annotated::may_need_context(self) {
+        let (resources, runtime) = (options.resources(), Runtime::current());
+        let is_plain = annotations.is_empty() && resources.is_empty();
+        let surroundings = if !is_plain || annotated::may_need_context(self) {
             Surroundings::All(Box::new(Extras {
-                name: name.clone(),
-                key,
+                annotations: annotations.clone(),
+                resources,
                 captured: CapturedContext::capture(self),
                 runtime,
             }))
@@ -72,7 +75,13 @@ impl Shared {
             surroundings,
         };
         let job = Job::new(work, site);
-        self.offer_job(job, name, CapturedContext::default(), options, when_full)
+        self.offer_job(
+            job,
+            annotations,
+            CapturedContext::default(),
+            options,
+            when_full,
+        )
     }
 
     /// Drops a future whose stop flag is raised. False unless it was between two polls.
@@ -101,14 +110,18 @@ impl Locked<'_> {
     fn drop_future(&mut self, mut future: Box<Started>, refusal: Option<Reason>) {
         // The caller has a reference too, so this is not the pool's last.
         future.unregister();
-        let key = future.key().zip(self.shared.this.upgrade());
+        let pool = self
+            .shared
+            .this
+            .upgrade()
+            .filter(|_| !future.resources().is_empty());
         match refusal {
             Some(_) => self.counters.refused += 1,
             None => self.counters.cancelled += 1,
         }
         let why = refusal.map_or(TaskError::Cancelled, TaskError::Rejected);
         let site = future.site;
-        self.abandon_later(Job::new(Stopped(future, key), site), why);
+        self.abandon_later(Job::new(Stopped(future, pool), site), why);
     }
 
     /// Rule 10: the last worker stays for futures, so only a spawner that loses it can strand them.
@@ -133,7 +146,7 @@ impl<F: Future<Output: Send> + Send + 'static> Spawned<F> {
             pool: None,
             woken_at: None,
             site: self.site,
-            times: PollTimes::default(),
+            polls: Polls::default(),
             extras,
             future: Promised::new(self.future, self.promise, runtime),
         });
@@ -158,12 +171,13 @@ impl<F: Future<Output: Send> + Send + 'static> Work for Spawned<F> {
         Some(TaskId::of(self.promise.stop_flag()))
     }
 
-    fn must_stay_in_pool(&self) -> bool {
-        true
-    }
-
-    fn is_future(&self) -> bool {
-        true
+    fn properties(&self) -> Properties {
+        Properties {
+            must_stay_in_pool: true,
+            needs_worker: true,
+            is_future: true,
+            deadline: None,
+        }
     }
 }
 
@@ -193,8 +207,8 @@ impl Work for NextPoll {
     }
 }
 
-/// A future that is only to be dropped, with its key and that key's pool.
-struct Stopped(Box<Started>, Option<(Key, Arc<Shared>)>);
+/// A future that is only to be dropped, with the pool that it has resources of, if it has any.
+struct Stopped(Box<Started>, Option<Arc<Shared>>);
 
 impl Work for Stopped {
     fn run(self, _: &dyn Fn(Ending<'_>)) {
@@ -202,13 +216,14 @@ impl Work for Stopped {
     }
 
     fn abandon(self, why: TaskError) {
-        let Self(mut future, Some((key, pool))) = self else {
+        let Self(mut future, Some(pool)) = self else {
             return NextPoll(self.0, None).abandon(why);
         };
         // Rule 7: a started future may have guards, so it keeps its key until it has been dropped.
-        let occupant = in_place::occupant(&pool, Code::Destructor, Some(key));
+        let resources = future.resources();
+        let occupant = in_place::occupant(&pool, Code::Destructor, resources);
         stack::enter(occupant, || future.future.fail(why));
-        pool.with_lock(|pool| pool.backlog.release(key));
+        pool.with_lock(|pool| pool.backlog.release(resources));
         future.resolve();
     }
 
@@ -224,12 +239,16 @@ impl Context {
             self.shared.drop_future(future, None);
             return None;
         };
-        let name = future.extras.as_ref().and_then(|it| it.name.clone());
-        let (key, site) = (future.key(), future.site);
+        let annotations = future.extras.as_ref().map(|it| it.annotations.clone());
+        let (resources, site) = (future.resources(), future.site);
         let job = Job::new(NextPoll(future, Some(slot)), site);
-        let job = Annotated::wrap(job, name, CapturedContext::default());
+        let job = Annotated::wrap(
+            job,
+            annotations.unwrap_or_default(),
+            CapturedContext::default(),
+        );
         let task = Queued { job, stamp };
-        Some(Assigned { task, key })
+        Some(Assigned { task, resources })
     }
 
     /// Puts a pending future back in its slot.

@@ -2,7 +2,9 @@
 
 use std::panic::Location;
 
-use crate::task::{Contained, Ending, Job, NoUserCode, Site, catch, contain};
+use super::Shared;
+use crate::events;
+use crate::task::{Contained, Ending, Job, NoUserCode, Panic, Site, catch, dispose};
 
 /// Whichever thread lets go of the pool last drops its hooks, and must not see that panic.
 pub(crate) type Callback<F> = Option<Contained<Box<F>>>;
@@ -23,10 +25,37 @@ pub(crate) struct Hooks {
     pub(crate) on_terminated: Hook,
 }
 
-pub(super) fn call(hook: &Hook) {
-    if let Some(hook) = hook {
+impl Shared {
+    pub(super) fn call_hook(&self, name: &'static str, hook: &Hook) {
+        if let Some(hook) = hook {
+            self.contain_hook(name, &**hook);
+        }
+    }
+
+    /// Runs user code that belongs to no task, so that only the pool can tell of its panic.
+    pub(super) fn contain_hook(&self, name: &'static str, hook: impl FnOnce()) {
         NoUserCode::assert_not_now();
-        contain(&**hook);
+        if let Err(panic) = catch(hook) {
+            self.note_hook_panic(name, &panic);
+            dispose(panic);
+        }
+    }
+
+    #[cold]
+    pub(super) fn note_hook_panic(&self, name: &'static str, panic: &Panic) {
+        let mut pool = self.guarded.lock();
+        pool.counters.hook_panics += 1;
+        pool.faulty_hook = Some(name);
+        drop(pool);
+        events::hook_panicked(&self.name, name, panic);
+    }
+
+    pub(super) fn hook_warning(&self) -> Option<String> {
+        let pool = self.guarded.lock();
+        Some(match (pool.faulty_hook?, pool.counters.hook_panics) {
+            (name, 1) => format!("{name} has panicked"),
+            (name, count) => format!("hooks have panicked {count} times, the last in {name}"),
+        })
     }
 }
 
@@ -35,21 +64,22 @@ impl Hooks {
     pub(super) fn run_around(
         &self,
         job: Job,
-        pool_name: &str,
+        pool: &Shared,
         name: Option<&str>,
         ended: &dyn Fn(Ending<'_>),
     ) {
         let task = TaskInfo {
-            pool_name,
+            pool_name: &pool.name,
             name,
             site: job.site(),
         };
         if let Some(Err(panic)) = self.before_task.as_ref().map(|hook| catch(|| hook(&task))) {
+            pool.note_hook_panic("before_task", &panic);
             return job.fail(panic, ended);
         }
         job.run(&|ending| {
             if let Some(hook) = &self.after_task {
-                contain(|| hook(&task, ending.panic.is_some()));
+                pool.contain_hook("after_task", || hook(&task, ending.panic.is_some()));
             }
             ended(ending);
         });

@@ -2,22 +2,29 @@
 
 use std::cell::Cell;
 
-use super::Shared;
 use super::context::Context;
 use super::stack::{self, Code, Need, Occupant};
 use super::wake::Woken;
+use super::{Locked, Shared};
 use crate::events;
-use crate::queue::{Assigned, Key, Position, Queued, Ticket};
+use crate::queue::{Assigned, Position, Queued, Resources, Ticket};
 use crate::sync::now;
 use crate::task::{Ending, Job, TaskError};
 
-pub(super) fn occupant(shared: &Shared, code: Code, key: Option<Key>) -> Occupant {
+pub(super) fn occupant(shared: &Shared, code: Code, resources: Resources) -> Occupant {
     let pool = shared.address();
-    Occupant { pool, key, code }
+    Occupant {
+        pool,
+        resources,
+        code,
+    }
 }
 
 /// Runs a task for the rejection policy. It gets no hooks, and counts as `caller_ran`.
 pub(super) fn run_on_caller(shared: &Shared, job: Job) {
+    if job.is_past_deadline() {
+        return shared.expire(job);
+    }
     let site = job.site();
     let ended = |ending: Ending<'_>| {
         if let Some(panic) = ending.panic {
@@ -26,7 +33,9 @@ pub(super) fn run_on_caller(shared: &Shared, job: Job) {
         }
     };
     shared.guarded.lock().counters.caller_ran += 1;
-    stack::enter(occupant(shared, Code::Task, None), || job.run(&ended));
+    stack::enter(occupant(shared, Code::Task, Resources::default()), || {
+        job.run(&ended)
+    });
 }
 
 /// Does the same for a task that has been in the queue, where it may have expired.
@@ -41,15 +50,33 @@ pub(super) fn run_queued_on_caller(shared: &Shared, Queued { job, stamp }: Queue
 /// Runs the task with this ticket, or the first of those ahead of it with its key. False if there
 /// is none to run. Without a `worker`, it runs only a task that may run on a submitter.
 pub(super) fn run_towards(shared: &Shared, ticket: Ticket, worker: Option<&Context>) -> bool {
-    let mut pool = shared.lock_to_reach(ticket);
-    let for_anyone = Position::Ready {
-        may_run_on_caller: true,
-    };
-    let may_run = worker.is_some() || pool.backlog.position(ticket) == for_anyone;
-    let Some((task, answer)) = may_run.then(|| pool.backlog.take_towards(ticket)).flatten() else {
+    let pool = shared.lock_to_reach(ticket);
+    match pool.backlog.position(ticket) {
+        Position::Ready { may_run_on_caller } if may_run_on_caller || worker.is_some() => {
+            run_even_if_capped(pool, ticket, worker)
+        }
+        _ => {
+            pool.unlock();
+            false
+        }
+    }
+}
+
+/// Unlocks, and does the same whatever the group's maximum size. The task must be within reach.
+pub(super) fn run_even_if_capped(
+    mut pool: Locked<'_>,
+    ticket: Ticket,
+    worker: Option<&Context>,
+) -> bool {
+    let shared = pool.shared;
+    let Some((task, answer)) = pool.backlog.take_towards(ticket) else {
         pool.unlock();
         return false;
     };
+    if worker.is_none() {
+        // A submitter's time is not the pool's to share out.
+        pool.backlog.release(task.resources);
+    }
     pool.accept(answer, None);
     pool.unlock();
     match worker {
@@ -68,7 +95,7 @@ pub(super) fn abandon(shared: &Shared, job: Job, why: TaskError) {
 /// the same, and it may join a task that is later in the list.
 #[inline(never)]
 pub(super) fn abandon_all(shared: &Shared, tasks: Vec<(Job, TaskError)>) {
-    let occupant = occupant(shared, Code::Destructor, None);
+    let occupant = occupant(shared, Code::Destructor, Resources::default());
     let defer_all = || {
         for (job, why) in tasks.into_iter().rev() {
             let resolves = job.id().map(|id| (occupant.pool, id));
@@ -98,7 +125,7 @@ impl Context {
         }
     }
 
-    fn nest(&self, Assigned { task, key }: Assigned, may_expire: bool) {
+    fn nest(&self, Assigned { task, resources }: Assigned, may_expire: bool) {
         let (began, stamp, site) = (now(), task.stamp, task.job.site());
         let is_pending = Cell::new(false);
         let ended = |ending: Ending<'_>| {
@@ -109,16 +136,21 @@ impl Context {
             }
         };
         let was_nested = self.is_nested.replace(true);
-        stack::enter(occupant(&self.shared, Code::Task, key), || {
-            if may_expire && self.shared.timeouts.has_expired(stamp, || began) {
+        stack::enter(occupant(&self.shared, Code::Task, resources), || {
+            let has_expired = self.shared.timeouts.has_expired(stamp, || began);
+            if may_expire && (has_expired || task.job.is_past_deadline()) {
                 self.shared.expire(task.job);
             } else {
                 self.run_job(task.job, &ended);
             }
         });
         self.is_nested.set(was_nested);
-        if let Some(key) = key.filter(|_| !is_pending.get()) {
-            self.shared.with_lock(|pool| pool.backlog.release(key));
+        let left = match is_pending.get() {
+            true => resources.left_by_future(),
+            false => resources,
+        };
+        if !left.is_empty() {
+            self.shared.with_lock(|pool| pool.backlog.release(left));
         }
     }
 }

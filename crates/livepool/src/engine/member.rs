@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Shared;
-use crate::member::{LONGEST_TASKS, Member, Observation, State};
+use crate::member::{BUSIEST_GROUPS, LONGEST_TASKS, Member, Observation, State};
 use crate::settings::Settings;
 use crate::stats::{Detail, Scheduling, Stats, WorkerInfo};
 use crate::sync::now;
@@ -27,6 +27,7 @@ impl Member for Shared {
     fn apply(&self, new: Settings) -> Settings {
         let mut pool = self.lock();
         let old = std::mem::replace(&mut pool.settings, new.clone());
+        pool.backlog.set_group_max_size(new.group_max_size);
         let retirement = |it: &Settings| (it.core_size, it.keep_alive, it.allow_core_timeout);
         if retirement(&old) != retirement(&new) {
             pool.sleepers.recheck_keep_alive();
@@ -67,8 +68,15 @@ impl Member for Shared {
             detail: Detail::Threads,
             has_work_due: pool.backlog.has_work_due(),
             longest: running,
+            groups: pool.backlog.groups().busiest(BUSIEST_GROUPS),
             busy: busy.as_secs_f64(),
         }
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let mut warnings = self.settings().warnings();
+        warnings.extend(self.hook_warning());
+        warnings
     }
 
     fn workers(&self) -> Vec<WorkerInfo> {
@@ -131,6 +139,7 @@ impl Shared {
             cancelled: counters.cancelled,
             expired: counters.expired,
             thread_failures: counters.thread_failures,
+            hook_panics: counters.hook_panics,
             ..workers
         }
     }

@@ -18,7 +18,7 @@
 //! | Switch | Is set while |
 //! |---|---|
 //! | The gate is shut, so submitters take the lock | the pool is not running, has no live worker, is below core, has waiting submitters, last queued a task with options, or needs an exact count of idle workers (a hand-off, or a pool that grows first and is below its limit) |
-//! | Workers are diverted, so they take the lock | the pool is not running, is above its limit, has waiting submitters or ready tasks outside the ring, or needs that exact count |
+//! | Workers are diverted, so they take the lock | the pool is not running, is above its limit, has waiting submitters, ready tasks outside the ring, a named group or states to drop, or needs that exact count |
 //!
 //! The JDK rechecks the state and the worker count after it queues a task. Here the gate is a bit
 //! of the word that a push has to CAS, so the push is its own recheck and is never undone.
@@ -39,7 +39,7 @@
 //!    leaves for lack of work first shuts the gate and then finds the queue empty: a push before
 //!    that is seen, and one after it comes to the lock and finds the worker gone. A worker that
 //!    leaves a backlog is above the limit, so another remains. The last worker stays for tasks that
-//!    are held by a delay or a key. If the spawner loses it and its replacements, the backlog is
+//!    are held by a delay, a key or their group. If the spawner loses it and its replacements, the backlog is
 //!    refused.
 //! 4. **No wake-up is lost.** `sleep.rs` has all the code for this, and the argument.
 //! 5. **An idle worker is promised once.** A ready task that an idle worker will take does not
@@ -49,7 +49,8 @@
 //! 6. **Every worker hears of a shrink or a shutdown.** Both divert workers, so a busy one finds out
 //!    before its next task. Settling wakes a sleeper, which leaves and settles in its turn.
 //! 7. **A key has one holder.** From when a task takes its key until its worker releases it, which
-//!    it does before it takes another task or leaves, later tasks with that key are held.
+//!    it does before it takes another task or leaves, later tasks with that key are held. A place
+//!    in a group is taken and released in the same way.
 //! 8. **The stack is bounded.** User code runs on top of other user code only if `stack.rs` allows it.
 //! 9. **A wait on the pool's own tasks ends.** A thread that runs one of the pool's tasks blocks on
 //!    the pool only in `wait.rs`, which breaks any deadlock that the thread is part of.
@@ -82,6 +83,7 @@ mod sleep;
 mod spawn;
 mod stack;
 mod started;
+mod state;
 mod throttle;
 mod wait;
 mod wake;
@@ -93,18 +95,19 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock, Weak};
 
 pub(crate) use admit::WhenFull;
-pub(crate) use annotated::{Around, CapturedContext};
+pub(crate) use annotated::{Annotations, Around, CapturedContext};
 pub use context::stop_requested;
 pub(crate) use deadlock::Goal;
 pub(crate) use future::Spawned;
 pub use hooks::TaskInfo;
 pub(crate) use hooks::callback;
 pub use spawn::WorkerThread;
+pub(crate) use state::{StateFactory, Stateful};
 pub(crate) use wait::Deadlocked;
 
 use crate::member::State;
 use crate::os::Scheduling;
-use crate::queue::{Admission, Answer, Backlog, Ring, Ticket};
+use crate::queue::{Admission, Answer, Backlog, Ring, TaskOptions, Ticket};
 use crate::settings::{Growth, Settings};
 use crate::stats::{Stamper, WorkerSet};
 use crate::sync::{Condvar, Mutex, MutexGuard, Padded, thread};
@@ -162,6 +165,9 @@ struct Guarded {
     launches: BTreeMap<u64, spawn::Launch>,
     threads: Threads,
     sizing: auto::Sizing,
+    states: state::Keepers,
+    /// The name of the hook that panicked last.
+    faulty_hook: Option<&'static str>,
     counters: Counters,
 }
 
@@ -197,6 +203,7 @@ struct Counters {
     cancelled: u64,
     expired: u64,
     thread_failures: u64,
+    hook_panics: u64,
 }
 
 impl Shared {
@@ -205,7 +212,8 @@ impl Shared {
         settings: Settings,
         mut callbacks: Option<Callbacks>,
     ) -> Arc<Self> {
-        let (backlog, scheduling) = (Backlog::default(), Scheduling::of_this_thread());
+        let (mut backlog, scheduling) = (Backlog::default(), Scheduling::of_this_thread());
+        backlog.set_group_max_size(settings.group_max_size);
         let ring = backlog.ring();
         let guarded = Guarded {
             settings: settings.clone(),
@@ -219,6 +227,8 @@ impl Shared {
             launches: BTreeMap::new(),
             threads: Threads::default(),
             sizing: auto::Sizing::starting(0),
+            states: state::Keepers::default(),
+            faulty_hook: None,
             counters: Counters::default(),
         };
         let shared = Arc::new_cyclic(|this| Self {
@@ -328,15 +338,25 @@ impl AfterUnlock {
 struct Room {
     /// An idle worker would start it at once, if it is ready.
     has_idle_worker: bool,
-    /// The queue is below its capacity.
-    has_slot: bool,
+    /// How many of the queue's slots are taken, and how many are free.
+    queued: usize,
+    free: usize,
     /// One more worker would free a slot.
     lacks_workers: bool,
 }
 
+impl Room {
+    /// Whether a named group that has so many tasks queued may queue one more, or with zero any task.
+    fn has_slot_for(&self, queued: usize) -> bool {
+        // Some of them may be promised to idle workers, and so take no slot.
+        queued.min(self.queued) < self.free
+    }
+}
+
 impl<'a> Locked<'a> {
     #[inline]
-    fn new(shared: &'a Shared, guard: MutexGuard<'a, Guarded>) -> Self {
+    fn new(shared: &'a Shared, mut guard: MutexGuard<'a, Guarded>) -> Self {
+        guard.backlog.keep_time();
         Self {
             shared,
             guard,
@@ -396,7 +416,8 @@ impl<'a> Locked<'a> {
             (self.is_winding_down() && !keeps_last_worker) || self.surplus() > 0;
 
         (self.shared.futures).publish_may_grow(self.may_grow_for_backlog());
-        self.backlog.divert(all_come_here || someone_must_leave);
+        let someone_must_come = someone_must_leave || self.states.are_due_to_drop();
+        self.backlog.divert(all_come_here || someone_must_come);
         if all_come_here || needs_threads {
             self.backlog.shut_gate();
         } else {
@@ -478,10 +499,19 @@ impl<'a> Locked<'a> {
         let queued = self.backlog.held() + unpromised;
         Room {
             has_idle_worker: ready < idle,
-            // Rule 3: queued work has a worker.
-            has_slot: self.threads.live > 0 && queued < self.settings.queue_capacity.limit(),
+            queued,
+            free: match self.threads.live {
+                // Rule 3: queued work has a worker.
+                0 => 0,
+                _ => self.settings.queue_capacity.limit().saturating_sub(queued),
+            },
             lacks_workers: unpromised > 0,
         }
+    }
+
+    /// How many tasks this one's named group has in the queue.
+    fn queued_in_group(&self, options: &TaskOptions) -> usize {
+        (options.group.as_ref()).map_or(0, |it| self.backlog.groups().counts(it.key).queued)
     }
 
     /// Drops a task once the lock is released (rule 1). The caller counts it.

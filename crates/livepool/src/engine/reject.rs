@@ -7,10 +7,10 @@ use super::admit::WhenFull;
 use super::deadlock::Goal;
 use super::stack::{self, Code, Need};
 use super::{Locked, Shared, context, in_place};
-use crate::queue::{Admission, Assigned, Queued, TaskOptions, Ticket};
+use crate::queue::{Admission, Queued, Resources, TaskOptions, Ticket};
 use crate::settings::{Rejection, RejectionHandler};
 use crate::sync::{Nanos, now};
-use crate::task::{Fate, Job, Overflow, Reason, Task, TaskError, contain, promise};
+use crate::task::{Fate, Job, Overflow, Reason, Task, TaskError, promise};
 
 /// A task that has no stack left to run others queues this many past the capacity. After that it
 /// waits for room, if any can come.
@@ -114,11 +114,11 @@ impl Shared {
         self: &Arc<Self>,
         mut pool: Locked<'_>,
         task: Queued,
-        options: TaskOptions,
+        options: &TaskOptions,
         when_full: WhenFull,
         reason: Reason,
     ) -> Admission {
-        match pool.remedy(task.may_run_on_caller(&options), when_full) {
+        match pool.remedy(pool.backlog.may_run_on_caller(&task, options), when_full) {
             Remedy::Refuse => pool.refuse(reason, task.job),
             Remedy::DiscardOldest => discard_oldest(pool, task, options),
             Remedy::Discard => {
@@ -154,11 +154,11 @@ impl Shared {
         mut pool: Locked<'_>,
         how: InPlace,
         task: Queued,
-        options: TaskOptions,
+        options: &TaskOptions,
         reason: Reason,
     ) -> Admission {
         if let InPlace::Oldest = how
-            && let Some(Assigned { task: oldest, .. }) = pool.backlog.pop_for_caller()
+            && let Some(oldest) = pool.backlog.pop_for_caller(options.resources().group)
         {
             let ticket = pool.enqueue(task, options);
             stack::and_deferred(|| in_place::run_queued_on_caller(self, oldest));
@@ -181,7 +181,7 @@ impl Shared {
         pool: Locked<'_>,
         how: InPlace,
         task: Queued,
-        options: TaskOptions,
+        options: &TaskOptions,
         reason: Reason,
     ) -> Admission {
         let is_flooding = stack::count_miss().min(pool.excess()) >= USUAL_EXCESS;
@@ -208,7 +208,7 @@ impl Shared {
         self: &Arc<Self>,
         mut pool: Locked<'_>,
         task: Queued,
-        options: TaskOptions,
+        options: &TaskOptions,
         patience: Patience,
     ) -> Admission {
         let (answer, mut admission) = promise();
@@ -236,8 +236,9 @@ impl Shared {
             reason,
             take: Box::new(|| self.give_up(job.take().expect("taken once"))),
         };
-        let occupant = in_place::occupant(self, Code::Handler, None);
-        stack::and_deferred(|| stack::enter(occupant, || _ = contain(|| (handler.0)(overflow))));
+        let occupant = in_place::occupant(self, Code::Handler, Resources::default());
+        let ask = || self.contain_hook("the rejection handler", || (handler.0)(overflow));
+        stack::and_deferred(|| stack::enter(occupant, ask));
         job.map_or(Ok(None), |job| self.lock().refuse(reason, job))
     }
 
@@ -259,22 +260,30 @@ impl Shared {
 ///
 /// The task is not put in line, where a shutdown would drop it although its submitter was told `Ok`.
 /// It does count towards `max_waiting`.
-fn overfill(pool: Locked<'_>, task: Queued, options: TaskOptions) -> Admission {
+fn overfill(pool: Locked<'_>, task: Queued, options: &TaskOptions) -> Admission {
     if pool.backlog.in_line() + pool.excess() >= pool.settings.max_waiting.limit() {
         return pool.refuse(Reason::Saturated, task.job);
     }
     Ok(Some(pool.enqueue(task, options)))
 }
 
-fn discard_oldest(mut pool: Locked<'_>, task: Queued, options: TaskOptions) -> Admission {
+fn discard_oldest(mut pool: Locked<'_>, task: Queued, options: &TaskOptions) -> Admission {
     loop {
         let room = pool.room();
-        if room.has_slot || (room.has_idle_worker && pool.backlog.would_be_ready(&options)) {
+        let queued = pool.queued_in_group(options);
+        if room.has_slot_for(queued)
+            || (room.has_idle_worker && pool.backlog.would_be_ready(options))
+        {
             return Ok(Some(pool.enqueue(task, options)));
         }
-        let evicted = pool.backlog.evict(options.priority, room.lacks_workers);
+        // A group that has tasks queued makes room only at its own cost, one for one.
+        let own_group = options.resources().group.filter(|_| queued > 0);
+        let evicted = match own_group {
+            Some(group) => pool.backlog.evict_from(group, options.priority),
+            None => pool.backlog.evict(options.priority, room.lacks_workers),
+        };
         // Workers may have emptied the ring since the look for room.
-        if evicted.is_none() && pool.room().has_slot {
+        if evicted.is_none() && pool.room().has_slot_for(queued) {
             continue;
         }
         pool.counters.discarded += 1;
@@ -285,6 +294,9 @@ fn discard_oldest(mut pool: Locked<'_>, task: Queued, options: TaskOptions) -> A
                 pool.unlock();
                 return Ok(None);
             }
+        }
+        if own_group.is_some() {
+            return Ok(Some(pool.enqueue(task, options)));
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use super::{Guarded, Shared, context, hooks, in_place};
+use super::{Guarded, Shared, context, in_place};
 use crate::member::State;
 use crate::task::{Promise, Reason, Task, TaskError, contain, promise};
 
@@ -33,7 +33,7 @@ impl Shared {
         }
         let mut tasks = Vec::with_capacity(drained.len());
         for job in drained.into_iter().map(|task| task.job) {
-            if job.must_stay_in_pool() {
+            if job.properties().must_stay_in_pool {
                 in_place::abandon(self, job, TaskError::Cancelled);
             } else {
                 tasks.push(Task::drained(job));
@@ -86,7 +86,7 @@ impl Shared {
             if has_appointment {
                 self.timer.cancel(&(Weak::clone(&self.this) as _));
             }
-            hooks::call(&callbacks.hooks.on_terminated);
+            self.call_hook("on_terminated", &callbacks.hooks.on_terminated);
         }
     }
 }

@@ -38,7 +38,7 @@ const BITS: u32 = 20;
 #[repr(u64)]
 pub(super) enum Role {
     Busy = 0,
-    /// It will look at the queue next, but first has user code to run: a start hook or a waker. It
+    /// It will look at the queue next, but first has user code to run: a hook, a waker or a destructor. It
     /// can be promised a task (rule 5), and is not relied on for a wake-up.
     Returning = 1,
     /// It is watching the queue, or has been woken to.
@@ -99,6 +99,7 @@ pub(super) struct Sleepers {
     /// The newest is at the back and is woken first, so that the oldest reach their keep-alive.
     stack: VecDeque<Arc<Sleeper>>,
     must_recheck: bool,
+    must_all_wake: bool,
 }
 
 impl Sleepers {
@@ -109,6 +110,11 @@ impl Sleepers {
     /// Has every sleeper work out again how long it may sleep. They go on counting as asleep.
     pub(super) fn recheck_keep_alive(&mut self) {
         self.must_recheck = true;
+    }
+
+    /// Has every sleeper woken when the lock is released.
+    pub(super) fn wake_all(&mut self) {
+        self.must_all_wake = true;
     }
 }
 
@@ -147,34 +153,41 @@ fn wake_through_lock(shared: &Shared) {
 #[must_use]
 pub(super) struct Wakeups {
     woken: Option<Arc<Sleeper>>,
-    rechecking: Vec<Arc<Sleeper>>,
+    others: Vec<Arc<Sleeper>>,
 }
 
 /// Wakes one sleeper if there is work or a worker has to leave (rule 6), and nobody is searching.
 #[inline]
 pub(super) fn choose_wakeups(pool: &mut Locked<'_>, someone_must_leave: bool) -> Wakeups {
-    let (idle, mut woken, mut rechecking) = (&pool.shared.idle, None, Vec::new());
+    let (idle, mut woken, mut others) = (&pool.shared.idle, None, Vec::new());
+    let mark_woken = |sleeper: Arc<Sleeper>| {
+        idle.shift(Role::Sleeping, Role::Searching);
+        // The sleeper reads this with `Acquire`, and then sees the change of its role.
+        sleeper.is_woken.store(true, Ordering::Release);
+        sleeper
+    };
     if pool.sleepers.len() > 0
         && idle.snapshot().needs_wakeup()
         && (someone_must_leave || pool.ready() > 0)
         && let Some(sleeper) = pool.sleepers.stack.pop_back()
     {
-        idle.shift(Role::Sleeping, Role::Searching);
-        // The sleeper reads this with `Acquire`, and then sees the change of its role.
-        sleeper.is_woken.store(true, Ordering::Release);
-        woken = Some(sleeper);
+        woken = Some(mark_woken(sleeper));
+    }
+    if pool.sleepers.must_all_wake {
+        pool.sleepers.must_all_wake = false;
+        others.extend(pool.sleepers.stack.drain(..).map(mark_woken));
     }
     if pool.sleepers.must_recheck {
         pool.sleepers.must_recheck = false;
-        rechecking.extend(pool.sleepers.stack.iter().cloned());
+        others.extend(pool.sleepers.stack.iter().cloned());
     }
-    Wakeups { woken, rechecking }
+    Wakeups { woken, others }
 }
 
 impl Wakeups {
     #[inline]
     pub(super) fn deliver(self) {
-        for sleeper in self.woken.iter().chain(&self.rechecking) {
+        for sleeper in self.woken.iter().chain(&self.others) {
             sleeper.parker.unpark();
         }
     }

@@ -150,7 +150,7 @@ impl Shared {
     }
 
     /// Unlocks, and starts a worker. If no thread could be started, it gives the first task back,
-    /// without its key.
+    /// without its resources.
     pub(super) fn start_worker(
         self: &Arc<Self>,
         mut pool: Locked<'_>,
@@ -170,7 +170,9 @@ impl Shared {
             None | Some(Phase::Live) => {}
             Some(Phase::Reserved) if spawned.is_ok() => pool.make_live(number),
             Some(Phase::Reserved | Phase::Dropped) => {
-                let first_task = pool.forget_launch(number).map(|it| pool.take_key_from(it));
+                let first_task = pool
+                    .forget_launch(number)
+                    .map(|it| pool.take_resources_from(it));
                 self.after_failed_launch(pool, None);
                 let dropped = || io::Error::other("the spawner dropped the worker");
                 events::thread_refused(&self.name, &spawned.err().unwrap_or_else(dropped));
@@ -268,7 +270,7 @@ impl Shared {
         };
         let is_needed = first_task.is_some() || (has_work && pool.workers() < pool.limit());
         if !is_needed || pool.threads.lost_in_a_row > MAX_LOST_IN_A_ROW {
-            let orphan = first_task.map(|it| pool.take_key_from(it));
+            let orphan = first_task.map(|it| pool.take_resources_from(it));
             self.after_failed_launch(pool, orphan);
         } else if let Err(first_task @ Some(_)) = self.start_worker(pool, first_task) {
             self.after_failed_launch(self.lock(), first_task);
@@ -339,10 +341,8 @@ impl Locked<'_> {
         }
     }
 
-    fn take_key_from(&mut self, Assigned { task, key }: Assigned) -> Queued {
-        if let Some(key) = key {
-            self.backlog.release(key);
-        }
+    fn take_resources_from(&mut self, Assigned { task, resources }: Assigned) -> Queued {
+        self.backlog.release(resources);
         task
     }
 

@@ -7,9 +7,9 @@
 use std::cell::RefCell;
 
 use crate::os;
-use crate::queue::Key;
+use crate::queue::Resources;
 use crate::sync::thread_local;
-use crate::task::{TaskId, stop};
+use crate::task::{TaskId, current};
 
 /// Any thread has this much to spare, so the size of its stack need not be looked up.
 const SURELY_FREE: usize = 16 << 10;
@@ -47,7 +47,7 @@ pub(super) enum Code {
 pub(super) struct Occupant {
     /// The address of the pool whose task it is.
     pub(super) pool: usize,
-    pub(super) key: Option<Key>,
+    pub(super) resources: Resources,
     pub(super) code: Code,
 }
 
@@ -177,8 +177,8 @@ pub(super) fn count_miss() -> usize {
     with(count).unwrap_or(0)
 }
 
-/// Runs `user_code`, which must not panic, one level up. Only a handler sees the stop flag of the
-/// task beneath it.
+/// Runs `user_code`, which must not panic, one level up. Only a handler counts as part of the task
+/// beneath it.
 pub(super) fn enter(occupant: Occupant, user_code: impl FnOnce()) {
     let (position, beneath) = (position(), TaskId::current());
     with(|stack| {
@@ -192,7 +192,7 @@ pub(super) fn enter(occupant: Occupant, user_code: impl FnOnce()) {
     });
     match occupant.code {
         Code::Handler => user_code(),
-        Code::Task | Code::Destructor => stop::lend(None, user_code),
+        Code::Task | Code::Destructor => current::apart(user_code),
     }
     with(|stack| stack.levels.pop());
 }
@@ -264,8 +264,10 @@ pub(super) fn tasks() -> Vec<TaskId> {
     tasks
 }
 
-/// The keys that tasks of the pool at this address hold while they run in place here.
-pub(super) fn keys_of(pool: usize) -> Vec<Key> {
-    let key = |level: &Level| level.occupant.key.filter(|_| level.occupant.pool == pool);
-    with(|stack| stack.levels.iter().filter_map(key).collect()).unwrap_or_default()
+/// What tasks of the pool at this address have while they run in place here.
+pub(super) fn resources_of(pool: usize) -> Vec<Resources> {
+    let held = |Level { occupant, .. }: &Level| {
+        Some(occupant.resources).filter(|it| occupant.pool == pool && !it.is_empty())
+    };
+    with(|stack| stack.levels.iter().filter_map(held).collect()).unwrap_or_default()
 }

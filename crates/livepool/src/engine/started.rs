@@ -4,17 +4,17 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use super::Shared;
-use super::annotated::{self, CapturedContext};
+use super::annotated::{self, Annotations, CapturedContext};
 use super::context::Context;
-use crate::queue::Key;
-use crate::stats::{PollTimes, Stamp};
+use crate::queue::Resources;
+use crate::stats::{Polls, Stamp};
 use crate::task::{AnyFuture, Ending, Runtime, Site, TaskError, TaskId, catch, contain};
 
 /// What only some futures have, and need for each of their polls.
 pub(super) struct Extras {
-    pub(super) name: Option<Arc<str>>,
-    /// The future holds its key until it ends. During a poll, the worker has it on loan.
-    pub(super) key: Option<Key>,
+    pub(super) annotations: Annotations,
+    /// The future has these until it ends. During a poll, the worker has them on loan.
+    pub(super) resources: Resources,
     pub(super) captured: CapturedContext,
     pub(super) runtime: Option<Runtime>,
 }
@@ -26,7 +26,7 @@ pub(super) struct Started<F: ?Sized = dyn AnyFuture> {
     /// A future that comes to a worker without this has lost its last waker.
     pub(super) woken_at: Option<Stamp>,
     pub(super) site: Site,
-    pub(super) times: PollTimes,
+    pub(super) polls: Polls,
     pub(super) extras: Option<Box<Extras>>,
     pub(super) future: F,
 }
@@ -36,8 +36,11 @@ impl Started {
         self.future.id()
     }
 
-    pub(super) fn key(&self) -> Option<Key> {
-        self.extras.as_ref()?.key
+    pub(super) fn resources(&self) -> Resources {
+        self.extras
+            .as_ref()
+            .map(|it| it.resources)
+            .unwrap_or_default()
     }
 
     /// Polls the future inside its submitter's context, and returns whether it has ended.
@@ -47,10 +50,10 @@ impl Started {
         waker: &Waker,
         ended: &dyn Fn(Ending<'_>),
     ) -> bool {
-        let (future, times) = (&mut self.future, &mut self.times);
+        let (future, polls) = (&mut self.future, &mut self.polls);
         let mut report = |future: &dyn AnyFuture, has_ended: bool| {
             let ending = Ending::of_poll(future.panic(), has_ended);
-            worker.recorder.with_times(times, || ended(ending));
+            worker.recorder.with_polls(polls, || ended(ending));
             has_ended
         };
         let Some(extras) = &mut self.extras else {
@@ -65,6 +68,7 @@ impl Started {
             });
         };
         let outcome = catch(|| extras.captured.surround(&mut poll_once));
+        annotated::note_wrapper_panic(&outcome);
         if let Some(has_ended) = polled {
             contain(|| drop(outcome));
             return has_ended;

@@ -1,6 +1,6 @@
 //! How a thread waits on a pool while it runs one of that pool's tasks: for a task, a scope or room.
 //!
-//! Such a thread holds a worker, a key or a result that others may need. So a worker runs the task
+//! Such a thread holds a worker, a key, a place in a group or a result that others may need. So a worker runs the task
 //! that it waits for if it can, and a thread that has to block first looks for a
 //! [deadlock](super::deadlock). It looks again after each pause, since a shrink, a released key or
 //! the end of a delay can close a deadlock without any thread blocking.
@@ -52,7 +52,7 @@ impl Shared {
             helps: helper.is_some(),
             may_stand_in: has_room && worker.is_none(),
             tasks: Vec::new(),
-            keys: Vec::new(),
+            resources: Vec::new(),
         };
         let (mut pause, mut may_grow, mut is_goals_turn) = (SHORTEST_PAUSE, true, true);
         while !has_ended(Duration::ZERO) {
@@ -72,10 +72,9 @@ impl Shared {
                 continue;
             }
             waiter.tasks = stack::tasks();
-            waiter.keys = stack::keys_of(self.address());
-            waiter
-                .keys
-                .extend(worker.as_ref().and_then(|it| it.key.get()));
+            waiter.resources = stack::resources_of(self.address());
+            let own = worker.as_ref().map(|it| it.resources.get());
+            waiter.resources.extend(own.filter(|it| !it.is_empty()));
 
             let mut pool = self.lock();
             let is_queued = ticket.is_some_and(|it| pool.backlog.position(it) != Position::Gone);
@@ -120,12 +119,14 @@ impl Shared {
                     pool.unlock();
                     stack::and_deferred(|| _ = in_place::run_towards(self, ticket, None));
                 }
+                (Verdict::Borrow, Some(ticket)) => {
+                    stack::and_deferred(|| _ = in_place::run_even_if_capped(pool, ticket, helper));
+                }
                 (Verdict::Overfill, Some(ticket)) => {
-                    let (answer, ticket) = pool.backlog.admit(ticket);
-                    pool.accept(answer, Some(ticket));
+                    pool.admit(ticket);
                     pool.unlock();
                 }
-                (_, Some(ticket)) if goal.is_room() => {
+                (Verdict::TakeBack, Some(ticket)) => {
                     pool.turn_away(Some(ticket), Reason::Saturated);
                     pool.unlock();
                 }
@@ -158,13 +159,18 @@ impl Shared {
 }
 
 impl Locked<'_> {
-    /// Only a wait for a future, or for a key that one may hold, has futures polled on top of it.
+    /// Only a wait for a future, or for resources that one may have, has futures polled on top of it.
     /// The waiter may hold a lock that they want.
     fn needs_woken_future(&self, goal: Goal, ticket: Option<Ticket>) -> bool {
         let futures = &self.shared.futures;
-        let is_behind_key = |it| matches!(self.backlog.position(it), Position::Behind(_));
+        let is_held_up = |it| {
+            matches!(
+                self.backlog.position(it),
+                Position::Behind(_) | Position::Capped { .. }
+            )
+        };
         futures.woken() > 0
-            && (goal.task().is_some_and(|it| futures.has(it)) || ticket.is_some_and(is_behind_key))
+            && (goal.task().is_some_and(|it| futures.has(it)) || ticket.is_some_and(is_held_up))
     }
 
     /// What the last free worker does when its stack has no room for the poll that it waits for.

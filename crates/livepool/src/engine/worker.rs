@@ -8,7 +8,7 @@ use super::annotated::Annotated;
 use super::context::{self, Context};
 use super::sleep::{self, Role};
 use super::wake::Woken;
-use super::{Callbacks, Locked, Shared, hooks, in_place, maintenance, throttle};
+use super::{Callbacks, Locked, Shared, in_place, maintenance, throttle};
 use crate::events;
 use crate::member::State;
 use crate::queue::{Assigned, DEEP_BACKLOG, Miss, Queued, Taken, Taker};
@@ -44,8 +44,8 @@ pub(super) fn run(
     let (shared, hooks) = (&context.shared, &context.callbacks.hooks);
 
     // The worker holds its first task's key already, and the hook may wait for that key.
-    context.key.set(first_task.as_ref().and_then(|it| it.key));
-    hooks::call(&hooks.on_thread_start);
+    (first_task.as_ref()).inspect(|it| context.resources.set(it.resources));
+    shared.call_hook("on_thread_start", &hooks.on_thread_start);
     match first_task {
         // The task was never queued, so dropping its handle could only mark it as withdrawn.
         Some(Assigned { task, .. }) if task.job.is_withdrawn() => {
@@ -57,7 +57,10 @@ pub(super) fn run(
     }
     Worker::new(&context).work();
     context.has_left.set(true);
-    hooks::call(&hooks.on_thread_stop);
+    context.states.drop_all(shared);
+    shared.call_hook("on_thread_stop", &hooks.on_thread_stop);
+    // The hook may have joined a task that made a state anew.
+    context.states.drop_all(shared);
 
     shared.worker_set.leave(number);
     shared.guarded.lock().threads.leaving -= 1;
@@ -88,6 +91,7 @@ enum Found {
 enum Next {
     Run(Found),
     Maintain(maintenance::Work),
+    DropStates,
     Spin,
     Sleep(Option<Nanos>),
     Leave,
@@ -110,10 +114,14 @@ impl<'a> Worker<'a> {
     fn work(&mut self) {
         let context = self.context;
         loop {
-            // A key is passed on under the lock, in the same hold that takes the next task.
-            let has_key = context.key.get().is_some();
-            let mut miss = if has_key { Miss::Diverted } else { Miss::Empty };
-            while !has_key && context.role() == Role::Busy {
+            // Resources are passed on under the lock, in the same hold that takes the next task.
+            let must_release = !context.resources.get().is_empty();
+            let mut miss = if must_release {
+                Miss::Diverted
+            } else {
+                Miss::Empty
+            };
+            while !must_release && context.role() == Role::Busy {
                 if self.shared.futures.woken() > 0 {
                     miss = Miss::Diverted;
                     break;
@@ -171,6 +179,7 @@ impl<'a> Worker<'a> {
                 Next::Run(found) => return Some(found),
                 Next::Leave => return None,
                 Next::Maintain(work) => work(),
+                Next::DropStates => self.context.states.drop_unwanted(self.shared),
                 Next::Spin => spun_in_vain = !self.spin(),
                 Next::Sleep(timeout) => self.sleep(timeout),
             }
@@ -201,7 +210,7 @@ impl<'a> Worker<'a> {
     fn take_without_lock(&mut self) -> Result<Found, Miss> {
         let (context, ring, futures) = (self.context, &self.shared.ring, &self.shared.futures);
         let was_searching = context.role() == Role::Searching;
-        if context.key.get().is_some() {
+        if !context.resources.get().is_empty() {
             return Err(Miss::Diverted);
         } else if context.role() != Role::Busy {
             if ring.is_diverted() || ring.has_more_under_lock() {
@@ -275,11 +284,16 @@ impl<'a> Worker<'a> {
     /// Decides under the lock what the worker does next.
     fn decide(&mut self, may_spin: bool) -> Next {
         let mut pool = self.lock();
-        if let Some(key) = self.context.key.take() {
-            pool.backlog.release(key);
-        }
+        pool.backlog.release(self.context.resources.take());
         if (pool.state() >= State::Stop && pool.is_winding_down()) || pool.surplus() > 0 {
             return self.leave(pool);
+        }
+        if pool.states.tell(&self.context.states) {
+            self.context.pause_clock();
+            // Rule 4: a searcher runs no user code.
+            self.context.set_role(Role::Returning);
+            pool.unlock();
+            return Next::DropStates;
         }
         let mut task = self.pop(&mut pool);
         let mut timeout = None;
@@ -336,6 +350,7 @@ impl<'a> Worker<'a> {
         self.shared.control.remove_worker();
         pool.threads.live -= 1;
         pool.threads.leaving += 1;
+        pool.states.remove(&self.context.states);
         if pool.threads.live == 0 || self.shared.ring.has_swollen() {
             pool.backlog.release_memory();
         }
@@ -365,24 +380,24 @@ impl<'a> Worker<'a> {
 
 /// Running one task.
 impl Context {
-    fn run(&self, Assigned { task, key }: Assigned) {
+    fn run(&self, Assigned { task, resources }: Assigned) {
         let Queued { job, stamp } = task;
         let site = job.site();
-        self.key.set(key);
-        if self.start(stamp, site) {
+        self.resources.set(resources);
+        if self.start(stamp, site) && !job.is_past_deadline() {
             self.run_job(job, &|ending| self.end(stamp, site, ending));
         } else {
             self.expire(job);
         }
     }
 
-    /// Polls a woken future, which the queue timeout no longer applies to.
+    /// Polls a woken future, which no longer expires.
     fn resume(&self, future: Woken) {
         // Taking it may have meant waiting for a lock, which is no part of its run time.
         self.pause_clock();
-        if let Some(Assigned { task, key }) = self.next_poll(future) {
+        if let Some(Assigned { task, resources }) = self.next_poll(future) {
             let (stamp, site) = (task.stamp, task.job.site());
-            self.key.set(key);
+            self.resources.set(resources);
             self.recorder.task_starts(stamp, site, &self.shared.stamper);
             self.run_job(task.job, &|ending| self.end(stamp, site, ending));
         }
@@ -394,7 +409,7 @@ impl Context {
         let (stamp, site) = (task.stamp, task.site());
         if self.has_task_hooks {
             self.run(task.into_queued().into());
-        } else if self.start(stamp, site) {
+        } else if self.start(stamp, site) && !task.is_past_deadline() {
             task.run(&|ending| self.end(stamp, site, ending));
         } else {
             self.expire(task.into_queued().job);
@@ -430,8 +445,8 @@ impl Context {
         if ending.is_awaited() {
             self.return_early();
         } else if ending.is_poll() {
-            // The future is pending, and takes its key with it.
-            self.key.set(None);
+            // The future is pending, and takes its key and its group with it.
+            self.resources.set(self.resources.get().left_by_future());
         }
     }
 
@@ -444,7 +459,7 @@ impl Context {
     pub(super) fn run_job(&self, job: Job, ended: &dyn Fn(Ending<'_>)) {
         if self.has_task_hooks {
             let name = Annotated::name_of(&job);
-            (self.callbacks.hooks).run_around(job, &self.shared.name, name.as_deref(), ended);
+            (self.callbacks.hooks).run_around(job, &self.shared, name.as_deref(), ended);
         } else {
             job.run(ended);
         }
@@ -452,15 +467,15 @@ impl Context {
 
     /// Counts as idle before a result is out, so that its receiver can hand off the next task.
     fn return_early(&self) {
-        if let Some(key) = self.key.get() {
+        let resources = self.resources.get();
+        if !resources.is_empty() {
             let mut pool = self.shared.lock();
             // If another task waits for the key, this worker is not idle: it has that one to go to.
-            if pool.backlog.is_awaited(key) {
+            if resources.key.is_some_and(|it| pool.backlog.is_awaited(it)) {
                 return pool.unlock();
             }
-            pool.backlog.release(key);
+            pool.backlog.release(self.resources.take());
             pool.unlock();
-            self.key.set(None);
         }
         let ring = &self.shared.ring;
         if ring.is_diverted() || ring.len() == 0 {

@@ -315,6 +315,7 @@ impl Member for Watcher {
             },
             has_work_due: false,
             longest: Vec::new(),
+            groups: Vec::new(),
             busy: guarded.busy_at(at),
         }
     }

@@ -88,7 +88,7 @@ impl<S: Service<R>, R> Call<S, R> {
             panic!("a call was polled after it had ended");
         };
         let held = permit.as_mut().expect("the call has a permit");
-        if let Poll::Ready(result) = held.count_panic(|| response.poll(context)) {
+        if let Poll::Ready(result) = held.watch(|| response.poll(context)) {
             let permit = permit.take().expect("the call has a permit");
             self.set(Self::Ended);
             return Poll::Ready(answer(result, permit));

@@ -251,7 +251,7 @@ impl<B: Body> Body for HeldBody<B> {
             return Poll::Ready(None);
         };
         let frame = ready!(match this.permit {
-            Some(permit) => permit.count_panic(|| body.as_mut().poll_frame(context)),
+            Some(permit) => permit.watch(|| body.as_mut().poll_frame(context)),
             None => body.as_mut().poll_frame(context),
         });
         let (has_ended, has_failed) = match frame

@@ -10,7 +10,7 @@ use super::request::{Outcome, Stage, Terms};
 use super::shared::{Arrival, Shared};
 use crate::member::Member;
 use crate::sync::Parker;
-use crate::task::TaskError;
+use crate::task::{TaskError, current};
 
 /// The future of a [`Permit`], from [`Limit::acquire`](crate::Limit::acquire).
 #[must_use = "a request joins the queue only when it is polled"]
@@ -75,7 +75,7 @@ impl Future for Acquire {
             let Progress::Unpolled(shared, _) = std::mem::replace(progress, Progress::Ended) else {
                 unreachable!("it has just matched");
             };
-            let (slot, arrival) = arrived.map_err(TaskError::Rejected)?;
+            let (slot, arrival) = arrived?;
             let permit = Permit::new(shared, slot);
             if arrival == Arrival::Held {
                 return Poll::Ready(Ok(permit));
@@ -117,7 +117,7 @@ impl Permit {
     }
 
     /// Whether the holder has been asked to stop: by [`shutdown_now`](crate::Limit::shutdown_now),
-    /// or by a [run timeout](crate::Settings::stop_on_run_timeout).
+    /// by its [deadline](crate::LimitTask::deadline), or by a [run timeout](crate::Settings::stop_on_run_timeout).
     pub fn stop_requested(&self) -> bool {
         self.shared.is_told_to_stop(self.slot)
     }
@@ -127,14 +127,14 @@ impl Permit {
         self.shared.set_outcome(self.slot, Outcome::Failed);
     }
 
-    pub(super) fn mark_panicked(&mut self) {
+    fn mark_panicked(&mut self) {
         self.shared.set_outcome(self.slot, Outcome::Panicked);
     }
 
-    /// Counts a panic in `work`, which may be caught before the permit is dropped.
-    #[cfg(feature = "tower")]
+    /// Does a part of the permit's work, and notes a failure that it reports. It notes a panic too,
+    /// since that may be caught before the permit is dropped.
     #[inline(always)]
-    pub(crate) fn count_panic<T>(&mut self, work: impl FnOnce() -> T) -> T {
+    pub(crate) fn watch<T>(&mut self, work: impl FnOnce() -> T) -> T {
         struct OnUnwind<'a>(&'a mut Permit);
 
         impl Drop for OnUnwind<'_> {
@@ -144,8 +144,11 @@ impl Permit {
         }
 
         let guard = OnUnwind(self);
-        let output = work();
+        let (output, has_failed) = current::with_own_failure(work);
         std::mem::forget(guard);
+        if has_failed {
+            self.mark_failed();
+        }
         output
     }
 

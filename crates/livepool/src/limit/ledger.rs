@@ -2,15 +2,15 @@
 //!
 //! It is plain data behind the limit's lock. A step runs no user code: it leaves that in [`Effects`].
 
-use std::cmp::Reverse;
 use std::task::Waker;
 
-use super::request::{Outcome, Request, Stage, Terms};
+use super::queue::Queue;
+use super::request::{Outcome, Refusal, Request, Stage, Terms};
 use crate::member::State;
-use crate::queue::{Index, Levels, Pair, Slots, earlier};
+use crate::queue::{GroupUse, Load, Slots, earlier};
 use crate::settings::Settings;
 use crate::stats::{LiveHistogram, RunningTask, Stamp, Stamper, Stats};
-use crate::sync::{Nanos, nanos};
+use crate::sync::{Nanos, nanos, now};
 use crate::task::Reason;
 
 /// The user code that a step calls for (rule 3).
@@ -74,10 +74,7 @@ pub(super) struct Ledger {
     pub(super) queue_timeout: Option<Nanos>,
     pub(super) run_timeout: Option<Nanos>,
     requests: Slots<Request>,
-    /// The waiting requests, in the order in which they are served.
-    queue: Levels,
-    /// Those of them that have a priority, in order of arrival. The rest are in that order already.
-    by_arrival: Index<u64>,
+    queue: Queue,
     stamper: Stamper,
     stamps: u64,
     /// `in_use` integrated over the nanoseconds up to `busy_until`.
@@ -101,8 +98,7 @@ impl Ledger {
             queue_timeout: None,
             run_timeout: None,
             requests: Slots::default(),
-            queue: Levels::default(),
-            by_arrival: Index::default(),
+            queue: Queue::default(),
             stamper: Stamper::always_checked(),
             stamps: 0,
             busy: 0,
@@ -118,6 +114,8 @@ impl Ledger {
         self.queue_capacity = settings.queue_capacity.limit();
         self.queue_timeout = settings.queue_timeout.map(nanos);
         self.run_timeout = settings.run_timeout.map(nanos);
+        self.keep_time(now());
+        self.queue.groups.set_max_size(settings.group_max_size);
     }
 
     /// The time of a step. In a flood, several steps share one reading of the clock.
@@ -152,6 +150,16 @@ impl Ledger {
         self.requests[slot].outcome = outcome;
     }
 
+    pub(super) fn is_past_deadline(&self, slot: usize) -> bool {
+        self.requests[slot].terms.is_past_deadline()
+    }
+
+    /// Whether [`arrive`](Self::arrive) can tell at a glance what becomes of this request.
+    #[inline(always)]
+    pub(super) fn is_simple(&self, terms: &Terms) -> bool {
+        self.queue.groups.is_empty() && terms.group().is_none() && terms.deadline().is_none()
+    }
+
     /// Takes a new request, and returns its slot. It is then held, or if it `may_wait`, waiting.
     #[inline(always)]
     pub(super) fn arrive(
@@ -159,23 +167,63 @@ impl Ledger {
         terms: &mut Terms,
         may_wait: bool,
         now: Stamp,
-    ) -> Result<(usize, Stage), Reason> {
+    ) -> Result<(usize, Stage), Refusal> {
         self.counts.submitted += 1;
-        let number = self.counts.submitted;
         let stage = if self.state != State::Running {
             return self.refuse(Reason::ShutDown);
-        } else if self.fits(terms.weight) && self.would_be_first(terms) {
+        } else if self.fits(terms.weight) && self.queue.would_be_first(|| terms.priority()) {
             self.take(terms.weight, now);
             self.wait_time.record(0, 1);
             Stage::Held
         } else if may_wait && self.queued() < self.queue_capacity {
-            let slot = self.requests.vacancy();
-            self.set_queued(terms.priority(), number, Some(slot));
             Stage::Waiting
         } else {
             return self.refuse(Reason::Saturated);
         };
         self.counts.admitted_weight += terms.weight.min(self.max_size) as u128;
+        Ok((self.insert(terms, stage, now), stage))
+    }
+
+    /// Does the same for any request: it queues it, serves the queue, and sees what has come of it.
+    pub(super) fn arrive_in_turn(
+        &mut self,
+        terms: &mut Terms,
+        may_wait: bool,
+        now: Stamp,
+        effects: &mut Effects,
+    ) -> Result<(usize, Stage), Refusal> {
+        self.counts.submitted += 1;
+        if self.state != State::Running {
+            return self.refuse(Reason::ShutDown);
+        }
+        self.queue.advance_groups(now.time(), self.running());
+        let (groups, weight) = (&mut self.queue.groups, terms.weight.min(self.max_size));
+        let in_group = terms.group().map_or(0, |it| groups.counts(it).queued);
+        if terms.group().is_some() {
+            let extras = terms.extras();
+            extras.link = groups.enter(extras.group.as_ref().expect("it has one"));
+        }
+        let may_queue = may_wait && in_group < self.queue_capacity.saturating_sub(self.queued());
+        let slot = self.insert(terms, Stage::Waiting, now);
+        self.grant(now, effects);
+        if self.stage(slot) == Stage::Waiting && !may_queue {
+            self.dequeue(slot, Stage::Cancelled, effects);
+            self.requests.discard(slot);
+            return self.refuse(Reason::Saturated);
+        }
+        self.counts.admitted_weight += weight as u128;
+        if self.stage(slot) == Stage::Expired {
+            self.requests.discard(slot);
+            return Err(Refusal::Expired);
+        } else if self.stage(slot) == Stage::Granted {
+            self.claim(slot, now);
+        }
+        Ok((slot, self.stage(slot)))
+    }
+
+    #[inline(always)]
+    fn insert(&mut self, terms: &mut Terms, stage: Stage, now: Stamp) -> usize {
+        let number = self.counts.submitted;
         let slot = self.requests.insert_with(|| Request {
             terms: terms.take(),
             outcome: Outcome::Done,
@@ -184,7 +232,10 @@ impl Ledger {
             stage,
             waker: None,
         });
-        Ok((slot, stage))
+        if stage == Stage::Waiting {
+            self.queue.set(&self.requests[slot], Some(slot));
+        }
+        slot
     }
 
     /// Hands a granted request its permit. Its wait ends only now, as its caller met it.
@@ -197,7 +248,7 @@ impl Ledger {
     }
 
     /// Frees a slot at any stage (rule 1), and returns its waker to be dropped. Only a holder has an
-    /// outcome: any other request that has not been counted yet is cancelled.
+    /// outcome: any other request that has not been counted yet is cancelled, or past its deadline expired.
     #[inline(always)]
     pub(super) fn leave(
         &mut self,
@@ -208,6 +259,9 @@ impl Ledger {
         let request = &mut self.requests[slot];
         let (stage, weight, since) = (request.stage, request.terms.weight, request.since);
         let (outcome, waker) = (request.outcome, request.waker.take());
+        if !self.queue.groups.is_empty() {
+            self.leave_group(slot, now);
+        }
         if stage.is_held() {
             self.give_back(weight, now);
             self.complete(slot, since, outcome, now, effects);
@@ -226,8 +280,9 @@ impl Ledger {
 
     /// Serves the queue for as long as its first request fits (rule 2).
     pub(super) fn grant(&mut self, now: Stamp, effects: &mut Effects) {
+        self.keep_time(now.time());
         self.expire(now.time(), effects);
-        while let Some((_, slot)) = self.queue.first() {
+        while let Some(slot) = self.queue.next(&self.requests, self.running()) {
             let weight = self.requests[slot].terms.weight;
             if !self.fits(weight) {
                 break;
@@ -239,7 +294,7 @@ impl Ledger {
 
     /// Cancels every waiting request.
     pub(super) fn cancel_queue(&mut self, effects: &mut Effects) {
-        while let Some((_, slot)) = self.queue.first() {
+        while let Some(slot) = self.queue.oldest() {
             self.counts.cancelled += 1;
             self.dequeue(slot, Stage::Cancelled, effects);
         }
@@ -248,8 +303,11 @@ impl Ledger {
     /// When the next waiting request expires.
     #[inline]
     pub(super) fn next_expiry(&self) -> Option<Nanos> {
-        let (timeout, slot) = (self.queue_timeout?, self.oldest()?);
-        Some(self.requests[slot].since.latest().saturating_add(timeout))
+        earlier(self.next_timeout(), self.queue.next_deadline()).map(|(time, _)| time)
+    }
+
+    pub(super) fn busiest_groups(&self, most: usize) -> Vec<GroupUse> {
+        self.queue.groups.busiest(most)
     }
 
     /// Counts each holder that has newly passed the run timeout, and returns when the next one will.
@@ -328,15 +386,35 @@ impl Ledger {
     }
 
     #[inline(always)]
-    fn would_be_first(&self, terms: &Terms) -> bool {
-        let is_ahead_of = |((Reverse(first), _), _)| terms.priority() > first;
-        self.queued() == 0 || self.queue.first().is_some_and(is_ahead_of)
+    fn running(&self) -> Load {
+        let (tasks, weight) = (self.permits, self.in_use);
+        Load { tasks, weight }
+    }
+
+    /// It has to be called before a change to what is in use or queued.
+    #[inline(always)]
+    fn keep_time(&mut self, now: Nanos) {
+        if !self.queue.groups.is_empty() {
+            self.queue.advance_groups(now, self.running());
+        }
+    }
+
+    /// Charges the groups for their time, and ends the part of a request that has a permit.
+    #[inline(never)]
+    fn leave_group(&mut self, slot: usize, now: Stamp) {
+        self.keep_time(now.time());
+        let (request, groups) = (&self.requests[slot], &mut self.queue.groups);
+        let (stage, weight) = (request.stage, request.terms.weight);
+        let has_permit = stage.is_held() || stage == Stage::Granted;
+        if let Some(group) = request.terms.group().filter(|_| has_permit) {
+            groups.end(group, weight);
+        }
     }
 
     #[cold]
-    fn refuse<T>(&mut self, reason: Reason) -> Result<T, Reason> {
+    fn refuse<T>(&mut self, reason: Reason) -> Result<T, Refusal> {
         self.counts.refused += 1;
-        Err(reason)
+        Err(Refusal::Rejected(reason))
     }
 
     #[inline(always)]
@@ -391,18 +469,34 @@ impl Ledger {
     #[inline(never)]
     fn withdraw(&mut self, slot: usize, now: Stamp) {
         let request = &self.requests[slot];
+        let has_expired = request.terms.is_past_deadline();
         match request.stage {
             Stage::Granted => self.give_back(request.terms.weight, now),
-            Stage::Waiting => self.set_queued(request.terms.priority(), request.number, None),
+            Stage::Waiting => self.dequeue(slot, Stage::Cancelled, &mut Effects::default()),
             _ => return,
         }
-        self.counts.cancelled += 1;
+        match has_expired {
+            true => self.counts.expired += 1,
+            false => self.counts.cancelled += 1,
+        }
+    }
+
+    /// When the request that has waited longest passes the queue timeout, and its slot.
+    #[inline]
+    fn next_timeout(&self) -> Option<(Nanos, usize)> {
+        let (timeout, slot) = (self.queue_timeout?, self.queue.oldest()?);
+        Some((
+            self.requests[slot].since.latest().saturating_add(timeout),
+            slot,
+        ))
     }
 
     #[inline]
-    fn expire(&mut self, now: Nanos, effects: &mut Effects) {
-        while self.next_expiry().is_some_and(|time| time < now)
-            && let Some(slot) = self.oldest()
+    fn expire(&mut self, time: Nanos, effects: &mut Effects) {
+        // In a flood `time` may be a little old, which a deadline does not allow for.
+        let past_deadline = |it: &Self| it.queue.next_deadline().filter(|it| it.0 <= now());
+        while let Some((_, slot)) =
+            (self.next_timeout().filter(|it| it.0 < time)).or_else(|| past_deadline(self))
         {
             self.counts.expired += 1;
             self.dequeue(slot, Stage::Expired, effects);
@@ -412,25 +506,12 @@ impl Ledger {
     #[inline]
     fn dequeue(&mut self, slot: usize, stage: Stage, effects: &mut Effects) {
         let request = &mut self.requests[slot];
-        let (priority, number) = (request.terms.priority(), request.number);
         request.stage = stage;
         effects.wake(request.waker.take());
-        self.set_queued(priority, number, None);
-    }
-
-    /// Adds a request to the queue, or with `None` removes it.
-    #[inline]
-    fn set_queued(&mut self, priority: i32, number: u64, slot: Option<usize>) {
-        self.queue.set(priority, Pair(0, number), slot);
-        if priority != 0 {
-            self.by_arrival.set(number, slot);
+        self.queue.set(request, None);
+        if stage == Stage::Granted {
+            (self.queue.groups).start(request.terms.link(), request.terms.weight);
         }
-    }
-
-    /// The slot of the request that has waited longest, and so expires first.
-    #[inline]
-    fn oldest(&self) -> Option<usize> {
-        let usual = self.queue.first_usual().map(|(key, slot)| (key.1, slot));
-        earlier(usual, self.by_arrival.first()).map(|(_, slot)| slot)
+        self.queue.groups.leave(request.terms.link());
     }
 }

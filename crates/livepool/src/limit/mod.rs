@@ -19,6 +19,7 @@
 //! 2. **The first request in the queue never fits** while the lock is free, except between a change of
 //!    settings and its follow-up. Every step that frees capacity, or changes which is first, ends by
 //!    granting. Nothing behind the first is served, so light requests cannot starve a heavy one.
+//!    With named groups, the first is that of the group whose turn it is, and which is not full.
 //! 3. **A waker is user code.** It is cloned, woken and dropped with the lock released, and never on
 //!    the timer's thread.
 
@@ -26,6 +27,7 @@ mod acquire;
 mod auto;
 mod builder;
 mod ledger;
+mod queue;
 mod request;
 mod shared;
 mod task;
@@ -145,7 +147,7 @@ impl Limit {
         self.task().try_run(work)
     }
 
-    /// Starts a request that has a weight, a name or a priority.
+    /// Starts a request that has options, such as a weight, a group or a deadline.
     #[inline]
     #[track_caller]
     pub fn task(&self) -> LimitTask {

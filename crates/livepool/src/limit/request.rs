@@ -3,9 +3,10 @@
 use std::task::Waker;
 use std::time::Duration;
 
+use crate::queue::{Group, Key, Link};
 use crate::stats::{RunningTask, Stamp};
-use crate::sync::Nanos;
-use crate::task::Site;
+use crate::sync::{Nanos, now};
+use crate::task::{Reason, Site, TaskError};
 
 /// What a request asks for, and who asks.
 pub(super) struct Terms {
@@ -19,6 +20,10 @@ pub(super) struct Terms {
 pub(super) struct Extras {
     pub(super) priority: i32,
     pub(super) name: Option<Box<str>>,
+    pub(super) group: Option<Group>,
+    /// Finds the group for as long as the request is queued.
+    pub(super) link: Link,
+    pub(super) deadline: Option<Nanos>,
 }
 
 impl Terms {
@@ -45,6 +50,26 @@ impl Terms {
     #[inline]
     pub(super) fn priority(&self) -> i32 {
         self.extras.as_ref().map_or(0, |it| it.priority)
+    }
+
+    #[inline]
+    pub(super) fn group(&self) -> Option<Key> {
+        Some(self.extras.as_ref()?.group.as_ref()?.key)
+    }
+
+    #[inline]
+    pub(super) fn link(&self) -> Link {
+        self.extras.as_ref().map_or(Link::NONE, |it| it.link)
+    }
+
+    #[inline]
+    pub(super) fn deadline(&self) -> Option<Nanos> {
+        self.extras.as_ref()?.deadline
+    }
+
+    #[inline]
+    pub(super) fn is_past_deadline(&self) -> bool {
+        self.deadline().is_some_and(|it| it <= now())
     }
 
     pub(super) fn name(&self) -> Option<&str> {
@@ -81,6 +106,22 @@ impl Stage {
     #[inline]
     pub(super) fn is_held(self) -> bool {
         matches!(self, Self::Held | Self::Overdue | Self::Stopped)
+    }
+}
+
+/// Why a new request got no slot.
+#[derive(Clone, Copy)]
+pub(super) enum Refusal {
+    Rejected(Reason),
+    Expired,
+}
+
+impl From<Refusal> for TaskError {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Rejected(reason) => Self::Rejected(reason),
+            Refusal::Expired => Self::Expired,
+        }
     }
 }
 

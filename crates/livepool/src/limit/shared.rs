@@ -7,14 +7,14 @@ use std::time::Duration;
 
 use super::auto::Sizing;
 use super::ledger::{Effects, Ledger};
-use super::request::{Outcome, Stage, Terms};
+use super::request::{Outcome, Refusal, Stage, Terms};
 use super::wake::wake;
 use crate::events;
-use crate::member::{LONGEST_TASKS, Member, Observation, State};
+use crate::member::{BUSIEST_GROUPS, LONGEST_TASKS, Member, Observation, State};
 use crate::settings::{Growth, Settings};
 use crate::stats::{Detail, RunningTask, Stamp, Stats, WorkerInfo};
-use crate::sync::{Condvar, Mutex, Nanos, now};
-use crate::task::{NoUserCode, Reason, Task, contain};
+use crate::sync::{Condvar, Mutex, MutexGuard, Nanos, now};
+use crate::task::{NoUserCode, Task, contain};
 use crate::timer::Timer;
 
 pub(super) struct Shared {
@@ -84,9 +84,12 @@ impl Shared {
         &self,
         terms: &mut Terms,
         waker: Option<&Waker>,
-    ) -> Result<(usize, Arrival), Reason> {
+    ) -> Result<(usize, Arrival), Refusal> {
         let mut clone = waker.filter(|_| self.is_full.load(Relaxed)).cloned();
         let mut guarded = self.guarded.lock_with_backoff();
+        if !guarded.ledger.is_simple(terms) {
+            return self.arrive_in_turn(guarded, terms, waker.is_some());
+        }
         let now = guarded.ledger.stamp();
         let arrived = guarded.ledger.arrive(terms, waker.is_some(), now);
         let arrival = match arrived? {
@@ -102,6 +105,25 @@ impl Shared {
         Ok(arrival)
     }
 
+    #[inline(never)]
+    fn arrive_in_turn(
+        &self,
+        mut guarded: MutexGuard<'_, Guarded>,
+        terms: &mut Terms,
+        may_wait: bool,
+    ) -> Result<(usize, Arrival), Refusal> {
+        let (mut effects, now) = (Effects::default(), guarded.ledger.stamp());
+        let arrived = (guarded.ledger).arrive_in_turn(terms, may_wait, now, &mut effects);
+        self.publish(&mut guarded.ledger);
+        self.watch(&mut guarded, now);
+        drop(guarded);
+        self.carry_out(effects);
+        Ok(match arrived? {
+            (slot, Stage::Held) => (slot, Arrival::Held),
+            (slot, _) => (slot, Arrival::NeedsWaker),
+        })
+    }
+
     /// Returns a request's stage, and claims its permit if that has been granted. `waker` is woken
     /// when a waiting request leaves the queue, or a holder is told to stop.
     #[inline]
@@ -110,7 +132,10 @@ impl Shared {
         loop {
             let mut guarded = self.guarded.lock_with_backoff();
             let stage = guarded.ledger.stage(slot);
-            if stage == Stage::Granted {
+            if stage == Stage::Granted && guarded.ledger.is_past_deadline(slot) {
+                // Its future frees the slot next, which passes the permit on.
+                return Stage::Expired;
+            } else if stage == Stage::Granted {
                 let now = guarded.ledger.stamp();
                 guarded.ledger.claim(slot, now);
                 self.settle(&mut guarded, now);
@@ -153,7 +178,9 @@ impl Shared {
 
     pub(super) fn is_told_to_stop(&self, slot: usize) -> bool {
         let ledger = &self.guarded.lock().ledger;
-        ledger.state == State::Stop || ledger.stage(slot) == Stage::Stopped
+        ledger.state == State::Stop
+            || ledger.stage(slot) == Stage::Stopped
+            || ledger.is_past_deadline(slot)
     }
 
     pub(super) fn shut_down(&self, state: State) {
@@ -268,6 +295,7 @@ impl Member for Shared {
             detail: Detail::Tasks,
             has_work_due: ledger.queued() > 0,
             longest: ledger.holders(LONGEST_TASKS, at),
+            groups: ledger.busiest_groups(BUSIEST_GROUPS),
             busy: ledger.busy(at),
         }
     }

@@ -1,16 +1,20 @@
 //! One request to a limit: its options, and the ways to make it.
 
-use std::fmt;
+use std::fmt::{self, Display};
 use std::future::poll_fn;
+use std::hash::Hash;
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
+use std::time::Instant;
 
 use super::acquire::{Acquire, LastWaker, Permit};
 use super::request::Terms;
 use super::shared::Shared;
 use crate::member::Member;
-use crate::task::{TaskError, catch};
+use crate::queue::Group;
+use crate::sync::{Nanos, time_of};
+use crate::task::{TaskError, catch, current};
 
 /// A request for a permit, with options. Made by [`Limit::task`](crate::Limit::task).
 ///
@@ -58,7 +62,24 @@ impl LimitTask {
         self
     }
 
-    /// A higher priority is served first, and equals in order. Default: 0.
+    /// Puts the request in a group, such as its tenant's. Groups that have requests take turns, so that
+    /// each gets an equal share of the weight over time. The requests that have no group are one group.
+    ///
+    /// The rest is [as on a pool](crate::TaskBuilder::group).
+    pub fn group(mut self, group: impl Hash + Display) -> Self {
+        self.terms.extras().group = Some(Group::new(group));
+        self
+    }
+
+    /// A request that does not have its permit by then is [`Expired`](TaskError::Expired). For one that
+    /// has, [`Permit::stop_requested`] becomes true then, and inside [`run`](Self::run) so does
+    /// [`stop_requested`](crate::stop_requested).
+    pub fn deadline(mut self, deadline: Instant) -> Self {
+        self.terms.extras().deadline = Some(time_of(deadline));
+        self
+    }
+
+    /// Within a group, a higher priority is served first, and equals in order. Default: 0.
     pub fn priority(mut self, priority: i32) -> Self {
         self.terms.extras().priority = priority;
         self
@@ -90,7 +111,8 @@ impl LimitTask {
     /// # Errors
     /// As there.
     pub fn run<F: IntoFuture>(self, work: F) -> impl Future<Output = Result<F::Output, TaskError>> {
-        run(self.acquire(), work.into_future(), |_| false)
+        let deadline = self.terms.deadline();
+        run(self.acquire(), deadline, work.into_future(), |_| false)
     }
 
     /// As [`Limit::try_run`](crate::Limit::try_run).
@@ -101,32 +123,34 @@ impl LimitTask {
     where
         F: IntoFuture<Output = Result<T, E>>,
     {
-        run(self.acquire(), work.into_future(), Result::is_err)
+        let deadline = self.terms.deadline();
+        run(self.acquire(), deadline, work.into_future(), Result::is_err)
     }
 }
 
 async fn run<F: Future>(
     acquire: Acquire,
+    deadline: Option<Nanos>,
     work: F,
     is_failure: fn(&F::Output) -> bool,
 ) -> Result<F::Output, TaskError> {
     let (mut permit, mut last_waker) = (acquire.await?, LastWaker::default());
     // Locals drop in reverse, so the work has let go of what it holds before the permit is back.
     let mut work = pin!(work);
-    poll_fn(|context| match catch(|| work.as_mut().poll(context)) {
-        Ok(Poll::Ready(output)) => {
-            if is_failure(&output) {
-                permit.mark_failed();
+    poll_fn(|context| {
+        let poll = || current::with_earlier_deadline(deadline, || work.as_mut().poll(context));
+        match catch(|| permit.watch(poll)) {
+            Ok(Poll::Ready(output)) => {
+                if is_failure(&output) {
+                    permit.mark_failed();
+                }
+                Poll::Ready(Ok(output))
             }
-            Poll::Ready(Ok(output))
-        }
-        Ok(Poll::Pending) if permit.poll_timed_out(context.waker(), &mut last_waker) => {
-            Poll::Ready(Err(TaskError::TimedOut))
-        }
-        Ok(Poll::Pending) => Poll::Pending,
-        Err(panic) => {
-            permit.mark_panicked();
-            Poll::Ready(Err(TaskError::Panicked(panic)))
+            Ok(Poll::Pending) if permit.poll_timed_out(context.waker(), &mut last_waker) => {
+                Poll::Ready(Err(TaskError::TimedOut))
+            }
+            Ok(Poll::Pending) => Poll::Pending,
+            Err(panic) => Poll::Ready(Err(TaskError::Panicked(panic))),
         }
     })
     .await

@@ -21,6 +21,7 @@ pub(crate) use layered::{Layered, Listener};
 #[cfg(feature = "config")]
 pub(crate) use probe::Probe;
 
+use crate::queue::GroupUse;
 use crate::settings::Settings;
 use crate::stats::{Detail, RunningTask, Scheduling, Stats, WorkerInfo};
 use crate::sync::Nanos;
@@ -78,10 +79,13 @@ pub(crate) struct Observation {
     pub(crate) stats: Stats,
     /// Which of `stats` are known.
     pub(crate) detail: Detail,
-    /// Some task waits for a worker or a key.
+    /// Some task waits for a worker, a key or its group.
     pub(crate) has_work_due: bool,
     /// The few tasks that have been running the longest, the longest first.
     pub(crate) longest: Vec<RunningTask>,
+    /// The few named groups that are busiest, the busiest first.
+    #[cfg_attr(not(feature = "admin"), allow(dead_code))]
+    pub(crate) groups: Vec<GroupUse>,
     /// The capacity in use, integrated over time in seconds. For a pool, that is the run time of all
     /// tasks, those that are running included; one that ends during the reading is missed until the next.
     pub(crate) busy: f64,
@@ -89,6 +93,8 @@ pub(crate) struct Observation {
 
 /// How many tasks an observation lists as running the longest.
 pub(crate) const LONGEST_TASKS: usize = 3;
+/// How many groups an observation lists.
+pub(crate) const BUSIEST_GROUPS: usize = 5;
 
 /// Where a pool or a limit is in its life. It only moves forward, in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

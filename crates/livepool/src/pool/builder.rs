@@ -17,7 +17,7 @@ use crate::settings::{
 /// core and maximum sizes is given, the other yields to it where they would conflict.
 ///
 /// Hooks run under none of the pool's locks, so they may use the pool. A panic in one never costs a
-/// thread.
+/// thread. It counts in [`hook_panics`](crate::Stats::hook_panics).
 #[must_use]
 pub struct Builder {
     pub(crate) name: String,
@@ -151,7 +151,8 @@ impl Builder {
         self.hook(|it| it.hooks.after_task = callback(Box::new(hook)))
     }
 
-    /// Calls `hook` on each worker before its first task.
+    /// Calls `hook` on each worker before its first task. For something that tasks cannot do without,
+    /// use [`Pool::with_state`].
     pub fn on_thread_start(self, hook: impl Fn() + Send + Sync + 'static) -> Self {
         self.hook(|it| it.hooks.on_thread_start = callback(Box::new(hook)))
     }

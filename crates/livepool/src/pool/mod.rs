@@ -16,7 +16,7 @@ use crate::member::{Layered, Member, State};
 use crate::queue::Admission;
 use crate::settings::{Change, InvalidSettings, Settings};
 use crate::stats::{Stats, WorkerInfo};
-use crate::task::{Awaited, Detached, Job, Rejected, promise};
+use crate::task::{Awaited, Body, Detached, Job, Rejected, promise};
 
 /// A named pool of threads with one queue.
 ///
@@ -163,7 +163,7 @@ impl Pool {
         offer: impl FnOnce(Awaited<F, T>) -> Admission,
     ) -> Result<Handle<T>, Rejected<F>>
     where
-        F: FnOnce() -> T + Send + 'static,
+        F: Body<Output = T>,
         T: Send + 'static,
     {
         let (promise, result) = promise();
@@ -176,10 +176,7 @@ impl Pool {
 
 /// What the submitter of a `Detached<F>` is told.
 #[inline(always)]
-pub(crate) fn executed<F>(admission: Admission) -> Result<(), Rejected<F>>
-where
-    F: FnOnce() + Send + 'static,
-{
+pub(crate) fn executed<F: Body<Output = ()>>(admission: Admission) -> Result<(), Rejected<F>> {
     let rejected =
         |(reason, job): (_, Job)| Rejected::new(reason, job.into_work::<Detached<F>>().0);
     admission.map(drop).map_err(rejected)

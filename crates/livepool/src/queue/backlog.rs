@@ -4,17 +4,19 @@
 //! Plain tasks go to the ring, and all others to the indexed queue. To take a task out of the
 //! middle of the ring, the backlog first moves the tasks ahead of it to the indexed queue. A task
 //! moves at most once, and a cancelled one leaves nothing behind. Workers stay diverted while the
-//! indexed queue has a ready task, which keeps the order.
+//! indexed queue has a ready task, which keeps the order. They also do while a named group has any
+//! task, so that the time of every task is charged to its group.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::indexed::{Entry, Hold, IndexedQueue, Order, order_in_ring};
-use super::lanes::Link;
 use super::ring::RingOwner;
-use super::{Answer, Assigned, Key, Queued, Ring, TaskOptions, Ticket};
-use crate::stats::Stamp;
-use crate::sync::Nanos;
+use super::{
+    Answer, Assigned, Groups, Key, Link, Load, Queued, Resources, Ring, TaskOptions, Ticket,
+    Ungrouped,
+};
+use crate::sync::{Nanos, now};
 
 /// Bounds how long one step through a long queue holds the pool's lock.
 const TASKS_A_STEP: usize = 1024;
@@ -24,6 +26,8 @@ pub(crate) struct Backlog {
     indexed: IndexedQueue,
     pushed_under_lock: u64,
     last_was_plain: bool,
+    /// The running tasks that are charged to [`Key::UNGROUPED`].
+    ungrouped_running: usize,
     // These are copies of what the ring was last told, so that reading them touches no contended
     // cache line.
     gate_shut: bool,
@@ -44,6 +48,11 @@ pub(crate) enum Position {
     Delayed,
     /// A task that has this key has started, and has to end first.
     Behind(Key),
+    /// This group is at its maximum size, with so many tasks running.
+    Capped {
+        group: Key,
+        running: usize,
+    },
 }
 
 impl Default for Backlog {
@@ -55,6 +64,7 @@ impl Default for Backlog {
             indexed: IndexedQueue::default(),
             pushed_under_lock: 0,
             last_was_plain: true,
+            ungrouped_running: 0,
             gate_shut: true,
             diverted: false,
             limit: 0,
@@ -100,7 +110,7 @@ impl Backlog {
         if std::mem::replace(&mut self.more_under_lock, indexed) != indexed {
             self.ring.set_more_under_lock(indexed);
         }
-        let diverted = wanted || indexed;
+        let diverted = wanted || indexed || !self.groups().is_empty();
         if std::mem::replace(&mut self.diverted, diverted) != diverted {
             self.ring.set_diverted(diverted);
         }
@@ -143,24 +153,25 @@ impl Backlog {
         self.ring.len() + self.indexed.ready()
     }
 
-    /// The tasks that wait for their time or their key.
+    /// The tasks that wait for their time, their key or room in their group.
     pub(crate) fn held(&self) -> usize {
         self.indexed.len() - self.indexed.ready()
     }
 
     /// The tasks that wait for room.
     pub(crate) fn in_line(&self) -> usize {
-        self.indexed.waiting.len()
+        self.indexed.in_line()
     }
 
-    /// The tasks that wait for room, and that no key or delay holds back.
+    /// The tasks that wait for room, and that nothing else holds back.
     pub(crate) fn ready_in_line(&self) -> usize {
-        self.indexed.waiting.ready()
+        self.indexed.line.ready() + self.groups().total().ready_in_line
     }
 
-    /// Whether any task waits for a worker or a key, and not just for its time.
+    /// Whether any task waits for a worker, a key or its group, and not just for its time.
     pub(crate) fn has_work_due(&self) -> bool {
-        self.ready() + self.ready_in_line() + self.indexed.behind() > 0
+        let capped = self.groups().total().capped;
+        self.ready() + self.ready_in_line() + self.indexed.behind() + capped > 0
     }
 
     /// How many tasks went in without the lock.
@@ -170,27 +181,53 @@ impl Backlog {
 
     /// Whether a worker could start this task now.
     pub(crate) fn would_be_ready(&self, options: &TaskOptions) -> bool {
+        let has_room_in = |group| {
+            let counts = self.groups().counts(group);
+            (self.groups().max_size()).is_none_or(|max| counts.running.weight + counts.ready < max)
+        };
+        let Resources { key, group } = options.resources();
         options.delay.unwrap_or(0) == 0
-            && options
-                .key
-                .is_none_or(|key| self.indexed.lane(key).is_none())
+            && key.is_none_or(|key| self.indexed.lane(key).is_none())
+            && group.is_none_or(has_room_in)
     }
 
-    pub(crate) fn push(&mut self, task: Queued, options: TaskOptions) -> Ticket {
-        self.last_was_plain = options == TaskOptions::PLAIN;
+    /// Whether a submitter may run this task. With a maximum size for groups, only workers run theirs.
+    pub(crate) fn may_run_on_caller(&self, task: &Queued, options: &TaskOptions) -> bool {
+        task.may_run_on_caller(options)
+            && (options.group.is_none() || self.groups().max_size().is_none())
+    }
+
+    pub(crate) fn push(&mut self, task: Queued, options: &TaskOptions) -> Ticket {
+        self.last_was_plain = *options == TaskOptions::PLAIN;
         if self.last_was_plain {
             self.pushed_under_lock += 1;
             return Ticket::Ring(self.ring.push_past_gate(task));
         }
-        let order = self.next_order();
-        self.indexed.add(task, options, order, None)
+        self.add(task, options, None)
     }
 
     /// Gives a task that [would be ready](Self::would_be_ready) straight to a worker.
-    pub(crate) fn bypass(&mut self, task: Queued, key: Option<Key>) -> Assigned {
-        let hold = self.indexed.ask_for_key(key, Link::NONE);
+    pub(crate) fn bypass(&mut self, task: Queued, options: &TaskOptions) -> Assigned {
+        let hold = self.indexed.ask_for_key(options.key, Link::NONE);
         debug_assert!(hold == Hold::None, "rule 7");
-        Assigned { task, key }
+        if let Some(group) = &options.group {
+            self.advance_groups();
+            let groups = &mut self.indexed.groups;
+            let group = groups.enter(group);
+            groups.start(group, 1);
+            groups.leave(group);
+        }
+        let resources = options.resources();
+        self.charged(Assigned { task, resources })
+    }
+
+    #[inline(always)]
+    fn add(&mut self, task: Queued, options: &TaskOptions, line: Option<Option<Answer>>) -> Ticket {
+        if options.group.is_some() && self.groups().is_empty() {
+            self.advance_groups();
+        }
+        let order = self.next_order();
+        self.indexed.add(task, options, order, line)
     }
 
     fn next_order(&mut self) -> Order {
@@ -198,21 +235,77 @@ impl Backlog {
     }
 }
 
+/// Named groups.
+impl Backlog {
+    #[inline(always)]
+    pub(crate) fn groups(&self) -> &Groups {
+        &self.indexed.groups
+    }
+
+    pub(crate) fn set_group_max_size(&mut self, size: Option<usize>) {
+        self.indexed.groups.set_max_size(size);
+    }
+
+    /// Each hold of the pool's lock begins with this.
+    #[inline(always)]
+    pub(crate) fn keep_time(&mut self) {
+        if !self.groups().is_empty() {
+            self.advance_groups();
+        }
+    }
+
+    #[inline(never)]
+    fn advance_groups(&mut self) {
+        let ungrouped = self.ungrouped();
+        self.indexed.groups.advance(now(), ungrouped);
+    }
+
+    fn ungrouped(&self) -> Ungrouped {
+        let (tasks, weight) = (self.ungrouped_running, self.ungrouped_running);
+        Ungrouped {
+            running: Load { tasks, weight },
+            is_waiting: self.indexed.ready_ungrouped()
+                + self.indexed.line.ready()
+                + self.ring.len()
+                > 0,
+        }
+    }
+
+    /// Charges a task that has no group to [`Key::UNGROUPED`], if it starts beside named ones.
+    #[inline(always)]
+    fn charged(&mut self, mut task: Assigned) -> Assigned {
+        if task.resources.group.is_none() && !self.groups().is_empty() {
+            self.ungrouped_running += 1;
+            task.resources.group = Some(Key::UNGROUPED);
+        }
+        task
+    }
+
+    pub(crate) fn is_in_named_group(&self, ticket: Ticket) -> bool {
+        (self.indexed.find(ticket)).is_some_and(|slot| self.indexed.entry(slot).group != Link::NONE)
+    }
+
+    /// The group of the task at `slot`, if that group is at its maximum size.
+    fn full_group_of(&self, slot: usize) -> Option<Key> {
+        let group = self.groups().key(self.indexed.entry(slot).group);
+        group.filter(|&it| !self.groups().has_room_to_run(it, 1))
+    }
+}
+
 /// The line of tasks that wait for room.
 impl Backlog {
     /// Puts a task in line. A submitter that blocks is given an `answer`, and watches its own
-    /// deadline. Any other task shows as [overdue](Self::next_overdue) from its `deadline` on.
+    /// patience. Any other task shows as [overdue](Self::next_overdue) from `gives_up_at` on.
     pub(crate) fn join_line(
         &mut self,
         task: Queued,
-        options: TaskOptions,
+        options: &TaskOptions,
         answer: Option<Answer>,
-        deadline: Option<Nanos>,
+        gives_up_at: Option<Nanos>,
     ) -> Ticket {
-        let order = self.next_order();
-        let ticket = self.indexed.add(task, options, order, Some(answer));
-        if let (Some(deadline), Some(slot)) = (deadline, self.indexed.find(ticket)) {
-            self.indexed.waiting.set_deadline(slot, deadline);
+        let ticket = self.add(task, options, Some(answer));
+        if let (Some(time), Some(slot)) = (gives_up_at, self.indexed.find(ticket)) {
+            self.indexed.patience.set(slot, time);
         }
         ticket
     }
@@ -220,22 +313,29 @@ impl Backlog {
     /// The task in line that gives up first, and when.
     #[inline]
     pub(crate) fn next_overdue(&self) -> Option<(Nanos, Ticket)> {
-        let (deadline, slot) = self.indexed.waiting.next_deadline()?;
-        Some((deadline, self.indexed.ticket(slot)))
+        let (time, slot) = self.indexed.patience.next_end()?;
+        Some((time, self.indexed.ticket(slot)))
     }
 
     pub(crate) fn is_in_line(&self, ticket: Ticket) -> bool {
         (self.indexed.find(ticket)).is_some_and(|slot| self.indexed.entry(slot).in_line)
     }
 
-    /// Queues the first in line, or the first there that is ready. There must be one.
-    pub(crate) fn admit_first(&mut self, ready_only: bool) -> (Option<Answer>, Ticket) {
-        let slot = self
-            .indexed
-            .waiting
-            .first(ready_only)
-            .expect("one is in line");
-        self.admit(self.indexed.ticket(slot))
+    /// The task in line whose turn it is, or that of those that are ready. A named group's task is
+    /// passed over unless its group `may_queue`, which is asked with how many it has queued.
+    pub(crate) fn next_in_line(
+        &mut self,
+        ready_only: bool,
+        may_queue: impl FnOnce(usize) -> bool,
+    ) -> Option<Ticket> {
+        let mut slot = self.indexed.line.first(ready_only);
+        if self.groups().total().in_line > 0 {
+            let queued = self.len() - self.groups().total().queued;
+            let rival = slot.map(|_| (queued, self.ungrouped()));
+            let named = self.indexed.groups.next_in_line(ready_only, rival);
+            slot = named.filter(|it| may_queue(it.1)).map(|it| it.0).or(slot);
+        }
+        slot.map(|slot| self.indexed.ticket(slot))
     }
 
     /// Queues the task with this ticket, which must be in line.
@@ -246,9 +346,9 @@ impl Backlog {
         // The ring is faster, since a ready task in the indexed queue diverts the workers. Moving
         // there changes the task's ticket, though, and only a blocked submitter can be told of
         // that.
-        if answer.is_some() && entry.priority == 0 && entry.may_run_on_caller {
+        if answer.is_some() && entry.is_plain() && entry.may_run_on_caller {
             let task = self.indexed.remove(slot).task.admitted();
-            return (answer, self.push(task, TaskOptions::PLAIN));
+            return (answer, self.push(task, &TaskOptions::PLAIN));
         }
         let order = self.next_order();
         (answer, self.indexed.admit(slot, order))
@@ -259,13 +359,8 @@ impl Backlog {
         &mut self,
         ticket: Option<Ticket>,
     ) -> Option<(Queued, Option<Answer>)> {
-        let slot = match ticket {
-            Some(ticket) => self
-                .indexed
-                .find(ticket)
-                .filter(|_| self.is_in_line(ticket)),
-            None => self.indexed.waiting.first(false),
-        };
+        let ticket = ticket.or_else(|| self.next_in_line(false, |_| true));
+        let slot = self.indexed.find(ticket.filter(|&it| self.is_in_line(it))?);
         let entry = self.indexed.remove(slot?);
         Some((entry.task, entry.answer))
     }
@@ -274,24 +369,46 @@ impl Backlog {
 /// Taking tasks out.
 impl Backlog {
     /// The next task to run.
+    #[inline(always)]
     pub(crate) fn pop(&mut self) -> Option<Assigned> {
-        self.pop_next(false)
+        match self.groups().is_empty() {
+            true => self.pop_ungrouped(false),
+            false => self.pop_in_turn(),
+        }
     }
 
-    /// The next task to run, unless it may not run on a submitter.
-    pub(crate) fn pop_for_caller(&mut self) -> Option<Assigned> {
-        self.pop_next(true)
+    /// The group's next task, unless it may not run on a submitter.
+    pub(crate) fn pop_for_caller(&mut self, group: Option<Key>) -> Option<Queued> {
+        let Some(group) = group else {
+            return self.pop_ungrouped(true).map(|it| it.task);
+        };
+        let (slot, _) = self.groups().first_and_least_urgent(group)?;
+        (self.is_for_anyone(self.indexed.entry(slot))).then(|| self.indexed.remove(slot).task)
     }
 
-    fn pop_next(&mut self, for_caller: bool) -> Option<Assigned> {
+    #[inline(never)]
+    fn pop_in_turn(&mut self) -> Option<Assigned> {
+        let mut ungrouped = self.ungrouped();
+        if let Some(slot) = self.indexed.groups.next(ungrouped) {
+            return Some(self.indexed.assign(slot));
+        } else if let Some(task) = self.pop_ungrouped(false) {
+            return Some(self.charged(task));
+        }
+        // It was the turn of tasks that are still in line.
+        ungrouped.is_waiting = false;
+        let slot = self.indexed.groups.next(ungrouped)?;
+        Some(self.indexed.assign(slot))
+    }
+
+    fn pop_ungrouped(&mut self, for_caller: bool) -> Option<Assigned> {
         let indexed = self.indexed.next_ready();
         let ring_rank = || (Reverse(0), order_in_ring(self.ring.taken()));
         if indexed.is_none_or(|(rank, _)| rank > ring_rank())
             && let Some((index, task)) = self.ring.take_past_diversion()
         {
-            if for_caller && task.job.is_future() {
+            if for_caller && task.job.properties().needs_worker {
                 self.freeze();
-                (self.indexed).add(task, TaskOptions::PLAIN, order_in_ring(index), None);
+                (self.indexed).add(task, &TaskOptions::PLAIN, order_in_ring(index), None);
                 return None;
             }
             return Some(task.into());
@@ -301,9 +418,17 @@ impl Backlog {
             .then(|| self.indexed.assign(slot))
     }
 
-    /// Passes on the key of a task that has ended.
-    pub(crate) fn release(&mut self, key: Key) {
-        self.indexed.release(key);
+    /// Passes on what a task had that has ended.
+    #[inline]
+    pub(crate) fn release(&mut self, Resources { key, group }: Resources) {
+        match group {
+            Some(Key::UNGROUPED) => self.ungrouped_running -= 1,
+            Some(group) => self.indexed.groups.end(group, 1),
+            None => {}
+        }
+        if let Some(key) = key {
+            self.indexed.release(key);
+        }
     }
 
     pub(crate) fn is_awaited(&self, key: Key) -> bool {
@@ -335,34 +460,48 @@ impl Backlog {
             };
         };
         let entry = self.indexed.entry(slot);
-        let may_run_on_caller = entry.may_run_on_caller;
+        let may_run_on_caller = self.is_for_anyone(entry);
         match (self.runnable_for(slot), entry.hold, entry.key) {
-            (Some(_), ..) => Position::Ready { may_run_on_caller },
+            (Some(first), ..) => match self.full_group_of(first) {
+                Some(group) => {
+                    let running = self.groups().counts(group).running.tasks;
+                    Position::Capped { group, running }
+                }
+                None => Position::Ready { may_run_on_caller },
+            },
             (None, Hold::Behind { .. }, Some(key)) => Position::Behind(key),
             _ => Position::Delayed,
         }
     }
 
-    /// Takes the task with this ticket to be run, or the first of those ahead of it with its key.
-    /// If that task's submitter is blocked, it has to be given its answer.
+    /// Takes the task with this ticket to be run, or the first of those ahead of it with its key,
+    /// even if its group is full. If that task's submitter is blocked, it has to be given its answer.
     pub(crate) fn take_towards(&mut self, ticket: Ticket) -> Option<(Assigned, Option<Answer>)> {
         let slot = self.runnable_for(self.indexed.find(ticket)?)?;
         let answer = self.indexed.take_answer(slot);
-        Some((self.indexed.assign(slot), answer))
+        let task = self.indexed.assign(slot);
+        Some((self.charged(task), answer))
+    }
+
+    fn is_for_anyone(&self, entry: &Entry) -> bool {
+        entry.may_run_on_caller && (entry.group == Link::NONE || self.groups().max_size().is_none())
     }
 
     fn runnable_for(&self, slot: usize) -> Option<usize> {
         let entry = self.indexed.entry(slot);
         match entry.hold {
             Hold::None => Some(slot),
-            Hold::Until(_) | Hold::Due => None,
+            Hold::Delayed | Hold::Due => None,
             Hold::Behind { .. } => self.indexed.lane(entry.key?)?.head.slot(),
         }
     }
 
-    /// How many of the queue's places stay taken until this key is released.
-    pub(crate) fn queued_behind(&self, key: Key) -> usize {
-        self.indexed.queued_behind(key)
+    /// How many of the queue's places stay taken until these are released. The tasks that a full
+    /// group runs each count for a part of its queue.
+    pub(crate) fn queued_behind(&self, Resources { key, group }: Resources) -> usize {
+        let counts = group.map(|it| self.groups().counts(it)).unwrap_or_default();
+        key.map_or(0, |it| self.indexed.queued_behind(it))
+            + counts.capped.div_ceil(counts.running.tasks.max(1))
     }
 
     /// Takes out the oldest task of the lowest priority, unless that priority is above `priority`.
@@ -375,8 +514,15 @@ impl Backlog {
         self.index_oldest();
         let slot = self.indexed.least_urgent()?;
         let entry = self.indexed.entry(slot);
-        let frees_a_slot = even_ready || entry.hold != Hold::None;
-        (frees_a_slot && entry.priority <= priority).then(|| self.indexed.remove(slot).task)
+        let is_held = entry.hold != Hold::None || self.full_group_of(slot).is_some();
+        ((even_ready || is_held) && entry.priority <= priority)
+            .then(|| self.indexed.remove(slot).task)
+    }
+
+    /// Does the same within one group, where it leaves alone what a key or a delay holds back.
+    pub(crate) fn evict_from(&mut self, group: Key, priority: i32) -> Option<Queued> {
+        let (_, slot) = self.groups().first_and_least_urgent(group)?;
+        (self.indexed.entry(slot).priority <= priority).then(|| self.indexed.remove(slot).task)
     }
 
     /// Empties the queue, oldest first. Nobody may be in line.
@@ -396,12 +542,12 @@ impl Backlog {
         self.freeze();
         let (index, task) = self.ring.take_past_diversion()?;
         let arrived = task.stamp.latest();
-        (self.indexed).add(task, TaskOptions::PLAIN, order_in_ring(index), None);
+        (self.indexed).add(task, &TaskOptions::PLAIN, order_in_ring(index), None);
         Some(arrived)
     }
 }
 
-/// Delays and timeouts. Each method does a bounded amount of work, and leaves the rest still due.
+/// Delays, deadlines and timeouts. Each method does a bounded amount of work, and leaves the rest still due.
 impl Backlog {
     pub(crate) fn next_due(&self) -> Option<Nanos> {
         self.indexed.next_due().map(|(due, _)| due)
@@ -410,24 +556,35 @@ impl Backlog {
     /// Makes due tasks ready. Under `RunOldest`, pass `may_use_ring` as false: a submitter may run
     /// any task in the ring, and must not run a delayed one.
     pub(crate) fn end_delays(&mut self, now: Nanos, may_use_ring: bool) {
-        for (due, slot) in self.indexed.take_due(now, TASKS_A_STEP) {
-            let Entry {
-                forgets_ticket,
-                in_line,
-                priority,
-                key,
-                ..
-            } = *self.indexed.entry(slot);
-            if may_use_ring && forgets_ticket && !in_line && priority == 0 && key.is_none() {
+        for slot in self.indexed.take_due(now, TASKS_A_STEP) {
+            let entry = self.indexed.entry(slot);
+            if may_use_ring && entry.forgets_ticket && !entry.in_line && entry.is_plain() {
                 // Both parts of the queue count towards one capacity.
                 self.shut_gate();
-                let (job, stamp) = (self.indexed.remove(slot).task.job, Stamp::at(due));
-                self.push(Queued { job, stamp }, TaskOptions::PLAIN);
+                let task = self.indexed.remove(slot).task;
+                self.push(task, &TaskOptions::PLAIN);
             } else {
                 let order = self.next_order();
-                self.indexed.end_delay(slot, due, order);
+                self.indexed.end_delay(slot, order);
             }
         }
+    }
+
+    /// The earliest deadline outside the ring.
+    #[inline]
+    pub(crate) fn next_deadline(&self) -> Option<Nanos> {
+        self.indexed.next_deadline().map(|(deadline, _)| deadline)
+    }
+
+    /// Takes out tasks whose deadline has come, with the answers of those that block in line. It does
+    /// not see the tasks in the ring.
+    pub(crate) fn take_past_deadline(&mut self, now: Nanos) -> Vec<(Queued, Option<Answer>)> {
+        let next = || {
+            let (_, slot) = self.indexed.next_deadline().filter(|it| it.0 <= now)?;
+            let entry = self.indexed.remove(slot);
+            Some((entry.task, entry.answer))
+        };
+        std::iter::from_fn(next).take(TASKS_A_STEP).collect()
     }
 
     /// Takes out tasks that arrived before `cutoff`, and says when the oldest remaining task

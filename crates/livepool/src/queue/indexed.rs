@@ -3,17 +3,19 @@
 //! A task here may be **held**, by its delay or by an earlier task with its key. Independently, it
 //! may be **in line**, which means that it waits for room in the queue. A task that is neither is
 //! ready. [`IndexedQueue::file`] derives every index from those two facts, so each change takes the
-//! entry out of the indexes, edits it, and puts it back.
+//! entry out of the indexes, edits it, and puts it back. A task of a named group is in that group's
+//! indexes, and the group's maximum size may hold it back as well.
 
 use std::cmp::Reverse;
 use std::collections::hash_map::Entry::{Occupied, Vacant};
 
-use super::groups::{Groups, Levels};
+use super::groups::{Filing, Groups};
 use super::index::{Index, Pair, earlier};
-use super::lanes::{self, Key, Lane, Lanes, Link};
+use super::lanes::{self, Key, KeyMap, Lane, Link};
+use super::levels::{Buckets, Levels};
 use super::slots::Slots;
-use super::waiting::WaitQueue;
-use super::{Answer, Assigned, Queued, TaskOptions, Ticket};
+use super::waiting::{Line, Patience};
+use super::{Answer, Assigned, Queued, Resources, TaskOptions, Ticket};
 use crate::stats::Stamp;
 use crate::sync::Nanos;
 use crate::task::{Detached, Job};
@@ -29,8 +31,8 @@ pub(super) fn order_in_ring(index: u64) -> Order {
     Pair(index, RINGS_TURN)
 }
 
-/// Delays are grouped by about a quarter of a millisecond, which keeps each heap in the cache.
-const DUE_GROUP: Nanos = 1 << 18;
+/// Delays share a bucket for about a quarter of a millisecond, which keeps each heap in the cache.
+const DUE_BUCKET: Nanos = 1 << 18;
 
 /// The task with the lowest rank runs first.
 pub(super) type Rank = (Reverse<i32>, Order);
@@ -38,7 +40,8 @@ pub(super) type Rank = (Reverse<i32>, Order);
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Hold {
     None,
-    Until(Nanos),
+    /// The task's stamp is the time at which it is due.
+    Delayed,
     /// The task's delay is being ended at this moment.
     Due,
     /// The task is in its key's lane. For the first task there, `before` is left stale to save a
@@ -54,6 +57,8 @@ pub(super) struct Entry {
     pub(super) task: Queued,
     pub(super) priority: i32,
     pub(super) key: Option<Key>,
+    pub(super) group: Link,
+    pub(super) has_deadline: bool,
     pub(super) may_run_on_caller: bool,
     pub(super) forgets_ticket: bool,
     pub(super) hold: Hold,
@@ -64,17 +69,24 @@ pub(super) struct Entry {
     id: u64,
 }
 
+#[cfg(all(target_pointer_width = "64", not(livepool_loom)))]
+const _: () = assert!(size_of::<Option<Entry>>() == 128);
+
 #[derive(Default)]
 pub(super) struct IndexedQueue {
     entries: Slots<Entry>,
     turns: u64,
-    lanes: Lanes,
-    /// The ready tasks are in one of these two.
+    lanes: KeyMap<Lane>,
+    /// The ready tasks that have no group are in one of these two.
     from_ring: Index<u64>,
     ready: Levels,
-    delayed: Groups<Nanos>,
+    delayed: Buckets<Nanos>,
     behind: usize,
-    pub(super) waiting: WaitQueue,
+    /// The tasks in line that have no group.
+    pub(super) line: Line,
+    pub(super) patience: Patience,
+    pub(super) groups: Groups,
+    by_deadline: Index<Pair>,
     // These two indexes are built when first needed, and dropped when no task is left.
     by_age: Option<Index<(Nanos, u64)>>,
     by_priority: Option<Index<(i32, Order)>>,
@@ -83,10 +95,18 @@ pub(super) struct IndexedQueue {
 impl IndexedQueue {
     /// How many tasks take capacity, which those in line do not.
     pub(super) fn len(&self) -> usize {
-        self.entries.len() - self.waiting.len()
+        self.entries.len() - self.in_line()
+    }
+
+    pub(super) fn in_line(&self) -> usize {
+        self.line.len() + self.groups.total().in_line
     }
 
     pub(super) fn ready(&self) -> usize {
+        self.ready_ungrouped() + self.groups.total().ready
+    }
+
+    pub(super) fn ready_ungrouped(&self) -> usize {
         self.from_ring.len() + self.ready.len()
     }
 
@@ -119,6 +139,7 @@ impl IndexedQueue {
         self.lanes.get(&key)
     }
 
+    /// The first of the ready tasks that have no group.
     pub(super) fn next_ready(&self) -> Option<(Rank, usize)> {
         let rank = |(index, slot)| ((Reverse(0), order_in_ring(index)), slot);
         earlier(self.ready.first(), self.from_ring.first().map(rank))
@@ -128,6 +149,11 @@ impl IndexedQueue {
         self.delayed
             .first()
             .map(|((_, Pair(due, _)), slot)| (due, slot))
+    }
+
+    #[inline]
+    pub(super) fn next_deadline(&self) -> Option<(Nanos, usize)> {
+        self.by_deadline.first().map(|(key, slot)| (key.0, slot))
     }
 
     pub(super) fn ticket(&self, slot: usize) -> Ticket {
@@ -173,18 +199,26 @@ impl IndexedQueue {
     #[inline(always)]
     pub(super) fn add(
         &mut self,
-        task: Queued,
-        options: TaskOptions,
+        mut task: Queued,
+        options: &TaskOptions,
         order: Order,
         line: Option<Option<Answer>>,
     ) -> Ticket {
         let (slot, id) = (self.entries.vacancy(), self.next_turn());
         let hold = match options.delay {
-            Some(delay @ 1..) => Hold::Until(task.stamp.time().saturating_add(delay)),
+            Some(delay @ 1..) => {
+                let due = task.stamp.time().saturating_add(delay);
+                task.stamp = Stamp::at(due.min(Stamp::LATEST));
+                Hold::Delayed
+            }
             _ => self.ask_for_key(options.key, Link::to(slot)),
         };
+        let deadline = task.job.deadline();
+        deadline.inspect(|&it| self.by_deadline.set(Pair(it, id), Some(slot)));
         self.entries.insert(Entry {
-            may_run_on_caller: task.may_run_on_caller(&options),
+            may_run_on_caller: task.may_run_on_caller(options),
+            has_deadline: deadline.is_some(),
+            group: (options.group.as_ref()).map_or(Link::NONE, |it| self.groups.enter(it)),
             task,
             priority: options.priority,
             key: options.key,
@@ -201,10 +235,10 @@ impl IndexedQueue {
 
     /// Lets a task in from the line. Its wait for a worker starts now, or when its delay ends.
     pub(super) fn admit(&mut self, slot: usize, order: Order) -> Ticket {
-        self.waiting.clear_deadline(slot);
+        self.patience.clear(slot);
         self.edit(slot, |entry| {
             (entry.in_line, entry.order) = (false, order);
-            if !matches!(entry.hold, Hold::Until(_)) {
+            if entry.hold != Hold::Delayed {
                 let job = Job::new(Detached(|| ()), entry.task.job.site());
                 let stamp = entry.task.stamp;
                 entry.task = std::mem::replace(&mut entry.task, Queued { job, stamp }).admitted();
@@ -219,37 +253,44 @@ impl IndexedQueue {
 
     /// Returns up to `most` tasks that are due. The caller must remove each or end its delay. They
     /// are scattered in memory, so finding them all first lets their cache misses overlap.
-    pub(super) fn take_due(&mut self, now: Nanos, most: usize) -> Vec<(Nanos, usize)> {
+    pub(super) fn take_due(&mut self, now: Nanos, most: usize) -> Vec<usize> {
         let mut taken = Vec::new();
         while taken.len() < most
-            && let Some(((group, key), slot)) = self.delayed.first()
+            && let Some(((bucket, key), slot)) = self.delayed.first()
             && key.0 <= now
         {
-            self.delayed.set(group, key, None);
+            self.delayed.set(bucket, key, None);
             self.entries.prefetch(slot);
-            taken.push((key.0, slot));
+            taken.push(slot);
         }
-        for &(_, slot) in &taken {
+        for &slot in &taken {
             self.entries[slot].hold = Hold::Due;
         }
         taken
     }
 
     /// Ends a delay. The task goes on as if it had been submitted when it was due.
-    pub(super) fn end_delay(&mut self, slot: usize, due: Nanos, order: Order) {
+    pub(super) fn end_delay(&mut self, slot: usize, order: Order) {
         let hold = self.ask_for_key(self.entries[slot].key, Link::to(slot));
-        self.edit(slot, |entry| {
-            (entry.hold, entry.order, entry.task.stamp) = (hold, order, Stamp::at(due));
-        });
+        self.edit(slot, |entry| (entry.hold, entry.order) = (hold, order));
     }
 
-    /// Takes a task that is not held, to be run. Its key stays in use.
+    /// Takes a task that is not held, to be run. Its key and its place in its group stay in use.
     #[inline(always)]
     pub(super) fn assign(&mut self, slot: usize) -> Assigned {
         debug_assert!(self.entries[slot].hold == Hold::None, "rule 7");
         let Entry {
-            task, key, in_line, ..
+            task,
+            key,
+            group: link,
+            in_line,
+            ..
         } = self.take(slot);
+        let group = self.groups.key(link);
+        if group.is_some() {
+            self.groups.start(link, 1);
+            self.groups.leave(link);
+        }
         let task = if in_line { task.admitted() } else { task };
         if let Some(lane) = key.and_then(|key| self.lanes.get_mut(&key)) {
             debug_assert!(lane.head == Link::to(slot), "rule 7");
@@ -259,12 +300,14 @@ impl IndexedQueue {
                 .inspect(|&next| self.entries.prefetch(next));
         }
         (self.ready.first()).inspect(|&(_, next)| self.entries.prefetch(next));
-        Assigned { task, key }
+        let resources = Resources { key, group };
+        Assigned { task, resources }
     }
 
     /// Takes a task that will not run.
     pub(super) fn remove(&mut self, slot: usize) -> Entry {
         let entry = self.take(slot);
+        self.groups.leave(entry.group);
         match (entry.key, entry.hold) {
             (Some(key), Hold::None) => self.release(key),
             (Some(key), Hold::Behind { before, after }) => self.unlink(key, slot, before, after),
@@ -273,10 +316,11 @@ impl IndexedQueue {
         entry
     }
 
-    /// Takes every task, and forgets every key.
+    /// Takes every task, and forgets every key and group.
     pub(super) fn clear(&mut self) -> impl Iterator<Item = Entry> + use<> {
         let old = std::mem::take(self);
         self.turns = old.turns;
+        self.groups.set_max_size(old.groups.max_size());
         old.entries.into_values()
     }
 
@@ -308,7 +352,7 @@ impl IndexedQueue {
             return;
         };
         let Some(next) = lane.first.slot() else {
-            return lanes::close(&mut self.lanes, key);
+            return lanes::forget(&mut self.lanes, key);
         };
         lane.head = lane.first;
         lane.first = *self.entries[next].links().1;
@@ -345,7 +389,14 @@ impl IndexedQueue {
         self.file(slot, false);
         let entry = self.entries.remove(slot);
         if entry.in_line {
-            self.waiting.clear_deadline(slot);
+            self.patience.clear(slot);
+        }
+        if let Some(deadline) = entry
+            .has_deadline
+            .then(|| entry.task.job.deadline())
+            .flatten()
+        {
+            self.by_deadline.set(Pair(deadline, entry.id), None);
         }
         if self.entries.len() == 0 {
             (self.by_age, self.by_priority) = (None, None);
@@ -366,16 +417,23 @@ impl IndexedQueue {
         let entry = &self.entries[slot];
         let slot = filed.then_some(slot);
         match entry.hold {
-            Hold::None if entry.in_line => {}
+            Hold::None if entry.in_line || entry.group != Link::NONE => {}
             Hold::None if entry.order.1 == RINGS_TURN => self.from_ring.set(entry.order.0, slot),
             Hold::None => self.ready.set(entry.priority, entry.order, slot),
-            Hold::Until(due) => self.delayed.set(due / DUE_GROUP, Pair(due, entry.id), slot),
+            Hold::Delayed => {
+                let due = entry.task.stamp.time();
+                self.delayed
+                    .set(due / DUE_BUCKET, Pair(due, entry.id), slot);
+            }
             Hold::Behind { .. } if filed => self.behind += 1,
             Hold::Behind { .. } => self.behind -= 1,
             Hold::Due => {}
         }
-        if entry.in_line {
-            (self.waiting).set(entry.priority, entry.id, entry.hold == Hold::None, slot);
+        if entry.group != Link::NONE {
+            self.groups.file(entry.group, entry.filing(), slot);
+        } else if entry.in_line {
+            let filing = entry.filing();
+            (self.line).set(filing.priority, filing.order, filing.is_ready, slot);
         }
         if let Some(index) = &mut self.by_age
             && let Some(age) = entry.age()
@@ -398,8 +456,27 @@ impl Entry {
         }
     }
 
+    /// Whether it needs none of the indexes, once it is neither delayed nor in line.
+    pub(super) fn is_plain(&self) -> bool {
+        self.priority == 0 && self.key.is_none() && self.group == Link::NONE && !self.has_deadline
+    }
+
+    fn filing(&self) -> Filing {
+        Filing {
+            priority: self.priority,
+            // The end of a delay changes a task's order, but not its place in line.
+            order: if self.in_line {
+                Pair(0, self.id)
+            } else {
+                self.order
+            },
+            is_ready: self.hold == Hold::None,
+            in_line: self.in_line,
+        }
+    }
+
     fn age(&self) -> Option<(Nanos, u64)> {
-        let is_waiting = !self.in_line && !matches!(self.hold, Hold::Until(_) | Hold::Due);
+        let is_waiting = !self.in_line && !matches!(self.hold, Hold::Delayed | Hold::Due);
         is_waiting.then(|| (self.task.stamp.latest(), self.id))
     }
 

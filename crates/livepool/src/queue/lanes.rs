@@ -13,9 +13,17 @@ use super::index::is_oversized;
 pub(crate) struct Key(NonZero<u64>);
 
 impl Key {
+    /// Stands for the tasks that have no group.
+    pub(crate) const UNGROUPED: Self = Self(NonZero::<u64>::MIN);
+
     pub(crate) fn of(key: impl Hash) -> Self {
         static SEED: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-        Self(NonZero::new(SEED.hash_one(key)).unwrap_or(NonZero::<u64>::MAX))
+        Self(NonZero::<u64>::MIN.saturating_add(SEED.hash_one(key).max(1)))
+    }
+
+    /// Its place in a table of that size.
+    pub(super) fn place(self, size: usize) -> usize {
+        self.0.get() as usize % size
     }
 }
 
@@ -31,10 +39,10 @@ pub(super) struct Lane {
 
 /// A slot's number or none. It takes only four bytes, so that more lanes fit in the cache.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Link(u32);
+pub(crate) struct Link(u32);
 
 impl Link {
-    pub(super) const NONE: Self = Self(0);
+    pub(crate) const NONE: Self = Self(0);
 
     pub(super) fn to(slot: usize) -> Self {
         Self(u32::try_from(slot + 1).expect("that many tasks take 512 GiB"))
@@ -45,12 +53,13 @@ impl Link {
     }
 }
 
-pub(super) type Lanes = HashMap<Key, Lane, BuildHasherDefault<AlreadyHashed>>;
+pub(super) type KeyMap<T> = HashMap<Key, T, BuildHasherDefault<AlreadyHashed>>;
 
-pub(super) fn close(lanes: &mut Lanes, key: Key) {
-    lanes.remove(&key);
-    if is_oversized(lanes.capacity(), lanes.len()) {
-        lanes.shrink_to(2 * lanes.len());
+/// Removes a key, and gives back the memory of a burst that has passed.
+pub(super) fn forget<T>(map: &mut KeyMap<T>, key: Key) {
+    map.remove(&key);
+    if is_oversized(map.capacity(), map.len()) {
+        map.shrink_to(2 * map.len());
     }
 }
 

@@ -1,7 +1,7 @@
 //! A pool's one queue, in two parts.
 //!
 //! The [`Ring`] is what submitters and workers use without a lock. The [`Backlog`] lives under the
-//! pool's lock and does all that the ring cannot: priorities, keys, delays, and taking a task out
+//! pool's lock and does all that the ring cannot: priorities, keys, groups, delays, and taking a task out
 //! of the middle. It has two switches on the ring, each a bit in a word that the lock-free side has
 //! to CAS anyway:
 //!
@@ -11,20 +11,26 @@
 //! With both set, the ring is an ordinary data structure behind a mutex.
 
 mod backlog;
+mod group;
 mod groups;
 mod index;
 mod indexed;
 mod lanes;
+mod levels;
 #[allow(unsafe_code, reason = "the fastest safe queue is half as fast")]
 mod ring;
+mod shares;
 mod slots;
 mod waiting;
 
 pub(crate) use backlog::{Backlog, Position};
-pub(crate) use groups::Levels;
+pub(crate) use group::Group;
+pub(crate) use groups::{Filing, GroupUse, Groups, Ungrouped};
 pub(crate) use index::{Index, Pair, earlier};
-pub(crate) use lanes::Key;
+pub(crate) use lanes::{Key, Link};
+pub(crate) use levels::Levels;
 pub(crate) use ring::{Miss, Ring, Taken, Taker};
+pub(crate) use shares::Load;
 pub(crate) use slots::Slots;
 
 use crate::stats::Stamp;
@@ -42,7 +48,7 @@ pub(crate) struct Queued {
 
 impl Queued {
     pub(crate) fn may_run_on_caller(&self, options: &TaskOptions) -> bool {
-        options.key.is_none() && options.delay.is_none() && !self.job.is_future()
+        options.key.is_none() && options.delay.is_none() && !self.job.properties().needs_worker
     }
 
     /// The same task as it leaves the line, which ends its wait for room.
@@ -54,15 +60,38 @@ impl Queued {
     }
 }
 
-/// A task on its way to a worker, who has its key until it calls [`Backlog::release`].
+/// What a task has while it runs, and other tasks may be waiting for.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Resources {
+    pub(crate) key: Option<Key>,
+    /// The group that is charged for its time. It is [`Key::UNGROUPED`] for a task with no group that
+    /// starts beside named ones.
+    pub(crate) group: Option<Key>,
+}
+
+impl Resources {
+    #[inline(always)]
+    pub(crate) fn is_empty(self) -> bool {
+        self.key.is_none() && self.group.is_none()
+    }
+
+    /// What is left for the worker to release when a pending future has taken its key and its group.
+    pub(crate) fn left_by_future(self) -> Self {
+        let group = self.group.filter(|&it| it == Key::UNGROUPED);
+        Self { key: None, group }
+    }
+}
+
+/// A task on its way to a worker, who has its resources until it calls [`Backlog::release`].
 pub(crate) struct Assigned {
     pub(crate) task: Queued,
-    pub(crate) key: Option<Key>,
+    pub(crate) resources: Resources,
 }
 
 impl From<Queued> for Assigned {
     fn from(task: Queued) -> Self {
-        Self { task, key: None }
+        let resources = Resources::default();
+        Self { task, resources }
     }
 }
 
@@ -71,6 +100,7 @@ impl From<Queued> for Assigned {
 pub(crate) struct TaskOptions {
     pub(crate) priority: i32,
     pub(crate) key: Option<Key>,
+    pub(crate) group: Option<Group>,
     /// The delay counts from the task's stamp.
     pub(crate) delay: Option<Nanos>,
     /// Nobody will look for this delayed task, so it is free to move to the ring when it is due.
@@ -81,9 +111,15 @@ impl TaskOptions {
     pub(crate) const PLAIN: Self = Self {
         priority: 0,
         key: None,
+        group: None,
         delay: None,
         forgets_ticket: false,
     };
+
+    pub(crate) fn resources(&self) -> Resources {
+        let (key, group) = (self.key, self.group.as_ref().map(|it| it.key));
+        Resources { key, group }
+    }
 }
 
 /// Finds a task for as long as it is queued or in line. Afterwards it finds nothing.

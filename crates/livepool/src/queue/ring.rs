@@ -441,6 +441,12 @@ impl Taken<'_> {
         (self.slot.job).with_mut(|cell| unsafe { (*cell).assume_init_ref() }.site())
     }
 
+    #[inline(always)]
+    pub(crate) fn is_past_deadline(&self) -> bool {
+        // SAFETY: as for `into_queued`.
+        (self.slot.job).with_mut(|cell| unsafe { (*cell).assume_init_ref() }.is_past_deadline())
+    }
+
     pub(crate) fn into_queued(self) -> Queued {
         // SAFETY: the job has been written (D), and nobody else reads it (A).
         let job = self

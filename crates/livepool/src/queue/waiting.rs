@@ -2,22 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::groups::Levels;
 use super::index::Pair;
+use super::levels::Levels;
 use crate::sync::Nanos;
 
-/// It holds the tasks' slots in the indexed queue.
+/// One group's tasks that are in line. It holds their slots in the indexed queue.
 #[derive(Default)]
-pub(super) struct WaitQueue {
+pub(super) struct Line {
     all: Levels,
     /// Those that no key or delay holds back, and that an idle worker could take.
     ready: Levels,
-    /// When each task that has a deadline gives up.
-    deadlines: BTreeMap<usize, Nanos>,
-    by_deadline: BTreeSet<(Nanos, usize)>,
 }
 
-impl WaitQueue {
+impl Line {
     pub(super) fn len(&self) -> usize {
         self.all.len()
     }
@@ -31,29 +28,38 @@ impl WaitQueue {
         tasks.first().map(|(_, slot)| slot)
     }
 
-    /// Adds the task with this id at `slot`, or with `None` removes it.
+    /// Adds the task at `slot`, or with `None` removes it.
     #[inline(never)]
-    pub(super) fn set(&mut self, priority: i32, id: u64, is_ready: bool, slot: Option<usize>) {
-        self.all.set(priority, Pair(0, id), slot);
+    pub(super) fn set(&mut self, priority: i32, order: Pair, is_ready: bool, slot: Option<usize>) {
+        self.all.set(priority, order, slot);
         if is_ready {
-            self.ready.set(priority, Pair(0, id), slot);
+            self.ready.set(priority, order, slot);
         }
     }
+}
 
-    pub(super) fn set_deadline(&mut self, slot: usize, deadline: Nanos) {
-        self.deadlines.insert(slot, deadline);
-        self.by_deadline.insert((deadline, slot));
+/// When each task that will not wait in line for ever gives up.
+#[derive(Default)]
+pub(super) struct Patience {
+    ends: BTreeMap<usize, Nanos>,
+    by_end: BTreeSet<(Nanos, usize)>,
+}
+
+impl Patience {
+    pub(super) fn set(&mut self, slot: usize, end: Nanos) {
+        self.ends.insert(slot, end);
+        self.by_end.insert((end, slot));
     }
 
     #[inline(never)]
-    pub(super) fn clear_deadline(&mut self, slot: usize) {
-        if let Some(deadline) = self.deadlines.remove(&slot) {
-            self.by_deadline.remove(&(deadline, slot));
+    pub(super) fn clear(&mut self, slot: usize) {
+        if let Some(end) = self.ends.remove(&slot) {
+            self.by_end.remove(&(end, slot));
         }
     }
 
     #[inline]
-    pub(super) fn next_deadline(&self) -> Option<(Nanos, usize)> {
-        self.by_deadline.first().copied()
+    pub(super) fn next_end(&self) -> Option<(Nanos, usize)> {
+        self.by_end.first().copied()
     }
 }

@@ -108,7 +108,7 @@ stats! {
     thread_limit: usize => Threads, Gauge("livepool_thread_limit"), "The maximum size, or the limit that an automatic pool has chosen.";
     /// Under `Growth::Auto`, its latest decision about that limit.
     last_move: Option<SizeMove>;
-    /// Tasks in the queue, those that wait for their time or their key included.
+    /// Tasks in the queue, those that wait for their time, their key or their group included.
     queued: usize => Queue, Gauge("livepool_queued_tasks"), "Tasks in the queue.";
     /// Submitters that are waiting for room in the queue, blocked or awaiting.
     waiting: usize => Tasks, Gauge("livepool_waiting_submitters"), "Submitters that wait for room in the queue.";
@@ -120,7 +120,9 @@ stats! {
     /// Tasks that ended on a worker, or permits that were given back. It includes those that failed
     /// or panicked.
     completed: u64 => Tasks, Outcome, "Tasks that ended on a worker.";
-    /// Completed tasks that were reported as failures, as by [`Permit::fail`](crate::Permit::fail).
+    /// Completed tasks that were reported as failures: by `try_run`, [`report_failure`](crate::report_failure)
+    /// or [`Permit::fail`](crate::Permit::fail), or for want of a worker's state. One that also
+    /// panicked counts only as that.
     failed: u64 => Tasks, Counter("livepool_failed_tasks_total"), "Tasks that reported a failure; each also has an outcome.";
     /// Tasks that panicked, on a worker or on a submitter's thread.
     panicked: u64 => Tasks, Counter("livepool_panicked_tasks_total"), "Tasks that panicked; each also has an outcome.";
@@ -134,12 +136,15 @@ stats! {
     rejected: u64 => Tasks, Sum, "The sum of refused, caller_ran and discarded.";
     /// Tasks that were cancelled in the queue, or drained by `shutdown_now`.
     cancelled: u64 => Tasks, Outcome, "Tasks that were cancelled in the queue.";
-    /// Tasks that waited past the queue timeout, and never ran.
+    /// Tasks that waited past the queue timeout or their deadline, and never ran.
     expired: u64 => Tasks, Outcome, "Tasks that waited past the queue timeout.";
     /// Tasks that passed the run timeout. They also count as completed, once they end.
     run_timeouts: u64 => Tasks, Counter("livepool_run_timeouts_total"), "Tasks that passed the run timeout; each also has an outcome.";
     /// Threads that could not be started, or that the spawner dropped.
     thread_failures: u64 => Threads, Counter("livepool_thread_failures_total"), "Threads that could not be started.";
+    /// Panics in the pool's hooks, its wrapper, its rejection handler and the destructors of its
+    /// workers' states.
+    hook_panics: u64 => Threads, Counter("livepool_hook_panics_total"), "Panics in hooks, and in the destructors of workers' states.";
     /// How long completed tasks waited, from the call that submitted them to their start. That
     /// includes the wait for room, and leaves out a delay that was asked for.
     wait_time: Histogram;

@@ -19,7 +19,7 @@ pub(crate) use figures::Metric;
 pub use figures::Stats;
 pub use histogram::Histogram;
 pub(crate) use histogram::LiveHistogram;
-pub(crate) use recorder::{PollTimes, Recorder};
+pub(crate) use recorder::{Polls, Recorder};
 pub(crate) use scheduling::Scheduling;
 pub use size_move::SizeMove;
 pub(crate) use size_move::Why;

@@ -10,7 +10,7 @@ use super::stamp::TICK_EVERY;
 use super::workers::WorkerStats;
 use super::{Activity, Stamp, Stamper};
 use crate::sync::{Nanos, now, tick};
-use crate::task::{Ending, Site};
+use crate::task::{Ending, Site, current};
 
 /// After a task longer than this, the next one is timed by itself.
 const SHORT: Nanos = 1_500;
@@ -20,9 +20,10 @@ const OUTLIER: Nanos = 10_000;
 
 /// What the polls of one future add up to so far.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct PollTimes {
+pub(crate) struct Polls {
     waited: Nanos,
     ran: Nanos,
+    has_failed: bool,
 }
 
 pub(crate) struct Recorder {
@@ -34,7 +35,7 @@ pub(crate) struct Recorder {
     last_run_time: Cell<Nanos>,
     tick: Cell<u32>,
     /// Those of the future whose poll is ending.
-    poll_times: Cell<PollTimes>,
+    polls: Cell<Polls>,
 }
 
 impl Recorder {
@@ -46,7 +47,7 @@ impl Recorder {
             first_arrival: Cell::new(0),
             last_run_time: Cell::new(Nanos::MAX),
             tick: Cell::new(0),
-            poll_times: Cell::default(),
+            polls: Cell::default(),
         }
     }
 
@@ -57,6 +58,8 @@ impl Recorder {
     #[inline(always)]
     pub(crate) fn task_starts(&self, stamp: Stamp, site: Site, stamper: &Stamper) {
         self.activity().set_site(site);
+        // What a hook or a destructor has reported since the last task is not this task's failure.
+        current::take_failure();
         if self.tasks_in_batch.get() == 0 || stamp.is_exact() {
             self.start_batch(stamp, stamper);
         }
@@ -81,7 +84,7 @@ impl Recorder {
         if ending.is_poll() {
             return self.poll_ended(ending);
         }
-        self.count(ending);
+        self.count(ending, current::take_failure());
         let tasks = self.tasks_in_batch.get() + 1;
         self.tasks_in_batch.set(tasks);
         let ends_batch = ending.is_awaited()
@@ -113,11 +116,11 @@ impl Recorder {
         self.book_one(stamp.time(), began, now(), ending);
     }
 
-    /// Has the poll that ends during `report` added to these times.
-    pub(crate) fn with_times(&self, times: &mut PollTimes, report: impl FnOnce()) {
-        let outer = self.poll_times.replace(*times);
+    /// Has the poll that ends during `report` added to these.
+    pub(crate) fn with_polls(&self, polls: &mut Polls, report: impl FnOnce()) {
+        let outer = self.polls.replace(*polls);
         report();
-        *times = self.poll_times.replace(outer);
+        *polls = self.polls.replace(outer);
     }
 
     /// A poll has an exact stamp, and so is alone in its batch.
@@ -134,14 +137,20 @@ impl Recorder {
     fn book_one(&self, arrived: Nanos, began: Nanos, ended: Nanos, ending: Ending<'_>) {
         let mut waited = began.saturating_sub(arrived) + ending.waited_for_room();
         let mut ran = ended.saturating_sub(began);
+        let mut has_failed = current::take_failure();
         self.counters.busy.add(ran);
         if ending.is_poll() {
-            let earlier = self.poll_times.get();
+            let earlier = self.polls.get();
             (waited, ran) = (waited + earlier.waited, ran + earlier.ran);
-            self.poll_times.set(PollTimes { waited, ran });
+            has_failed |= earlier.has_failed;
+            self.polls.set(Polls {
+                waited,
+                ran,
+                has_failed,
+            });
         }
         if !ending.is_pending() {
-            self.count(ending);
+            self.count(ending, has_failed);
             self.counters.wait_time.record(waited, 1);
             self.counters.run_time.record(ran, 1);
         }
@@ -175,10 +184,12 @@ impl Recorder {
     }
 
     #[inline(always)]
-    fn count(&self, ending: Ending<'_>) {
+    fn count(&self, ending: Ending<'_>, has_failed: bool) {
         self.counters.completed.add(1);
         if ending.panic.is_some() {
             self.counters.panicked.add(1);
+        } else if has_failed {
+            self.counters.failed.add(1);
         }
     }
 

@@ -22,6 +22,8 @@ pub(crate) struct Stamp(pub(crate) NonZero<u64>);
 
 impl Stamp {
     const EXACT: u64 = 2;
+    /// The latest time that a stamp can hold, which is over a century away.
+    pub(crate) const LATEST: Nanos = Nanos::MAX >> 2;
 
     pub(crate) fn now() -> Self {
         Self::at(now())

@@ -19,6 +19,7 @@ pub(crate) struct WorkerStats {
     thread_name: String,
     pub(crate) activity: Activity,
     pub(super) completed: Counter,
+    pub(super) failed: Counter,
     pub(super) panicked: Counter,
     pub(super) wait_time: LiveHistogram,
     pub(super) run_time: LiveHistogram,
@@ -31,7 +32,8 @@ pub(crate) struct WorkerStats {
 #[derive(Default)]
 pub(crate) struct Progress {
     pub(crate) completed: u64,
-    pub(crate) panicked: u64,
+    /// Those of them that failed or panicked.
+    pub(crate) unsuccessful: u64,
     pub(crate) run_time: Duration,
     /// The time spent in tasks, those that have not ended included.
     pub(crate) busy_time: Duration,
@@ -62,6 +64,7 @@ impl WorkerStats {
         self.run_time.add_to(&mut stats.run_time);
         stats.run_timeouts += self.activity.overruns();
         stats.panicked += self.panicked.get();
+        stats.failed += self.failed.get();
         stats.completed += self.completed.get();
     }
 }
@@ -122,7 +125,7 @@ impl WorkerSet {
         );
         let mut progress = Progress {
             completed: past.completed,
-            panicked: past.panicked,
+            unsuccessful: past.panicked + past.failed,
             run_time: past.run_time.sum(),
             busy_time: members.past_busy,
             parents: 0,
@@ -130,7 +133,7 @@ impl WorkerSet {
         drop(members);
         let now = now();
         for counters in present {
-            progress.panicked += counters.panicked.get();
+            progress.unsuccessful += counters.panicked.get() + counters.failed.get();
             progress.completed += counters.completed.get();
             let (run_time, busy_time) = counters.times(now);
             progress.run_time += run_time;

@@ -41,8 +41,8 @@ impl Pool {
 }
 
 impl TaskBuilder<'_> {
-    /// [`Pool::spawn`] with these options. The future holds its key until it ends. Its priority
-    /// and its delay apply to its first poll.
+    /// [`Pool::spawn`] with these options. The future has its key, and counts as running in its
+    /// group, until it ends. Its priority and its delay apply to its first poll.
     ///
     /// # Errors
     /// As for [`Pool::execute`].
@@ -55,7 +55,13 @@ impl TaskBuilder<'_> {
     {
         let (pool, site, when_full) = (&self.pool.shared, Location::caller(), self.blocking());
         let (promise, result) = promise();
-        match pool.offer_future(future, promise, site, (self.name, self.options), when_full) {
+        match pool.offer_future(
+            future,
+            promise,
+            site,
+            (self.annotations, &self.options),
+            when_full,
+        ) {
             Ok(ticket) => Ok(Handle::new(Arc::clone(pool), ticket, result).of_future()),
             Err((reason, job)) => Err(Rejected::new(reason, *job.into_work::<Spawned<F>>().future)),
         }

@@ -6,6 +6,7 @@ mod options;
 mod periodic;
 #[allow(unsafe_code, reason = "tasks borrow from the stack")]
 mod scope;
+mod state;
 
 use std::panic::Location;
 
@@ -13,11 +14,12 @@ pub use map::Map;
 pub use options::TaskBuilder;
 pub use periodic::Periodic;
 pub use scope::Scope;
+pub use state::{StateTask, WithState};
 
 use crate::engine::WhenFull;
 use crate::pool::{Handle, Pool};
 use crate::queue::{Admission, Ticket};
-use crate::task::{Awaited, Runtime, TaskError};
+use crate::task::{Awaited, Body, Runtime, TaskError, current};
 
 impl Pool {
     /// Runs `task` on the pool, for async code to await on any runtime. Like `spawn_blocking`, it
@@ -55,11 +57,33 @@ impl Pool {
         }
     }
 
+    /// As [`run`](Self::run), and an `Err` from `task` counts in [`Stats::failed`](crate::Stats::failed).
+    ///
+    /// ```
+    /// # futures_lite::future::block_on(async {
+    /// let pool = livepool::Pool::builder("files").build()?;
+    /// let text = pool.try_run(|| std::fs::read_to_string("no-such-file")).await?;
+    /// assert_eq!((text.is_err(), pool.stats().failed), (true, 1));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// # }).unwrap();
+    /// ```
+    #[inline]
+    #[track_caller]
+    #[must_use = "dropping the handle cancels the task; use `execute` to leave a task to itself"]
+    pub fn try_run<F, T, E>(&self, task: F) -> Handle<Result<T, E>>
+    where
+        F: FnOnce() -> Result<T, E> + Send + 'static,
+        T: Send + 'static,
+        E: Send + 'static,
+    {
+        self.run(|| current::reported(task()))
+    }
+
     /// A handle that cancels when dropped, and that a refusal resolves.
     #[inline(always)]
     fn run_with<F, T>(&self, task: F, offer: impl FnOnce(Awaited<F, T>) -> Admission) -> Handle<T>
     where
-        F: FnOnce() -> T + Send + 'static,
+        F: Body<Output = T>,
         T: Send + 'static,
     {
         let handle = self.submit_with(task, |work| Ok(ticket_or_abandon(offer(work))));

@@ -1,18 +1,18 @@
 //! The options of one task.
 
+use std::fmt::Display;
 use std::hash::Hash;
 use std::panic::Location;
-use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use crate::engine::{CapturedContext, WhenFull};
+use crate::engine::{Annotations, CapturedContext, WhenFull};
 use crate::pool::{Handle, Pool, executed};
-use crate::queue::{Admission, Key, TaskOptions};
-use crate::sync::{Nanos, nanos, now};
-use crate::task::{Detached, Job, Rejected, Runtime, Site, Work};
+use crate::queue::{Admission, Group, Key, TaskOptions};
+use crate::sync::{Nanos, nanos, now, time_of};
+use crate::task::{Body, Detached, Job, Rejected, Runtime, Site, Work, current};
 
 impl Pool {
-    /// Starts to describe a task that has a name, a key, a priority or a delay.
+    /// Starts to describe a task that has options, such as a name, a key, a group or a deadline.
     ///
     /// ```
     /// # let pool = livepool::Pool::builder("billing").build()?;
@@ -24,7 +24,7 @@ impl Pool {
     pub fn task(&self) -> TaskBuilder<'_> {
         TaskBuilder {
             pool: self,
-            name: None,
+            annotations: Annotations::default(),
             options: TaskOptions::PLAIN,
             patience: None,
         }
@@ -40,7 +40,7 @@ impl Pool {
 #[must_use]
 pub struct TaskBuilder<'a> {
     pub(super) pool: &'a Pool,
-    pub(super) name: Option<Arc<str>>,
+    pub(super) annotations: Annotations,
     pub(super) options: TaskOptions,
     pub(super) patience: Option<Duration>,
 }
@@ -48,7 +48,7 @@ pub struct TaskBuilder<'a> {
 impl TaskBuilder<'_> {
     /// Names the task, for [`Pool::workers`], hooks and reports.
     pub fn name(mut self, name: impl AsRef<str>) -> Self {
-        self.name = Some(name.as_ref().into());
+        self.annotations.name = Some(name.as_ref().into());
         self
     }
 
@@ -61,7 +61,27 @@ impl TaskBuilder<'_> {
         self
     }
 
-    /// Queued tasks of a higher priority run first, and equals in order. The default is 0.
+    /// Puts the task in a group, such as its tenant's. Groups that have work take turns, so that each
+    /// gets an equal share of running time. The tasks that have no group are one group.
+    ///
+    /// A named group may queue a task only while it has fewer queued than the queue has free, and may
+    /// run at most [`group_max_size`](crate::Settings::group_max_size) at once. Groups are told apart
+    /// by their hash, as keys are. Their text names them on the page.
+    pub fn group(mut self, group: impl Hash + Display) -> Self {
+        self.options.group = Some(Group::new(group));
+        self
+    }
+
+    /// A task that has not started by then never does, and is [`Expired`](crate::TaskError::Expired).
+    /// That includes its wait for room and its delay. In one that is running then,
+    /// [`stop_requested`](crate::stop_requested) becomes true. A periodic job ends then.
+    pub fn deadline(mut self, deadline: Instant) -> Self {
+        self.annotations.deadline = Some(time_of(deadline));
+        self
+    }
+
+    /// Of a group's queued tasks, those of a higher priority run first, and equals in order. The
+    /// default is 0.
     pub fn priority(mut self, priority: i32) -> Self {
         self.options.priority = priority;
         self
@@ -90,13 +110,11 @@ impl TaskBuilder<'_> {
     /// # Errors
     /// As for [`Pool::execute`].
     #[track_caller]
-    pub fn execute<F>(mut self, task: F) -> Result<(), Rejected<F>>
+    pub fn execute<F>(self, task: F) -> Result<(), Rejected<F>>
     where
         F: FnOnce() + Send + 'static,
     {
-        let when_full = self.blocking();
-        self.options.forgets_ticket = self.options.delay.is_some();
-        executed(self.offer(Detached(task), Location::caller(), when_full))
+        self.execute_body(task)
     }
 
     /// [`Pool::submit`] with these options.
@@ -109,8 +127,7 @@ impl TaskBuilder<'_> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        let (pool, site, when_full) = (self.pool, Location::caller(), self.blocking());
-        pool.submit_with(task, |work| self.offer(work, site, when_full))
+        self.submit_body(task)
     }
 
     /// [`Pool::run`] with these options.
@@ -121,27 +138,55 @@ impl TaskBuilder<'_> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
+        match Runtime::current() {
+            Some(runtime) => self.run_body(move || runtime.enter(task)),
+            None => self.run_body(task),
+        }
+    }
+
+    /// [`Pool::try_run`] with these options.
+    #[track_caller]
+    #[must_use = "dropping the handle cancels the task; use `execute` to leave a task to itself"]
+    pub fn try_run<F, T, E>(self, task: F) -> Handle<Result<T, E>>
+    where
+        F: FnOnce() -> Result<T, E> + Send + 'static,
+        T: Send + 'static,
+        E: Send + 'static,
+    {
+        self.run(|| current::reported(task()))
+    }
+
+    #[track_caller]
+    pub(super) fn execute_body<B: Body<Output = ()>>(mut self, body: B) -> Result<(), Rejected<B>> {
+        let when_full = self.blocking();
+        self.options.forgets_ticket = self.options.delay.is_some();
+        executed(self.offer(Detached(body), Location::caller(), when_full))
+    }
+
+    #[track_caller]
+    pub(super) fn submit_body<B: Body>(self, body: B) -> Result<Handle<B::Output>, Rejected<B>> {
+        let (pool, site, when_full) = (self.pool, Location::caller(), self.blocking());
+        pool.submit_with(body, |work| self.offer(work, site, when_full))
+    }
+
+    #[track_caller]
+    pub(super) fn run_body<B: Body>(self, body: B) -> Handle<B::Output> {
         let (pool, site) = (self.pool, Location::caller());
         let when_full = not_blocking(self.patience, WhenFull::Await);
-        let runtime = Runtime::current();
-        let task = move || match runtime {
-            Some(runtime) => runtime.enter(task),
-            None => task(),
-        };
-        pool.run_with(task, |work| self.offer(work, site, when_full))
+        pool.run_with(body, |work| self.offer(work, site, when_full))
     }
 
     pub(super) fn blocking(&self) -> WhenFull {
-        (self.patience.map(deadline)).map_or(WhenFull::Policy, WhenFull::WaitUntil)
+        (self.patience.map(end_of)).map_or(WhenFull::Policy, WhenFull::WaitUntil)
     }
 
     fn offer(self, work: impl Work, site: Site, when_full: WhenFull) -> Admission {
         let (pool, job) = (&self.pool.shared, Job::new(work, site));
         pool.offer_job(
             job,
-            self.name,
+            self.annotations,
             CapturedContext::capture(pool),
-            self.options,
+            &self.options,
             when_full,
         )
     }
@@ -149,9 +194,9 @@ impl TaskBuilder<'_> {
 
 /// What becomes of a task that does not fit, if its submitter cannot block.
 pub(super) fn not_blocking(patience: Option<Duration>, by_default: WhenFull) -> WhenFull {
-    patience.map_or(by_default, |it| WhenFull::Line(Some(deadline(it))))
+    patience.map_or(by_default, |it| WhenFull::Line(Some(end_of(it))))
 }
 
-fn deadline(patience: Duration) -> Nanos {
+fn end_of(patience: Duration) -> Nanos {
     now().saturating_add(nanos(patience))
 }

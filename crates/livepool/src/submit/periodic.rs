@@ -10,14 +10,14 @@ use std::time::Duration;
 
 use super::options::not_blocking;
 use super::{TaskBuilder, ticket_or_abandon};
-use crate::engine::{CapturedContext, Shared, WhenFull};
+use crate::engine::{Annotations, CapturedContext, Shared, WhenFull};
 use crate::member::{Member, State};
 use crate::pool::Pool;
 use crate::queue::{TaskOptions, Ticket};
 use crate::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use crate::sync::{Mutex, Nanos, nanos, now};
 use crate::task::{
-    Ending, Job, Reason, Rejected, Site, TaskError, Work, contain, run_unawaited, stop,
+    Ending, Job, Properties, Reason, Rejected, Site, TaskError, Work, contain, run_unawaited, stop,
 };
 use crate::timer;
 
@@ -102,7 +102,7 @@ impl TaskBuilder<'_> {
             pool,
             pace,
             period: nanos(period).max(1),
-            name: self.name,
+            annotations: self.annotations,
             patience: self.patience,
             // A delay, even of zero, keeps a tick from running on another task's submitter.
             options: TaskOptions {
@@ -131,8 +131,7 @@ impl Periodic {
     /// Ends the job, and returns true if this call did that. A run that has begun goes on, and
     /// [`stop_requested`](crate::stop_requested) becomes true inside it.
     pub fn cancel(&self) -> bool {
-        let was_live =
-            !self.0.cancelled.swap(true, SeqCst) && self.0.pool.state() == State::Running;
+        let was_live = !self.0.has_ended() & !self.0.cancelled.swap(true, SeqCst);
         self.0.recall_tick();
         was_live
     }
@@ -157,7 +156,7 @@ struct Schedule {
     pool: Arc<Shared>,
     pace: Pace,
     period: Nanos,
-    name: Option<Arc<str>>,
+    annotations: Annotations,
     options: TaskOptions,
     patience: Option<Duration>,
     site: Site,
@@ -175,7 +174,8 @@ struct Latest {
 
 impl Schedule {
     fn has_ended(&self) -> bool {
-        self.cancelled.load(SeqCst) || self.pool.state() != State::Running
+        let is_past_deadline = self.annotations.deadline.is_some_and(|it| it <= now());
+        self.cancelled.load(SeqCst) || self.pool.state() != State::Running || is_past_deadline
     }
 
     fn alarm_id(&self, due: Nanos) -> (Nanos, usize) {
@@ -213,7 +213,7 @@ impl Tick {
         let (pool, job) = (&schedule.pool, Job::new(self, schedule.site));
         let queued = match schedule.has_ended() {
             true => Err(job),
-            false => pool.offer_to_queue(job, schedule.name.clone(), schedule.options),
+            false => pool.offer_to_queue(job, schedule.annotations.clone(), &schedule.options),
         };
         match queued {
             Ok(ticket) => {
@@ -230,12 +230,11 @@ impl Tick {
     fn submit(self) {
         let schedule = Arc::clone(&self.schedule);
         if !schedule.has_ended() {
-            let (job, name) = (Job::new(self, schedule.site), schedule.name.clone());
             let admission = (schedule.pool).offer_job(
-                job,
-                name,
+                Job::new(self, schedule.site),
+                schedule.annotations.clone(),
                 CapturedContext::default(),
-                schedule.options,
+                &schedule.options,
                 not_blocking(schedule.patience, WhenFull::Tick),
             );
             let ticket = ticket_or_abandon(admission);
@@ -279,7 +278,7 @@ impl Work for Tick {
         self.go_on(timer::SHORTEST_RETRY);
     }
 
-    fn must_stay_in_pool(&self) -> bool {
-        true
+    fn properties(&self) -> Properties {
+        Properties::STAYS_IN_POOL
     }
 }

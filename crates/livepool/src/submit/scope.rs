@@ -17,12 +17,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::ticket_or_abandon;
-use crate::engine::{CapturedContext, Goal, Shared, WhenFull};
+use crate::engine::{Annotations, CapturedContext, Goal, Shared, WhenFull};
 use crate::pool::Pool;
 use crate::queue::{TaskOptions, Ticket};
 use crate::sync::atomic::AtomicBool;
 use crate::sync::{Condvar, Mutex};
-use crate::task::{Ending, Job, TaskError, TaskId, Work, catch, contain, stop};
+use crate::task::{Ending, Job, Properties, TaskError, TaskId, Work, catch, contain, stop};
 
 impl Pool {
     /// Calls `body` with a [`Scope`], whose tasks may borrow from outside it, and waits for them all,
@@ -136,9 +136,9 @@ impl<'scope> Scope<'scope, '_> {
         };
         let admission = shared.offer_job(
             job,
-            None,
+            Annotations::default(),
             CapturedContext::capture(shared),
-            TaskOptions::PLAIN,
+            &TaskOptions::PLAIN,
             when_full,
         );
         if let Some(ticket) = ticket_or_abandon(admission).filter(|_| self.keeps_tickets) {
@@ -272,7 +272,7 @@ impl Work for Borrowing {
         Some(TaskId::of(&self.progress.stop_flag))
     }
 
-    fn must_stay_in_pool(&self) -> bool {
-        true
+    fn properties(&self) -> Properties {
+        Properties::STAYS_IN_POOL
     }
 }

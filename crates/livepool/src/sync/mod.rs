@@ -11,8 +11,8 @@ mod prefetch;
 mod spin;
 
 use std::ops::Deref;
-use std::sync::PoisonError;
-use std::time::Duration;
+use std::sync::{LazyLock, PoisonError};
+use std::time::{Duration, Instant};
 
 pub(crate) use backend::{
     MutexGuard, Parker, SeqCstU64, UnsafeCell, atomic, cpus, is_multicore, now, thread,
@@ -26,6 +26,21 @@ pub(crate) type Nanos = u64;
 
 pub(crate) fn nanos(duration: Duration) -> Nanos {
     duration.as_nanos().try_into().unwrap_or(Nanos::MAX)
+}
+
+/// What [`now`] reads at that instant.
+#[inline]
+pub(crate) fn time_of(instant: Instant) -> Nanos {
+    // The two clocks run alike, so they are compared once. The quickest of a few tries is the one
+    // that no preemption has come into.
+    static EPOCH: LazyLock<(Instant, Nanos)> = LazyLock::new(|| {
+        let tries = [(); 4].map(|()| (now(), Instant::now(), now()));
+        let quickest = tries.into_iter().min_by_key(|it| it.2.saturating_sub(it.0));
+        let (_, instant, after) = quickest.expect("there are four");
+        (instant, after)
+    });
+    let (epoch, time) = *EPOCH;
+    (instant.checked_duration_since(epoch)).map_or(0, |since| time.saturating_add(nanos(since)))
 }
 
 /// A mutex that ignores poison: user code never runs in the middle of a change to guarded state.

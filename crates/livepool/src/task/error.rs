@@ -83,7 +83,8 @@ pub enum TaskError {
     Cancelled,
     /// The task never ran: the rejection policy dropped it.
     Discarded,
-    /// The task never ran: it was in the queue for longer than the pool's `queue_timeout`.
+    /// The task never ran: it was in the queue for longer than the pool's `queue_timeout`, or its
+    /// [deadline](crate::TaskBuilder::deadline) came.
     Expired,
     /// The task never ran: the pool refused it.
     Rejected(Reason),
@@ -94,6 +95,9 @@ pub enum TaskError {
     WouldDeadlock,
     /// A [limit](crate::Limit::run) dropped the future, which had passed the run timeout.
     TimedOut,
+    /// The task never ran: its worker could not make the [state](crate::Pool::with_state) that it
+    /// needs. [`WithState::last_error`](crate::WithState::last_error) says why.
+    NoState,
 }
 
 impl fmt::Display for TaskError {
@@ -102,11 +106,12 @@ impl fmt::Display for TaskError {
             Self::Panicked(panic) => write!(f, "the task panicked: {}", panic.message()),
             Self::Cancelled => f.write_str("the task was cancelled"),
             Self::Discarded => f.write_str("the task was discarded by the rejection policy"),
-            Self::Expired => f.write_str("the task waited past the queue timeout"),
+            Self::Expired => f.write_str("the task waited past the queue timeout or its deadline"),
             Self::WouldDeadlock => {
                 f.write_str("waiting for the task would have deadlocked the pool")
             }
             Self::TimedOut => f.write_str("the task was stopped at the run timeout"),
+            Self::NoState => f.write_str("the worker could not make the state that the task needs"),
             Self::Rejected(reason) => write!(f, "the task was rejected: {reason}"),
         }
     }

@@ -8,8 +8,8 @@ use std::panic::Location;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-use super::{Ending, NoUserCode, Panic, TaskError, TaskId, Work};
-use crate::sync::Nanos;
+use super::{Ending, NoUserCode, Panic, Properties, TaskError, TaskId, Work};
+use crate::sync::{Nanos, now};
 
 /// The place in the user's source where a task was submitted.
 pub(crate) type Site = &'static Location<'static>;
@@ -48,10 +48,10 @@ type Run = unsafe fn(*const Storage, &dyn Fn(Ending<'_>));
 /// `run` and `abandon` move the value out of the storage that they are given.
 struct Methods {
     run: Run,
+    may_have_deadline: bool,
     abandon: unsafe fn(*const Storage, TaskError),
     is_withdrawn: unsafe fn(*const Storage) -> bool,
-    must_stay_in_pool: unsafe fn(*const Storage) -> bool,
-    is_future: unsafe fn(*const Storage) -> bool,
+    properties: unsafe fn(*const Storage) -> Properties,
     id: unsafe fn(*const Storage) -> Option<TaskId>,
     type_id: fn() -> TypeId,
 }
@@ -92,12 +92,11 @@ impl Job {
                 // SAFETY: only called on this job's storage, by a method that borrows the job.
                 is_withdrawn: |storage| unsafe { &*storage.cast::<W>() }.is_withdrawn(),
                 // SAFETY: as for `is_withdrawn`.
-                must_stay_in_pool: |storage| unsafe { &*storage.cast::<W>() }.must_stay_in_pool(),
-                // SAFETY: as for `is_withdrawn`.
-                is_future: |storage| unsafe { &*storage.cast::<W>() }.is_future(),
+                properties: |storage| unsafe { &*storage.cast::<W>() }.properties(),
                 // SAFETY: as for `is_withdrawn`.
                 id: |storage| unsafe { &*storage.cast::<W>() }.id(),
                 type_id: TypeId::of::<W>,
+                may_have_deadline: W::MAY_HAVE_DEADLINE,
             }
         };
         Self {
@@ -156,16 +155,19 @@ impl Job {
         unsafe { (self.methods.id)(&raw const self.storage) }
     }
 
-    /// See [`Work::must_stay_in_pool`].
-    pub(crate) fn must_stay_in_pool(&self) -> bool {
+    pub(crate) fn properties(&self) -> Properties {
         // SAFETY: the invariant holds.
-        unsafe { (self.methods.must_stay_in_pool)(&raw const self.storage) }
+        unsafe { (self.methods.properties)(&raw const self.storage) }
     }
 
-    /// See [`Work::is_future`].
-    pub(crate) fn is_future(&self) -> bool {
-        // SAFETY: the invariant holds.
-        unsafe { (self.methods.is_future)(&raw const self.storage) }
+    #[inline(always)]
+    pub(crate) fn deadline(&self) -> Option<Nanos> {
+        (self.methods.may_have_deadline).then(|| self.properties().deadline)?
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_past_deadline(&self) -> bool {
+        self.deadline().is_some_and(|it| it <= now())
     }
 
     /// The work, if it is a `W` that was too large to be held inline.
@@ -209,6 +211,8 @@ pub(crate) struct Waited {
 }
 
 impl Work for Waited {
+    const MAY_HAVE_DEADLINE: bool = true;
+
     fn run(self, ended: &dyn Fn(Ending<'_>)) {
         let for_room = self.for_room;
         (self.job).run(&|ending| ended(ending.after_waiting(for_room)));
@@ -226,11 +230,7 @@ impl Work for Waited {
         self.job.id()
     }
 
-    fn must_stay_in_pool(&self) -> bool {
-        self.job.must_stay_in_pool()
-    }
-
-    fn is_future(&self) -> bool {
-        self.job.is_future()
+    fn properties(&self) -> Properties {
+        self.job.properties()
     }
 }

@@ -1,5 +1,6 @@
 //! A task, from the closure that a user gives to the result that comes back.
 
+pub(crate) mod current;
 mod error;
 mod future;
 #[allow(
@@ -19,6 +20,7 @@ mod runtime;
 pub(crate) mod stop;
 mod work;
 
+pub use current::report_failure;
 pub use error::{Panic, Reason, Rejected, TaskError};
 pub(crate) use future::{AnyFuture, Promised};
 pub(crate) use job::{Job, Site, SiteCell, Waited};
@@ -26,8 +28,8 @@ pub(crate) use owned::Fate;
 pub use owned::{Overflow, Task};
 #[cfg(feature = "config")]
 pub(crate) use panics::attempt;
-pub(crate) use panics::{Contained, NoUserCode, catch, contain, drop_elsewhere};
+pub(crate) use panics::{Contained, NoUserCode, catch, contain, dispose, drop_elsewhere};
 pub(crate) use promise::{Promise, Receiver, promise};
 pub(crate) use runtime::Runtime;
 pub(crate) use stop::TaskId;
-pub(crate) use work::{Awaited, Detached, Ending, Work, run_unawaited};
+pub(crate) use work::{Awaited, Body, Detached, Ending, Properties, Work, run_unawaited};

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Job, Reason, TaskError, stop};
+use super::{Job, Reason, TaskError, current};
 
 /// What a user does with a task that its pool has given up.
 pub(crate) enum Fate {
@@ -36,7 +36,7 @@ impl Task {
         Self { job, settle }
     }
 
-    /// Runs the task on this thread. Its result or panic goes to its handle, never to the caller.
+    /// Runs the task on this thread, unless its deadline has passed. Its result or panic goes to its handle, never to the caller.
     pub fn run(mut self) {
         self.end(Fate::Run);
     }
@@ -45,8 +45,8 @@ impl Task {
         let Some(job) = self.job.take() else { return };
         match (self.settle.take(), fate) {
             (Some(settle), fate) => settle(job, fate),
-            // The caller may be a task too, whose stop flag is not this task's.
-            (None, Fate::Run) => stop::lend(None, || job.run(&|_| {})),
+            (None, Fate::Run) if job.is_past_deadline() => job.abandon(TaskError::Expired),
+            (None, Fate::Run) => current::apart(|| job.run(&|_| {})),
             (None, Fate::Drop) => job.abandon(TaskError::Cancelled),
         }
     }

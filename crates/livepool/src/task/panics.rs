@@ -26,7 +26,7 @@ pub(crate) fn attempt<T>(user_code: impl FnOnce() -> T) -> Option<T> {
 }
 
 #[cold]
-pub(super) fn dispose(panic: Panic) {
+pub(crate) fn dispose(panic: Panic) {
     // A payload's destructor may panic too, with another such payload.
     std::mem::forget(catch_unwind(AssertUnwindSafe(|| drop(panic))));
 }

@@ -60,7 +60,31 @@ impl<'a> Ending<'a> {
     }
 }
 
+/// What a pool has to know of a task.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Properties {
+    /// The pool must run or abandon it, and never hand it to a user, who could keep it.
+    pub(crate) must_stay_in_pool: bool,
+    /// Only a worker may run it, and never a submitter.
+    pub(crate) needs_worker: bool,
+    /// It is a future's first poll.
+    pub(crate) is_future: bool,
+    pub(crate) deadline: Option<Nanos>,
+}
+
+impl Properties {
+    pub(crate) const STAYS_IN_POOL: Self = Self {
+        must_stay_in_pool: true,
+        needs_worker: false,
+        is_future: false,
+        deadline: None,
+    };
+}
+
 pub(crate) trait Work: Send + 'static {
+    /// If this is false, a worker need not ask for the properties before it starts the task.
+    const MAY_HAVE_DEADLINE: bool = false;
+
     /// Runs the task and calls `ended` once: after the user's code, before any result is published.
     fn run(self, ended: &dyn Fn(Ending<'_>));
 
@@ -77,18 +101,14 @@ pub(crate) trait Work: Send + 'static {
         None
     }
 
-    /// Whether the pool must run or abandon it, and never hand it to a user, who could keep it.
-    fn must_stay_in_pool(&self) -> bool {
-        false
-    }
-
-    /// Whether it is a future's first poll, which only a worker may run.
-    fn is_future(&self) -> bool {
-        false
+    fn properties(&self) -> Properties {
+        Properties::default()
     }
 }
 
 impl<W: Work> Work for Box<W> {
+    const MAY_HAVE_DEADLINE: bool = W::MAY_HAVE_DEADLINE;
+
     fn run(self, ended: &dyn Fn(Ending<'_>)) {
         (*self).run(ended);
     }
@@ -105,22 +125,57 @@ impl<W: Work> Work for Box<W> {
         (**self).id()
     }
 
-    fn must_stay_in_pool(&self) -> bool {
-        (**self).must_stay_in_pool()
+    fn properties(&self) -> Properties {
+        (**self).properties()
     }
+}
 
-    fn is_future(&self) -> bool {
-        (**self).is_future()
+/// The user's part of a task: a closure, perhaps with something that it needs.
+pub(crate) trait Body: Send + 'static {
+    type Output: Send + 'static;
+
+    const NEEDS_WORKER: bool = false;
+
+    /// It lets no panic out.
+    fn call(self) -> Result<Self::Output, TaskError>;
+}
+
+impl<F: FnOnce() -> T + Send + 'static, T: Send + 'static> Body for F {
+    type Output = T;
+
+    #[inline(always)]
+    fn call(self) -> Result<T, TaskError> {
+        catch(self).map_err(TaskError::Panicked)
+    }
+}
+
+fn properties_of<B: Body>() -> Properties {
+    Properties {
+        must_stay_in_pool: B::NEEDS_WORKER,
+        needs_worker: B::NEEDS_WORKER,
+        ..Properties::default()
+    }
+}
+
+#[inline(always)]
+fn panic_in<T>(result: &Result<T, TaskError>) -> Option<&Panic> {
+    match result {
+        Err(TaskError::Panicked(panic)) => Some(panic),
+        _ => None,
     }
 }
 
 /// A task that nobody waits for.
 pub(crate) struct Detached<F>(pub(crate) F);
 
-impl<F: FnOnce() + Send + 'static> Work for Detached<F> {
+impl<F: Body<Output = ()>> Work for Detached<F> {
     #[inline]
     fn run(self, ended: &dyn Fn(Ending<'_>)) {
-        run_unawaited(self.0, ended);
+        end_unawaited(Body::call(self.0), ended);
+    }
+
+    fn properties(&self) -> Properties {
+        properties_of::<F>()
     }
 
     fn abandon(self, why: TaskError) {
@@ -131,9 +186,15 @@ impl<F: FnOnce() + Send + 'static> Work for Detached<F> {
 
 #[inline(always)]
 pub(crate) fn run_unawaited(task: impl FnOnce(), ended: &dyn Fn(Ending<'_>)) {
-    let outcome = catch(task);
-    ended(Ending::new(outcome.as_ref().err(), false));
-    outcome.unwrap_or_else(dispose);
+    end_unawaited(catch(task).map_err(TaskError::Panicked), ended);
+}
+
+#[inline(always)]
+fn end_unawaited(result: Result<(), TaskError>, ended: &dyn Fn(Ending<'_>)) {
+    ended(Ending::new(panic_in(&result), false));
+    if let Err(TaskError::Panicked(panic)) = result {
+        dispose(panic);
+    }
 }
 
 /// A task with a handle.
@@ -142,21 +203,17 @@ pub(crate) struct Awaited<F, T> {
     pub(crate) promise: Promise<Result<T, TaskError>>,
 }
 
-impl<F, T> Work for Awaited<F, T>
-where
-    F: FnOnce() -> T + Send + 'static,
-    T: Send + 'static,
-{
+impl<F: Body<Output = T>, T: Send + 'static> Work for Awaited<F, T> {
     fn run(self, ended: &dyn Fn(Ending<'_>)) {
         let Self { task, promise } = self;
-        let result = stop::lend(Some(promise.stop_flag()), || catch(task));
+        let result = stop::lend(Some(promise.stop_flag()), || Body::call(task));
         // Asking whether the handle is still there costs a cache miss, and matters only if the
         // result has a destructor.
         let awaited = (result.is_ok() && !needs_drop::<T>()) || promise.is_awaited();
-        let panic = result.as_ref().err();
+        let panic = panic_in(&result);
         if awaited || panic.is_some() {
             ended(Ending::new(panic, awaited));
-            contain(|| promise.resolve(result.map_err(TaskError::Panicked)));
+            contain(|| promise.resolve(result));
         } else {
             // All that is left is the result's destructor, which counts as part of the task.
             contain(|| drop((result, promise)));
@@ -170,6 +227,10 @@ where
 
     fn id(&self) -> Option<TaskId> {
         Some(TaskId::of(self.promise.stop_flag()))
+    }
+
+    fn properties(&self) -> Properties {
+        properties_of::<F>()
     }
 
     fn abandon(self, why: TaskError) {

@@ -43,7 +43,12 @@ fn an_operator_finds_a_pool_in_trouble_changes_it_and_undoes_that() {
     let memory = Limit::builder("memory").max_size(512 << 20);
     let memory = service.registry.limit(memory).unwrap();
     memory.try_acquire().unwrap().fail();
-    let _permit = memory.task().name(HTML).weight(3 << 20).try_acquire();
+    let _permit = memory
+        .task()
+        .name(HTML)
+        .group(HTML)
+        .weight(3 << 20)
+        .try_acquire();
     let db = External::new(|| Usage::new(10, 3)).on_resize(|_| ());
     service.registry.attach("db", db).unwrap();
     let broken = External::new(|| std::panic::resume_unwind(Box::new(())));

@@ -93,6 +93,7 @@ async function aLimitShowsItsHoldersAndIsResized() {
   await see(".chart:has-text('Permits')", "in use 3 MiB");
   await see(".tile:has-text('Failed')", "1");
   await see(".tasks tr:has-text('3 MiB'):has-text('browser.rs')", html);
+  await see(".groups tr:has-text('3 MiB')", "<img src=x onerror=");
   assert.equal(await page.locator("main img").count(), 0);
   assert.doesNotMatch(await page.locator(".charts, .rest").allInnerTexts().then(String), /thread/i);
   assert.deepEqual((await labels()).slice(0, 4), ["Min size", "Max size", "Queue capacity", "Growth"]);

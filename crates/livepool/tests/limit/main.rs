@@ -4,6 +4,8 @@
 mod support;
 
 mod auto;
+mod deadlines;
+mod groups;
 #[cfg(feature = "tower")]
 mod layers;
 mod order;

@@ -1,7 +1,7 @@
 //! Threads that acquire, give up and resize at random, against the ledger.
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_lite::future::{block_on, or, yield_now};
 use livepool::{Growth, Limit, TaskError};
@@ -19,11 +19,14 @@ struct Seen {
 
 fn request(limit: &Limit, seen: &Seen, random: &mut fastrand::Rng) {
     let (weight, patience) = (random.usize(..=3), random.u8(..8));
-    let acquire = limit
-        .task()
-        .weight(weight)
-        .priority(random.i32(-1..=1))
-        .acquire();
+    let mut task = limit.task().weight(weight).priority(random.i32(-1..=1));
+    if random.u8(..4) == 0 {
+        task = task.group(random.u8(..3));
+    }
+    if random.u8(..8) == 0 {
+        task = task.deadline(Instant::now() + Duration::from_micros(random.u64(..200)));
+    }
+    let acquire = task.acquire();
     let give_up = async {
         match patience {
             0 => {}
@@ -52,6 +55,7 @@ fn resize(limit: &Limit, random: &mut fastrand::Rng) {
         (it.max_size, it.queue_capacity) = (random.usize(1..=LARGEST), random.usize(..6).into());
         it.queue_timeout = timeout.filter(|_| random.bool());
         it.run_timeout = timeout.filter(|_| random.bool());
+        it.group_max_size = random.bool().then(|| random.usize(1..4));
         it.growth = [Growth::Eager, Growth::Auto][random.usize(..2)];
     });
     change.unwrap();

@@ -110,6 +110,9 @@ impl Node {
             4 => task = task.priority(random.i32(-1..=1)),
             _ => {}
         }
+        if random.u8(..3) == 0 {
+            task = task.group(random.u8(..2));
+        }
         match random.u8(..4) {
             0 => task.execute(|| child.run()).ok().and(None),
             1 => Some(task.run(|| child.run())),

@@ -6,12 +6,12 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicU8, AtomicUsize};
 use std::sync::{Arc, Mutex, mpsc};
 use std::task::{Poll, Waker};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use fastrand::Rng;
 use livepool::{
-    Capacity, Growth, Handle, Pool, Rejection, Settings, State, Stats, Task, TaskError,
+    Capacity, Growth, Handle, Pool, Rejection, Settings, State, Stats, Task, TaskError, WithState,
 };
 
 use crate::support::*;
@@ -175,13 +175,13 @@ impl Round {
 
     /// Also returns how many tasks a shutdown drained.
     fn race(&self, pool: &Pool, ledger: &Arc<Ledger>, random: &mut Rng) -> (Vec<Receipt>, u64) {
-        let each = self.tasks / SUBMITTERS;
+        let (each, view) = (self.tasks / SUBMITTERS, &pool.with_state(new_state));
         thread::scope(|scope| {
             let start = |first: usize| {
                 let mut random = random.fork();
                 let submit_one = move |id| {
                     let ledger = Arc::clone(ledger);
-                    submit(pool, Cargo { ledger, id }, &mut random)
+                    submit(view, Cargo { ledger, id }, &mut random)
                 };
                 scope.spawn(move || Vec::from_iter((first..first + each).map(submit_one)))
             };
@@ -273,7 +273,8 @@ pub fn build(random: &mut Rng) -> Pool {
 }
 
 pub fn scramble(settings: &mut Settings, random: &mut Rng) {
-    match random.u8(..9) {
+    match random.u8(..10) {
+        8 => settings.group_max_size = random.bool().then(|| random.usize(1..=2)),
         0 => {
             settings.max_size = random.usize(1..=6);
             settings.core_size = random.usize(0..=settings.max_size);
@@ -316,7 +317,12 @@ pub fn scramble(settings: &mut Settings, random: &mut Rng) {
     }
 }
 
-fn submit(pool: &Pool, cargo: Cargo, random: &mut Rng) -> Receipt {
+fn new_state() -> io::Result<Box<u8>> {
+    Ok(Box::new(0))
+}
+
+fn submit(view: &WithState<Box<u8>>, cargo: Cargo, random: &mut Rng) -> Receipt {
+    let pool = view.pool();
     let panics = random.u8(..100) == 0;
     let mut options = pool.task();
     if let Some(key) = cargo.ledger.key_of(cargo.id) {
@@ -330,6 +336,12 @@ fn submit(pool: &Pool, cargo: Cargo, random: &mut Rng) -> Receipt {
         2 => options = options.wait_for_room(Duration::from_micros(random.u64(..100))),
         _ => {}
     }
+    if random.u8(..6) == 0 {
+        options = options.group(random.u8(..3));
+    }
+    if random.u8(..12) == 0 {
+        options = options.deadline(Instant::now() + Duration::from_micros(random.u64(..300)));
+    }
     if is_future(cargo.id) {
         let options = if cargo.ledger.has_options {
             options
@@ -341,7 +353,7 @@ fn submit(pool: &Pool, cargo: Cargo, random: &mut Rng) -> Receipt {
     }
     let way = match cargo.ledger.key_of(cargo.id) {
         None if !cargo.ledger.has_options => random.u8(..3),
-        None => random.u8(..9),
+        None => random.u8(..10),
         Some(_) => random.u8(3..6),
     };
     let task = move || cargo.run(panics);
@@ -365,6 +377,11 @@ fn submit(pool: &Pool, cargo: Cargo, random: &mut Rng) -> Receipt {
         5 => Some(options.run(task)),
         6 => Some(pool.run(task)),
         7 => return Receipt::of(pool.try_scope(|scope| scope.execute(|| drop(task())))),
+        8 => {
+            // Most share a view, and some have one that goes with them.
+            let own = (random.u8(..8) == 0).then(|| pool.with_state(new_state));
+            Some(own.as_ref().unwrap_or(view).run(|_| task()))
+        }
         _ => return Receipt::of(pool.map([task], |task| drop(task())).next().unwrap()),
     };
     let if_dropped = if way >= 5 {

@@ -3,10 +3,10 @@
 import { explain, poolPath, request } from "./api.js";
 import { alertCallout } from "./alerts.js";
 import { confirmChange } from "./dialogs.js";
-import { card, html, kindTag, note, pill, show } from "./dom.js";
+import { card, html, kindTag, note, pill, show, table } from "./dom.js";
 import { editor, expirySelect } from "./editor.js";
 import { TASKS_SHOWN, charts, fixedSizeNote, taskTable, tasksCard, totals } from "./figures.js";
-import { count, healthText } from "./format.js";
+import { amountOf, count, healthText } from "./format.js";
 import { changeList, differences } from "./history.js";
 import { announce, refresh } from "./shell.js";
 
@@ -22,6 +22,13 @@ function runningTasks(workers, pool) {
   const shown = busy > TASKS_SHOWN ? ` These are the ${TASKS_SHOWN} oldest.` : "";
   if (pool.kind === "limit") return [note(`${count(busy)} ${busy === 1 ? "permit is" : "permits are"} held.${shown}`), taskTable(workers, null, pool)];
   return [note(`${count(busy)} of ${count(workers.length)} threads have a task.${shown}`), taskTable(workers, "Thread", pool)];
+}
+
+/** @param {Pool} pool */
+function busiestGroups(pool) {
+  const columns = pool.kind === "limit" ? 3 : 4;
+  const rows = pool.groups.map((it) => [html("span", { class: "name" }, it.name), amountOf(pool)(it.in_use), count(it.queued), count(it.waiting)].slice(0, columns));
+  return rows.length > 0 && card("Busiest groups", table(["Group", "In use", "Queued", "Waiting for room"].slice(0, columns), rows));
 }
 
 /**
@@ -45,6 +52,7 @@ function adviceList(advice, { sizing }, use) {
 export function poolView(name, signIn) {
   const path = poolPath(name);
   const [health, callouts, tiles, history, advice] = ["actions", "callouts", "tiles", "", ""].map((kind) => html("div", { class: kind }));
+  const groups = html("div", { class: "groups" });
   const [plots, tasks] = [charts(), tasksCard({ threads: "Running tasks", limit: "Holders" })];
   const [expiry, access] = [expirySelect(true), html("div", { class: "access" })];
   const form = editor({
@@ -93,7 +101,7 @@ export function poolView(name, signIn) {
     { class: "detail" },
     html("div", { class: "charts" }, callouts, plots.element),
     html("div", { class: "stack side" }, card("Settings", access, form.element), card("Advice", advice), card("History", history)),
-    html("div", { class: "stack rest" }, tiles, tasks.element),
+    html("div", { class: "stack rest" }, tiles, groups, tasks.element),
   );
 
   return {
@@ -123,6 +131,8 @@ export function poolView(name, signIn) {
       offered = advised.pools[0]?.advice ?? [];
       show(advice, adviceList(offered, pool, status.access === "change" ? (index) => form.propose(offered[index].settings) : null));
       show(tiles, ...totals(pool));
+      groups.hidden = pool.groups.length === 0;
+      show(groups, busiestGroups(pool));
       tasks.update(pool.kind);
       show(tasks.content, ...runningTasks(workers, pool));
       show(history, changeList(changes, { most: 20, undoable: status.access === "change" ? undoable : null, undo }));
