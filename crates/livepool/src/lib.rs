@@ -74,6 +74,7 @@ mod stats;
 mod submit;
 mod sync;
 mod task;
+mod text;
 mod timer;
 #[cfg(any(feature = "__aws_lc_rs", feature = "__ring"))]
 mod tls;

@@ -3,7 +3,7 @@
 use http::request::Parts;
 
 use super::reply::Refusal;
-use crate::source::printable;
+use crate::text::printable;
 
 /// Whom a request to [`Registry::admin_service`](crate::Registry::admin_service) comes from.
 ///

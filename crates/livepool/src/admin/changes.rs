@@ -58,9 +58,8 @@ fn amend(call: &Call<'_>, edit: Edit) -> Result<Reply, Refusal> {
                     );
                     Refusal::new(409, cause)
                 }
-                Unamended::Invalid(invalid) => {
-                    Refusal::new(422, invalid.to_string()).about(Some(invalid.key.into()))
-                }
+                Unamended::Invalid(invalid) => Refusal::new(422, invalid.to_string())
+                    .about(invalid.setting().map(String::from)),
                 Unamended::NothingToUndo => Refusal::new(409, "the pool has no change to undo"),
             })?;
     let mut description = view::description(&call.name, &amended.pool);

@@ -20,6 +20,7 @@ mod reads;
 pub(crate) mod reply;
 mod routes;
 mod server;
+mod threads;
 mod tokens;
 mod view;
 

@@ -14,13 +14,12 @@ use super::actor::Actor;
 use super::call::Service;
 use super::guard::Guard;
 use super::reply::{Refusal, Reply};
-use super::{body, routes};
+use super::{body, routes, threads};
 use crate::pool::Pool;
 use crate::registry::Registry;
 
-/// With two threads, one slow change does not hold up the page.
-const THREADS: usize = 2;
-const MAX_QUEUED: usize = 128;
+/// With two threads, one slow read does not hold up the page.
+const READS_AT_ONCE: usize = 2;
 
 /// The web page, the HTTP API and `/metrics` as a tower service, from [`Registry::admin_service`].
 ///
@@ -29,7 +28,8 @@ const MAX_QUEUED: usize = 128;
 pub struct AdminService {
     service: Arc<Service>,
     /// Handlers take locks and may run the user's code, so they stay off the host's runtime.
-    handlers: Pool,
+    reads: Pool,
+    changes: Pool,
 }
 
 impl Registry {
@@ -42,15 +42,11 @@ impl Registry {
     ///
     /// The work is done on threads of its own, which exist only while it is in use.
     pub fn admin_service(&self) -> AdminService {
-        let handlers = Pool::builder("livepool-admin")
-            .core_size(THREADS)
-            .max_size(THREADS)
-            .allow_core_timeout(true)
-            .queue_capacity(MAX_QUEUED);
         let (registry, guard) = (self.clone(), Guard::Actors);
         AdminService {
             service: Arc::new(Service { registry, guard }),
-            handlers: handlers.build().expect("the settings are valid"),
+            reads: threads::up_to(READS_AT_ONCE),
+            changes: threads::for_changes(),
         }
     }
 }
@@ -60,7 +56,12 @@ impl AdminService {
     where
         B: Body<Error: Into<Box<dyn Error + Send + Sync>>>,
     {
-        let (Self { service, handlers }, (head, body)) = (self, request.into_parts());
+        let (service, (head, body)) = (self.service, request.into_parts());
+        let handlers = if head.method.is_safe() {
+            self.reads
+        } else {
+            self.changes
+        };
         let client = Actor::of(&head)?.name.clone();
         let admitted = routes::admit(&service, head, client)?;
         let body = body::read(body).await?;

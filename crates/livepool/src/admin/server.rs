@@ -22,7 +22,8 @@ use tokio::time::{sleep, timeout};
 
 use super::call::Service;
 use super::reply::{Refusal, Reply};
-use super::{body, routes};
+use super::{body, routes, threads};
+use crate::pool::Pool;
 
 const MAX_CONNECTIONS: usize = 128;
 const MAX_HEADER_BYTES: usize = 64 << 10;
@@ -62,6 +63,7 @@ fn listen(listener: std::net::TcpListener, service: Service) -> io::Result<Runti
 
 async fn accept(listener: TcpListener, service: Arc<Service>) {
     let unread = Arc::new(Semaphore::new(MAX_UNREAD_BYTES));
+    let changes = threads::for_changes();
     let mut open = VecDeque::<tokio::task::JoinHandle<_>>::new();
     loop {
         let accepted = listener.accept().await;
@@ -76,6 +78,7 @@ async fn accept(listener: TcpListener, service: Arc<Service>) {
                     stream,
                     peer.ip().to_canonical(),
                     Arc::clone(&service),
+                    changes.clone(),
                     Arc::clone(&unread),
                 );
                 open.push_back(tokio::spawn(timeout(CONNECTION_TIMEOUT, serving)));
@@ -92,12 +95,13 @@ async fn serve(
     mut stream: TcpStream,
     client: IpAddr,
     service: Arc<Service>,
+    changes: Pool,
     unread: Arc<Semaphore>,
 ) {
-    let (service, unread, mut claim) = (&*service, &*unread, OnceLock::new());
-    let claimed = &claim;
+    let (service, unread, mut claim) = (&service, &*unread, OnceLock::new());
+    let (claimed, changes) = (&claim, &changes);
     let respond = service_fn(|request| async move {
-        let reply = answer(request, client, service, unread).await;
+        let reply = answer(request, client, service, changes, unread).await;
         let response = reply.unwrap_or_else(Reply::from).into_response();
         let bytes = response.body().len().min(unread.available_permits());
         let _ = claimed.set(unread.try_acquire_many(bytes as u32));
@@ -125,7 +129,8 @@ async fn serve(
 async fn answer(
     request: Request<Incoming>,
     client: IpAddr,
-    service: &Service,
+    service: &Arc<Service>,
+    changes: &Pool,
     unread: &Semaphore,
 ) -> Result<Reply, Refusal> {
     let (head, body) = request.into_parts();
@@ -142,5 +147,13 @@ async fn answer(
             "other clients have yet to read their replies; try again",
         ));
     }
-    admitted.answer(service, body)
+    if is_read {
+        return admitted.answer(service, body);
+    }
+    let service = Arc::clone(service);
+    match changes.submit(move || admitted.answer(&service, body)) {
+        Ok(handle) => (handle.await).map_err(|error| Refusal::new(503, error.to_string()))?,
+        // A process that has run out of threads must still be able to shrink its pools.
+        Err(rejected) => rejected.into_task()(),
+    }
 }

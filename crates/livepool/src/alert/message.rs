@@ -10,9 +10,9 @@ use crate::config::alerts::AlertRule;
 use crate::config::{Quoted, kind_json, settings_json, task_json, timestamp};
 use crate::registry::{ChangeRecord, PoolView};
 use crate::settings::Kind;
-use crate::source::printable;
 use crate::stats::{Detail, RunningTask};
 use crate::sync::{Nanos, now};
+use crate::text::printable;
 
 /// One message about one rule and pool. All of it was written from one snapshot.
 ///

@@ -3,7 +3,7 @@
 use super::Problem;
 use super::spelling::{closest, fold};
 use crate::settings::Setting;
-use crate::source::printable;
+use crate::text::printable;
 
 /// Pasted from a web page or a word processor, these pass for a space, a quote or a colon.
 const LOOK_ALIKES: &str = "\u{a0}\u{200b}\u{3000}“”‘’：";

@@ -12,9 +12,10 @@ use super::intervals::Intervals;
 use super::messages;
 use crate::config::{kind_json, settings_json, task_json};
 use crate::registry::{Monitor, PoolView, Totals};
-use crate::source::{Uplink, printable};
+use crate::source::Uplink;
 use crate::stats::{Histogram, RunningTask, Stats};
 use crate::task::contain;
+use crate::text::printable;
 
 /// An instance reports this often until the console gives it a period.
 const DEFAULT_PERIOD: Duration = Duration::from_secs(5);

@@ -8,7 +8,7 @@ use std::time::Duration;
 use std::{io, thread};
 
 use super::{External, Read, Resize, Usage};
-use crate::member::{Layered, Member, Observation, State};
+use crate::member::{Layered, Member, Observation, State, Verdicts};
 use crate::settings::{InvalidSettings, Kind, Layers, MAX_WEIGHT, Setting, Settings, UNKNOWN_SIZE};
 use crate::stats::{Detail, Stats, WorkerInfo};
 use crate::sync::{Condvar, Mutex, Nanos, now};
@@ -167,7 +167,8 @@ impl Watcher {
 
     /// The program may resize its pool without livepool, and the settings then say so.
     fn follow_own_size(&self, layered: &Layered) {
-        let revision = layered.revise(|layers, _| {
+        // An external pool has no validator to ask.
+        let revision = layered.revise(&mut Verdicts::default(), |layers, _| {
             self.describe(layers);
             Ok::<_, InvalidSettings>(())
         });

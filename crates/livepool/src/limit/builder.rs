@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Limit, Shared};
-use crate::member::{Layered, Listener};
+use crate::member::{Layered, Listener, Validator};
 use crate::settings::{Capacity, Growth, InvalidSettings, Kind, Layer, Layers, Setting, Settings};
 
 /// Describes a [`Limit`]. Made by [`Limit::builder`].
@@ -16,12 +16,16 @@ use crate::settings::{Capacity, Growth, InvalidSettings, Kind, Layer, Layers, Se
 pub struct LimitBuilder {
     pub(crate) name: String,
     pub(crate) values: Layer,
+    pub(crate) validator: Option<Validator>,
 }
 
 impl LimitBuilder {
     pub(super) fn new(name: String) -> Self {
-        let values = Layer::default();
-        Self { name, values }
+        Self {
+            name,
+            values: Layer::default(),
+            validator: None,
+        }
     }
 
     /// Sets [`max_size`](Settings::max_size).
@@ -70,16 +74,27 @@ impl LimitBuilder {
         self.set(Setting::GroupMaxSize(Some(size)))
     }
 
+    /// Holds the settings to a rule of your own, as [a pool's builder does](crate::Builder::validate).
+    pub fn validate(
+        mut self,
+        rule: impl Fn(&Settings) -> Result<(), String> + Send + Sync + 'static,
+    ) -> Self {
+        self.validator = Some(Validator::new(rule));
+        self
+    }
+
     /// Makes the limit.
     ///
     /// # Errors
     /// If the name is empty, or the settings are invalid.
     pub fn build(self) -> Result<Limit, InvalidSettings> {
         let (layers, settings) = self.check()?;
+        self.validator.iter().try_for_each(|it| it.ask(&settings))?;
         Ok(self.build_with(layers, settings, None))
     }
 
-    /// What the builder's values come to by themselves.
+    /// What the builder's values come to by themselves. A document may yet change them, so the
+    /// validator is not asked.
     pub(crate) fn check(&self) -> Result<(Layers, Settings), InvalidSettings> {
         InvalidSettings::check_name(&self.name)?;
         let layers = Layers {
@@ -98,7 +113,7 @@ impl LimitBuilder {
         listener: Option<Listener>,
     ) -> Limit {
         let shared = Shared::new(self.name, settings);
-        let layered = Layered::new(Arc::clone(&shared) as _, layers, listener);
+        let layered = Layered::new(Arc::clone(&shared) as _, layers, listener, self.validator);
         Limit { shared, layered }
     }
 

@@ -2,7 +2,8 @@
 //!
 //! Code, documents, operators and the end of an override all change a member in the same three
 //! steps: [`Layered::revise`] edits the layers and validates them, [`Revision::commit`] applies the
-//! result, and [`Committed::finish`] runs user code once every lock is released.
+//! result, and [`Committed::finish`] runs user code once every lock is released. The
+//! program's validator is user code too, so `revise` only looks up what it has said (`validator.rs`).
 //!
 //! The layers go with the member and not with its registry, because a pool can be updated before it
 //! is registered and after it is removed. Their lock comes before any of the member's.
@@ -11,6 +12,7 @@ use std::sync::{Arc, Weak};
 
 use super::Member;
 use super::turn::Updaters;
+use super::validator::{Validator, Verdicts};
 use crate::events;
 use crate::settings::{Change, InvalidSettings, Layers, Setting, Settings};
 use crate::sync::{Mutex, MutexGuard, now};
@@ -28,13 +30,15 @@ pub(crate) struct Layered {
     pub(crate) member: Arc<dyn Member>,
     #[cfg_attr(not(feature = "admin"), allow(dead_code))]
     this: Weak<Self>,
-    updaters: Updaters,
+    updaters: Arc<Updaters>,
     current: Mutex<Current>,
 }
 
 struct Current {
     description: Description,
     listener: Option<Listener>,
+    /// It has accepted the settings in force.
+    validator: Option<Validator>,
 }
 
 /// Where each of a member's settings comes from.
@@ -46,20 +50,22 @@ pub(crate) struct Description {
 }
 
 impl Layered {
-    /// `member` must have the settings that `layers` resolve to.
+    /// `member` must have the settings that `layers` resolve to, and `validator` have accepted them.
     pub(crate) fn new(
         member: Arc<dyn Member>,
         layers: Layers,
         listener: Option<Listener>,
+        validator: Option<Validator>,
     ) -> Arc<Self> {
         let description = Description { layers, version: 1 };
         Arc::new_cyclic(|this| Self {
             member,
             this: Weak::clone(this),
-            updaters: Updaters::default(),
+            updaters: Arc::default(),
             current: Mutex::new(Current {
                 description,
                 listener,
+                validator,
             }),
         })
     }
@@ -75,12 +81,14 @@ impl Layered {
         edit(&mut edited);
         edited.validate()?;
 
-        let revision = self.revise(|layers, _| {
-            let edits = before.differences(&edited).map(|(_, new)| new);
-            let yielding = size_that_yields(&before, &edited, &layers.merge());
-            layers.override_with(edits.chain(yielding), None)
+        let committed = Verdicts::settle(None, |verdicts| {
+            let revision = self.revise(verdicts, |layers, _| {
+                let edits = before.differences(&edited).map(|(_, new)| new);
+                let yielding = size_that_yields(&before, &edited, &layers.merge());
+                layers.override_with(edits.chain(yielding), None)
+            });
+            revision.map(|it| it.commit_and_tell(Cause::Update))
         })?;
-        let committed = revision.commit_and_tell(Cause::Update);
         drop(turn);
         Ok(committed.finish())
     }
@@ -89,6 +97,7 @@ impl Layered {
     /// dropped. `edit` also gets the version.
     pub(crate) fn revise<E: From<InvalidSettings>>(
         &self,
+        verdicts: &mut Verdicts,
         edit: impl FnOnce(&mut Layers, u64) -> Result<(), E>,
     ) -> Result<Revision<'_>, E> {
         let current = self.current.lock();
@@ -96,10 +105,26 @@ impl Layered {
         edit(&mut layers, current.description.version)?;
         Ok(Revision {
             target: self,
+            settings: self.resolve(&current, &layers, verdicts)?,
             current,
-            settings: layers.resolve()?,
             layers,
         })
+    }
+
+    /// Returns the settings that `layers` come to, if they are valid and the validator accepts them.
+    fn resolve(
+        &self,
+        current: &Current,
+        layers: &Layers,
+        verdicts: &mut Verdicts,
+    ) -> Result<Settings, InvalidSettings> {
+        let settings = layers.resolve()?;
+        if let Some(validator) = &current.validator
+            && settings != current.description.layers.merge()
+        {
+            verdicts.on(validator, &settings, Some(&self.updaters))?;
+        }
+        Ok(settings)
     }
 
     /// Drops the listener, as the member leaves its registry.
@@ -152,6 +177,22 @@ impl Revision<'_> {
         let is_free = self.current.listener.is_none();
         self.current.listener.get_or_insert(listener);
         is_free
+    }
+
+    /// Checks the settings with a validator that the member is about to get.
+    #[cfg(feature = "config")]
+    pub(crate) fn check_with(
+        &self,
+        validator: &Validator,
+        verdicts: &mut Verdicts,
+    ) -> Result<(), InvalidSettings> {
+        verdicts.on(validator, &self.settings, Some(&self.target.updaters))
+    }
+
+    /// Gives a member that a document has made its validator, which has accepted these settings.
+    #[cfg(feature = "config")]
+    pub(crate) fn validate_with(&mut self, validator: Option<Validator>) {
+        self.current.validator = validator;
     }
 
     fn commit_and_tell(self, cause: Cause) -> Committed {
@@ -228,7 +269,7 @@ mod expiry {
     use std::sync::{Arc, Weak};
     use std::thread;
 
-    use super::{Cause, Layered};
+    use super::{Cause, Committed, Layered, Revision, Verdicts};
     use crate::events;
     use crate::member::State;
     use crate::settings::InvalidSettings;
@@ -250,17 +291,33 @@ mod expiry {
         }
 
         fn expire_overrides(&self) {
-            let mut outcome = Ok(());
-            let revision = self.revise(|layers, _| {
-                outcome = layers.expire(now());
-                Ok::<_, InvalidSettings>(())
-            });
-            if let Ok(revision) = revision {
-                revision.commit_and_tell(Cause::Expiry).finish();
-            }
+            let (committed, outcome) = Verdicts::settle(None, |it| self.try_to_expire(it));
+            committed.map(Committed::finish);
             if let Err(invalid) = outcome {
                 events::override_kept(self.member.name(), &invalid);
             }
+        }
+
+        /// Also returns why an override has stayed, if one has.
+        fn try_to_expire(
+            &self,
+            verdicts: &mut Verdicts,
+        ) -> (Option<Committed>, Result<(), InvalidSettings>) {
+            let current = self.current.lock();
+            let mut layers = current.description.layers.clone();
+            let outcome = layers.expire(now(), |it| self.resolve(&current, it, verdicts));
+            let settings = self.resolve(&current, &layers, verdicts).ok();
+            let revision = settings.filter(|_| !verdicts.are_pending());
+            let revision = revision.map(|settings| Revision {
+                target: self,
+                current,
+                layers,
+                settings,
+            });
+            (
+                revision.map(|it| it.commit_and_tell(Cause::Expiry)),
+                outcome,
+            )
         }
     }
 

@@ -8,6 +8,7 @@ mod layered;
 #[cfg(feature = "config")]
 mod probe;
 mod turn;
+mod validator;
 
 use std::fmt;
 use std::sync::Arc;
@@ -20,6 +21,9 @@ pub(crate) use layered::{Cause, Committed};
 pub(crate) use layered::{Layered, Listener};
 #[cfg(feature = "config")]
 pub(crate) use probe::Probe;
+pub(crate) use validator::Validator;
+#[cfg(feature = "config")]
+pub(crate) use validator::Verdicts;
 
 use crate::settings::Settings;
 use crate::stats::{Detail, RunningTask, Scheduling, Stats, WorkerInfo};

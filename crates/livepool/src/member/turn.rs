@@ -2,6 +2,7 @@
 //!
 //! A turn is not a lock: the closure is user code, and may be waiting for the next updater.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::sync::thread::{self, ThreadId};
@@ -15,43 +16,50 @@ pub(super) struct Updaters {
     ended: Condvar,
 }
 
+/// Turns are numbered, and are taken in that order.
 #[derive(Default)]
 struct Current {
     number: u64,
+    issued: u64,
     holder: Option<ThreadId>,
 }
 
 impl Updaters {
     /// Waits for the turn. It returns `None` at once if the calling thread already has it.
-    pub(super) fn take_turn(&self) -> Option<Turn<'_>> {
+    pub(super) fn take_turn(self: &Arc<Self>) -> Option<Turn> {
         let this_thread = Some(thread::current().id());
         let mut current = self.current.lock();
         if current.holder == this_thread {
             return None;
         }
-        loop {
+        let own = current.issued;
+        current.issued += 1;
+        while current.number < own {
             let awaited = current.number;
-            let is_over = |it: &mut Current| it.holder.is_none() || it.number != awaited;
+            let is_over = |it: &mut Current| it.number != awaited;
             current = self.ended.wait_until(current, Some(LONGEST_TURN), is_over);
-            if current.holder.is_none() || current.number == awaited {
-                break;
-            }
+            self.end(&mut current, awaited);
         }
-        current.number += 1;
-        current.holder = this_thread;
-        Some(Turn(self, current.number))
+        if current.number == own {
+            current.holder = this_thread;
+        }
+        Some(Turn(Arc::clone(self), own))
+    }
+
+    /// Ends that turn, unless it has ended.
+    fn end(&self, current: &mut Current, number: u64) {
+        if current.number == number {
+            (current.number, current.holder) = (number + 1, None);
+            self.ended.notify_all();
+        }
     }
 }
 
-pub(super) struct Turn<'a>(&'a Updaters, u64);
+pub(super) struct Turn(Arc<Updaters>, u64);
 
-impl Drop for Turn<'_> {
+impl Drop for Turn {
     fn drop(&mut self) {
-        let Self(updaters, number) = *self;
-        let mut current = updaters.current.lock();
-        if current.number == number {
-            current.holder = None;
-            updaters.ended.notify_all();
-        }
+        let Self(updaters, number) = self;
+        updaters.end(&mut updaters.current.lock(), *number);
     }
 }

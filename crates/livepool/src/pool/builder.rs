@@ -6,7 +6,7 @@ use std::{fmt, io};
 
 use super::{Owner, Pool};
 use crate::engine::{Around, Callbacks, Shared, TaskInfo, WorkerThread, callback};
-use crate::member::{Layered, Listener};
+use crate::member::{Layered, Listener, Validator};
 use crate::settings::{
     Capacity, Growth, InvalidSettings, Layer, Layers, Rejection, Setting, Settings,
 };
@@ -22,6 +22,7 @@ use crate::settings::{
 pub struct Builder {
     pub(crate) name: String,
     pub(crate) values: Layer,
+    pub(crate) validator: Option<Validator>,
     /// `None` unless one was given.
     callbacks: Option<Callbacks>,
 }
@@ -31,6 +32,7 @@ impl Builder {
         Self {
             name,
             values: Layer::default(),
+            validator: None,
             callbacks: None,
         }
     }
@@ -99,6 +101,30 @@ impl Builder {
     /// Sets [`group_max_size`](crate::Settings::group_max_size).
     pub fn group_max_size(self, size: usize) -> Self {
         self.set(Setting::GroupMaxSize(Some(size)))
+    }
+
+    /// Holds the settings to a rule of your own, from the first that the pool has. No update,
+    /// document, override, undo or expiry gets past it, and its words are the refusal.
+    ///
+    /// `rule` gets the settings exactly as they would be in force. It runs under no lock, so it may
+    /// read the pool. It may run on any thread, on several at once, and for a change that is never
+    /// made. A panic is a refusal, and so is taking over ten seconds for a document or an operator.
+    ///
+    /// ```
+    /// let pool = livepool::Pool::builder("db")
+    ///     .max_size(2)
+    ///     .validate(|it| if it.max_size <= 8 { Ok(()) } else { Err("SQLite takes 8".into()) })
+    ///     .build()?;
+    /// let refusal = pool.update(|it| it.max_size = 500).unwrap_err();
+    /// assert_eq!(refusal.to_string(), "SQLite takes 8");
+    /// # Ok::<(), livepool::InvalidSettings>(())
+    /// ```
+    pub fn validate(
+        mut self,
+        rule: impl Fn(&Settings) -> Result<(), String> + Send + Sync + 'static,
+    ) -> Self {
+        self.validator = Some(Validator::new(rule));
+        self
     }
 
     /// Carries a context from each task's submitter to the thread that runs it.
@@ -211,10 +237,12 @@ impl Builder {
     /// If the name is empty, or the settings are invalid.
     pub fn build(self) -> Result<Pool, InvalidSettings> {
         let (layers, settings) = self.check()?;
+        self.validator.iter().try_for_each(|it| it.ask(&settings))?;
         Ok(self.build_with(layers, settings, None))
     }
 
-    /// What the builder's values come to by themselves.
+    /// What the builder's values come to by themselves. A document may yet change them, so the
+    /// validator is not asked.
     pub(crate) fn check(&self) -> Result<(Layers, Settings), InvalidSettings> {
         InvalidSettings::check_name(&self.name)?;
         let layers = Layers {
@@ -232,7 +260,7 @@ impl Builder {
         listener: Option<Listener>,
     ) -> Pool {
         let shared = Shared::new(self.name, settings, self.callbacks);
-        let layered = Layered::new(Arc::clone(&shared) as _, layers, listener);
+        let layered = Layered::new(Arc::clone(&shared) as _, layers, listener, self.validator);
         let owner = Arc::new(Owner(layered));
         Pool { shared, owner }
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use super::{ChangeRecord, Origin, Registry};
 use crate::config::read_setting;
-use crate::member::{Description, Layered};
+use crate::member::{Committed, Description, Layered, Verdicts};
 use crate::settings::{Change, ChangedSetting, Expiry, Former, InvalidSettings, Layers, Setting};
 use crate::sync::{nanos, now};
 
@@ -48,16 +48,26 @@ impl Registry {
     pub(crate) fn amend(&self, name: &str, order: Order) -> Result<Amended, Unamended> {
         let pool =
             (self.shared.contents.lock().members.get(name)).map(|it| Arc::clone(&it.layered));
-        let (pool, history) = (
-            pool.ok_or(Unamended::NoSuchPool)?,
-            &self.shared.monitor.history,
-        );
+        let pool = pool.ok_or(Unamended::NoSuchPool)?;
+        let attempt = |it: &mut Verdicts| self.try_to_amend(&pool, &order, it);
+        let (amended, committed) = Verdicts::settle(Verdicts::PATIENCE, attempt)?;
+        committed.map(Committed::finish);
+        Ok(amended)
+    }
+
+    fn try_to_amend(
+        &self,
+        pool: &Layered,
+        order: &Order,
+        verdicts: &mut Verdicts,
+    ) -> Result<(Amended, Option<Committed>), Unamended> {
+        let (name, history) = (pool.member.name(), &self.shared.monitor.history);
         let mut undoes = None;
-        let revision = pool.revise(|layers, version| {
+        let revision = pool.revise(verdicts, |layers, version| {
             if order.version.is_some_and(|seen| seen != version) {
                 return Err(Unamended::Stale(version));
             }
-            match order.edit {
+            match &order.edit {
                 Edit::Set(_, Some(_)) if !Layered::can_expire() => {
                     let problem = "cannot be kept to: no thread can be started to time it".into();
                     Err(InvalidSettings {
@@ -71,7 +81,7 @@ impl Registry {
                         at: now().saturating_add(nanos(time)),
                         time: SystemTime::now() + time,
                     });
-                    set(layers, values, expiry)
+                    set(layers, values.clone(), expiry)
                 }
                 Edit::Undo => {
                     let record = history.undoable(name).ok_or(Unamended::NothingToUndo)?;
@@ -81,20 +91,18 @@ impl Registry {
             }
         })?;
         let (change, mut description) = (revision.change(), revision.description());
-        if !order.is_dry_run {
-            let origin = Origin::Admin(order.client);
+        let committed = (!order.is_dry_run).then(|| {
+            let origin = Origin::Admin(order.client.clone());
             let committed =
                 revision.commit(|change| history.add_undoing(origin, name, change, undoes));
             description.version = committed.version;
             if let Some(number) = undoes.filter(|_| change.is_empty()) {
                 history.mark_undone(number);
             }
-            committed.finish();
-        }
-        Ok(Amended {
-            change,
-            pool: description,
-        })
+            committed
+        });
+        let pool = description;
+        Ok((Amended { change, pool }, committed))
     }
 }
 

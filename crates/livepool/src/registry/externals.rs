@@ -43,7 +43,8 @@ impl Registry {
                 .map_err(blame)
                 .map_err(RegisterError::Document)?,
         );
-        let layered = Layered::new(Arc::clone(&watcher) as _, layers, Some(self.listener(name)));
+        let listener = Some(self.listener(name));
+        let layered = Layered::new(Arc::clone(&watcher) as _, layers, listener, None);
         watcher.belong_to(&layered);
         let _replaced = self.insert(&mut contents, Entry::new(Kind::External, layered, attached));
         drop(contents);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::{Contents, Entry, Interest, Registry};
 use crate::config::{ConfigError, MAX_POOLS, Quoted};
-use crate::member::{Layered, Listener, State};
+use crate::member::{Committed, Layered, Listener, State, Validator, Verdicts};
 use crate::settings::{InvalidSettings, Kind, Layer, Layers, Settings};
 
 /// A builder of a kind that a document can make without the program.
@@ -17,8 +17,9 @@ pub(super) trait Blueprint {
     /// Returns the member's name, and its layers as the builder alone has them.
     fn describe(&self) -> Result<(String, Layers), InvalidSettings>;
 
-    /// Gives a member that the document has made whatever the builder has besides settings. False
-    /// if it is too late for that.
+    fn validator(&self) -> Option<&Validator>;
+
+    /// Gives a member that the document has made the builder's hooks. False if it is too late for that.
     fn complete(&mut self, _: &Self::Handle) -> bool {
         true
     }
@@ -56,36 +57,58 @@ impl Registry {
     }
 
     /// Builds a member, or completes and returns the one that the document has declared.
-    pub(super) fn build<B: Blueprint>(&self, mut builder: B) -> Result<B::Handle, RegisterError> {
-        let (name, Layers { kind, code, .. }) = builder.describe()?;
+    pub(super) fn build<B: Blueprint>(&self, builder: B) -> Result<B::Handle, RegisterError> {
+        let (name, own) = builder.describe()?;
+        let mut builder = Some(builder);
+        let attempt = |it: &mut Verdicts| self.try_to_build(&name, &own, &mut builder, it);
+        let (handle, committed) = Verdicts::settle(None, attempt)?;
+        committed.map(Committed::finish);
+        Ok(handle)
+    }
+
+    /// Takes the builder only if it makes a new member. `own` is what the builder describes.
+    fn try_to_build<B: Blueprint>(
+        &self,
+        name: &str,
+        own: &Layers,
+        unused: &mut Option<B>,
+        verdicts: &mut Verdicts,
+    ) -> Result<(B::Handle, Option<Committed>), RegisterError> {
+        const UNUSED: &str = "no attempt follows one that has built the member";
+        let builder = unused.as_mut().expect(UNUSED);
         let mut contents = self.shared.contents.lock();
 
         let members = &mut contents.members;
-        if let Some(entry) = members.get_mut(&name).filter(|it| it.awaits_code())
+        if let Some(entry) = members.get_mut(name).filter(|it| it.awaits_code())
             && let Some(handle) = entry.handle()
         {
             let layered = Arc::clone(&entry.layered);
-            let revision = layered.revise(|layers, _| {
-                layers.code = code.clone();
+            let mut revision = layered.revise(verdicts, |layers, _| {
+                layers.code = own.code.clone();
                 Ok::<_, InvalidSettings>(())
             })?;
-            if !builder.complete(&handle) {
-                return Err(RegisterError::AlreadyUsed(name));
+            if let Some(validator) = builder.validator() {
+                revision.check_with(validator, verdicts)?;
             }
+            if !builder.complete(&handle) {
+                return Err(RegisterError::AlreadyUsed(name.to_owned()));
+            }
+            revision.validate_with(builder.validator().cloned());
             entry.interest = Interest::Described;
-            let committed = revision.commit(|_| {});
-            drop(contents);
-            committed.finish();
-            return Ok(handle);
+            return Ok((handle, Some(revision.commit(|_| {}))));
         }
 
-        let layers = contents.layers_of_newcomer(&name, kind, &code)?;
+        let layers = contents.layers_of_newcomer(name, own.kind, &own.code)?;
         let settings = layers.resolve()?;
-        let entry = builder.build(layers, settings, self.listener(&name));
+        if let Some(validator) = builder.validator() {
+            verdicts.on_newcomer(validator, &settings)?;
+        }
+        let builder = unused.take().expect(UNUSED);
+        let entry = builder.build(layers, settings, self.listener(name));
         let handle = entry.handle().expect("a builder makes its own kind");
         let _replaced = self.insert(&mut contents, entry);
         drop(contents);
-        Ok(handle)
+        Ok((handle, None))
     }
 }
 

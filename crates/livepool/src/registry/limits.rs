@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::join::{Blueprint, RegisterError};
 use super::{Entry, Registry};
 use crate::limit::{Limit, LimitBuilder};
-use crate::member::Listener;
+use crate::member::{Listener, Validator};
 use crate::settings::{InvalidSettings, Kind, Layers, Settings};
 
 impl Registry {
@@ -30,6 +30,10 @@ impl Blueprint for LimitBuilder {
 
     fn describe(&self) -> Result<(String, Layers), InvalidSettings> {
         Ok((self.name.clone(), self.check()?.0))
+    }
+
+    fn validator(&self) -> Option<&Validator> {
+        self.validator.as_ref()
     }
 
     fn build(self, layers: Layers, settings: Settings, listener: Listener) -> Entry {

@@ -1,7 +1,8 @@
 //! Named members, and the document that sets them. Each kind of member has a file of its own.
 //!
 //! The registry's lock comes before every lock of a pool, and no user code runs under it: pools and
-//! builders that it lets go of are dropped after it is released.
+//! builders that it lets go of are dropped after it is released, and validators are asked between
+//! two holds of it.
 
 #[cfg(feature = "admin")]
 pub(crate) mod amend;

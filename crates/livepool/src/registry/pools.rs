@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::join::{Blueprint, RegisterError};
 use super::{Entry, Registry};
-use crate::member::Listener;
+use crate::member::{Committed, Listener, Validator, Verdicts};
 use crate::pool::{Builder, Pool};
 use crate::settings::{InvalidSettings, Kind, Layer, Layers, Settings};
 
@@ -47,10 +47,19 @@ impl Registry {
     /// If a live pool has that name, even one that the document declared; if the pool is in another
     /// registry; or if the document would make its settings invalid.
     pub fn register(&self, pool: Pool) -> Result<(), RegisterError> {
+        Verdicts::settle(None, |it| self.try_to_register(&pool, it))?.finish();
+        Ok(())
+    }
+
+    fn try_to_register(
+        &self,
+        pool: &Pool,
+        verdicts: &mut Verdicts,
+    ) -> Result<Committed, RegisterError> {
         let name = pool.name();
         let mut contents = self.shared.contents.lock();
         let document = contents.layers_of_newcomer(name, Kind::Threads, &Layer::default())?;
-        let mut revision = pool.layered().revise(|layers, _| {
+        let mut revision = pool.layered().revise(verdicts, |layers, _| {
             (layers.defaults, layers.entry) = (document.defaults, document.entry);
             Ok::<_, InvalidSettings>(())
         })?;
@@ -60,8 +69,7 @@ impl Registry {
         let committed = revision.commit(|_| {});
         let _replaced = self.insert(&mut contents, entry(pool.clone()));
         drop(contents);
-        committed.finish();
-        Ok(())
+        Ok(committed)
     }
 }
 
@@ -74,6 +82,10 @@ impl Blueprint for Builder {
 
     fn describe(&self) -> Result<(String, Layers), InvalidSettings> {
         Ok((self.name.clone(), self.check()?.0))
+    }
+
+    fn validator(&self) -> Option<&Validator> {
+        self.validator.as_ref()
     }
 
     fn complete(&mut self, pool: &Pool) -> bool {

@@ -5,7 +5,7 @@ use super::{Contents, Entry, Interest, Origin, Registry};
 use crate::config::{ConfigError, Document, MAX_POOLS, Problem};
 use crate::events;
 use crate::limit::Limit;
-use crate::member::Committed;
+use crate::member::{Committed, Verdicts};
 use crate::pool::Pool;
 use crate::settings::{InvalidSettings, Kind, Layers, Settings};
 
@@ -16,25 +16,35 @@ impl Registry {
             .as_ref()
             .map(Document::reader_warnings)
             .unwrap_or_default();
-        let mut contents = self.shared.contents.lock();
-        let applied = document.and_then(|document| {
-            let applied = self.apply(&mut contents, document);
-            applied.map_err(|problem| problem.at(&self.shared.location))
+        let mut document = document.map(Some);
+        let applied = Verdicts::settle(Verdicts::PATIENCE, |verdicts| {
+            let mut contents = self.shared.contents.lock();
+            let applied = match &mut document {
+                Ok(document) => (self.apply(&mut contents, document, verdicts))
+                    .map_err(|problem| problem.at(&self.shared.location)),
+                Err(error) => Err(error.clone()),
+            };
+            if !verdicts.are_pending() {
+                (self.shared.monitor).note_load(applied.as_ref().map(|_| &contents.document));
+            }
+            applied
         });
-        (self.shared.monitor).note_load(applied.as_ref().map(|_| &contents.document));
-        drop(contents);
         let (commits, _replaced) = applied?;
         Committed::finish_all(&commits);
         warnings.iter().for_each(|it| events::document_warning(it));
         Ok(())
     }
 
-    /// Returns the changes to finish, and the members to drop, once the lock is released.
+    /// Returns the changes to finish, and the members to drop, once the lock is released. It takes
+    /// the document only if it applies it.
     fn apply(
         &self,
         contents: &mut Contents,
-        document: Document,
+        unapplied: &mut Option<Document>,
+        verdicts: &mut Verdicts,
     ) -> Result<(Vec<Committed>, Vec<Entry>), Problem> {
+        const UNAPPLIED: &str = "no attempt follows one that has applied the document";
+        let document = unapplied.as_ref().expect(UNAPPLIED);
         let (mut newcomers, mut total) = (Vec::new(), contents.members.len());
         for (name, settings) in document.members() {
             let (kind, member) = (settings.kind(), contents.members.get(name));
@@ -61,11 +71,19 @@ impl Registry {
         // Each revision keeps other changes out of its pool, so none can go stale before its commit.
         let mut revisions = Vec::with_capacity(contents.members.len());
         for (name, entry) in &contents.members {
-            let revision = entry.layered.revise(|layers, _| {
+            let revision = entry.layered.revise(verdicts, |layers, _| {
                 layers.follow_document(document.layers(name, entry.kind));
                 Ok::<_, InvalidSettings>(())
             });
-            revisions.push((name, revision.map_err(|it| document.blame(name, &it))?));
+            match revision {
+                Ok(revision) => revisions.push((name, revision)),
+                // It goes on, so that one attempt finds the questions for all the validators.
+                Err(_) if verdicts.are_pending() => {}
+                Err(invalid) => return Err(document.blame(name, &invalid)),
+            }
+        }
+        if verdicts.are_pending() {
+            return Err(Problem::new("a validator has yet to be asked"));
         }
 
         // The alerts change before the pools, so that the document's rules cover the notices of its
@@ -85,7 +103,7 @@ impl Registry {
                 None => self.evict(contents, name),
             });
         }
-        contents.document = document;
+        contents.document = unapplied.take().expect(UNAPPLIED);
         Ok((committed, replaced))
     }
 

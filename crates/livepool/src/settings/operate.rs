@@ -1,6 +1,6 @@
 //! What an operator asks of the layers: where a value comes from, expiry, and undo.
 
-use super::{Expiry, InvalidSettings, Layers, Setting};
+use super::{Expiry, InvalidSettings, Layers, Setting, Settings};
 use crate::sync::Nanos;
 
 const NAMES: [&str; 5] = ["defaults", "code", "document", "override", "override"];
@@ -17,25 +17,28 @@ impl Layers {
         differences.next().map(|(setting, _)| setting.key())
     }
 
-    /// Ends the temporary overrides that are due. If ending one would make the settings invalid,
-    /// that one becomes lasting instead, and the error says why.
-    pub(crate) fn expire(&mut self, now: Nanos) -> Result<(), InvalidSettings> {
+    /// Ends the temporary overrides that are due. If ending one would give settings that `resolve`
+    /// refuses, that one becomes lasting instead, and the error says why.
+    pub(crate) fn expire(
+        &mut self,
+        now: Nanos,
+        mut resolve: impl FnMut(&Self) -> Result<Settings, InvalidSettings>,
+    ) -> Result<(), InvalidSettings> {
         let before = self.merge().fields();
         let ended = self.overrides.end_temporary(|_, expiry| expiry.at <= now);
-        let outcome = self.resolve().map(drop);
-        let in_force = Vec::from_iter(ended.into_iter().filter(|it| before.contains(it)));
+        let outcome = resolve(self).map(drop);
+        let in_force = Vec::from_iter(ended.iter().filter(|it| before.contains(it)).cloned());
         let keeping = |settings: &[Setting]| {
             let mut layers = self.clone();
             settings
                 .iter()
                 .for_each(|it| layers.overrides.set(it.clone(), None));
-            Some(layers).filter(|it| it.resolve().is_ok())
+            Some(layers).filter(|it| resolve(it).is_ok())
         };
+        // A size that was yielding is not in force, but its end may still be what is refused.
+        let mut choices = in_force.chunks(1).chain([&in_force[..], &ended]);
         if outcome.is_err()
-            && let Some(valid) = in_force
-                .chunks(1)
-                .find_map(keeping)
-                .or_else(|| keeping(&in_force))
+            && let Some(valid) = choices.find_map(keeping)
         {
             *self = valid;
         }
@@ -111,10 +114,10 @@ mod tests {
         layers.override_with([MaxSize(64)], at(10)).unwrap();
         layers.override_with([MaxSize(99)], at(5)).unwrap();
         assert_eq!(sizes(&layers), (1, 99));
-        layers.expire(9).unwrap();
+        layers.expire(9, Layers::resolve).unwrap();
         assert_eq!(sizes(&layers), (1, 64));
         layers.override_with([CoreSize(32)], None).unwrap();
-        layers.expire(10).unwrap();
+        layers.expire(10, Layers::resolve).unwrap();
         assert_eq!(
             (sizes(&layers), layers.yielding()),
             ((32, 32), Some("max_size"))
@@ -131,7 +134,10 @@ mod tests {
         layers
             .override_with([AllowCoreTimeout(true)], None)
             .unwrap();
-        assert_eq!(layers.expire(10).unwrap_err().key(), "keep_alive");
+        assert_eq!(
+            layers.expire(10, Layers::resolve).unwrap_err().key(),
+            "keep_alive"
+        );
         assert_eq!(layers.resolve().unwrap().keep_alive, Duration::MAX);
         assert_eq!(
             (layers.overrides.expiry("keep_alive"), sizes(&layers)),
@@ -155,7 +161,7 @@ mod tests {
             layers.override_with([MaxSize(64)], None).unwrap();
             layers.restore(vec![before], now).unwrap();
             assert_eq!(sizes(&layers), (1, expected));
-            layers.expire(10).unwrap();
+            layers.expire(10, Layers::resolve).unwrap();
             assert_eq!(sizes(&layers), (1, 4));
         }
     }

@@ -6,6 +6,12 @@ use std::fmt;
 use super::declarations::Settings;
 use super::kind::Kind;
 use super::value::{Capacity, Growth, Value};
+use crate::text::printable;
+
+/// What stands for a key when the program's validator has refused the settings as a whole.
+const VALIDATE: &str = "validate";
+/// A validator's words go into reports and alerts, so only this many characters are kept.
+const LONGEST_REFUSAL: usize = 500;
 
 impl Settings {
     /// Says, a sentence each, which of these settings are valid but cannot have any effect.
@@ -86,6 +92,23 @@ impl InvalidSettings {
         Self { key, problem }
     }
 
+    /// A validator's refusal. Its words are shown on terminals and in logs, so they become one line.
+    pub(crate) fn refused(words: &str) -> Self {
+        let words = words.trim();
+        let problem = match words.char_indices().nth(LONGEST_REFUSAL) {
+            _ if words.is_empty() => "validate refused these settings".into(),
+            Some((end, _)) => printable(&words[..end]) + "...",
+            None => printable(words),
+        };
+        let key = VALIDATE;
+        Self { key, problem }
+    }
+
+    /// The setting at fault, unless a validator has refused them as a whole.
+    pub(crate) fn setting(&self) -> Option<&'static str> {
+        Some(self.key).filter(|it| *it != VALIDATE)
+    }
+
     /// Every name is valid but the empty one.
     pub(crate) fn check_name(name: &str) -> Result<(), Self> {
         let (key, problem) = ("name", "must not be empty".into());
@@ -94,7 +117,8 @@ impl InvalidSettings {
             .ok_or(Self { key, problem })
     }
 
-    /// The name of the setting at fault.
+    /// The name of the setting at fault, or `validate` if the builder's
+    /// [own rule](crate::Builder::validate) refused them.
     pub fn key(&self) -> &str {
         self.key
     }
@@ -102,7 +126,10 @@ impl InvalidSettings {
 
 impl fmt::Display for InvalidSettings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.key, self.problem)
+        match self.setting() {
+            Some(key) => write!(f, "{key} {}", self.problem),
+            None => f.write_str(&self.problem),
+        }
     }
 }
 

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
 
-use super::{BadLocation, printable};
+use super::BadLocation;
+use crate::text::printable;
 
 /// Each scheme, its default port, and the parameters that choose its document.
 const CENTRES: [(&str, u16, &[&str]); 6] = [

@@ -9,7 +9,8 @@ use std::path::{self, Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{Reading, Source, printable};
+use super::{Reading, Source};
+use crate::text::printable;
 
 const POLL_EVERY: Duration = Duration::from_millis(200);
 /// New content counts once it has lasted this long, so that a half-written file is passed over.

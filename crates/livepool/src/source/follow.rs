@@ -8,9 +8,10 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{Backoff, Source, printable};
+use super::{Backoff, Source};
 use crate::events;
 use crate::task::attempt;
+use crate::text::printable;
 
 /// A source is read this often even if its watch says nothing.
 const READ_AGAIN_AFTER: Duration = Duration::from_secs(30);

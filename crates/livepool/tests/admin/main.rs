@@ -17,6 +17,7 @@ mod limits;
 #[cfg(feature = "tower")]
 mod mounted;
 mod reads;
+mod validators;
 
 use std::io::{Read, Write};
 use std::net::TcpStream;

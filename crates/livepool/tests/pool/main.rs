@@ -12,3 +12,4 @@ mod shutdown;
 mod stats;
 mod threads;
 mod updates;
+mod validators;

@@ -17,6 +17,7 @@ mod samples;
 mod sections;
 mod shutdown;
 mod subscriptions;
+mod validators;
 
 use file::File;
 use livepool::Pool;

@@ -152,7 +152,7 @@ fn verdict(service: Chat, client: &Client, reply: &Reply) -> Result<String, Deli
         )
     };
     match (code, reply.status) {
-        (Some(0), 200) => Ok(crate::source::printable(&answer(0))),
+        (Some(0), 200) => Ok(crate::text::printable(&answer(0))),
         (Some(code), _) if temporary.contains(&code) => {
             Err(DeliveryError::temporary(answer(code)).retry_after(reply.wait()))
         }

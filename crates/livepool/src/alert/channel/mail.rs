@@ -16,7 +16,7 @@ use crate::alert::Alert;
 use crate::config::Quoted;
 use crate::config::alerts::{Mail, MailSecurity};
 use crate::http::censor;
-use crate::source::printable;
+use crate::text::printable;
 
 /// The limit on a mail's size is far below any provider's.
 const DIGEST: Digest = Digest {

@@ -18,7 +18,7 @@ use web::Client;
 
 use super::Alert;
 use crate::config::alerts::{ChannelSpec, Destination};
-use crate::source::printable;
+use crate::text::printable;
 
 /// A channel of your own, for [`Alerts::add_channel`](crate::Alerts::add_channel). A closure of
 /// the same shape is one.
