@@ -5,6 +5,8 @@
 #[allow(dead_code, reason = "the library uses the rest")]
 #[path = "../../livepool/src/source/address.rs"]
 mod address;
+#[path = "../../livepool/src/text.rs"]
+mod text;
 
 use address::{Access, Address};
 
@@ -13,10 +15,6 @@ const SECRET: &str = "\u{10fffd}";
 struct BadLocation {
     name: String,
     cause: String,
-}
-
-fn printable(text: &str) -> String {
-    text.into()
 }
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use livepool::{ConfigError, Document, Kind, Settings};
-use serde_json::{Value, json};
+use livepool::{ConfigError, Document, Kind};
+use serde_json::{Number, Value, json};
 
 use crate::table;
 use crate::text::{printable_json, setting};
@@ -20,38 +20,49 @@ const COLUMNS: [(&str, &str); 6] = [
 
 /// A setting's value, read back from how a document spells it.
 enum Spelled {
-    Count(u64),
+    Number(Number),
+    None,
     Flag(bool),
     Time(Option<Duration>),
     Word(String),
 }
 
-fn values(settings: &Settings) -> Vec<(&'static str, Spelled)> {
-    let read = |text: String| {
-        (text.parse().map(Spelled::Count).ok())
+fn values(document: &Document, name: &str) -> Vec<(&'static str, Spelled)> {
+    let read = |key: &str, text: String| {
+        let is_time = key.ends_with("_timeout") || key.ends_with("_time");
+        let none = if is_time {
+            Spelled::Time(None)
+        } else {
+            Spelled::None
+        };
+        (text.parse().map(Spelled::Number).ok())
             .or(text.parse().map(Spelled::Flag).ok())
-            .or((text == "none").then_some(Spelled::Time(None)))
+            .or((text == "none").then_some(none))
             .or((humantime::parse_duration(&text).ok()).map(|it| Spelled::Time(Some(it))))
             .unwrap_or(Spelled::Word(text))
     };
-    let spelled = settings.__spelled().into_iter();
-    spelled.map(|(key, text)| (key, read(text))).collect()
+    let spelled = document.__spelled(name).into_iter();
+    spelled.map(|(key, text)| (key, read(key, text))).collect()
 }
 
 impl Spelled {
     fn text(&self) -> String {
         match self {
-            Self::Count(count) => count.to_string(),
+            Self::Number(number) => number.to_string(),
             Self::Flag(flag) => flag.to_string(),
             Self::Time(Some(time)) => humantime::format_duration(*time).to_string(),
-            Self::Time(None) => "none".into(),
+            Self::Time(None) | Self::None => "none".into(),
             Self::Word(word) => word.clone(),
         }
     }
 }
 
 pub fn text(document: &Document) -> String {
-    let rows = Vec::from_iter(document.members().map(|(name, it)| row(name, it)));
+    let rows = Vec::from_iter(
+        document
+            .members()
+            .map(|(name, it)| row(document, name, it.kind())),
+    );
     // A document of thread pools alone has the columns that it always had.
     let kind = if document.pools().count() < rows.len() {
         "KIND"
@@ -75,9 +86,9 @@ pub fn warnings(document: &Document) -> String {
     warnings.map(|it| format!("warning: {it}\n")).collect()
 }
 
-fn row(name: &str, settings: &Settings) -> [String; 9] {
+fn row(document: &Document, name: &str, kind: Kind) -> [String; 9] {
     let (mut cells, mut other) = (COLUMNS.map(|_| "-".to_owned()), Vec::new());
-    for (key, value) in values(settings) {
+    for (key, value) in values(document, name) {
         let text = setting(key, &value.text());
         match (COLUMNS.iter().position(|it| it.0 == key), &*text) {
             (Some(column), text) => cells[column] = text.into(),
@@ -87,7 +98,7 @@ fn row(name: &str, settings: &Settings) -> [String; 9] {
             (None, text) => other.push(format!("{key} {text}")),
         }
     }
-    let first = [name.escape_debug().to_string(), settings.kind().to_string()];
+    let first = [name.escape_debug().to_string(), kind.to_string()];
     between(first, cells, other.join(", "))
 }
 
@@ -112,17 +123,18 @@ pub fn json(document: &Result<Document, ConfigError>) -> String {
 
 fn members(document: &Document, kind: Kind) -> Value {
     let members = document.members().filter(|(_, it)| it.kind() == kind);
-    members.map(|(name, it)| member(name, it)).collect()
+    members.map(|(name, _)| member(document, name)).collect()
 }
 
-fn member(name: &str, settings: &Settings) -> Value {
+fn member(document: &Document, name: &str) -> Value {
     let field = |(key, value): (&str, Spelled)| match value {
-        Spelled::Count(count) => (key.to_owned(), count.into()),
+        Spelled::Number(number) => (key.to_owned(), number.into()),
+        Spelled::None => (key.to_owned(), Value::Null),
         Spelled::Flag(flag) => (key.to_owned(), flag.into()),
         Spelled::Time(time) => (format!("{key}_ms"), time.map(millis).into()),
         Spelled::Word(word) => (key.to_owned(), word.into()),
     };
-    let fields = values(settings).into_iter().map(field);
+    let fields = values(document, name).into_iter().map(field);
     let name = ("name".to_owned(), Value::from(name));
     std::iter::once(name).chain(fields).collect()
 }

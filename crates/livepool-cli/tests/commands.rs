@@ -60,12 +60,29 @@ fn check_prints_json() {
         "name": "订单\u{1b}", "core_size": 1, "max_size": 16, "queue_capacity": "unbounded",
         "keep_alive_ms": 60_000, "rejection": "abort", "allow_core_timeout": false, "growth": "queue_first",
         "queue_timeout_ms": null, "run_timeout_ms": 0.5, "stop_on_run_timeout": false, "target_run_time_ms": null,
-        "max_waiting": "unbounded",
+        "max_waiting": "unbounded", "group_max_size": null, "nice": null,
     });
     assert_eq!(report["pools"][0], first);
     assert_eq!(report["pools"][1]["queue_capacity"], 1024);
     assert_eq!(report["pools"][1]["max_waiting"], 50);
     assert!(report["warnings"][0].as_str().unwrap().starts_with(WARNING));
+}
+
+#[test]
+fn check_and_convert_keep_a_size_by_cpus() {
+    let text = "[pools.a]\ncore_size = \"cpus\"\nmax_size = \"2 * cpus\"\nnice = -5\n";
+    let file = ("pools.toml", text);
+    let (_, table, _) = run(file, &[], &["check", file.0]);
+    assert!(
+        table.contains("a     cpus  2 * cpus  1024") && table.contains("nice -5"),
+        "{table}"
+    );
+    let pool = &check_json(file, &[])["pools"][0];
+    assert_eq!(
+        json!([pool["max_size"], pool["nice"]]),
+        json!(["2 * cpus", -5])
+    );
+    assert_eq!(run(file, &[], &["convert", file.0]).1, text);
 }
 
 #[test]

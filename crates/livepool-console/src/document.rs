@@ -58,7 +58,7 @@ pub struct Outline {
     /// All kinds share one set of names, so the paths of all begin with `pools`.
     values: Values,
     pub without_secrets: String,
-    /// The settings of each pool, limit and external pool, if code adds none.
+    /// The settings of each pool, limit and external pool, if code adds none. A size by CPUs is its expression.
     pub pools: BTreeMap<String, Settings>,
     pub kinds: Kinds,
     pub warnings: Vec<String>,
@@ -99,7 +99,7 @@ impl Outline {
     fn of(document: &Document) -> Result<Self> {
         let pools = document
             .members()
-            .map(|(name, it)| (name.into(), for_console::settings(it)));
+            .map(|(name, _)| (name.into(), for_console::settings(document, name)));
         let kinds = (document.members()).map(|(name, it)| (name.into(), for_console::kind(it)));
         let (pools, warnings) = (pools.collect(), document.warnings());
         let (values, without_secrets) = values_of(document)?;

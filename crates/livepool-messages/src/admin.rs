@@ -86,6 +86,9 @@ pub struct Description {
     pub version: u64,
     #[cfg_attr(feature = "schema", schemars(with = "crate::pool::SettingsSchema"))]
     pub settings: Settings,
+    /// The sizes that are given by CPUs, such as `2 * cpus`. `settings` has what they come to here.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub expressions: BTreeMap<String, String>,
     /// True for an external pool that is only watched.
     #[serde(default)]
     pub has_fixed_size: bool,

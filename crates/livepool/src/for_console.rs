@@ -14,8 +14,8 @@ use livepool_messages::pool;
 use crate::admin::query::Query;
 pub use crate::config::draft::Draft;
 use crate::config::edits::BadEdit;
-use crate::config::{self, Quoted};
-use crate::settings::{Kind, Settings};
+use crate::config::{self, Document, Quoted};
+use crate::settings::{Kind, Setting, Settings};
 use crate::stats::Histogram;
 
 pub const MAX_DOCUMENT_BYTES: usize = config::MAX_BYTES;
@@ -35,8 +35,10 @@ pub fn read_duration(text: &str, range: RangeInclusive<Duration>) -> Result<Dura
     config::read_duration(text, &range)
 }
 
-pub fn settings(settings: &Settings) -> pool::Settings {
-    config::settings_json(settings)
+/// A member's settings if code adds none. A size by CPUs stays an expression, for each instance to work out.
+pub fn settings(document: &Document, name: &str) -> pool::Settings {
+    let field = |it: &Setting| (it.key().into(), config::setting_json(it));
+    document.spelled(name).iter().map(field).collect()
 }
 
 pub fn kind(settings: &Settings) -> pool::Kind {

@@ -98,7 +98,7 @@ export function fleetPoolView(app, name) {
       const own = made.map((it) => ({ ...it, changes: it.changes.map((change) => ({ ...change, pool: null })) }));
       [...span.options].forEach((it, index) => (it.hidden = index > 0 && SPANS[index - 1][0] >= context.retention_seconds));
       plots.update(pool, samples, made);
-      described = { ...pool, settings: { ...pool.settings, ...pool.written }, expires: {}, yielding: null, warnings: [] };
+      described = { ...pool, settings: { ...pool.settings, ...pool.expressions, ...pool.written }, expressions: {}, expires: {}, yielding: null, warnings: [] };
       form.update(described, context);
       show(differ, fixedSizeNote(pool), pool.settings_differ && note("Not every instance has these values now."));
       show(health, kindTag(pool), pill(pool.health.level, healthText(pool.health)));

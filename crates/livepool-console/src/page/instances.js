@@ -139,7 +139,8 @@ export function instanceView(app, name) {
       const held = Object.keys(override?.pools[pool.name] ?? {});
       const layers = Object.fromEntries(held.map((key) => [key, "override"]));
       const expires = Object.fromEntries(held.map((key) => [key, override?.expires ?? ""]));
-      described = { ...pool, version: context.version, layers, expires, yielding: null, warnings: [] };
+      const byCpus = held.map((key) => [key, String(override?.pools[pool.name][key])]).filter(([, text]) => text.includes("cpus"));
+      described = { ...pool, expressions: Object.fromEntries(byCpus), version: context.version, layers, expires, yielding: null, warnings: [] };
       form.update(described, context);
     },
   };

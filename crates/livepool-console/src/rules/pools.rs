@@ -81,6 +81,9 @@ impl Snapshot {
             _ => "instance",
         };
         let layers = settings.keys().map(|key| (key.clone(), layer(key).into()));
+        let mut expressions = defaults.clone();
+        expressions.extend(written.clone());
+        expressions.retain(|_, text| text.contains("cpus"));
         FleetPool {
             name: name.into(),
             kind,
@@ -88,6 +91,7 @@ impl Snapshot {
             layers: layers.collect(),
             settings,
             written,
+            expressions,
             settings_differ: variants.len() > 1,
             has_fixed_size: !members.is_empty() && members.iter().all(|(_, it)| it.has_fixed_size),
             fleet: merge::sizes(&variants),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use livepool_messages::pool::{Kind, Settings};
+use livepool_messages::pool::{Kind, SettingValue};
 use livepool_messages::report::PoolReport;
 
 use crate::document::Outline;
@@ -46,11 +46,14 @@ fn cause(document: &Outline, pool: &PoolReport) -> Option<String> {
             "belongs under {right}, not {wrong}, so each will refuse this whole document{condition}"
         ));
     }
-    let size = |settings: &Settings| settings.get("max_size")?.count();
-    let wanted = size(document.pools.get(&pool.name)?)?;
-    (pool.has_fixed_size && size(&pool.settings) != Some(wanted)).then(|| {
+    let wanted = document.pools.get(&pool.name)?.get("max_size")?;
+    let condition = match wanted {
+        SettingValue::Text(text) if text.contains("cpus") => " unless that is its size",
+        _ => wanted.count().map(|_| "")?,
+    };
+    (pool.has_fixed_size && pool.settings.get("max_size") != Some(wanted)).then(|| {
         format!(
-            "has no on_resize to take max_size {wanted}, so each will refuse this whole document"
+            "has no on_resize to take max_size {wanted}, so each will refuse this whole document{condition}"
         )
     })
 }

@@ -15,6 +15,8 @@ crate::on_each_database! {
     their_figures_add_up_and_what_is_unknown_stays_so
     an_edit_goes_under_the_table_of_its_kind
     an_edit_is_checked_against_its_kind
+    a_size_by_cpus_is_left_to_each_instance
+    a_rule_of_the_code_and_failures_reach_the_console
     a_document_that_instances_will_refuse_gets_a_warning
     a_name_keeps_its_case_and_a_change_of_kind_shows
     an_override_keeps_the_kind_of_what_the_document_lacks
@@ -311,4 +313,59 @@ fn a_change_to_an_external_pool_waits_for_a_person(database: &Database) {
         fleet.each_ref().map(|it| it.db_size.load(SeqCst))
     });
     fleet.iter().for_each(|it| it.pay.shutdown());
+}
+
+fn a_size_by_cpus_is_left_to_each_instance(database: &Database) {
+    let console = Replica::reporting_every("100ms", database);
+    console.put(
+        "",
+        "[defaults]\ncore_size = 'cpus'\n\n[pools.a]\nmax_size = 1\n",
+    );
+    let plan = set(&console, "a", json!({"max_size": "3*CPUS"}));
+    assert_eq!(
+        fields(&plan["changes"][0], ["old", "new"]),
+        json!(["1", "3 * cpus"])
+    );
+    assert!(
+        Actor(&console, "any")
+            .document()
+            .ends_with("max_size = \"3 * cpus\"\n")
+    );
+    let expressions = json!({"core_size": "cpus", "max_size": "3 * cpus"});
+    assert_eq!(pool(&console, "a")["settings"]["max_size"], "3 * cpus");
+    assert_eq!(pool(&console, "a")["expressions"], expressions);
+
+    let registry = console.instance("one").open().unwrap();
+    let cpus = thread::available_parallelism().unwrap().get();
+    becomes(json!(3 * cpus), || {
+        pool(&console, "a")["settings"]["max_size"].take()
+    });
+    set(
+        &console,
+        "a?instance=one&for=1h",
+        json!({"max_size": "cpus + 40"}),
+    );
+    becomes(cpus + 40, || max_size(&registry));
+}
+
+fn a_rule_of_the_code_and_failures_reach_the_console(database: &Database) {
+    let console = Replica::reporting_every("100ms", database);
+    console.put("", DOCUMENT);
+    let registry = console.instance("one").open().unwrap();
+    let pay = Limit::builder("pay").validate(|it| match it.max_size {
+        ..=8 => Ok(()),
+        _ => Err("they take 8".into()),
+    });
+    let pay = registry.limit(pay).unwrap();
+    set(&console, "pay", json!({"max_size": 500}));
+    eventually(|| {
+        let instance = console.json("GET", &format!("{APP}/instances/one"), "").1;
+        (instance["error"].as_str()).is_some_and(|it| it.ends_with("limits.pay: they take 8"))
+    });
+    assert_eq!(pay.settings().max_size, 8);
+
+    (0..500).for_each(|_| pay.try_acquire().unwrap().fail());
+    becomes(json!("tasks are failing"), || {
+        pool(&console, "pay")["health"]["reason"].take()
+    });
 }

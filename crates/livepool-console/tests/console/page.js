@@ -61,6 +61,10 @@ async function oneInstanceIsOverridden() {
   await see("#verdict", "max_size 4 → 7 until");
   await button("Apply").click();
   await see(".members", "/ 7");
+  await page.getByLabel("Max size").fill("7*cpus");
+  await see("#verdict", "max_size 7 → 7 * cpus until");
+  await button("Apply").click();
+  await page.waitForFunction(() => document.getElementById("set-max_size")?.value === "7 * cpus");
   await button("End the override").click();
   await see(".members", "/ 4");
 }

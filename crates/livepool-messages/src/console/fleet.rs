@@ -84,6 +84,9 @@ messages! {
         pub settings: Settings,
         /// What the pool's own entry in the document says.
         pub written: BTreeMap<String, String>,
+        /// The sizes that the document gives by CPUs, in the pool's entry or in the defaults.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        pub expressions: BTreeMap<String, String>,
         /// Where each setting comes from: `document`, `defaults` or `instance`.
         pub layers: BTreeMap<String, String>,
         pub settings_differ: bool,

@@ -19,11 +19,13 @@ pub(super) fn description(name: &str, pool: &Description) -> admin::Description 
     let layer = |key: &'static str| (key.into(), layers.layer_of(key).into());
     let expiry =
         |key: &'static str| Some((key.into(), timestamp(layers.overrides.expiry(key)?.time)));
+    let expression = |key: &'static str| Some((key.into(), layers.by_cpus(key)?.text()));
     admin::Description {
         name: name.into(),
         kind: kind_json(layers.kind),
         version: pool.version,
         settings: settings_json(&settings),
+        expressions: keys.clone().filter_map(expression).collect(),
         has_fixed_size: layers.has_fixed_size,
         layers: keys.clone().map(layer).collect(),
         expires: keys.filter_map(expiry).collect(),

@@ -10,7 +10,7 @@ use super::error::Place;
 use super::placeholder::Resolver;
 use super::syntax::{Node, to_toml};
 use super::{AlertSettings, MAX_POOLS, Problem, Quoted, alerts};
-use crate::settings::{InvalidSettings, Kind, Layer, Layers, Setting, Settings};
+use crate::settings::{ByCpus, InvalidSettings, Kind, Layer, Layers, MOST_CPUS, Setting, Settings};
 
 /// A valid configuration document, in whichever format it was written.
 ///
@@ -71,7 +71,8 @@ pub(super) struct Written {
 }
 
 impl Document {
-    /// Each thread pool in the document's order, with the settings that it has if code adds none.
+    /// Each thread pool in the document's order, with the settings that it has on this machine if
+    /// code adds none.
     pub fn pools(&self) -> impl Iterator<Item = (&str, &Settings)> {
         self.members().filter(|(_, it)| it.kind() == Kind::Threads)
     }
@@ -87,10 +88,31 @@ impl Document {
         let mut warnings = self.reader_warnings();
         for entry in &self.entries {
             let placed = |cause| entry.section.heading.problem(cause).at(&self.location);
-            let causes = entry.settings.warnings().into_iter();
-            warnings.extend(causes.map(|cause| placed(cause).to_string()));
+            let mut causes = entry.settings.warnings();
+            // A document may be for other machines, so what depends on their CPUs is left to them.
+            for cpus in [1, MOST_CPUS] {
+                causes.retain(|it| self.layers_of(entry).merge_on(cpus).warnings().contains(it));
+            }
+            warnings.extend(causes.into_iter().map(|cause| placed(cause).to_string()));
         }
         warnings
+    }
+
+    /// Each of a member's keys with its value, spelled as in a document. It is for the `livepool`
+    /// command, and is no public API.
+    #[doc(hidden)]
+    pub fn __spelled(&self, name: &str) -> Vec<(&'static str, String)> {
+        Vec::from_iter(self.spelled(name).iter().map(|it| (it.key(), it.text())))
+    }
+
+    /// A member's settings if code adds none, with each size by CPUs as its expression.
+    pub(crate) fn spelled(&self, name: &str) -> Vec<Setting> {
+        let entry = self.positions.get(name).map(|it| &self.entries[*it]);
+        entry.map_or_else(Vec::new, |it| self.layers_of(it).spelled())
+    }
+
+    fn layers_of(&self, entry: &Entry) -> Layers {
+        self.layers_with(Some(&entry.section), entry.settings.kind())
     }
 
     pub(crate) fn empty(location: &str) -> Self {
@@ -285,7 +307,13 @@ impl Section {
         let deferred = self.deferred.iter().map(|(_, text)| text);
         let texts = written.chain(deferred).chain([&self.heading.path]);
         let texts: usize = texts.map(|it| allocation(it.capacity())).sum();
-        texts + buffer(&self.values) + buffer(&self.deferred)
+        let expressions = self.values.iter().map(|it| match &it.setting {
+            Setting::ByCpus(size) => {
+                allocation(size_of::<([usize; 2], ByCpus)>()) + allocation(size.text.capacity())
+            }
+            _ => 0,
+        });
+        texts + expressions.sum::<usize>() + buffer(&self.values) + buffer(&self.deferred)
     }
 
     fn layer(&self) -> Layer {

@@ -16,6 +16,7 @@ pub(crate) mod draft;
 pub(crate) mod edits;
 mod error;
 mod excerpt;
+mod expression;
 mod java;
 mod json;
 mod native;

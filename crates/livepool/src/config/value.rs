@@ -5,13 +5,20 @@ use std::num::IntErrorKind;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use super::expression;
 use super::spelling::{advice, fold};
-use crate::settings::{Capacity, Kind, MAX_WEIGHT, Setting, Value};
+use crate::settings::{ByCpus, Capacity, Kind, MAX_WEIGHT, Setting, Value};
 
 /// Parses the value of `key`, which is one of [`Setting::KEYS`].
 pub(crate) fn setting(key: &str, text: &str, kind: Kind) -> Result<Setting, String> {
     let default = Setting::default_of(key).expect("the key is known");
     let value = match default.value() {
+        Value::Size(_) | Value::OptionalSize(_) | Value::Capacity(_)
+            if expression::is_meant(text) =>
+        {
+            return by_cpus(&default, text, kind);
+        }
+        Value::ByCpus(_) => unreachable!("no default is an expression"),
         Value::Size(_) => Value::Size(size(text, kind)?),
         Value::OptionalSize(_) if is_none(text) => Value::OptionalSize(None),
         Value::OptionalSize(_) => {
@@ -28,6 +35,19 @@ pub(crate) fn setting(key: &str, text: &str, kind: Kind) -> Result<Setting, Stri
         word @ (Value::Rejection(_) | Value::Growth(_)) => one_of(text, &word.choices(kind))?,
     };
     Ok(default.with_value(value))
+}
+
+fn by_cpus(default: &Setting, text: &str, kind: Kind) -> Result<Setting, String> {
+    let size = match default.value() {
+        Value::Capacity(_) => expression::read(default.key(), text, &count),
+        _ => expression::read(default.key(), text, &|it| size(it, kind)),
+    }?;
+    match ByCpus::largest(&default.value(), kind) {
+        most if size.size_on(1) > most => {
+            Err(format!("is over the limit of {most} even on one CPU"))
+        }
+        _ => Ok(Setting::ByCpus(size.into())),
+    }
 }
 
 /// Parses a whole number. `1.000` is refused, since it is one to some readers and a thousand to others.

@@ -54,7 +54,7 @@ fn gauge(setting: &Setting) -> Option<f64> {
         Value::Capacity(Capacity::Unbounded) | Value::Timeout(None) | Value::OptionalSize(None) => {
             Some(f64::INFINITY)
         }
-        Value::Rejection(_) | Value::Growth(_) | Value::Flag(_) => None,
+        Value::Rejection(_) | Value::Growth(_) | Value::Flag(_) | Value::ByCpus(_) => None,
     }
 }
 

@@ -116,7 +116,7 @@ fn set(
     }
     // Setting a value that is already in force adds no override, unless it changes how long the
     // value lasts.
-    let current = layers.merge().fields();
+    let current = layers.spelled();
     let is_news = |it: &Setting| {
         let is_overridden = layers.overrides.held(it.key()).next().is_some();
         !current.contains(it)
@@ -155,7 +155,7 @@ fn undo(layers: &mut Layers, record: &ChangeRecord) -> Result<(), Unamended> {
             .iter()
             .map(|(text, expiry)| Ok((setting(text)?, *expiry)));
         Ok(Former {
-            value: setting(&changed.old)?,
+            value: setting(&changed.restored)?,
             overrides: overrides.collect::<Result<_, InvalidSettings>>()?,
         })
     };

@@ -2,13 +2,13 @@
 
 use std::fmt;
 
-use super::{Expiry, Layers, Setting, Settings};
+use super::{Expiry, Layers, Settings};
 
 /// The settings that one update changed. It displays as `core_size 4 -> 8, max_size 8 -> 16`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Change(Vec<ChangedSetting>);
 
-/// One setting's old and new value, spelled as in a configuration file.
+/// One setting's old and new value, spelled as in a configuration file. A size by CPUs is its expression.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ChangedSetting {
@@ -18,6 +18,8 @@ pub struct ChangedSetting {
     pub old: String,
     /// The value after. It is the same if only the expiry of a temporary override changed.
     pub new: String,
+    /// What an undo restores. It is not `old` for a size by CPUs that has only yielded differently.
+    pub(crate) restored: String,
     /// The overrides that the setting had, the one in force last. They are text, so that the
     /// history keeps no rejection handler alive.
     pub(crate) former: Vec<(String, Option<Expiry>)>,
@@ -29,20 +31,24 @@ impl Change {
         (old, before): (&Settings, &Layers),
         (new, after): (&Settings, &Layers),
     ) -> Self {
+        let spelled = before.spelled().into_iter().zip(after.spelled());
+        let in_force = old.fields().into_iter().zip(new.fields());
         let (before, after) = (&before.overrides, &after.overrides);
-        let pairs = old.fields().into_iter().zip(new.fields());
-        let differ = |(old, new): &(Setting, Setting)| {
-            old != new || before.expiry(old.key()) != after.expiry(old.key())
-        };
-        let changed = pairs.filter(differ).map(|(old, new)| ChangedSetting {
-            key: old.key(),
-            old: old.text(),
-            new: new.text(),
-            former: before
-                .held(old.key())
-                .map(|(it, expiry)| (it.text(), expiry))
-                .collect(),
-            new_expiry: after.expiry(new.key()),
+        let changed = spelled.zip(in_force).filter_map(|((was, is), (old, new))| {
+            let (key, has_only_yielded) = (was.key(), was == is && old != new);
+            let (old, new) = if has_only_yielded {
+                (&old, &new)
+            } else {
+                (&was, &is)
+            };
+            (old != new || before.expiry(key) != after.expiry(key)).then(|| ChangedSetting {
+                key,
+                old: old.text(),
+                new: new.text(),
+                restored: was.text(),
+                former: (before.held(key).map(|(it, expiry)| (it.text(), expiry))).collect(),
+                new_expiry: after.expiry(key),
+            })
         });
         Self(changed.collect())
     }

@@ -1,8 +1,10 @@
 //! Every setting, declared once. The readers, the schemas, the API, the metrics, the forms and the
 //! command line all follow from the list at the end of this file.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use super::by_cpus::ByCpus;
 use super::kind::Kind;
 use super::rejection::Rejection;
 use super::value::{Capacity, Growth, MAX_THREADS, UNKNOWN_SIZE, Value};
@@ -64,6 +66,9 @@ macro_rules! settings {
         #[derive(Clone, Debug, PartialEq, Eq)]
         pub(crate) enum Setting {
             $($variant($kind),)*
+            /// Any size or capacity, before it has been worked out.
+            #[cfg_attr(not(feature = "config"), allow(dead_code))]
+            ByCpus(Arc<ByCpus>),
         }
 
         impl Setting {
@@ -72,6 +77,7 @@ macro_rules! settings {
             pub(crate) fn key(&self) -> &'static str {
                 match self {
                     $(Self::$variant(_) => stringify!($key),)*
+                    Self::ByCpus(size) => size.key,
                 }
             }
 
@@ -79,17 +85,18 @@ macro_rules! settings {
             pub(crate) fn declaration(&self) -> &'static Declaration {
                 match self {
                     $(Self::$variant(_) => &Declaration { $($part: $text,)* ..Declaration::BLANK },)*
+                    Self::ByCpus(size) => Self::default_for(size).declaration(),
                 }
             }
 
             pub(crate) fn value(&self) -> Value {
                 match self {
                     $(Self::$variant(value) => Value::$value(value.clone()),)*
+                    Self::ByCpus(size) => Value::ByCpus(Arc::clone(size)),
                 }
             }
 
             /// The built-in default of the setting with this key.
-            #[cfg(feature = "config")]
             pub(crate) fn default_of(key: &str) -> Option<Self> {
                 match key {
                     $(stringify!($key) => Some(Self::$variant($default)),)*
@@ -98,7 +105,6 @@ macro_rules! settings {
             }
 
             /// The same setting with another value, which must be of the same type.
-            #[cfg(feature = "config")]
             pub(crate) fn with_value(&self, value: Value) -> Self {
                 match (self, value) {
                     $((Self::$variant(_), Value::$value(value)) => Self::$variant(value),)*
@@ -121,6 +127,7 @@ macro_rules! settings {
             pub(crate) fn set(&mut self, setting: Setting) {
                 match setting {
                     $(Setting::$variant(value) => self.$key = value,)*
+                    Setting::ByCpus(_) => self.set(setting.on(cpus(), self.kind)),
                 }
             }
         }
@@ -128,6 +135,23 @@ macro_rules! settings {
 }
 
 impl Setting {
+    fn default_for(size: &ByCpus) -> Self {
+        Self::default_of(size.key).expect("the key is known")
+    }
+
+    pub(crate) fn is_by_cpus(&self) -> bool {
+        matches!(self, Self::ByCpus(_))
+    }
+
+    /// The setting as a member of that kind has it on that many CPUs.
+    pub(super) fn on(&self, cpus: usize, kind: Kind) -> Self {
+        let Self::ByCpus(size) = self else {
+            return self.clone();
+        };
+        let default = Self::default_for(size);
+        default.with_value(size.value_on(cpus, &default.value(), kind))
+    }
+
     pub(crate) fn applies_to(&self, kind: Kind) -> bool {
         self.declaration().kinds.contains(&kind)
     }
@@ -199,13 +223,6 @@ impl Settings {
         }
     }
 
-    /// Each key with its value, spelled as in a document. It is for the `livepool` command, and is no
-    /// public API.
-    #[doc(hidden)]
-    pub fn __spelled(&self) -> Vec<(&'static str, String)> {
-        Vec::from_iter(self.fields().iter().map(|it| (it.key(), it.text())))
-    }
-
     /// The fields that differ, as this value has them and as `other` does.
     pub(crate) fn differences(
         &self,
@@ -216,7 +233,7 @@ impl Settings {
     }
 }
 
-fn cpus() -> usize {
+pub(super) fn cpus() -> usize {
     crate::sync::cpus().min(MAX_THREADS)
 }
 
@@ -228,7 +245,7 @@ settings! {
     CoreSize = core_size: usize as Size, default cpus(), {
         label: "Core size",
         help: "Below this many threads, each new task gets a new one",
-        example: "4",
+        example: "4 or cpus",
         metric: "livepool_core_threads",
     }
     /// For a limit alone: the lowest that it may choose under [`Growth::Auto`]. Default: 1.
@@ -249,7 +266,7 @@ settings! {
         kinds: &Kind::ALL,
         label: "Max size",
         help: "The most threads, permits or connections that may be in use",
-        example: "16",
+        example: "16 or 2 * cpus",
         metric: "livepool_max_threads",
         metric_without_threads: Some("livepool_max_size"),
         least: 1,

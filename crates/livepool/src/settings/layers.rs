@@ -3,6 +3,8 @@
 use std::cmp::Ordering;
 use std::time::SystemTime;
 
+use super::by_cpus::MOST_CPUS;
+use super::declarations::cpus;
 use super::{InvalidSettings, Kind, Setting, Settings};
 use crate::sync::Nanos;
 
@@ -138,6 +140,7 @@ impl Layers {
     pub(crate) fn resolve(&self) -> Result<Settings, InvalidSettings> {
         let settings = self.merge();
         settings.validate()?;
+        self.check_sizes_can_agree(settings.floor_of(0).key())?;
         let is_resized = || self.code.get("max_size") != Some(&Setting::MaxSize(settings.max_size));
         if self.has_fixed_size && self.height("max_size").is_some() && is_resized() {
             let problem = "cannot change: this external pool has no on_resize, so it is only \
@@ -146,6 +149,29 @@ impl Layers {
             return Err(InvalidSettings { key, problem });
         }
         Ok(settings)
+    }
+
+    /// A size by CPUs yields where it conflicts, but to conflict on every machine is a mistake.
+    fn check_sizes_can_agree(&self, key: &'static str) -> Result<(), InvalidSettings> {
+        let is_by_cpus = self.by_cpus(key).or(self.by_cpus("max_size")).is_some();
+        let (Some(floor), Some(max)) = (self.given(key), self.given("max_size")) else {
+            return Ok(());
+        };
+        let agree = |cpus| {
+            let settings = self.stacked_on(cpus);
+            settings.floor() <= settings.max_size
+        };
+        // The gap between the two is a straight line, so it is widest at one end.
+        if !is_by_cpus
+            || self.height(key) != self.height("max_size")
+            || agree(1)
+            || agree(MOST_CPUS)
+        {
+            return Ok(());
+        }
+        let (floor, max) = (floor.text(), max.text());
+        let problem = format!("is {floor}, above max_size {max} on any number of CPUs");
+        Err(InvalidSettings { key, problem })
     }
 
     pub(super) fn stack(&self) -> [&Layer; 5] {
@@ -158,33 +184,56 @@ impl Layers {
         self.stack().iter().rposition(|it| it.get(key).is_some())
     }
 
+    /// The key's value in its highest layer.
+    fn given(&self, key: &str) -> Option<&Setting> {
+        self.stack().into_iter().rev().find_map(|it| it.get(key))
+    }
+
+    /// That value, if it is a size by CPUs.
+    pub(crate) fn by_cpus(&self, key: &str) -> Option<&Setting> {
+        self.given(key).filter(|it| it.is_by_cpus())
+    }
+
     /// Each setting as its highest layer has it.
-    pub(super) fn stacked(&self) -> Settings {
+    pub(super) fn stacked_on(&self, cpus: usize) -> Settings {
         let mut settings = Settings::built_in(self.kind);
         for setting in self.stack().iter().flat_map(|layer| &layer.0) {
-            settings.set(setting.clone());
+            settings.set(setting.on(cpus, self.kind));
         }
         settings
     }
 
     pub(crate) fn merge(&self) -> Settings {
-        let mut settings = self.stacked();
-        // Where the two sizes conflict, the one from the lower layer yields. Two overrides
-        // can conflict only when a temporary one has ended, and that cannot be refused.
+        self.merge_on(cpus())
+    }
+
+    pub(crate) fn merge_on(&self, cpus: usize) -> Settings {
+        let mut settings = self.stacked_on(cpus);
+        // Where the two sizes conflict, the one from the lower layer yields, and in one layer a size
+        // by CPUs does. Two overrides that are numbers can conflict only when a temporary one has
+        // ended, and that cannot be refused.
         // Nothing yields to a maximum of zero, which must get the blame itself.
         let lowered = settings.floor_of(settings.floor().min(settings.max_size.max(1)));
         let are_overrides = self.overrides.held(lowered.key()).next().is_some();
         match self.height(lowered.key()).cmp(&self.height("max_size")) {
             Ordering::Less => settings.set(lowered),
-            Ordering::Equal if !are_overrides => {}
+            Ordering::Equal if self.by_cpus(lowered.key()).is_some() => settings.set(lowered),
+            Ordering::Equal if !are_overrides && self.by_cpus("max_size").is_none() => {}
             _ => settings.max_size = settings.max_size.max(settings.floor()),
         }
         settings
     }
 
+    /// The fields of the merged settings, with each size by CPUs as its expression.
+    pub(crate) fn spelled(&self) -> Vec<Setting> {
+        let fields = self.merge().fields().into_iter();
+        let spelled = fields.map(|it| self.by_cpus(it.key()).cloned().unwrap_or(it));
+        spelled.collect()
+    }
+
     /// Overrides `edits`, and leaves every other setting as it is now. If one size has been
     /// yielding to the size that is edited, it gets an override too, or it would return to its own
-    /// layer's value.
+    /// layer's value. A size by CPUs gets none, and goes on following them.
     pub(crate) fn override_with(
         &mut self,
         edits: impl IntoIterator<Item = Setting>,
@@ -195,6 +244,8 @@ impl Layers {
             wanted.set(setting.clone());
             self.overrides.set(setting, expiry);
         }
+        let merged = self.merge().fields().into_iter();
+        (merged.filter(|it| self.by_cpus(it.key()).is_some())).for_each(|it| wanted.set(it));
         wanted.validate()?;
         for (setting, _) in wanted.differences(&self.merge()) {
             self.overrides.set(setting, expiry);

@@ -1,5 +1,6 @@
 //! The settings of pools and limits: their declarations, the layers that their values come from, and changes.
 
+mod by_cpus;
 mod change;
 mod declarations;
 mod kind;
@@ -10,6 +11,8 @@ mod rejection;
 mod rules;
 mod value;
 
+#[cfg(feature = "config")]
+pub(crate) use by_cpus::{ByCpus, MOST_CPUS};
 pub use change::{Change, ChangedSetting};
 pub(crate) use declarations::Setting;
 pub use declarations::Settings;

@@ -1,5 +1,6 @@
 //! What an operator asks of the layers: where a value comes from, expiry, and undo.
 
+use super::declarations::cpus;
 use super::{Expiry, InvalidSettings, Layers, Setting, Settings};
 use crate::sync::Nanos;
 
@@ -13,7 +14,7 @@ impl Layers {
 
     /// The size that does not have its layer's value, since it yields to the other.
     pub(crate) fn yielding(&self) -> Option<&'static str> {
-        let mut differences = self.stacked().differences(&self.merge());
+        let mut differences = self.stacked_on(cpus()).differences(&self.merge());
         differences.next().map(|(setting, _)| setting.key())
     }
 
@@ -24,7 +25,7 @@ impl Layers {
         now: Nanos,
         mut resolve: impl FnMut(&Self) -> Result<Settings, InvalidSettings>,
     ) -> Result<(), InvalidSettings> {
-        let before = self.merge().fields();
+        let before = self.spelled();
         let ended = self.overrides.end_temporary(|_, expiry| expiry.at <= now);
         let outcome = resolve(self).map(drop);
         let in_force = Vec::from_iter(ended.iter().filter(|it| before.contains(it)).cloned());
@@ -53,7 +54,7 @@ impl Layers {
         former: Vec<Former>,
         now: Nanos,
     ) -> Result<(), InvalidSettings> {
-        let (mut wanted, mut has_lapsed) = (self.merge(), false);
+        let (mut wanted, mut has_lapsed) = (self.spelled(), false);
         for Former { value, overrides } in former {
             self.overrides.clear(value.key());
             has_lapsed |= overrides
@@ -65,12 +66,15 @@ impl Layers {
                     self.overrides.set(setting, expiry);
                 }
             }
-            wanted.set(value);
+            if let Some(held) = wanted.iter_mut().find(|it| it.key() == value.key()) {
+                *held = value;
+            }
         }
         // It takes two passes, since restoring one size may make the other yield.
         for _ in 0..if has_lapsed { 0 } else { 2 } {
-            for (setting, _) in wanted.differences(&self.merge()) {
-                self.overrides.set(setting, None);
+            let present = self.spelled();
+            for setting in wanted.iter().filter(|it| !present.contains(it)) {
+                self.overrides.set(setting.clone(), None);
             }
         }
         self.resolve().map(drop)

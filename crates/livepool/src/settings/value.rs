@@ -1,8 +1,10 @@
 //! The types that a setting can have. Readers, forms and schemas go by these, and never by a key.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
+use super::by_cpus::ByCpus;
 use super::kind::Kind;
 use super::rejection::Rejection;
 
@@ -26,6 +28,8 @@ pub(crate) enum Value {
     /// A time above zero, or none.
     Timeout(Option<Duration>),
     Flag(bool),
+    /// What a layer may have in place of a size or a capacity. Settings in force never do.
+    ByCpus(Arc<ByCpus>),
 }
 
 impl Value {
@@ -78,6 +82,7 @@ impl fmt::Display for Value {
             Self::Rejection(policy) => policy.fmt(f),
             Self::Growth(growth) => growth.fmt(f),
             Self::Flag(flag) => flag.fmt(f),
+            Self::ByCpus(size) => f.pad(&size.text),
             Self::Timeout(None) | Self::OptionalSize(None) => f.pad("none"),
             // A whole number of the largest unit, up to seconds, that holds the time exactly.
             Self::Duration(time) | Self::Timeout(Some(time)) => {

@@ -10,6 +10,7 @@ mod support;
 mod advice;
 #[cfg(feature = "alerts")]
 mod browser;
+mod by_cpus;
 mod changes;
 mod guards;
 mod kinds;

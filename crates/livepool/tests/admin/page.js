@@ -83,6 +83,15 @@ async function aStaleEditIsShownAgainAndAnOverrideCleared() {
   await see(".entries li:first-child", "max_size 9 → 4");
 }
 
+async function aSizeByCpusStaysAnExpression() {
+  await page.getByLabel("Max size").fill("4*cpus");
+  await see("#verdict", "max_size 4 → 4 * cpus");
+  await button("Apply").click();
+  await see(".entries li:first-child", "max_size 4 → 4 * cpus");
+  await page.reload();
+  await hasValue("set-max_size", "4 * cpus");
+}
+
 const labels = () => page.locator(".field label").allTextContents();
 
 async function aLimitShowsItsHoldersAndIsResized() {
@@ -158,6 +167,7 @@ await drive(async () => {
   await changesNeedTheToken();
   await anInvalidEditIsRefusedAndAValidOneAppliedAndUndone();
   await aStaleEditIsShownAgainAndAnOverrideCleared();
+  await aSizeByCpusStaysAnExpression();
   await aLimitShowsItsHoldersAndIsResized();
   await anExternalPoolSaysWhatIsUnknown();
   await aLostConnectionShowsAndMends();

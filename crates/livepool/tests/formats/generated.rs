@@ -20,7 +20,9 @@ const NATIVE: Choices = &[
     ("queue_timeout", &["none", "1h1ms"]),
     ("run_timeout", &["off", "${UNSET_A:5}s"]),
     ("stop_on_run_timeout", &["true", "false"]),
-    ("max_waiting", &["0", "18446744073709551615", "Unbounded", "${UNSET_A:7}"]),
+    ("max_waiting", &["0", "18446744073709551615", "Unbounded", "${UNSET_A:7}", "(cpus+1)/2"]),
+    ("group_max_size", &["none", "2", "0.5 * CPUS"]),
+    ("nice", &["none", "-20", "+5"]),
 ];
 
 #[rustfmt::skip]

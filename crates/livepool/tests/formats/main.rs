@@ -8,6 +8,7 @@
 mod alarms;
 #[cfg(feature = "email")]
 mod alerts;
+mod by_cpus;
 mod dynamic_tp;
 mod generated;
 mod hippo4j;

@@ -129,6 +129,10 @@ fn the_schema_is_the_published_one_and_agrees_with_the_reader() {
         (r#""keep_alive": "1m30s", "allow_core_timeout": true, "growth": "eager""#, true),
         (r#""run_timeout": "none", "queue_timeout": "${UNSET_A:1s}", "rejection": "block""#, true),
         (r#""max_waiting": 0"#, true), (r#""max_waiting": "unbounded""#, true), (r#""max_waiting": -1"#, false),
+        (r#""core_size": "0.5*CPUS", "max_size": "2 * (cpus + 1)", "queue_capacity": "cpus * 100""#, true),
+        (r#""max_size": "2 cpus""#, false), (r#""max_size": "cpus * cpus""#, false), (r#""keep_alive": "cpus""#, false),
+        (r#""group_max_size": "cpus / 2""#, true), (r#""group_max_size": "none""#, true), (r#""group_max_size": 0"#, false),
+        (r#""nice": -20"#, true), (r#""nice": "19""#, true), (r#""nice": "none""#, true), (r#""nice": 20"#, false), (r#""nice": "-21""#, false),
         (r#""max_sise": 1"#, false), (r#""max_size": 0"#, false), (r#""max_size": 65536"#, false),
         (r#""keep_alive": 60"#, false), (r#""rejection": "custom""#, false), (r#""queue_capacity": -1"#, false),
     ];

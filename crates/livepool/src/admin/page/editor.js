@@ -24,6 +24,12 @@ const EXPIRIES = [["", "until cleared"], ["5m", "for 5 minutes"], ["30m", "for 3
 export const expirySelect = (mayLast) =>
   html("select", { "aria-label": "How long it lasts" }, ...EXPIRIES.slice(mayLast ? 0 : 1).map(([value, text]) => html("option", { value }, text)));
 
+/**
+ * A size by CPUs is shown as its expression, so that an edit starts from that.
+ * @type {(key: string, pool?: Description) => string}
+ */
+const written = (key, pool) => pool?.expressions?.[key] ?? spelled(key, pool?.settings[key]);
+
 /** @typedef {{ time: string, mayChange: boolean }} Moment */
 
 /**
@@ -72,7 +78,7 @@ export function editor(target) {
    */
   function edit(key, value) {
     // A temporary value may be given again, to change how long it lasts.
-    if (value === spelled(key, latest?.[0].settings[key]) && !latest?.[0].expires[key]) draft.delete(key);
+    if (value === written(key, latest?.[0]) && !latest?.[0].expires[key]) draft.delete(key);
     else draft.set(key, value);
     notice = "";
     check();
@@ -140,7 +146,7 @@ export function editor(target) {
    */
   function origin(key, pool, status) {
     const [layer, ends] = [pool.layers[key], pool.expires[key]];
-    const [tag, meaning] = pool.yielding === key ? ["yields", "Gives way to the other size, from a higher layer"] : (LAYERS[layer] ?? ["", ""]);
+    const [tag, meaning] = pool.yielding === key ? ["yields", "Gives way to the other size"] : (LAYERS[layer] ?? ["", ""]);
     const left = ends && `${duration(Math.max(1, (Date.parse(ends) - Date.parse(status.time)) / 1000))} left`;
     const clear = { type: "button", class: "clear", "aria-label": `Clear the override of ${key}`, title: "Clear this override" };
     return [
@@ -155,11 +161,12 @@ export function editor(target) {
     for (const { key, input, row, origin: place } of fields) {
       // An instance of an earlier release lacks some settings, and would refuse a document that has them.
       row.hidden = !(key in pool.settings);
-      const value = draft.get(key) ?? spelled(key, (draft.has(key) && preview ? preview : pool).settings[key]);
+      const value = draft.get(key) ?? written(key, draft.has(key) && preview ? preview : pool);
       if (input instanceof HTMLSelectElement && ![...input.options].some((it) => it.value === value)) {
         input.append(html("option", { disabled: true }, value));
       }
       if (input.value !== value) input.value = value;
+      input.title = pool.expressions?.[key] ? `${spelled(key, pool.settings[key])} on this instance` : "";
       input.classList.toggle("edited", draft.has(key));
       input.ariaInvalid = fault?.key === key ? "true" : null;
       show(place, ...origin(key, pool, status));

@@ -42,6 +42,11 @@ impl Document {
                 "placeholder": matching(r"\$\{.+\}"),
                 "digits": matching("^(0|[1-9][0-9]*)$"),
                 "bytes": matching("^(0|[1-9][0-9]*) ?([KMGT]i?B|kB|B)$"),
+                "by_cpus": {
+                    "type": "string",
+                    "pattern": by_cpus_pattern(),
+                    "examples": ["cpus", "2 * cpus", "cpus + 1", "0.5 * cpus"],
+                },
                 "duration": {
                     "type": "string",
                     "pattern": r"^([0-9]+(\.[0-9]+)? ?[a-zµ]+ ?)+$",
@@ -58,6 +63,12 @@ impl Document {
         }
         format!("{schema:#}\n")
     }
+}
+
+/// Matches numbers and one `cpus`, with an operator between each two.
+fn by_cpus_pattern() -> String {
+    let number = r"[ (]*[0-9]*\.?[0-9]+([KMGT]i?B|kB|B)?[ )]*";
+    format!("^({number}[-+*/])*[ (]*[Cc][Pp][Uu][Ss][ )]*([-+*/]{number})*$")
 }
 
 fn keys(kind: Kind) -> impl Iterator<Item = (&'static str, Value)> {
@@ -80,7 +91,7 @@ fn definition(default: &Setting, kind: Kind) -> String {
 
 fn property(default: &Setting, kind: Kind) -> Value {
     use settings::Value::{
-        Capacity, Duration, Flag, Growth, OptionalSize, Rejection, Size, Timeout,
+        ByCpus, Capacity, Duration, Flag, Growth, OptionalSize, Rejection, Size, Timeout,
     };
 
     let (declaration, value) = (default.declaration(), default.value());
@@ -99,12 +110,15 @@ fn property(default: &Setting, kind: Kind) -> Value {
         Duration(_) => vec![defined("duration")],
         Timeout(_) => vec![defined("duration"), word("none")],
         Flag(_) => vec![keyword("type", "boolean")],
+        ByCpus(_) => unreachable!("no default is an expression"),
         Rejection(_) | Growth(_) => {
             let words = Vec::from_iter(value.choices(kind).iter().map(ToString::to_string));
             vec![keyword("enum", words)]
         }
     };
     forms.extend(matches!(value, OptionalSize(_)).then(|| word("none")));
+    let is_count = matches!(value, Size(_) | OptionalSize(_) | Capacity(_));
+    forms.extend(is_count.then(|| defined("by_cpus")));
     let default = match value {
         Size(_) if kind == Kind::External => "the size that the pool came with".into(),
         Size(_) if kind == Kind::Threads => "the CPUs available".into(),
