@@ -50,6 +50,15 @@ pub(crate) fn thread_refused(pool: &str, error: &io::Error) {
     );
 }
 
+pub(crate) fn nice_refused(pool: &str, warning: &str) {
+    event!(
+        WARN,
+        "could not set a priority",
+        pool = pool,
+        warning = warning
+    );
+}
+
 pub(crate) fn overran(pool: &str, task: &RunningTask) {
     event!(
         WARN,

@@ -115,6 +115,107 @@ fn that_holds_in_a_process_that_may_not_lower_a_nice_value() {
     });
 }
 
+/// The nice value of each worker of the pool `test`, in order of their numbers.
+fn nice_values(pool: &Pool) -> Vec<i32> {
+    let threads = (pool.workers().into_iter()).flat_map(|it| threads_named(&it.thread_name));
+    threads.map(|it| scheduling_of(Some(it)).0).collect()
+}
+
+#[test]
+fn nice_reaches_new_busy_and_sleeping_workers_and_no_other_thread() {
+    in_own_process(|| {
+        let own = scheduling().0;
+        let (pool, other) = (sized(2, 2, 4).nice(own + 3), Pool::builder("other"));
+        let (pool, other) = (pool.build().unwrap(), other.build().unwrap());
+        let gate = occupy(&pool, 1);
+        let on_other = move |_| on_worker(&other, |_| scheduling().0);
+        assert_eq!(on_worker(&pool, on_other), own);
+        assert_eq!(nice_values(&pool), [own + 3; 2]);
+
+        pool.update(|it| it.nice = Some(own + 5)).unwrap();
+        assert_eq!(
+            (nice_values(&pool), scheduling().0),
+            (vec![own + 5; 2], own)
+        );
+        let may_lower = thread::spawn(move || setpriority_process(None, own - 1).is_ok());
+        let expected = if may_lower.join().unwrap() {
+            own
+        } else {
+            own + 5
+        };
+        pool.update(|it| it.nice = None).unwrap();
+        assert_eq!(nice_values(&pool), [expected; 2]);
+        let refusal = pool.update(|it| it.nice = Some(20)).unwrap_err();
+        assert_eq!(refusal.to_string(), "nice is 20, not from -20 to 19");
+        gate.open();
+    });
+}
+
+#[test]
+fn a_spawners_thread_has_the_setting_only_while_it_is_a_worker() {
+    in_own_process(|| {
+        let (own, left, seen) = (scheduling().0, Gate::default(), Log::new());
+        let (held, log) = (left.clone(), seen.clone());
+        let builder = sized(0, 1, 4).keep_alive(BRIEF).nice(own + 2);
+        let builder = builder.spawner(move |worker| {
+            let (held, log) = (held.clone(), log.clone());
+            thread::spawn(move || {
+                worker.run();
+                held.pass();
+                log.add((scheduling().0, setpriority_process(None, own - 1).is_ok()));
+            });
+            Ok(())
+        });
+        let pool = builder.build().unwrap();
+        assert_eq!(on_worker(&pool, |_| scheduling().0), own + 2);
+        left.await_arrivals(1);
+        pool.update(|it| it.nice = Some(own + 9)).unwrap();
+        left.open();
+        becomes(1, || seen.events().len());
+        let (after, may_lower) = seen.events()[0];
+        assert_eq!(after, if may_lower { own } else { own + 2 });
+    });
+}
+
+#[cfg(feature = "config")]
+#[test]
+fn a_value_that_the_system_refuses_is_a_warning() {
+    in_own_process(|| {
+        give_up_privileges();
+        let (own, registry) = (scheduling().0, livepool::Registry::new());
+        let pool = registry.pool(sized(1, 1, 4).nice(own - 1)).unwrap();
+        let assert_warns_of = |nice: &str| {
+            let start = format!("pool \"test\": nice {nice} is not in force on every worker");
+            let warnings = registry.warnings();
+            assert!(warnings.concat().starts_with(&start), "{warnings:?}");
+        };
+        assert_warns_of(&(own - 1).to_string());
+        assert_eq!(on_worker(&pool, |_| scheduling().0), own);
+        assert_warns_of(&(own - 1).to_string());
+
+        pool.update(|it| it.nice = Some(own + 4)).unwrap();
+        assert_eq!(registry.warnings(), [""; 0]);
+        pool.update(|it| it.nice = None).unwrap();
+        assert_warns_of("none");
+        assert_eq!(nice_values(&pool), [own + 4]);
+    });
+}
+
+#[cfg(feature = "tracing")]
+#[test]
+fn a_value_that_the_system_refuses_is_one_event() {
+    in_own_process(|| {
+        give_up_privileges();
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let subscriber = tracing_subscriber::fmt().with_writer(log.reopen().unwrap());
+        tracing::subscriber::set_global_default(subscriber.finish()).unwrap();
+        let pool = sized(3, 3, 4).nice(scheduling().0 - 1).build().unwrap();
+        occupy(&pool, 3).open();
+        let log = fs::read_to_string(log.path()).unwrap();
+        assert_eq!(log.matches("CAP_SYS_NICE").count(), 1, "{log}");
+    });
+}
+
 #[test]
 fn the_default_size_is_the_processs_cpus_even_on_a_pinned_thread() {
     in_own_process(|| {

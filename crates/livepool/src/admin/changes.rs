@@ -63,8 +63,11 @@ fn amend(call: &Call<'_>, edit: Edit) -> Result<Reply, Refusal> {
                 Unamended::NothingToUndo => Refusal::new(409, "the pool has no change to undo"),
             })?;
     let mut description = view::description(&call.name, &amended.pool);
-    // Only the member knows how its callbacks are doing, and no dry run changes that.
-    if let (Kind::External, Ok(pool)) = (amended.pool.layers.kind, call.pool()) {
+    // Only the member knows what the system has refused it, and how its callbacks are doing. A dry
+    // run changes nothing about the callbacks.
+    if let Ok(pool) = call.pool()
+        && (!is_dry_run || pool.kind == Kind::External)
+    {
         description.warnings = pool.probe.warnings();
     }
     Ok(Reply::json(&Amended {

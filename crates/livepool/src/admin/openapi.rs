@@ -86,6 +86,7 @@ fn add_declared_keys(schemas: &mut Value) {
         property["type"] = match setting.value() {
             settings::Value::Size(_)
             | settings::Value::OptionalSize(_)
+            | settings::Value::Nice(_)
             | settings::Value::Capacity(_) => ["integer", "string"].into(),
             settings::Value::Flag(_) => "boolean".into(),
             _ => "string".into(),

@@ -71,6 +71,7 @@ fn value(written: &Written) -> String {
             None,
             Value::Size(_)
             | Value::OptionalSize(Some(_))
+            | Value::Nice(Some(_))
             | Value::Flag(_)
             | Value::Capacity(Capacity::Bounded(..=0xffff_ffff)),
         ) => text,

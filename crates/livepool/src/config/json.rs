@@ -18,6 +18,7 @@ pub(crate) fn setting_json(setting: &Setting) -> SettingValue {
         Value::Size(count)
         | Value::OptionalSize(Some(count))
         | Value::Capacity(Capacity::Bounded(count)) => (count as u64).into(),
+        Value::Nice(Some(nice)) => SettingValue::Number(nice.into()),
         Value::Flag(flag) => SettingValue::Flag(flag),
         other => SettingValue::Text(other.to_string()),
     }

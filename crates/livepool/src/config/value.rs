@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::expression;
 use super::spelling::{advice, fold};
-use crate::settings::{ByCpus, Capacity, Kind, MAX_WEIGHT, Setting, Value};
+use crate::settings::{ByCpus, Capacity, Kind, MAX_WEIGHT, NICE_VALUES, Setting, Value};
 
 /// Parses the value of `key`, which is one of [`Setting::KEYS`].
 pub(crate) fn setting(key: &str, text: &str, kind: Kind) -> Result<Setting, String> {
@@ -29,6 +29,7 @@ pub(crate) fn setting(key: &str, text: &str, kind: Kind) -> Result<Setting, Stri
         Value::Duration(_) => Value::Duration(duration(text)?),
         Value::Timeout(_) => Value::Timeout(timeout(text)?),
         Value::Flag(_) => Value::Flag(flag(text)?),
+        Value::Nice(_) => Value::Nice(nice(text)?),
         Value::Rejection(_) if fold(text) == "custom" => {
             return Err("can only be given in code".into());
         }
@@ -126,6 +127,14 @@ fn capacity(text: &str) -> Result<Capacity, String> {
 
 fn is_none(text: &str) -> bool {
     ["none", "off"].contains(&fold(text).as_str())
+}
+
+fn nice(text: &str) -> Result<Option<i32>, String> {
+    let number = integer(text).ok().and_then(|it| it.try_into().ok());
+    match number.filter(|it| NICE_VALUES.contains(it)) {
+        None if !is_none(text) => Err("is not a whole number from -20 to 19, or \"none\"".into()),
+        nice => Ok(nice),
+    }
 }
 
 fn timeout(text: &str) -> Result<Option<Duration>, String> {

@@ -47,7 +47,14 @@ impl Member for Shared {
     }
 
     fn follow_up(self: Arc<Self>) {
+        self.apply_nice();
         self.start_workers_for_backlog();
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let mut warnings = self.settings().warnings();
+        warnings.extend(self.nice_warning());
+        warnings
     }
 
     fn observe(&self) -> Observation {

@@ -76,6 +76,7 @@ mod in_place;
 mod line;
 mod maintenance;
 mod member;
+mod nice;
 mod reject;
 mod shutdown;
 mod sleep;
@@ -117,6 +118,7 @@ pub(crate) struct Shared {
     name: String,
     /// How the thread that built the pool was scheduled. The pool's own threads take this.
     scheduling: Scheduling,
+    priorities: nice::Priorities,
     pub(crate) timer: Timer,
     /// Set if submitters have to call a hook, which they need without the lock.
     capturing: OnceLock<Arc<Callbacks>>,
@@ -225,6 +227,7 @@ impl Shared {
             this: Weak::clone(this),
             name,
             scheduling,
+            priorities: nice::Priorities::default(),
             timer: Timer::for_new_pool(scheduling.nice),
             capturing: OnceLock::new(),
             sizes_itself: false.into(),

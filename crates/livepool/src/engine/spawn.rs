@@ -101,6 +101,7 @@ impl WorkerThread {
         if std::thread::current().name() == Some(&self.name) {
             os::show_name(&name);
         }
+        let _listed = shared.follow_nice(self.number);
         worker::run(shared, callbacks, self.number, name, first_task);
         Some(guard)
     }

@@ -44,7 +44,15 @@ const POOL_GAUGES: &[(&str, &str, Read)] = &[
     ("livepool_longest_running_task_seconds", "The age of the oldest running task.", longest_running_seconds),
 ];
 
-/// A setting as a gauge, where no bound is an infinite one. `None` if it is a word.
+/// Whether a setting is a label of `livepool_pool_info`, and not a gauge.
+fn is_word(setting: &Setting) -> bool {
+    matches!(
+        setting.value(),
+        Value::Rejection(_) | Value::Growth(_) | Value::Flag(_)
+    )
+}
+
+/// A setting as a gauge, where no bound is an infinite one. `None` if it has no number.
 fn gauge(setting: &Setting) -> Option<f64> {
     match setting.value() {
         Value::Size(count)
@@ -54,6 +62,7 @@ fn gauge(setting: &Setting) -> Option<f64> {
         Value::Capacity(Capacity::Unbounded) | Value::Timeout(None) | Value::OptionalSize(None) => {
             Some(f64::INFINITY)
         }
+        Value::Nice(nice) => nice.map(f64::from),
         Value::Rejection(_) | Value::Growth(_) | Value::Flag(_) | Value::ByCpus(_) => None,
     }
 }
@@ -90,7 +99,7 @@ impl Families {
     fn add_settings(&mut self, pools: &[(Labels, &PoolView)]) {
         let settings = Vec::from_iter(pools.iter().map(|(_, it)| it.now.settings.fields()));
         let info = pools.iter().zip(&settings).map(|((labels, pool), fields)| {
-            let mut words = Vec::from_iter(fields.iter().filter(|it| gauge(it).is_none()));
+            let mut words = Vec::from_iter(fields.iter().filter(|it| is_word(it)));
             words.sort_by_key(|it| matches!(it.value(), Value::Flag(_)));
             let series = Series::new(labels, 1.0).with("state", pool.now.state.to_string());
             (words.into_iter()).fold(series, |series, it| series.with(it.key(), it.text()))
@@ -104,7 +113,7 @@ impl Families {
         self.add(("livepool_pool_kind", Kind::Gauge, help), kinds);
 
         let defaults = Settings::built_in(settings::Kind::Threads).all_fields();
-        for default in defaults.iter().filter(|it| gauge(it).is_some()) {
+        for default in defaults.iter().filter(|it| !is_word(it)) {
             let declaration = default.declaration();
             let metric_of = |pool: &PoolView| match pool.now.detail {
                 Detail::Threads => declaration.metric,

@@ -3,12 +3,14 @@
 
 use std::ffi::CString;
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufRead, BufReader};
 use std::num::NonZero;
 use std::thread;
 
-use rustix::process::{Resource, getpid, getpriority_process, getrlimit, setpriority_process};
-use rustix::thread::{CapabilitySet, CpuSet, capabilities, sched_getaffinity, sched_setaffinity};
+use rustix::process::{Pid, Resource, getpid, getpriority_process, getrlimit, setpriority_process};
+use rustix::thread::{
+    CapabilitySet, CpuSet, capabilities, gettid, sched_getaffinity, sched_setaffinity,
+};
 
 const HIGHEST_NICE: i32 = 19;
 /// The kernel keeps this many bytes of a thread's name.
@@ -46,6 +48,36 @@ impl Scheduling {
         if let Some(affinity) = self.affinity.filter(|&it| Some(it) != current.affinity) {
             let _ = sched_setaffinity(None, &affinity);
         }
+    }
+}
+
+/// A thread, by an id that another may get once it has ended.
+pub(crate) struct Thread {
+    id: Pid,
+    process: Pid,
+}
+
+impl Thread {
+    pub(crate) fn current() -> Option<Self> {
+        let (id, process) = (gettid(), getpid());
+        Some(Self { id, process })
+    }
+
+    /// The caller must know that the thread has not ended.
+    pub(crate) fn set_nice(&self, nice: i32) -> io::Result<()> {
+        // In a forked child, the id is still that of the parent's thread.
+        if self.process == getpid() {
+            setpriority_process(Some(self.id), nice)?;
+        }
+        Ok(())
+    }
+}
+
+/// What would come of taking a thread from one nice value to another.
+pub(crate) fn foresee_nice(from: i32, to: i32) -> io::Result<()> {
+    match to >= from || may_lower_nice(to) {
+        true => Ok(()),
+        false => Err(io::ErrorKind::PermissionDenied.into()),
     }
 }
 

@@ -12,6 +12,6 @@ mod system;
 
 #[cfg(feature = "admin")]
 pub(crate) use system::main_nice;
-pub(crate) use system::{Scheduling, nice, show_name, stack_limit};
+pub(crate) use system::{Scheduling, Thread, foresee_nice, nice, show_name, stack_limit};
 #[cfg(not(livepool_loom))]
 pub(crate) use system::{count_cpus, may_lower_nice};

@@ -5,6 +5,7 @@
     allow(dead_code, reason = "a model has its own timer and CPUs")
 )]
 
+use std::io;
 use std::num::NonZero;
 
 #[derive(Clone, Copy)]
@@ -22,6 +23,22 @@ impl Scheduling {
     }
 
     pub(crate) fn apply(&self) {}
+}
+
+pub(crate) enum Thread {}
+
+impl Thread {
+    pub(crate) fn current() -> Option<Self> {
+        None
+    }
+
+    pub(crate) fn set_nice(&self, _: i32) -> io::Result<()> {
+        match *self {}
+    }
+}
+
+pub(crate) fn foresee_nice(_: i32, _: i32) -> io::Result<()> {
+    Err(io::Error::other("livepool sets it only on Linux"))
 }
 
 pub(crate) fn nice() -> i32 {

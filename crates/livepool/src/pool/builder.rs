@@ -103,6 +103,11 @@ impl Builder {
         self.set(Setting::GroupMaxSize(Some(size)))
     }
 
+    /// Sets [`nice`](crate::Settings::nice).
+    pub fn nice(self, nice: i32) -> Self {
+        self.set(Setting::Nice(Some(nice)))
+    }
+
     /// Holds the settings to a rule of your own, from the first that the pool has. No update,
     /// document, override, undo or expiry gets past it, and its words are the refusal.
     ///
@@ -231,7 +236,7 @@ impl Builder {
     /// Makes the pool. It starts no worker until it has a task.
     ///
     /// On Linux, its workers get the nice value and the CPU affinity that the calling thread has
-    /// now, unless a [`spawner`](Self::spawner) starts them.
+    /// now, unless a [`spawner`](Self::spawner) starts them, or [`nice`](Self::nice) is set.
     ///
     /// # Errors
     /// If the name is empty, or the settings are invalid.

@@ -168,6 +168,7 @@ impl Setting {
             self.value(),
             Value::Timeout(None)
                 | Value::OptionalSize(None)
+                | Value::Nice(None)
                 | Value::Flag(false)
                 | Value::Capacity(Capacity::Unbounded)
         );
@@ -361,5 +362,16 @@ settings! {
         example: "4 or none",
         metric: "livepool_group_max_size",
         least: 1,
+    }
+    /// On Linux, the workers' priority, from -20 (first) to 19 (last). Default: none, which leaves
+    /// them the value of the thread that built the pool.
+    ///
+    /// A change applies at once, also to workers that are busy. Lowering a thread's value takes a
+    /// privilege; without it, or on another system, the pool runs on and has a warning.
+    Nice = nice: Option<i32> as Nice, default None, {
+        label: "Nice",
+        help: "On Linux, the workers' priority, from -20 (first) to 19 (last)",
+        example: "5 or none",
+        metric: "livepool_nice",
     }
 }

@@ -24,4 +24,4 @@ pub use rejection::{Rejection, RejectionHandler};
 pub use rules::InvalidSettings;
 pub use value::{Capacity, Growth};
 #[cfg(feature = "config")]
-pub(crate) use value::{MAX_THREADS, MAX_WEIGHT, UNKNOWN_SIZE, Value};
+pub(crate) use value::{MAX_THREADS, MAX_WEIGHT, NICE_VALUES, UNKNOWN_SIZE, Value};

@@ -1,6 +1,7 @@
 //! The types that a setting can have. Readers, forms and schemas go by these, and never by a key.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,6 +14,8 @@ pub(crate) const MAX_THREADS: usize = 65_535;
 pub(crate) const MAX_WEIGHT: usize = usize::MAX >> if usize::BITS == 64 { 11 } else { 1 };
 /// The size of an external pool that has not reported one.
 pub(crate) const UNKNOWN_SIZE: usize = usize::MAX;
+
+pub(crate) const NICE_VALUES: RangeInclusive<i32> = -20..=19;
 
 /// The value of any setting. It displays as a document spells it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,6 +31,8 @@ pub(crate) enum Value {
     /// A time above zero, or none.
     Timeout(Option<Duration>),
     Flag(bool),
+    /// A thread's priority, or none.
+    Nice(Option<i32>),
     /// What a layer may have in place of a size or a capacity. Settings in force never do.
     ByCpus(Arc<ByCpus>),
 }
@@ -68,6 +73,9 @@ impl Value {
                 Some("of a limit must be \"eager\" or \"auto\"".into())
             }
             Self::Timeout(Some(Duration::ZERO)) => Some("must be above zero, or \"none\"".into()),
+            Self::Nice(Some(nice)) if !NICE_VALUES.contains(&nice) => {
+                Some(format!("is {nice}, not from -20 to 19"))
+            }
             _ => None,
         }
     }
@@ -83,7 +91,8 @@ impl fmt::Display for Value {
             Self::Growth(growth) => growth.fmt(f),
             Self::Flag(flag) => flag.fmt(f),
             Self::ByCpus(size) => f.pad(&size.text),
-            Self::Timeout(None) | Self::OptionalSize(None) => f.pad("none"),
+            Self::Nice(Some(nice)) => nice.fmt(f),
+            Self::Timeout(None) | Self::OptionalSize(None) | Self::Nice(None) => f.pad("none"),
             // A whole number of the largest unit, up to seconds, that holds the time exactly.
             Self::Duration(time) | Self::Timeout(Some(time)) => {
                 let nanos = time.as_nanos();

@@ -322,3 +322,23 @@ fn undo_brings_back_codes_handler_and_nothing_of_a_pool_that_has_left() {
         .send(UNDO, &[BEARER], "")
         .assert_refused(409, "no change to undo");
 }
+
+#[test]
+fn nice_is_a_number_and_a_gauge_and_no_label() {
+    let service = Service::start();
+    let lines_with_nice = || {
+        let metrics = service.send("GET /metrics", &[], "").body;
+        let lines = metrics
+            .lines()
+            .filter(|it| !it.starts_with('#') && it.contains("nice"));
+        Vec::from_iter(lines.map(String::from))
+    };
+    assert_eq!(lines_with_nice(), [""; 0]);
+    assert_eq!(
+        service.ask(PATCH, r#"{"nice": -3}"#)["settings"]["nice"],
+        -3
+    );
+    assert_eq!(lines_with_nice(), ["livepool_nice{pool=\"a\"} -3"]);
+    (service.send(PATCH, &[BEARER], r#"{"nice": 20}"#)).assert_refused(422, "from -20 to 19");
+    assert_eq!(service.ask(UNDO, "")["settings"]["nice"], "none");
+}

@@ -5,7 +5,7 @@ mod alerts;
 use serde_json::{Value, json};
 
 use super::{Document, MAX_POOLS};
-use crate::settings::{self, Kind, MAX_THREADS, MAX_WEIGHT, Setting, Settings};
+use crate::settings::{self, Kind, MAX_THREADS, MAX_WEIGHT, NICE_VALUES, Setting, Settings};
 
 impl Document {
     /// A JSON Schema of livepool's own document, for editors to complete and check it with.
@@ -91,7 +91,7 @@ fn definition(default: &Setting, kind: Kind) -> String {
 
 fn property(default: &Setting, kind: Kind) -> Value {
     use settings::Value::{
-        ByCpus, Capacity, Duration, Flag, Growth, OptionalSize, Rejection, Size, Timeout,
+        ByCpus, Capacity, Duration, Flag, Growth, Nice, OptionalSize, Rejection, Size, Timeout,
     };
 
     let (declaration, value) = (default.declaration(), default.value());
@@ -110,6 +110,11 @@ fn property(default: &Setting, kind: Kind) -> Value {
         Duration(_) => vec![defined("duration")],
         Timeout(_) => vec![defined("duration"), word("none")],
         Flag(_) => vec![keyword("type", "boolean")],
+        Nice(_) => vec![
+            json!({ "type": "integer", "minimum": NICE_VALUES.start(), "maximum": NICE_VALUES.end() }),
+            matching("^([-+]?1?[0-9]|-20)$"),
+            word("none"),
+        ],
         ByCpus(_) => unreachable!("no default is an expression"),
         Rejection(_) | Growth(_) => {
             let words = Vec::from_iter(value.choices(kind).iter().map(ToString::to_string));
