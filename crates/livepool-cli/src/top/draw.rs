@@ -318,12 +318,19 @@ fn draw_charts(frame: &mut Frame<'_>, area: Rect, pool: &Pool, samples: &[Sample
         Kind::Limit => "Permits in use",
         Kind::External => "In use",
     };
+    let failures: Chart<'_> = (
+        "Failed/s",
+        |it| it.rates.failed_rate,
+        &rate,
+        None,
+        Color::Red,
+    );
     #[rustfmt::skip]
-    let charts: [Chart<'_>; 7] = [
+    let mut charts: Vec<Chart<'_>> = vec![
         (in_use, |it| Some(it.load.in_use()? as f64), &amount, pool.max_size(), Color::Cyan),
         ("Queued", |it| Some(it.load.queued? as f64), &count, capacity, Color::Cyan),
         match pool.kind {
-            Kind::Limit => ("Failed/s", |it| it.rates.failed_rate, &rate, None, Color::Red),
+            Kind::Limit => failures,
             _ => ("Waiting for room", |it| Some(it.load.waiting? as f64), &count, None, Color::Red),
         },
         ("Wait p99", |it| Some(it.rates.wait_seconds?.p99), &duration, None, Color::Yellow),
@@ -331,12 +338,16 @@ fn draw_charts(frame: &mut Frame<'_>, area: Rect, pool: &Pool, samples: &[Sample
         ("Rejected/s", |it| it.rates.rejected_rate, &rate, None, Color::Red),
         ("Run p99", |it| Some(it.rates.run_seconds?.p99), &duration, None, Color::Yellow),
     ];
+    let has_failures = samples.iter().any(|it| it.rates.failed_rate > Some(0.0));
+    if pool.kind == Kind::Threads && has_failures {
+        charts.insert(3, failures);
+    }
     let areas = match pool.kind {
         // It reports nothing for the other charts.
         Kind::External => Layout::horizontal([Fill(1); 2]).split(area).to_vec(),
         _ => {
             let [upper, lower] = Layout::vertical([Fill(1); 2]).areas(area);
-            let upper = Layout::horizontal([Fill(1); 3]).split(upper);
+            let upper = Layout::horizontal(vec![Fill(1); charts.len() - 4]).split(upper);
             [upper, Layout::horizontal([Fill(1); 4]).split(lower)].concat()
         }
     };
@@ -492,6 +503,13 @@ mod tests {
             assert!(parts.iter().all(|it| screen.contains(it)), "{screen}");
             assert!(!screen.contains("Threads"), "{screen}");
         }
+    }
+
+    #[test]
+    fn a_thread_pool_has_a_chart_of_failures_once_it_has_any() {
+        let screen = |rate| detail_of("threads", json!(4), json!({"failed_rate": rate}), json!([]));
+        assert!(screen(4).contains("Failed/s: 4") && screen(4).contains("Run p99"));
+        assert!(!screen(0).contains("Failed/s"));
     }
 
     #[test]

@@ -34,12 +34,13 @@ export function memberTable(heading, members, link) {
       value("queued", count(stats.queued)),
       value("waiting", kind === "threads" ? count(stats.waiting) : "–"),
       count(recent.completed_rate),
+      value("failed", count(recent.failed_rate ?? null)),
       value("rejected", count(recent.rejected_rate)),
       value("wait", duration(recent?.wait_seconds?.p95)),
       value("run", duration(recent?.run_seconds?.p95)),
     ];
   });
-  return html("div", { class: "members" }, table([heading, "Health", "In use", "Queued", "Waiting", "Done/s", "Rejected/s", "Wait p95", "Run p95"], rows));
+  return html("div", { class: "members" }, table([heading, "Health", "In use", "Queued", "Waiting", "Done/s", "Failed/s", "Rejected/s", "Wait p95", "Run p95"], rows));
 }
 
 /** @param {Member} member */

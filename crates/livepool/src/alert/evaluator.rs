@@ -127,7 +127,7 @@ impl RuleState {
     fn check(&mut self, check: &Check<'_>, subject: Subject<'_>) -> Option<Arc<Alert>> {
         let (rule, now, is_last) = (self.rule, check.snapshot.at, check.stage != Stage::Routine);
         // A shutdown's check skips levels, since too little time has passed to measure one.
-        if is_last && !rule.counts_events() {
+        if is_last && !rule.counts_events() && rule != AlertRule::Failing {
             return None;
         }
         // Figures that are unknown neither start trouble nor end it.
@@ -189,7 +189,8 @@ impl RuleState {
         let (rule, mut tasks) = (self.rule, Vec::new());
         let summary = match self.incident.began() {
             Some(began) => {
-                if let (Subject::Pool(pool), false) = (subject, rule == AlertRule::Panicked) {
+                let is_about_ended = matches!(rule, AlertRule::Panicked | AlertRule::Failing);
+                if let (Subject::Pool(pool), false) = (subject, is_about_ended) {
                     tasks.clone_from(&pool.now.longest);
                 }
                 let lasted = Duration::from_nanos(check.snapshot.at - began);

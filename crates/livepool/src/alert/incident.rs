@@ -105,19 +105,25 @@ impl Incident {
 
 /// Counts the events of a sliding window, to a sixteenth of its length.
 #[derive(Default)]
-pub(super) struct Window(VecDeque<(Nanos, u64)>);
+pub(super) struct Window(VecDeque<(Nanos, [u64; 2])>);
 
 impl Window {
     /// Adds events, and returns the count in the window, which includes them.
     pub(super) fn add(&mut self, now: Nanos, events: u64, length: Duration) -> u64 {
+        self.add_both(now, [events, 0], length)[0]
+    }
+
+    /// As `add`, for two kinds of event that must be forgotten together, since one is a share of the other.
+    pub(super) fn add_both(&mut self, now: Nanos, events: [u64; 2], length: Duration) -> [u64; 2] {
         let length = nanos(length);
+        let sum = |[a, b]: [u64; 2], [c, d]: [u64; 2]| [a + c, b + d];
         self.0.retain(|(began, _)| now - began < length);
         match self.0.back_mut() {
-            Some((began, count)) if now - *began < length / 16 => *count += events,
-            _ if events > 0 => self.0.push_back((now, events)),
+            Some((began, counts)) if now - *began < length / 16 => *counts = sum(*counts, events),
+            _ if events != [0; 2] => self.0.push_back((now, events)),
             _ => {}
         }
-        self.0.iter().map(|(_, count)| count).sum()
+        self.0.iter().map(|(_, counts)| *counts).fold([0; 2], sum)
     }
 }
 

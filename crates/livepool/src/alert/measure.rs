@@ -6,7 +6,7 @@ use livepool_messages::pool::in_bytes;
 
 use super::incident::Window;
 use super::message::{brief, plural};
-use crate::config::alerts::{AlertRule, EffectiveOptions};
+use crate::config::alerts::{AlertRule, EffectiveOptions, FEWEST_FAILURES};
 use crate::member::Observation;
 use crate::registry::{Health, PoolView, Totals};
 use crate::settings::{Capacity, Kind};
@@ -19,6 +19,8 @@ pub(super) struct Measurement {
     pub(super) events: Option<u64>,
     pub(super) value: f64,
     pub(super) threshold: f64,
+    /// For `failing`, how many tasks the value is a share of.
+    out_of: u64,
 }
 
 /// Keeps one rule's counters of one pool from check to check. It is read while the rule is off too,
@@ -31,6 +33,7 @@ pub(super) struct Meter {
     /// The rule's `longer_than`, and how many tasks had waited that long at the last check.
     slow_starts: Option<(Duration, u64)>,
     window: Window,
+    failed: u64,
     /// When the pool last made progress, or had nothing to do.
     healthy_at: Nanos,
     had_work_due: bool,
@@ -56,6 +59,7 @@ impl Meter {
             at: start.at,
             busy: start.busy,
             count: count(rule, &start.stats),
+            failed: start.stats.failed,
             healthy_at: start.at,
             is_unused: start.stats.completed == 0,
             ..Self::default()
@@ -73,6 +77,8 @@ impl Meter {
         let mean_use = pool.mean_use_since(self.at, self.busy);
         let total = count(rule, &pool.stats);
         let added = total.saturating_sub(std::mem::replace(&mut self.count, total));
+        let failed = pool.stats.failed;
+        let failed = failed.saturating_sub(std::mem::replace(&mut self.failed, failed));
         let slow_starts = self.slow_starts(options.and_then(|it| it.longer_than), &pool.stats);
         (self.at, self.busy, self.is_unused) = (pool.at, pool.busy, pool.stats.completed == 0);
         let had_work_due = std::mem::replace(&mut self.had_work_due, pool.has_work_due);
@@ -91,6 +97,16 @@ impl Meter {
                 _ if pool.stats.waiting > 0 => share(1.0, options),
                 _ => share(0.0, options),
             },
+            AlertRule::Failing => {
+                let [ended, failed] = self.window.add_both(now, [added, failed], options.within);
+                let share = share(failed as f64 / ended.max(failed).max(1) as f64, options);
+                let is_telling = failed >= FEWEST_FAILURES || options.percent == 0.0;
+                Measurement {
+                    is_breaching: share.is_breaching && is_telling,
+                    out_of: ended,
+                    ..share
+                }
+            }
             AlertRule::Stalled => {
                 let is_stuck = pool.has_work_due && added == 0;
                 lasted(is_stuck, now.saturating_sub(self.healthy_at), options)
@@ -111,6 +127,7 @@ impl Meter {
                     events: Some(events),
                     value: recent as f64,
                     threshold: options.count as f64,
+                    out_of: 0,
                 }
             }
         })
@@ -152,6 +169,7 @@ fn share(fraction: f64, options: &EffectiveOptions<'_>) -> Measurement {
         events: None,
         value,
         threshold: options.percent,
+        out_of: 0,
     }
 }
 
@@ -162,6 +180,7 @@ fn lasted(is_breaching: bool, time: Nanos, options: &EffectiveOptions<'_>) -> Me
         events: None,
         value: time as f64 / 1e9,
         threshold: options.lasting.as_secs_f64(),
+        out_of: 0,
     }
 }
 
@@ -238,6 +257,10 @@ impl Measurement {
                     ),
                 };
             }
+            AlertRule::Failing => {
+                let (tasks, within) = (plural(self.out_of, "task"), brief(options.within));
+                return format!("{value}% of {tasks} failed in the last {within}, {above}.");
+            }
             AlertRule::Stalled => {
                 let work = match (pool.stats.queued, pool.stats.waiting) {
                     (0, 1..) => "waiting",
@@ -272,6 +295,9 @@ impl Measurement {
             }
             AlertRule::QueueFull => {
                 format!("The queue is {value:.0}% full (threshold {threshold}%).")
+            }
+            AlertRule::Failing => {
+                format!("Few tasks or none are failing now (threshold {threshold}%).")
             }
             AlertRule::Stalled => "Tasks are ending again, or none is waiting.".into(),
             AlertRule::SourceFailing => "The source's latest document is in force.".into(),

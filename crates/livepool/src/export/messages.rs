@@ -84,6 +84,7 @@ pub(crate) fn health(pool: &PoolView, firing: &[&str]) -> pool::Health {
         (firing.contains(&"stalled"), "stalled"),
         (has(Sample::rejected_rate), "rejecting tasks"),
         (has(Sample::expired_rate), "tasks are expiring"),
+        (is_failing(pool), "tasks are failing"),
         (stats.waiting > 0, "waiting for room"),
         (is_nearly_full, "queue nearly full"),
     ];
@@ -111,6 +112,22 @@ pub(crate) fn health(pool: &PoolView, firing: &[&str]) -> pool::Health {
         (Level::Idle, None)
     };
     pool::Health { level, reason }
+}
+
+#[cfg(any(feature = "admin", feature = "console"))]
+fn is_failing(pool: &PoolView) -> bool {
+    use crate::config::alerts::{FAILING_PERCENT, FEWEST_FAILURES};
+    /// A share needs more tasks than a quiet pool ends in a second or two.
+    const SAMPLES: usize = 10;
+    let samples = pool.tracked.samples(SAMPLES);
+    let total = |rate: fn(&Sample) -> f64| {
+        let counts = samples
+            .iter()
+            .map(|it| rate(it) * it.interval().as_secs_f64());
+        counts.sum::<f64>().round()
+    };
+    let (failed, completed) = (total(|it| it.failed.into()), total(Sample::completed_rate));
+    failed >= FEWEST_FAILURES as f64 && failed * 100.0 > completed * FAILING_PERCENT
 }
 
 pub(crate) fn stats(pool: &PoolView) -> Stats {

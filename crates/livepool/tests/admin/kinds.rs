@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use livepool::{External, Growth, Limit, Usage};
 use serde_json::{Value, json};
 
-use crate::support::{becomes, eventually, panic_quietly};
+use crate::support::{becomes, eventually, outcome, panic_quietly};
 use crate::{BEARER, Service, TOKEN};
 
 /// A service with one of each kind, and two external pools that say less.
@@ -199,4 +199,37 @@ fn a_sample_with_unknown_figures_is_not_busy() {
     let health = || service.get("pools/db")["health"].take();
     eventually(|| health()["reason"] != "figures unknown");
     assert_eq!(health()["level"], "ok");
+}
+
+#[test]
+fn failures_show_in_health_and_panics_do_not() {
+    let service = Service::start();
+    let db = service.registry.limit(Limit::builder("db")).unwrap();
+    let pool = service.registry.get("a").unwrap();
+    for _ in 0..500 {
+        outcome(pool.submit(panic_quietly).unwrap()).unwrap_err();
+    }
+    (0..500).for_each(|_| db.try_acquire().unwrap().fail());
+    let failing = json!({"level": "trouble", "reason": "tasks are failing"});
+    becomes(failing, || service.get("pools/db")["health"].take());
+
+    let pool = service.get("pools/a");
+    assert_ne!(pool["health"]["level"], "trouble");
+    assert_eq!(
+        json!([pool["stats"]["failed"], pool["recent"]["failed_rate"]]),
+        json!([0, 0.0])
+    );
+    let metrics = service.send("GET /metrics", &[], "").body;
+    for line in [
+        "livepool_failed_tasks_total{pool=\"a\"} 0\n",
+        "livepool_failed_tasks_total{pool=\"db\"} 500\n",
+        "livepool_submitted_tasks_total{pool=\"db\"} 500\n",
+    ] {
+        assert!(metrics.contains(line), "{line}");
+    }
+    let outcomes = metrics
+        .lines()
+        .filter(|it| it.starts_with("livepool_tasks_total") && it.contains("\"db\""));
+    let count = |line: &str| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap();
+    assert_eq!(outcomes.map(count).sum::<u64>(), 500);
 }

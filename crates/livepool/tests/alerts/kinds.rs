@@ -73,3 +73,26 @@ fn a_limit_in_bytes_alerts_in_bytes() {
         ],
     );
 }
+
+#[test]
+fn a_limit_whose_calls_fail_alerts_and_recovers() {
+    let limit = "[limits.db.alerts.failing]\nabove = '50%'";
+    let (_file, registry) = open(&format!("{OFTEN}{limit}"));
+    let (inbox, db) = (
+        Inbox::of(&registry, "test"),
+        registry.get_limit("db").unwrap(),
+    );
+    (0..500).for_each(|_| db.try_acquire().unwrap().fail());
+    let alert = inbox.expect(Firing, AlertRule::Failing);
+    assert_has(
+        &alert.to_string(),
+        &[
+            "failing: limit \"db\"",
+            "tasks failed in the last",
+            "above 50%",
+        ],
+    );
+    assert_has(&alert.to_json(), &[r#""rule":"failing""#]);
+    (0..500).for_each(|_| drop(db.try_acquire()));
+    inbox.expect(Resolved, AlertRule::Failing);
+}

@@ -45,10 +45,8 @@ const COLUMNS = [
   ["Completed/s", (pool) => pool.recent?.completed_rate ?? 0, (pool) => [
     pool.kind === "external" ? unknown() : html("div", { class: "trend" }, html("span", {}, count(pool.recent?.completed_rate ?? 0)), sparkline(pool.trend.completed_rate)),
   ]],
-  ["Rejected/s", (pool) => pool.recent?.rejected_rate ?? 0, (pool) => {
-    const rate = pool.recent?.rejected_rate ?? 0;
-    return [pool.kind === "external" ? unknown() : html("span", { class: rate > 0 ? "bad" : "quiet" }, count(rate))];
-  }],
+  ["Failed/s", (pool) => pool.recent?.failed_rate ?? 0, (pool) => [badRate(pool, pool.recent?.failed_rate)]],
+  ["Rejected/s", (pool) => pool.recent?.rejected_rate ?? 0, (pool) => [badRate(pool, pool.recent?.rejected_rate)]],
   ["Wait p99", (pool) => pool.recent?.wait_seconds?.p99 ?? 0, (pool) => [duration(pool.recent?.wait_seconds?.p99)]],
   ["Run p99", (pool) => pool.recent?.run_seconds?.p99 ?? 0, (pool) => [duration(pool.recent?.run_seconds?.p99)]],
 ];
@@ -59,6 +57,8 @@ const COLUMNS = [
  */
 const ratio = (used, limit) => html("span", {}, used, html("span", { class: "quiet" }, ` / ${limit}`));
 const unknown = () => html("span", { class: "quiet" }, count(null));
+/** @type {(pool: Pool, rate?: number | null) => HTMLElement} */
+const badRate = (pool, rate) => (pool.kind === "external" ? unknown() : html("span", { class: rate ? "bad" : "quiet" }, count(rate ?? 0)));
 
 /** @param {Pool[]} pools */
 function totals(pools) {

@@ -104,6 +104,42 @@ impl Fixture {
 const NOTHING: [&str; 0] = [];
 
 #[test]
+fn failing_goes_by_the_share_of_failures_and_not_by_panics() {
+    let ending = |completed, failed| {
+        move |it: &mut Observation| {
+            it.stats.completed += completed;
+            it.stats.failed += failed;
+        }
+    };
+    let mut fixture = Fixture::new("[alerts.rules.panicked]\nenabled = false");
+    let panicking = |it: &mut Observation| {
+        it.stats.completed += 100;
+        it.stats.panicked += 100;
+    };
+    assert_eq!(fixture.until_with(100, panicking), NOTHING);
+    assert_eq!(fixture.until_with(200, ending(100, 10)), NOTHING);
+    assert_eq!(fixture.until(300), NOTHING);
+    assert_eq!(fixture.until_with(320, ending(1, 1)), NOTHING);
+    assert_eq!(
+        fixture.until_with(400, ending(1, 1)),
+        ["325 firing failing"]
+    );
+    assert_eq!(
+        fixture.until_with(500, ending(100, 0)),
+        ["435 resolved failing"]
+    );
+
+    fixture.load("[alerts.rules.failing]\nabove = '50%'\nwithin = '5s'\nquiet = '0s'");
+    assert_eq!(fixture.until_with(600, ending(100, 50)), NOTHING);
+    ending(100, 51)(&mut fixture.pool);
+    let summary = &fixture.check(Stage::Closing)[0].summary;
+    assert_eq!(
+        summary,
+        "51% of 100 tasks failed in the last 5s, above 50%."
+    );
+}
+
+#[test]
 fn the_defaults_wait_for_trouble_to_last() {
     let mut fixture = Fixture::new("");
     (

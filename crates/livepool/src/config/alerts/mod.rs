@@ -16,6 +16,7 @@ pub use policy::{AlertPolicy, RuleOptions};
 pub(crate) use policy::{EffectiveOptions, Policies};
 pub(in crate::config) use read::{POLICY_KEYS, ROOT_KEYS, read_pool, read_root};
 pub use rule::AlertRule;
+pub(crate) use rule::{FAILING_PERCENT, FEWEST_FAILURES};
 
 pub(crate) const MAX_CHANNELS: usize = 100;
 pub(crate) const DEFAULT_CHECK_PERIOD: Duration = Duration::from_secs(5);

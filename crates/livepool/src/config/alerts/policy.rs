@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::channel::{MAX_MENTIONS, mention};
-use super::{AlertRule, AlertSettings};
+use super::{AlertRule, AlertSettings, FAILING_PERCENT};
 use crate::config::Quoted;
 use crate::config::budget::buffer;
 use crate::settings::InvalidSettings;
@@ -150,7 +150,7 @@ impl RuleOptions {
         self
     }
 
-    /// The threshold of `busy` or `queue_full`, from 0 to 100.
+    /// The threshold of `busy`, `queue_full` or `failing`, from 0 to 100.
     pub fn above_percent(mut self, percent: f64) -> Self {
         self.percent = Some(percent);
         self
@@ -273,6 +273,7 @@ impl<'a> Policies<'a> {
         let (percent, seconds) = match rule {
             AlertRule::Busy => (90.0, 60),
             AlertRule::QueueFull => (80.0, 10),
+            AlertRule::Failing => (FAILING_PERCENT, 0),
             AlertRule::Stalled => (0.0, 30),
             AlertRule::SourceFailing => (0.0, 10),
             _ => (0.0, 0),

@@ -24,10 +24,18 @@ pub enum AlertRule {
     SourceFailing,
     /// A pool's settings changed. This is a notice, which is never resolved.
     Changed,
+    /// Over 10% of the tasks that ended in the last minute [failed](crate::Stats::failed), and at
+    /// least five did.
+    Failing,
 }
 
+/// The share of failures above which a pool is failing, unless a rule's options say otherwise.
+pub(crate) const FAILING_PERCENT: f64 = 10.0;
+/// Fewer failures than this say nothing about their share.
+pub(crate) const FEWEST_FAILURES: u64 = 5;
+
 impl AlertRule {
-    pub(crate) const ALL: [Self; 9] = [
+    pub(crate) const ALL: [Self; 10] = [
         Self::Stalled,
         Self::Rejected,
         Self::QueueFull,
@@ -35,6 +43,7 @@ impl AlertRule {
         Self::RunTimeout,
         Self::QueueTimeout,
         Self::Panicked,
+        Self::Failing,
         Self::SourceFailing,
         Self::Changed,
     ];
@@ -48,6 +57,7 @@ impl AlertRule {
             Self::RunTimeout => "run_timeout",
             Self::QueueTimeout => "queue_timeout",
             Self::Panicked => "panicked",
+            Self::Failing => "failing",
             Self::SourceFailing => "source_failing",
             Self::Changed => "changed",
         }
@@ -55,7 +65,7 @@ impl AlertRule {
 
     /// Whether the rule's threshold is a percentage.
     pub(crate) fn measures_share(self) -> bool {
-        matches!(self, Self::Busy | Self::QueueFull)
+        matches!(self, Self::Busy | Self::QueueFull | Self::Failing)
     }
 
     pub(crate) fn counts_events(self) -> bool {
@@ -70,7 +80,9 @@ impl AlertRule {
             Self::Changed => return keys,
             Self::Stalled | Self::SourceFailing => &[],
             Self::Busy | Self::QueueFull => &["above"],
-            Self::Rejected | Self::RunTimeout | Self::Panicked => &["above", "within"],
+            Self::Rejected | Self::RunTimeout | Self::Panicked | Self::Failing => {
+                &["above", "within"]
+            }
             Self::QueueTimeout => &["above", "within", "longer_than"],
         };
         keys.extend(["mention", "for", "resolve_after"].iter().chain(more));

@@ -67,7 +67,7 @@ fn keys() -> [(&'static str, &'static str, Value); 26] {
         ("quiet", "After firing, how long a rule only counts. Default: 5m, and 0s for changed.", time()),
         ("for", "How long the trouble must last before the rule fires.", time()),
         ("resolve_after", "How long the trouble must be gone. Default: six checks.", time()),
-        ("percent", "The threshold. Default: 90% for busy, and 80% for queue_full.", percent),
+        ("percent", "The threshold. Default: 90% for busy, 80% for queue_full, and 10% for failing.", percent),
         ("above", "How many events are let pass. Default: 0.", count()),
         ("within", "How far back events are counted. Default: 1m.", time()),
         ("longer_than", "Also count the tasks that ran after waiting longer than this.", time()),
