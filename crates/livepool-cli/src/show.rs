@@ -37,6 +37,12 @@ pub fn pool_row(pool: &Pool) -> [String; 14] {
     let (stats, recent) = (&pool.stats, pool.recent.as_ref());
     let amount = |it| text::amount(it, pool.is_in_bytes());
     let size = |key: &str| {
+        // The console has only the document's expression until an instance reports the pool.
+        if let Some(SettingValue::Text(text)) = pool.settings.get(key)
+            && text.contains("cpus")
+        {
+            return printable(text);
+        }
         let size = pool.settings.get(key).map(SettingValue::count);
         match (size, pool.fleet.as_ref().filter(|it| it.instances > 1)) {
             (None, _) => "-".into(),

@@ -86,6 +86,10 @@ impl Member for Shared {
         self.worker_set.scheduling()
     }
 
+    fn usual_nice(&self) -> i32 {
+        self.scheduling.nice
+    }
+
     fn close(self: Arc<Self>, state: State) -> Vec<Task> {
         self.shut_down(state)
     }

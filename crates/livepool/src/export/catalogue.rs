@@ -53,7 +53,7 @@ fn is_word(setting: &Setting) -> bool {
 }
 
 /// A setting as a gauge, where no bound is an infinite one. `None` if it has no number.
-fn gauge(setting: &Setting) -> Option<f64> {
+fn gauge(setting: &Setting, pool: &PoolView) -> Option<f64> {
     match setting.value() {
         Value::Size(count)
         | Value::OptionalSize(Some(count))
@@ -62,7 +62,7 @@ fn gauge(setting: &Setting) -> Option<f64> {
         Value::Capacity(Capacity::Unbounded) | Value::Timeout(None) | Value::OptionalSize(None) => {
             Some(f64::INFINITY)
         }
-        Value::Nice(nice) => nice.map(f64::from),
+        Value::Nice(nice) => (nice.or_else(|| pool.tracked.probe.usual_nice())).map(f64::from),
         Value::Rejection(_) | Value::Growth(_) | Value::Flag(_) | Value::ByCpus(_) => None,
     }
 }
@@ -129,10 +129,10 @@ impl Families {
                     .iter()
                     .zip(&settings)
                     .filter(|((_, it), _)| metric_of(it) == metric);
-                let series = series.filter_map(|((labels, _), fields)| {
+                let series = series.filter_map(|((labels, pool), fields)| {
                     let setting = fields.iter().find(|it| it.key() == default.key());
                     let known = setting.filter(|it| it.value() != Value::Size(UNKNOWN_SIZE))?;
-                    Some(Series::new(labels, gauge(known)?))
+                    Some(Series::new(labels, gauge(known, pool)?))
                 });
                 self.add((metric, Kind::Gauge, declaration.help), series);
             }

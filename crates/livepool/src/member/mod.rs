@@ -65,6 +65,12 @@ pub(crate) trait Member: Send + Sync {
         Scheduling::default()
     }
 
+    /// The nice value that its threads have while the setting `nice` is none.
+    #[cfg_attr(not(feature = "prometheus"), allow(dead_code))]
+    fn usual_nice(&self) -> i32 {
+        0
+    }
+
     /// Stops accepting work. To `State::Stop`, it also gives up and returns what is queued.
     fn close(self: Arc<Self>, state: State) -> Vec<Task>;
 

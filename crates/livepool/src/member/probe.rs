@@ -34,6 +34,11 @@ impl Probe {
         self.read(Layered::describe)
     }
 
+    #[cfg(any(feature = "metrics", feature = "opentelemetry", feature = "prometheus"))]
+    pub(crate) fn usual_nice(&self) -> Option<i32> {
+        self.read(|it| it.member.usual_nice())
+    }
+
     #[cfg(feature = "admin")]
     pub(crate) fn workers(&self) -> Vec<crate::stats::WorkerInfo> {
         self.read(|it| it.member.workers()).unwrap_or_default()

@@ -8,6 +8,7 @@ pub(crate) const MOST_CPUS: usize = 1024;
 
 /// One setting's size, as `(per_cpu * cpus + offset) / divisor`. Whole numbers keep it exact.
 #[derive(Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "config"), allow(dead_code))]
 pub(crate) struct ByCpus {
     pub(crate) key: &'static str,
     /// The expression as it was written, with even spacing.

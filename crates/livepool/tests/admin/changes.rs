@@ -333,7 +333,7 @@ fn nice_is_a_number_and_a_gauge_and_no_label() {
             .filter(|it| !it.starts_with('#') && it.contains("nice"));
         Vec::from_iter(lines.map(String::from))
     };
-    assert_eq!(lines_with_nice(), [""; 0]);
+    assert_eq!(lines_with_nice().len(), 1);
     assert_eq!(
         service.ask(PATCH, r#"{"nice": -3}"#)["settings"]["nice"],
         -3
