@@ -113,6 +113,7 @@ pub use task::{Overflow, Panic, Reason, Rejected, Task, TaskError};
 
 #[cfg(all(doctest, feature = "full"))]
 #[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/pool.md")]
 #[doc = include_str!("../../../docs/tasks.md")]
 #[doc = include_str!("../../../docs/futures.md")]
 #[doc = include_str!("../../../docs/limits.md")]

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::expression;
 use super::spelling::{advice, fold};
-use crate::settings::{ByCpus, Capacity, Kind, MAX_WEIGHT, NICE_VALUES, Setting, Value};
+use crate::settings::{Capacity, Kind, MAX_WEIGHT, NICE_VALUES, Setting, Value};
 
 /// Parses the value of `key`, which is one of [`Setting::KEYS`].
 pub(crate) fn setting(key: &str, text: &str, kind: Kind) -> Result<Setting, String> {
@@ -43,7 +43,7 @@ fn by_cpus(default: &Setting, text: &str, kind: Kind) -> Result<Setting, String>
         Value::Capacity(_) => expression::read(default.key(), text, &count),
         _ => expression::read(default.key(), text, &|it| size(it, kind)),
     }?;
-    match ByCpus::largest(&default.value(), kind) {
+    match default.value().largest(kind) {
         most if size.size_on(1) > most => {
             Err(format!("is over the limit of {most} even on one CPU"))
         }

@@ -1,8 +1,5 @@
 //! A size that each process works out from its own CPUs.
 
-use super::kind::Kind;
-use super::value::{Capacity, MAX_THREADS, MAX_WEIGHT, Value};
-
 /// Whether a size suits any machine is judged on those with up to this many CPUs.
 pub(crate) const MOST_CPUS: usize = 1024;
 
@@ -25,23 +22,5 @@ impl ByCpus {
         let total = i128::from(self.per_cpu) * cpus as i128 + i128::from(self.offset);
         let size = (total.max(1) as u128).div_ceil(self.divisor as u128);
         size.try_into().unwrap_or(usize::MAX)
-    }
-
-    /// That size as a value of the same type as `like`. It stops at the largest that is valid, since
-    /// a machine's size must not make a document invalid.
-    pub(super) fn value_on(&self, cpus: usize, like: &Value, kind: Kind) -> Value {
-        let size = self.size_on(cpus).min(Self::largest(like, kind));
-        match like {
-            Value::Capacity(_) => Value::Capacity(Capacity::Bounded(size)),
-            Value::OptionalSize(_) => Value::OptionalSize(Some(size)),
-            _ => Value::Size(size),
-        }
-    }
-
-    pub(crate) fn largest(like: &Value, kind: Kind) -> usize {
-        match (like, kind) {
-            (Value::Size(_) | Value::OptionalSize(_), Kind::Threads) => MAX_THREADS,
-            _ => MAX_WEIGHT,
-        }
     }
 }

@@ -149,7 +149,7 @@ impl Setting {
             return self.clone();
         };
         let default = Self::default_for(size);
-        default.with_value(size.value_on(cpus, &default.value(), kind))
+        default.with_value(default.value().resized(size.size_on(cpus), kind))
     }
 
     pub(crate) fn applies_to(&self, kind: Kind) -> bool {

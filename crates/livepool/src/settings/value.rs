@@ -57,6 +57,25 @@ impl Value {
         }
     }
 
+    /// The largest size or capacity of this type that a member of that kind can have.
+    pub(crate) fn largest(&self, kind: Kind) -> usize {
+        match (self, kind) {
+            (Self::Size(_) | Self::OptionalSize(_), Kind::Threads) => MAX_THREADS,
+            _ => MAX_WEIGHT,
+        }
+    }
+
+    /// A size or capacity of the same type. It stops at the largest, since a machine's CPUs must not
+    /// make a document invalid.
+    pub(super) fn resized(&self, size: usize, kind: Kind) -> Self {
+        let size = size.min(self.largest(kind));
+        match self {
+            Self::Capacity(_) => Self::Capacity(Capacity::Bounded(size)),
+            Self::OptionalSize(_) => Self::OptionalSize(Some(size)),
+            _ => Self::Size(size),
+        }
+    }
+
     /// What is wrong with it whatever its setting, as the end of a sentence about that setting.
     pub(super) fn problem(&self, kind: Kind) -> Option<String> {
         match *self {
