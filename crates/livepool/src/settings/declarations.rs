@@ -357,7 +357,7 @@ settings! {
     /// Lowering it stops no task that has started.
     GroupMaxSize = group_max_size: Option<usize> as OptionalSize, default None, {
         kinds: POOLS_AND_LIMITS,
-        label: "Group max size",
+        label: "Max per group",
         help: "The most that one named group may run at once",
         example: "4 or none",
         metric: "livepool_group_max_size",

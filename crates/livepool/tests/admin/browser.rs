@@ -75,6 +75,7 @@ fn an_operator_finds_a_pool_in_trouble_changes_it_and_undoes_that() {
         "core_size 2 -> 1",
         "max_size 4 -> 9",
         "max_size 9 -> 4",
+        "max_size 4 -> 4 * cpus",
         "max_size 536870912 -> 1073741824",
         "max_size 10 -> 20",
     ];

@@ -87,7 +87,7 @@ fn a_slow_rule_holds_up_nothing_and_is_asked_again_after_a_race() {
 }
 
 #[test]
-fn a_stream_of_updates_does_not_starve_a_document() {
+fn a_document_that_loses_a_race_to_updates_is_still_applied() {
     let file = File::new("[limits.db]\nmax_size = 2");
     let (registry, updates) = (file.open(), Counter::default());
     let (counted, has_lost) = (updates.clone(), OnceLock::new());
