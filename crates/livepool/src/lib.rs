@@ -74,6 +74,7 @@ mod stats;
 mod submit;
 mod sync;
 mod task;
+mod text;
 mod timer;
 #[cfg(any(feature = "__aws_lc_rs", feature = "__ring"))]
 mod tls;
@@ -112,6 +113,7 @@ pub use task::{Overflow, Panic, Reason, Rejected, Task, TaskError, report_failur
 
 #[cfg(all(doctest, feature = "full"))]
 #[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/pool.md")]
 #[doc = include_str!("../../../docs/tasks.md")]
 #[doc = include_str!("../../../docs/groups.md")]
 #[doc = include_str!("../../../docs/futures.md")]

@@ -34,12 +34,13 @@ export function memberTable(heading, members, link) {
       value("queued", count(stats.queued)),
       value("waiting", kind === "threads" ? count(stats.waiting) : "–"),
       count(recent.completed_rate),
+      value("failed", count(recent.failed_rate ?? null)),
       value("rejected", count(recent.rejected_rate)),
       value("wait", duration(recent?.wait_seconds?.p95)),
       value("run", duration(recent?.run_seconds?.p95)),
     ];
   });
-  return html("div", { class: "members" }, table([heading, "Health", "In use", "Queued", "Waiting", "Done/s", "Rejected/s", "Wait p95", "Run p95"], rows));
+  return html("div", { class: "members" }, table([heading, "Health", "In use", "Queued", "Waiting", "Done/s", "Failed/s", "Rejected/s", "Wait p95", "Run p95"], rows));
 }
 
 /** @param {Member} member */
@@ -98,7 +99,7 @@ export function fleetPoolView(app, name) {
       const own = made.map((it) => ({ ...it, changes: it.changes.map((change) => ({ ...change, pool: null })) }));
       [...span.options].forEach((it, index) => (it.hidden = index > 0 && SPANS[index - 1][0] >= context.retention_seconds));
       plots.update(pool, samples, made);
-      described = { ...pool, settings: { ...pool.settings, ...pool.written }, expires: {}, yielding: null, warnings: [] };
+      described = { ...pool, settings: { ...pool.settings, ...pool.expressions, ...pool.written }, expressions: {}, expires: {}, yielding: null, warnings: [] };
       form.update(described, context);
       show(differ, fixedSizeNote(pool), pool.settings_differ && note("Not every instance has these values now."));
       show(health, kindTag(pool), pill(pool.health.level, healthText(pool.health)));

@@ -5,13 +5,20 @@ use std::num::IntErrorKind;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use super::expression;
 use super::spelling::{advice, fold};
-use crate::settings::{Capacity, Kind, MAX_WEIGHT, Setting, Value};
+use crate::settings::{Capacity, Kind, MAX_WEIGHT, NICE_VALUES, Setting, Value};
 
 /// Parses the value of `key`, which is one of [`Setting::KEYS`].
 pub(crate) fn setting(key: &str, text: &str, kind: Kind) -> Result<Setting, String> {
     let default = Setting::default_of(key).expect("the key is known");
     let value = match default.value() {
+        Value::Size(_) | Value::OptionalSize(_) | Value::Capacity(_)
+            if expression::is_meant(text) =>
+        {
+            return by_cpus(&default, text, kind);
+        }
+        Value::ByCpus(_) => unreachable!("no default is an expression"),
         Value::Size(_) => Value::Size(size(text, kind)?),
         Value::OptionalSize(_) if is_none(text) => Value::OptionalSize(None),
         Value::OptionalSize(_) => {
@@ -22,12 +29,26 @@ pub(crate) fn setting(key: &str, text: &str, kind: Kind) -> Result<Setting, Stri
         Value::Duration(_) => Value::Duration(duration(text)?),
         Value::Timeout(_) => Value::Timeout(timeout(text)?),
         Value::Flag(_) => Value::Flag(flag(text)?),
+        Value::Nice(_) => Value::Nice(nice(text)?),
         Value::Rejection(_) if fold(text) == "custom" => {
             return Err("can only be given in code".into());
         }
         word @ (Value::Rejection(_) | Value::Growth(_)) => one_of(text, &word.choices(kind))?,
     };
     Ok(default.with_value(value))
+}
+
+fn by_cpus(default: &Setting, text: &str, kind: Kind) -> Result<Setting, String> {
+    let size = match default.value() {
+        Value::Capacity(_) => expression::read(default.key(), text, &count),
+        _ => expression::read(default.key(), text, &|it| size(it, kind)),
+    }?;
+    match default.value().largest(kind) {
+        most if size.size_on(1) > most => {
+            Err(format!("is over the limit of {most} even on one CPU"))
+        }
+        _ => Ok(Setting::ByCpus(size.into())),
+    }
 }
 
 /// Parses a whole number. `1.000` is refused, since it is one to some readers and a thousand to others.
@@ -106,6 +127,14 @@ fn capacity(text: &str) -> Result<Capacity, String> {
 
 fn is_none(text: &str) -> bool {
     ["none", "off"].contains(&fold(text).as_str())
+}
+
+fn nice(text: &str) -> Result<Option<i32>, String> {
+    let number = integer(text).ok().and_then(|it| it.try_into().ok());
+    match number.filter(|it| NICE_VALUES.contains(it)) {
+        None if !is_none(text) => Err("is not a whole number from -20 to 19, or \"none\"".into()),
+        nice => Ok(nice),
+    }
 }
 
 fn timeout(text: &str) -> Result<Option<Duration>, String> {

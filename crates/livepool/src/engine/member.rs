@@ -48,7 +48,14 @@ impl Member for Shared {
     }
 
     fn follow_up(self: Arc<Self>) {
+        self.apply_nice();
         self.start_workers_for_backlog();
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let mut warnings = self.settings().warnings();
+        warnings.extend(self.nice_warning());
+        warnings
     }
 
     fn observe(&self) -> Observation {
@@ -85,6 +92,10 @@ impl Member for Shared {
 
     fn scheduling(&self) -> Scheduling {
         self.worker_set.scheduling()
+    }
+
+    fn usual_nice(&self) -> i32 {
+        self.scheduling.nice
     }
 
     fn close(self: Arc<Self>, state: State) -> Vec<Task> {

@@ -8,6 +8,7 @@ mod layered;
 #[cfg(feature = "config")]
 mod probe;
 mod turn;
+mod validator;
 
 use std::fmt;
 use std::sync::Arc;
@@ -20,6 +21,9 @@ pub(crate) use layered::{Cause, Committed};
 pub(crate) use layered::{Layered, Listener};
 #[cfg(feature = "config")]
 pub(crate) use probe::Probe;
+pub(crate) use validator::Validator;
+#[cfg(feature = "config")]
+pub(crate) use validator::Verdicts;
 
 use crate::queue::GroupUse;
 use crate::settings::Settings;
@@ -60,6 +64,12 @@ pub(crate) trait Member: Send + Sync {
     /// How much CPU its work has had. It costs system calls, so it is no part of an observation.
     fn scheduling(&self) -> Scheduling {
         Scheduling::default()
+    }
+
+    /// The nice value that its threads have while the setting `nice` is none.
+    #[cfg_attr(not(feature = "prometheus"), allow(dead_code))]
+    fn usual_nice(&self) -> i32 {
+        0
     }
 
     /// Stops accepting work. To `State::Stop`, it also gives up and returns what is queued.

@@ -10,6 +10,7 @@ mod support;
 mod advice;
 #[cfg(feature = "alerts")]
 mod browser;
+mod by_cpus;
 mod changes;
 mod guards;
 mod kinds;
@@ -17,6 +18,7 @@ mod limits;
 #[cfg(feature = "tower")]
 mod mounted;
 mod reads;
+mod validators;
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
