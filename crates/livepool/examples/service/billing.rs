@@ -11,7 +11,7 @@ pub type Billing = WithState<Connection>;
 const MOST_CONNECTIONS: usize = 4;
 
 pub fn open(registry: &Registry, path: String) -> Result<Billing, Box<dyn Error>> {
-    let pool = registry.pool(Pool::builder("billing").max_size(2))?;
+    let pool = registry.pool(Pool::builder("billing").max_size(2).validate(check))?;
     Ok(pool.with_state(move || {
         let db = Connection::open(&path)?;
         db.execute_batch("CREATE TABLE IF NOT EXISTS uploads (tenant text, bytes integer)")?;
