@@ -55,6 +55,7 @@ impl Member for Shared {
     fn warnings(&self) -> Vec<String> {
         let mut warnings = self.settings().warnings();
         warnings.extend(self.nice_warning());
+        warnings.extend(self.hook_warning());
         warnings
     }
 
@@ -78,12 +79,6 @@ impl Member for Shared {
             groups: pool.backlog.groups().busiest(BUSIEST_GROUPS),
             busy: busy.as_secs_f64(),
         }
-    }
-
-    fn warnings(&self) -> Vec<String> {
-        let mut warnings = self.settings().warnings();
-        warnings.extend(self.hook_warning());
-        warnings
     }
 
     fn workers(&self) -> Vec<WorkerInfo> {

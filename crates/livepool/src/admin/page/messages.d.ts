@@ -12,12 +12,13 @@ declare namespace Api {
   type Changes = { changes: Array<Change>; undoable: number | null };
   type Channel = { dropped: number; failed: number; last_error: string | null; name: string; queued: number; retries: number; sent: number };
   type Description = { expires: Record<string, string>; expressions?: Record<string, string>; has_fixed_size: boolean; kind: Kind; layers: Record<string, "built_in" | "defaults" | "code" | "document" | "override">; name: string; settings: Settings; version: number; warnings: Array<string>; yielding: string | null };
+  type Group = { in_use: number; name: string; queued: number; waiting: number };
   type Health = { level: Level; reason: string | null };
   type Interval = { busy_threads: number | null; completed_rate: number | null; expired_rate: number | null; failed_rate: number | null; rejected_rate: number | null; run_seconds: Latency | null; seconds: number; submitted_rate: number | null; utilisation: number | null; wait_seconds: Latency | null };
   type Kind = "threads" | "limit" | "external";
   type Latency = { mean: number; p50: number; p95: number; p99: number };
   type Level = "stopped" | "idle" | "ok" | "warning" | "trouble";
-  type Pool = { expires: Record<string, string>; expressions?: Record<string, string>; firing: Array<string>; has_fixed_size: boolean; health: Health; kind: Kind; layers: Record<string, "built_in" | "defaults" | "code" | "document" | "override">; name: string; recent: Interval | null; settings: Settings; sizing: Sizing | null; state: string; stats: Stats; trend: Trend; version: number; warnings: Array<string>; yielding: string | null };
+  type Pool = { expires: Record<string, string>; expressions?: Record<string, string>; firing: Array<string>; groups: Array<Group>; has_fixed_size: boolean; health: Health; kind: Kind; layers: Record<string, "built_in" | "defaults" | "code" | "document" | "override">; name: string; recent: Interval | null; settings: Settings; sizing: Sizing | null; state: string; stats: Stats; trend: Trend; version: number; warnings: Array<string>; yielding: string | null };
   type Sample = { active: number | null; busy_threads: number | null; completed_rate: number | null; core_size: number | null; expired_rate: number | null; failed_rate: number | null; in_use: number | null; limit: number | null; max_size: number | null; queue_capacity: number | string | null; queued: number | null; rejected_rate: number | null; run_seconds: Latency | null; seconds: number; submitted_rate: number | null; thread_limit: number | null; threads: number | null; time: string; utilisation: number | null; wait_seconds: Latency | null; waiting: number | null };
   type SettingValue = string | number | boolean;
   type Settings = Record<string, SettingValue>;
