@@ -118,8 +118,13 @@ impl Shared {
 
     #[cold]
     pub(super) fn expire(&self, job: Job) {
-        self.guarded.lock().counters.expired += 1;
+        self.count_expired();
         in_place::abandon(self, job, TaskError::Expired);
+    }
+
+    #[cold]
+    pub(super) fn count_expired(&self) {
+        self.guarded.lock().counters.expired += 1;
     }
 
     /// Counts and reports the task that began at `began`, if it has passed the run timeout by `now`.

@@ -188,7 +188,7 @@ impl Work for NextPoll {
     fn run(self, ended: &dyn Fn(Ending<'_>)) {
         let worker = context::current().expect("only a worker polls");
         let Self(mut future, slot) = self;
-        let slot = slot.unwrap_or_else(Slot::empty);
+        let slot = slot.unwrap_or_else(|| Slot::empty(future.resources().group));
         if future.poll(&worker, &Waker::from(Arc::clone(&slot)), ended) {
             future.resolve();
         } else {

@@ -129,6 +129,9 @@ impl Context {
         let (began, stamp, site) = (now(), task.stamp, task.job.site());
         let is_pending = Cell::new(false);
         let ended = |ending: Ending<'_>| {
+            if ending.has_expired() {
+                return self.shared.count_expired();
+            }
             is_pending.set(ending.is_pending());
             self.recorder.nested_task_ended(stamp, began, ending);
             if let Some(panic) = ending.panic {

@@ -56,7 +56,8 @@
 //!    the pool only in `wait.rs`, which breaks any deadlock that the thread is part of.
 //! 10. **A future that has started gets its polls.** Between them it is outside the queue, where no
 //!     capacity, policy or timeout applies (`future.rs`, `wake.rs`). While any is under way, the last
-//!     worker stays, and a shutdown sends none away. Workers take tasks and woken futures in turn.
+//!     worker stays, and a shutdown sends none away. Workers take tasks and woken futures in turn,
+//!     within the turns of their groups.
 //!
 //! # Locks
 //!
@@ -88,6 +89,7 @@ mod state;
 mod throttle;
 mod wait;
 mod wake;
+mod woken;
 mod worker;
 
 use std::collections::BTreeMap;
@@ -359,7 +361,7 @@ impl Room {
 impl<'a> Locked<'a> {
     #[inline]
     fn new(shared: &'a Shared, mut guard: MutexGuard<'a, Guarded>) -> Self {
-        guard.backlog.keep_time();
+        guard.backlog.keep_time(|| shared.futures.woken() > 0);
         Self {
             shared,
             guard,

@@ -276,12 +276,7 @@ fn discard_oldest(mut pool: Locked<'_>, task: Queued, options: &TaskOptions) -> 
         {
             return Ok(Some(pool.enqueue(task, options)));
         }
-        // A group that has tasks queued makes room only at its own cost, one for one.
-        let own_group = options.resources().group.filter(|_| queued > 0);
-        let evicted = match own_group {
-            Some(group) => pool.backlog.evict_from(group, options.priority),
-            None => pool.backlog.evict(options.priority, room.lacks_workers),
-        };
+        let evicted = pool.backlog.evict(options, room.lacks_workers);
         // Workers may have emptied the ring since the look for room.
         if evicted.is_none() && pool.room().has_slot_for(queued) {
             continue;
@@ -295,7 +290,8 @@ fn discard_oldest(mut pool: Locked<'_>, task: Queued, options: &TaskOptions) -> 
                 return Ok(None);
             }
         }
-        if own_group.is_some() {
+        // A group that is past its part of the queue swaps one task for another.
+        if queued > 0 {
             return Ok(Some(pool.enqueue(task, options)));
         }
     }

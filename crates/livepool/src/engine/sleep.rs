@@ -38,7 +38,7 @@ const BITS: u32 = 20;
 #[repr(u64)]
 pub(super) enum Role {
     Busy = 0,
-    /// It will look at the queue next, but first has user code to run: a hook, a waker or a destructor. It
+    /// It will look at the queue next, but first has user code to run: a start hook or a waker. It
     /// can be promised a task (rule 5), and is not relied on for a wake-up.
     Returning = 1,
     /// It is watching the queue, or has been woken to.

@@ -16,7 +16,7 @@ use super::Shared;
 use super::context::{self, Context};
 use crate::events;
 use crate::sync::Mutex;
-use crate::task::{Body, Contained, TaskError, catch, contain, dispose, report_failure};
+use crate::task::{Body, Contained, TaskError, catch, contain, current, dispose, report_failure};
 
 type State = Box<dyn Any>;
 type Make = dyn Fn() -> Result<State, String> + Send + Sync;
@@ -40,7 +40,7 @@ impl StateFactory {
     }
 
     #[cold]
-    fn make(&self, worker: &Context) -> Result<State, TaskError> {
+    fn make(self: &Arc<Self>, worker: &Context) -> Result<State, TaskError> {
         let made = catch(&**self.make).unwrap_or_else(|panic| {
             let error = format!("it panicked: {}", panic.message());
             dispose(panic);
@@ -55,6 +55,15 @@ impl StateFactory {
         self.has_made_any.store(true, Relaxed);
         if !worker.has_left.get() {
             worker.shared.guarded.lock().states.add(&worker.states);
+        }
+        // Connecting may take long, and nobody wants the task any more if its deadline has come.
+        if current::is_past_deadline() {
+            worker
+                .states
+                .put_back(self, state)
+                .into_iter()
+                .for_each(|it| drop_state(&worker.shared, it));
+            return Err(TaskError::Expired);
         }
         Ok(state)
     }

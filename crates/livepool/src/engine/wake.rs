@@ -5,21 +5,23 @@
 //!
 //! Any thread may call or drop a waker, so nothing here runs user code (rule 1).
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Weak};
 use std::task::Wake;
 
 use super::started::Started;
-use super::{Shared, sleep};
+use super::woken::WokenLists;
+use super::{Locked, Shared, sleep};
+use crate::queue::{Key, Resources};
 use crate::stats::Stamp;
 use crate::sync::atomic::AtomicUsize;
 use crate::sync::atomic::Ordering::{Relaxed, SeqCst};
 use crate::sync::{Mutex, Padded, SeqCstU64};
 use crate::task::{TaskId, drop_elsewhere};
 
-/// An empty list of woken futures keeps the memory for this many.
-const KEPT_CAPACITY: usize = 1024;
+/// A worker compares the standings of this many groups that have woken futures.
+const MOST_COMPARED: usize = 8;
 
 /// A pool's futures that have been pending at least once, and have not ended.
 #[derive(Default)]
@@ -29,7 +31,7 @@ pub(super) struct Futures {
     /// The length of `slots`. Whoever changes it takes the pool's lock before it sleeps or leaves.
     count: AtomicUsize,
     /// A future that is cancelled here leaves an empty slot behind, which workers skip.
-    woken: Mutex<VecDeque<Arc<Slot>>>,
+    woken: Mutex<WokenLists<Arc<Slot>>>,
     /// The length of `woken`, which workers read before each task.
     woken_count: Padded<SeqCstU64>,
     /// Whether the pool could start a worker when it last settled. Nothing is ordered by it.
@@ -86,13 +88,34 @@ impl Futures {
 
     /// Takes the future that was woken first.
     pub(super) fn next(&self) -> Option<Woken> {
+        self.next_of(None)
+    }
+
+    /// Takes the next future if it is its group's turn, and returns that group too, which is charged
+    /// for it from now on.
+    pub(super) fn next_in_turn(
+        &self,
+        pool: &mut Locked<'_>,
+        has_its_turn: bool,
+    ) -> Option<(Woken, Key)> {
+        loop {
+            let woken = self.woken.lock();
+            let group =
+                (pool.backlog).resume_in_turn(woken.groups().take(MOST_COMPARED), has_its_turn)?;
+            drop(woken);
+            match self.next_of(Some(group)) {
+                Some(future) => return Some((future, group)),
+                None => pool.backlog.release(Resources::charging(group)),
+            }
+        }
+    }
+
+    #[inline]
+    fn next_of(&self, group: Option<Key>) -> Option<Woken> {
         while self.woken() > 0 {
             let mut woken = self.woken.lock();
-            let slot = woken.pop_front()?;
+            let slot = woken.pop(group)?;
             self.woken_count.fetch_sub(1, SeqCst);
-            if woken.is_empty() {
-                woken.shrink_to(KEPT_CAPACITY);
-            }
             drop(woken);
             if let Some(future) = slot.take() {
                 return Some(Woken { future, slot });
@@ -109,8 +132,9 @@ impl Futures {
     pub(super) fn take_woken(&self, id: TaskId) -> Option<Woken> {
         let slot = self.slots.lock().get(&id)?.upgrade()?;
         let mut woken = self.woken.lock();
-        let place = woken.iter().rposition(|it| Arc::ptr_eq(it, &slot))?;
-        woken.remove(place);
+        woken.take(slot.group, |list| {
+            list.remove(list.iter().rposition(|it| Arc::ptr_eq(it, &slot))?)
+        })?;
         self.woken_count.fetch_sub(1, SeqCst);
         drop(woken);
         slot.take().map(|future| Woken { future, slot })
@@ -119,7 +143,7 @@ impl Futures {
     /// The caller has to see that a worker will look at the list (rule 4).
     pub(super) fn push(&self, slot: Arc<Slot>) {
         let mut woken = self.woken.lock();
-        woken.push_back(slot);
+        woken.push(slot.group, slot);
         self.woken_count.fetch_add(1, SeqCst);
     }
 }
@@ -131,7 +155,10 @@ pub(super) struct Woken {
 }
 
 /// One future's resting place, and its waker.
-pub(super) struct Slot(Mutex<State>);
+pub(super) struct Slot {
+    state: Mutex<State>,
+    group: Key,
+}
 
 enum State {
     /// The future is being polled, or has ended.
@@ -156,8 +183,9 @@ pub(super) enum PutBack {
 }
 
 impl Slot {
-    pub(super) fn empty() -> Arc<Self> {
-        Arc::new(Self(Mutex::new(TAKEN)))
+    pub(super) fn empty(group: Option<Key>) -> Arc<Self> {
+        let (state, group) = (Mutex::new(TAKEN), group.unwrap_or(Key::UNGROUPED));
+        Arc::new(Self { state, group })
     }
 
     /// Whoever stops a future first says so, and then tries to take it. So `must_stop` is asked
@@ -167,7 +195,7 @@ impl Slot {
         mut future: Box<Started>,
         must_stop: impl FnOnce(&Started) -> bool,
     ) -> PutBack {
-        let mut state = self.0.lock();
+        let mut state = self.state.lock();
         if must_stop(&future) {
             PutBack::Stopped(future)
         } else if matches!(*state, State::Taken { is_woken: true }) {
@@ -181,7 +209,7 @@ impl Slot {
     }
 
     fn take(&self) -> Option<Box<Started>> {
-        let mut state = self.0.lock();
+        let mut state = self.state.lock();
         match std::mem::replace(&mut *state, TAKEN) {
             State::Idle(future) | State::Woken(future) => Some(future),
             taken => {
@@ -193,7 +221,7 @@ impl Slot {
 
     /// Marks the future as woken. If it was idle, this returns the pool that has to be told.
     fn mark_woken(&self) -> Option<Arc<Shared>> {
-        let (mut state, mut pool) = (self.0.lock(), None);
+        let (mut state, mut pool) = (self.state.lock(), None);
         *state = match std::mem::replace(&mut *state, TAKEN) {
             State::Taken { .. } => State::Taken { is_woken: true },
             State::Idle(mut future) => {
@@ -226,13 +254,16 @@ impl Wake for Slot {
 impl Drop for Slot {
     /// The last waker has gone, so a future that is still here goes to a worker to be dropped.
     fn drop(&mut self) {
-        let State::Idle(mut future) = std::mem::replace(self.0.get_mut(), TAKEN) else {
+        let State::Idle(mut future) = std::mem::replace(self.state.get_mut(), TAKEN) else {
             return;
         };
         future.woken_at = None;
         let (id, pool) = (future.id(), future.pool.clone());
         let pool = pool.expect("it has been pending");
-        let slot = Arc::new(Self(Mutex::new(State::Woken(future))));
+        let slot = Arc::new(Self {
+            state: Mutex::new(State::Woken(future)),
+            group: self.group,
+        });
         pool.futures.register(id, &slot);
         pool.schedule(slot);
         // A search for stranded futures may have missed it while it had no slot.

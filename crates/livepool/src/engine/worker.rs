@@ -11,7 +11,7 @@ use super::wake::Woken;
 use super::{Callbacks, Locked, Shared, in_place, maintenance, throttle};
 use crate::events;
 use crate::member::State;
-use crate::queue::{Assigned, DEEP_BACKLOG, Miss, Queued, Taken, Taker};
+use crate::queue::{Assigned, DEEP_BACKLOG, Miss, Queued, Resources, Taken, Taker};
 use crate::stats::{Recorder, Stamp};
 use crate::sync::{Backoff, Nanos, Spinner, nanos, now, pause, thread};
 use crate::task::{Ending, Job, Site, TaskError};
@@ -245,7 +245,13 @@ impl<'a> Worker<'a> {
     /// Takes a task or a woken future, whichever has its turn.
     fn pop(&self, pool: &mut Locked<'_>) -> Option<Found> {
         let futures = &self.shared.futures;
-        if futures.woken() > 0 {
+        if futures.woken() > 0 && !pool.backlog.groups().is_empty() {
+            pool.admit_for_busy_worker();
+            if let Some((future, group)) = futures.next_in_turn(pool, self.is_futures_turn) {
+                self.context.resources.set(Resources::charging(group));
+                return Some(Found::Future(future));
+            }
+        } else if futures.woken() > 0 {
             if self.is_futures_turn
                 && let Some(future) = futures.next()
             {
@@ -290,8 +296,9 @@ impl<'a> Worker<'a> {
         }
         if pool.states.tell(&self.context.states) {
             self.context.pause_clock();
-            // Rule 4: a searcher runs no user code.
-            self.context.set_role(Role::Returning);
+            // A destructor may take long, so queued tasks must not count on this worker.
+            self.context.set_role(Role::Busy);
+            pool.start_workers_for_backlog_later();
             pool.unlock();
             return Next::DropStates;
         }
@@ -397,7 +404,11 @@ impl Context {
         self.pause_clock();
         if let Some(Assigned { task, resources }) = self.next_poll(future) {
             let (stamp, site) = (task.stamp, task.job.site());
-            self.resources.set(resources);
+            let charged = self.resources.get().charged;
+            self.resources.set(Resources {
+                charged,
+                ..resources
+            });
             self.recorder.task_starts(stamp, site, &self.shared.stamper);
             self.run_job(task.job, &|ending| self.end(stamp, site, ending));
         }
@@ -428,6 +439,10 @@ impl Context {
 
     #[inline(always)]
     fn end(&self, stamp: Stamp, site: Site, ending: Ending<'_>) {
+        if ending.has_expired() {
+            self.pause_clock();
+            return self.shared.count_expired();
+        }
         let (shared, has_timeout) = (&*self.shared, self.shared.timeouts.are_set());
         let timed = self
             .recorder
@@ -445,7 +460,7 @@ impl Context {
         if ending.is_awaited() {
             self.return_early();
         } else if ending.is_poll() {
-            // The future is pending, and takes its key and its group with it.
+            // The future is pending, and takes its key and its place with it.
             self.resources.set(self.resources.get().left_by_future());
         }
     }

@@ -7,7 +7,7 @@ use std::task::Waker;
 use super::queue::Queue;
 use super::request::{Outcome, Refusal, Request, Stage, Terms};
 use crate::member::State;
-use crate::queue::{GroupUse, Load, Slots, earlier};
+use crate::queue::{GroupUse, Key, Load, Slots, earlier};
 use crate::settings::Settings;
 use crate::stats::{LiveHistogram, RunningTask, Stamp, Stamper, Stats};
 use crate::sync::{Nanos, nanos, now};
@@ -287,6 +287,10 @@ impl Ledger {
             if !self.fits(weight) {
                 break;
             }
+            if !self.queue.groups.is_empty() {
+                let group = self.requests[slot].terms.group();
+                self.queue.groups.serve(group.unwrap_or(Key::UNGROUPED));
+            }
             self.take(weight, now);
             self.dequeue(slot, Stage::Granted, effects);
         }
@@ -407,7 +411,7 @@ impl Ledger {
         let (stage, weight) = (request.stage, request.terms.weight);
         let has_permit = stage.is_held() || stage == Stage::Granted;
         if let Some(group) = request.terms.group().filter(|_| has_permit) {
-            groups.end(group, weight);
+            groups.end(group, weight, Load { tasks: 1, weight });
         }
     }
 

@@ -50,7 +50,7 @@ impl Queue {
     #[inline]
     pub(super) fn next(&mut self, requests: &Slots<Request>, running: Load) -> Option<usize> {
         while !self.groups.is_empty()
-            && let Some(slot) = self.groups.next(self.ungrouped(running))
+            && let Some(slot) = self.groups.next(self.ungrouped(running))?.task
         {
             let terms = &requests[slot].terms;
             if (terms.group()).is_some_and(|it| self.groups.has_room_to_run(it, terms.weight)) {
@@ -85,7 +85,7 @@ impl Queue {
 
     #[inline(never)]
     pub(super) fn advance_groups(&mut self, now: Nanos, running: Load) {
-        self.groups.advance(now, self.ungrouped(running));
+        self.groups.advance(now, self.ungrouped(running), false);
     }
 
     fn ungrouped(&self, all: Load) -> Ungrouped {

@@ -28,6 +28,7 @@ pub(crate) struct Backlog {
     last_was_plain: bool,
     /// The running tasks that are charged to [`Key::UNGROUPED`].
     ungrouped_running: usize,
+    has_woken_futures: bool,
     // These are copies of what the ring was last told, so that reading them touches no contended
     // cache line.
     gate_shut: bool,
@@ -65,6 +66,7 @@ impl Default for Backlog {
             pushed_under_lock: 0,
             last_was_plain: true,
             ungrouped_running: 0,
+            has_woken_futures: false,
             gate_shut: true,
             diverted: false,
             limit: 0,
@@ -183,9 +185,9 @@ impl Backlog {
     pub(crate) fn would_be_ready(&self, options: &TaskOptions) -> bool {
         let has_room_in = |group| {
             let counts = self.groups().counts(group);
-            (self.groups().max_size()).is_none_or(|max| counts.running.weight + counts.ready < max)
+            (self.groups().max_size()).is_none_or(|max| counts.in_use + counts.ready < max)
         };
-        let Resources { key, group } = options.resources();
+        let Resources { key, group, .. } = options.resources();
         options.delay.unwrap_or(0) == 0
             && key.is_none_or(|key| self.indexed.lane(key).is_none())
             && group.is_none_or(has_room_in)
@@ -217,7 +219,8 @@ impl Backlog {
             groups.start(group, 1);
             groups.leave(group);
         }
-        let resources = options.resources();
+        let mut resources = options.resources();
+        resources.charged = resources.group;
         self.charged(Assigned { task, resources })
     }
 
@@ -248,22 +251,46 @@ impl Backlog {
 
     /// Each hold of the pool's lock begins with this.
     #[inline(always)]
-    pub(crate) fn keep_time(&mut self) {
+    pub(crate) fn keep_time(&mut self, has_woken_futures: impl FnOnce() -> bool) {
         if !self.groups().is_empty() {
+            self.has_woken_futures = has_woken_futures();
             self.advance_groups();
         }
+    }
+
+    /// Of the groups that have woken futures, the one whose turn it is, unless it is a task's. That
+    /// group is charged from now on. If it has a task too, the future goes first if it `has_its_turn`.
+    pub(crate) fn resume_in_turn(
+        &mut self,
+        woken: impl Iterator<Item = Key>,
+        has_its_turn: bool,
+    ) -> Option<Key> {
+        let (ungrouped, groups) = (self.ungrouped(), &mut self.indexed.groups);
+        let standings = woken.map(|it| (it, groups.standing_of_woken(it, ungrouped)));
+        let (group, standing) = standings.min_by(|one, other| one.1.total_cmp(&other.1))?;
+        let goes_first = match groups.next(ungrouped) {
+            Some(task) if task.group == group => has_its_turn,
+            task => task.is_none_or(|it| standing <= it.standing),
+        };
+        goes_first.then(|| {
+            groups.serve(group);
+            groups.resume(group);
+            self.ungrouped_running += usize::from(group == Key::UNGROUPED);
+            group
+        })
     }
 
     #[inline(never)]
     fn advance_groups(&mut self) {
         let ungrouped = self.ungrouped();
-        self.indexed.groups.advance(now(), ungrouped);
+        self.indexed
+            .groups
+            .advance(now(), ungrouped, self.has_woken_futures);
     }
 
     fn ungrouped(&self) -> Ungrouped {
-        let (tasks, weight) = (self.ungrouped_running, self.ungrouped_running);
         Ungrouped {
-            running: Load { tasks, weight },
+            running: Load::of_threads(self.ungrouped_running),
             is_waiting: self.indexed.ready_ungrouped()
                 + self.indexed.line.ready()
                 + self.ring.len()
@@ -274,9 +301,9 @@ impl Backlog {
     /// Charges a task that has no group to [`Key::UNGROUPED`], if it starts beside named ones.
     #[inline(always)]
     fn charged(&mut self, mut task: Assigned) -> Assigned {
-        if task.resources.group.is_none() && !self.groups().is_empty() {
+        if task.resources.charged.is_none() && !self.groups().is_empty() {
             self.ungrouped_running += 1;
-            task.resources.group = Some(Key::UNGROUPED);
+            task.resources.charged = Some(Key::UNGROUPED);
         }
         task
     }
@@ -389,15 +416,22 @@ impl Backlog {
     #[inline(never)]
     fn pop_in_turn(&mut self) -> Option<Assigned> {
         let mut ungrouped = self.ungrouped();
-        if let Some(slot) = self.indexed.groups.next(ungrouped) {
-            return Some(self.indexed.assign(slot));
-        } else if let Some(task) = self.pop_ungrouped(false) {
-            return Some(self.charged(task));
+        loop {
+            let turn = self.indexed.groups.next(ungrouped)?;
+            let task = match turn.task {
+                Some(slot) => {
+                    self.indexed.groups.serve(turn.group);
+                    return Some(self.indexed.assign(slot));
+                }
+                None => self.pop_ungrouped(false),
+            };
+            if let Some(task) = task {
+                self.indexed.groups.serve(turn.group);
+                return Some(self.charged(task));
+            }
+            // It was the turn of tasks that are still in line.
+            ungrouped.is_waiting = false;
         }
-        // It was the turn of tasks that are still in line.
-        ungrouped.is_waiting = false;
-        let slot = self.indexed.groups.next(ungrouped)?;
-        Some(self.indexed.assign(slot))
     }
 
     fn pop_ungrouped(&mut self, for_caller: bool) -> Option<Assigned> {
@@ -420,11 +454,21 @@ impl Backlog {
 
     /// Passes on what a task had that has ended.
     #[inline]
-    pub(crate) fn release(&mut self, Resources { key, group }: Resources) {
-        match group {
-            Some(Key::UNGROUPED) => self.ungrouped_running -= 1,
-            Some(group) => self.indexed.groups.end(group, 1),
-            None => {}
+    pub(crate) fn release(
+        &mut self,
+        Resources {
+            key,
+            group,
+            charged,
+        }: Resources,
+    ) {
+        let named = charged.filter(|&it| it != Key::UNGROUPED);
+        self.ungrouped_running -= usize::from(charged != named);
+        if let Some(either) = group.or(named) {
+            let load = Load::of_threads(named.is_some().into());
+            self.indexed
+                .groups
+                .end(either, group.is_some().into(), load);
         }
         if let Some(key) = key {
             self.indexed.release(key);
@@ -464,7 +508,7 @@ impl Backlog {
         match (self.runnable_for(slot), entry.hold, entry.key) {
             (Some(first), ..) => match self.full_group_of(first) {
                 Some(group) => {
-                    let running = self.groups().counts(group).running.tasks;
+                    let running = self.groups().counts(group).in_use;
                     Position::Capped { group, running }
                 }
                 None => Position::Ready { may_run_on_caller },
@@ -498,31 +542,55 @@ impl Backlog {
 
     /// How many of the queue's places stay taken until these are released. The tasks that a full
     /// group runs each count for a part of its queue.
-    pub(crate) fn queued_behind(&self, Resources { key, group }: Resources) -> usize {
-        let counts = group.map(|it| self.groups().counts(it)).unwrap_or_default();
+    pub(crate) fn queued_behind(&self, Resources { key, group, .. }: Resources) -> usize {
+        let behind_group = |key| {
+            let (link, counts) = (self.groups().find(key)?, self.groups().counts(key));
+            let is_full = !self.groups().has_room_to_run(key, 1);
+            is_full.then(|| {
+                (counts.capped + self.indexed.queued_behind_group(link)).div_ceil(counts.in_use)
+            })
+        };
         key.map_or(0, |it| self.indexed.queued_behind(it))
-            + counts.capped.div_ceil(counts.running.tasks.max(1))
+            + group.and_then(behind_group).unwrap_or(0)
     }
 
-    /// Takes out the oldest task of the lowest priority, unless that priority is above `priority`.
+    /// Takes out a task to make room for one with these options: the oldest of the lowest priority in
+    /// one group. That is the new task's own if it is named and has any queued, and otherwise the
+    /// fullest. Within its own group, a task evicts none of a higher priority.
+    ///
     /// Pass `even_ready` as false if idle workers are about to take the ready tasks, because
     /// evicting one of those would free no slot.
-    pub(crate) fn evict(&mut self, priority: i32, even_ready: bool) -> Option<Queued> {
-        if self.indexed.len() == 0 && priority >= 0 {
-            return self.ring.take_past_diversion().map(|(_, task)| task);
-        }
-        self.index_oldest();
-        let slot = self.indexed.least_urgent()?;
+    pub(crate) fn evict(&mut self, options: &TaskOptions, even_ready: bool) -> Option<Queued> {
+        let (groups, own) = (self.groups(), options.resources().group);
+        let ungrouped = self.len() - groups.total().queued;
+        let fullest = || {
+            groups
+                .fullest()
+                .filter(|it| it.1 > ungrouped)
+                .map(|it| it.0)
+        };
+        let victim = own
+            .filter(|&it| groups.counts(it).queued > 0)
+            .or_else(fullest);
+        let priority = if victim == own {
+            options.priority
+        } else {
+            i32::MAX
+        };
+        let slot = match victim {
+            Some(group) => groups.first_and_least_urgent(group)?.1,
+            None if self.indexed.len() == 0 && priority >= 0 => {
+                return self.ring.take_past_diversion().map(|(_, task)| task);
+            }
+            None => {
+                self.index_oldest();
+                self.indexed.least_urgent()?
+            }
+        };
         let entry = self.indexed.entry(slot);
         let is_held = entry.hold != Hold::None || self.full_group_of(slot).is_some();
         ((even_ready || is_held) && entry.priority <= priority)
             .then(|| self.indexed.remove(slot).task)
-    }
-
-    /// Does the same within one group, where it leaves alone what a key or a delay holds back.
-    pub(crate) fn evict_from(&mut self, group: Key, priority: i32) -> Option<Queued> {
-        let (_, slot) = self.groups().first_and_least_urgent(group)?;
-        (self.indexed.entry(slot).priority <= priority).then(|| self.indexed.remove(slot).task)
     }
 
     /// Empties the queue, oldest first. Nobody may be in line.

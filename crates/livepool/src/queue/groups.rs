@@ -22,6 +22,7 @@ use crate::sync::Nanos;
 
 /// Bounds how many standings one choice brings up to date.
 const MOST_REFRESHED: usize = 16;
+const MOST_COMPARED: usize = 64;
 
 /// The tasks that have no group.
 #[derive(Clone, Copy)]
@@ -29,6 +30,15 @@ pub(crate) struct Ungrouped {
     pub(crate) running: Load,
     /// One of them could start now.
     pub(crate) is_waiting: bool,
+}
+
+/// Whose turn it is.
+#[derive(Clone, Copy)]
+pub(crate) struct Turn {
+    pub(crate) group: Key,
+    pub(crate) standing: f64,
+    /// The slot of a named group's next task.
+    pub(crate) task: Option<usize>,
 }
 
 /// Where one task belongs among those of its group.
@@ -64,6 +74,8 @@ pub(crate) struct Counts {
     pub(crate) in_line: usize,
     /// Those in line that could start now, after the ready ones.
     pub(crate) ready_in_line: usize,
+    /// The weight that counts towards the maximum size. Unlike `running`, it has pending futures.
+    pub(crate) in_use: usize,
     pub(crate) running: Load,
 }
 
@@ -78,6 +90,7 @@ struct Tasks {
     /// The queued tasks that no key or delay holds back.
     unheld: Levels,
     line: Option<Box<Line>>,
+    in_use: usize,
     running: Load,
     /// Its first task is too heavy for what is left of its maximum size.
     is_set_aside: bool,
@@ -99,6 +112,7 @@ pub(crate) struct Groups {
     ready_line: Index<LineRank>,
     ungrouped: Account,
     ungrouped_was_waiting: bool,
+    had_woken_futures: bool,
 }
 
 impl Default for Groups {
@@ -115,6 +129,7 @@ impl Default for Groups {
             ready_line: Index::default(),
             ungrouped: Account::default(),
             ungrouped_was_waiting: false,
+            had_woken_futures: false,
         }
     }
 }
@@ -153,8 +168,8 @@ impl Groups {
     /// Whether the group with this key may start a task of that weight. One that is heavier than the
     /// maximum size runs alone in its group.
     pub(crate) fn has_room_to_run(&self, key: Key, weight: usize) -> bool {
-        let running = self.counts(key).running.weight;
-        running == 0 || running.saturating_add(weight) <= self.max_size
+        let in_use = self.counts(key).in_use;
+        in_use == 0 || in_use.saturating_add(weight) <= self.max_size
     }
 
     /// The group's queued task that would start first, or the oldest of its lowest priority. Neither
@@ -164,9 +179,18 @@ impl Groups {
         Some((unheld.first()?.1, unheld.least_urgent()?))
     }
 
+    /// The group that has the most queued, and how many. Of a great many, it looks at only some.
+    pub(super) fn fullest(&self) -> Option<(Key, usize)> {
+        let some = self.tasks.iter().take(MOST_COMPARED).map(|(_, it)| it);
+        let fullest = some
+            .filter(|it| it.unheld.len() > 0)
+            .max_by_key(|it| it.queued)?;
+        Some((fullest.group.key, fullest.queued))
+    }
+
     /// At most that many groups: those with the most in use, and then with the most waiting.
     pub(crate) fn busiest(&self, most: usize) -> Vec<GroupUse> {
-        let rank = |it: &Tasks| Reverse((it.running.weight, it.entered));
+        let rank = |it: &Tasks| Reverse((it.in_use, it.entered));
         let mut busiest = Vec::<&Tasks>::new();
         for (_, tasks) in self.tasks.iter() {
             if busiest.len() < most || busiest.last().is_some_and(|it| rank(tasks) < rank(it)) {
@@ -176,7 +200,7 @@ impl Groups {
         }
         let describe = |it: &Tasks| GroupUse {
             name: it.group.name().into(),
-            in_use: it.running.weight,
+            in_use: it.in_use,
             queued: it.queued,
             waiting: it.entered - it.queued,
         };
@@ -192,8 +216,10 @@ impl Groups {
 impl Groups {
     /// Moves the clock on. The owner calls this before it changes anything, unless no group has a task
     /// or is about to get one.
-    pub(crate) fn advance(&mut self, now: Nanos, ungrouped: Ungrouped) {
-        let has_waited = self.ungrouped_was_waiting && ungrouped.is_waiting;
+    pub(crate) fn advance(&mut self, now: Nanos, ungrouped: Ungrouped, has_woken_futures: bool) {
+        let had_woken_futures = std::mem::replace(&mut self.had_woken_futures, has_woken_futures);
+        let has_waited = (self.ungrouped_was_waiting && ungrouped.is_waiting)
+            || (had_woken_futures && has_woken_futures);
         if self.is_empty() {
             self.shares.presume_busy(now);
             self.ungrouped_was_waiting = false;
@@ -202,8 +228,8 @@ impl Groups {
         self.standing_of_ungrouped(ungrouped);
     }
 
-    /// The task that is next, or `None` if no named group is next.
-    pub(crate) fn next(&mut self, ungrouped: Ungrouped) -> Option<usize> {
+    /// The group whose task is next. If the owner goes on to start that, it [serves](Self::serve) it.
+    pub(crate) fn next(&mut self, ungrouped: Ungrouped) -> Option<Turn> {
         // A standing grows while its group runs tasks, so the first may have fallen behind.
         for _ in 0..MOST_REFRESHED {
             let is_stale =
@@ -213,16 +239,37 @@ impl Groups {
                 _ => break,
             }
         }
-        let named = self.turns.first();
-        let theirs = named.map_or(f64::INFINITY, |(rank, _)| f64::from_bits(rank.0));
-        let ours = self.standing_of_ungrouped(ungrouped);
-        if ungrouped.is_waiting && ours < theirs {
-            self.shares.serve(&self.ungrouped);
-            return None;
-        }
-        let tasks = &self.tasks[named?.1];
-        self.shares.serve(&tasks.account);
-        tasks.unheld.first().map(|(_, task)| task)
+        let named = self.turns.first().map(|(rank, slot)| Turn {
+            group: self.tasks[slot].group.key,
+            standing: f64::from_bits(rank.0),
+            task: self.tasks[slot].unheld.first().map(|(_, task)| task),
+        });
+        let unnamed = Turn {
+            group: Key::UNGROUPED,
+            standing: self.standing_of_ungrouped(ungrouped),
+            task: None,
+        };
+        let goes_first =
+            ungrouped.is_waiting && named.is_none_or(|it| unnamed.standing < it.standing);
+        if goes_first { Some(unnamed) } else { named }
+    }
+
+    /// The standing of a group that has a woken future.
+    pub(crate) fn standing_of_woken(&mut self, key: Key, ungrouped: Ungrouped) -> f64 {
+        let Some(slot) = self.find(key).and_then(Link::slot) else {
+            return self.shares.catch_up(&mut self.ungrouped, ungrouped.running);
+        };
+        let tasks = &mut self.tasks[slot];
+        self.shares.catch_up(&mut tasks.account, tasks.running)
+    }
+
+    /// Notes that this group is getting its turn.
+    pub(crate) fn serve(&mut self, key: Key) {
+        let named = self
+            .find(key)
+            .and_then(Link::slot)
+            .map(|it| &self.tasks[it].account);
+        self.shares.serve(named.unwrap_or(&self.ungrouped));
     }
 
     /// The named groups' task that is first in line, or the first that is ready, with how many its
@@ -275,6 +322,7 @@ impl Groups {
                 queued: 0,
                 unheld: Levels::default(),
                 line: None,
+                in_use: 0,
                 running: Load::default(),
                 is_set_aside: false,
                 account: shares.open(group.key),
@@ -305,6 +353,7 @@ impl Groups {
     pub(crate) fn start(&mut self, group: Link, weight: usize) {
         let Some(slot) = group.slot() else { return };
         self.rerank(slot, |it| {
+            it.in_use += weight;
             it.running.tasks += 1;
             it.running.weight += weight;
         });
@@ -317,19 +366,33 @@ impl Groups {
         self.forget_if_unused(slot);
     }
 
-    /// A pool that has given up its queue has forgotten its groups, so there may be nothing to end.
-    pub(crate) fn end(&mut self, key: Key, weight: usize) {
-        let slot = self.find(key).and_then(Link::slot);
-        if let Some(slot) = slot.filter(|&it| self.tasks[it].running.tasks > 0) {
+    /// Charges a group for one more poll of a future that has its place already.
+    pub(crate) fn resume(&mut self, key: Key) {
+        if let Some(slot) = self.find(key).and_then(Link::slot) {
             self.rerank(slot, |it| {
-                it.running.tasks -= 1;
-                it.running.weight -= weight;
-                it.is_set_aside = false;
+                it.running.tasks += 1;
+                it.running.weight += 1;
             });
+        }
+    }
+
+    /// Frees that much of a group's maximum size, and stops charging it for that load. A pool that
+    /// has given up its queue has forgotten its groups, so there may be less to end than this says.
+    pub(crate) fn end(&mut self, key: Key, in_use: usize, load: Load) {
+        let Some(slot) = self.find(key).and_then(Link::slot) else {
+            return;
+        };
+        self.rerank(slot, |it| {
+            it.in_use = it.in_use.saturating_sub(in_use);
+            it.running.tasks = it.running.tasks.saturating_sub(load.tasks);
+            it.running.weight = it.running.weight.saturating_sub(load.weight);
+            it.is_set_aside = false;
+        });
+        if load.tasks > 0 {
             let waiting = self.contenders();
             (self.shares).task_ended(&mut self.tasks[slot].account, waiting);
-            self.forget_if_unused(slot);
         }
+        self.forget_if_unused(slot);
     }
 
     /// Passes over a group until one of its tasks ends or its queue changes.
@@ -353,7 +416,7 @@ impl Groups {
 
     fn forget_if_unused(&mut self, slot: usize) {
         let tasks = &self.tasks[slot];
-        if tasks.entered + tasks.running.tasks == 0 {
+        if tasks.entered + tasks.in_use + tasks.running.tasks == 0 {
             self.shares.close(tasks.group.key, tasks.account);
             lanes::forget(&mut self.by_key, tasks.group.key);
             self.tasks.discard(slot);
@@ -428,7 +491,7 @@ impl Tasks {
     fn counts(&self, max_size: usize) -> Counts {
         let room = match self.is_set_aside {
             true => 0,
-            false => max_size.saturating_sub(self.running.weight),
+            false => max_size.saturating_sub(self.in_use),
         };
         let ready = self.unheld.len().min(room);
         let line = self.line.as_deref();
@@ -438,6 +501,7 @@ impl Tasks {
             capped: self.unheld.len() - ready,
             in_line: line.map_or(0, Line::len),
             ready_in_line: line.map_or(0, Line::ready).min(room - ready),
+            in_use: self.in_use,
             running: self.running,
         }
     }
@@ -450,6 +514,7 @@ impl Counts {
         self.capped = self.capped - old.capped + new.capped;
         self.in_line = self.in_line - old.in_line + new.in_line;
         self.ready_in_line = self.ready_in_line - old.ready_in_line + new.ready_in_line;
+        self.in_use = self.in_use - old.in_use + new.in_use;
         self.running.tasks = self.running.tasks - old.running.tasks + new.running.tasks;
         self.running.weight = self.running.weight - old.running.weight + new.running.weight;
     }

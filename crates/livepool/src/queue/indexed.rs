@@ -173,6 +173,17 @@ impl IndexedQueue {
         behind.filter(|entry| !entry.in_line).count()
     }
 
+    /// How many wait for the keys of this group's queued tasks.
+    pub(super) fn queued_behind_group(&self, group: Link) -> usize {
+        let is_in_group = |it: &Lane| {
+            it.head
+                .slot()
+                .is_some_and(|it| self.entries[it].group == group)
+        };
+        let lanes = self.lanes.iter().filter(|(_, lane)| is_in_group(lane));
+        lanes.map(|(&key, _)| self.queued_behind(key)).sum()
+    }
+
     /// The task that has been waiting for a worker the longest, and since when.
     pub(super) fn oldest(&mut self) -> Option<(Nanos, usize)> {
         let index = || index_of(&self.entries, Entry::age);
@@ -182,7 +193,7 @@ impl IndexedQueue {
             .map(|((since, _), slot)| (since, slot))
     }
 
-    /// The oldest task of the lowest priority.
+    /// Of the tasks that have no group, the oldest of the lowest priority.
     pub(super) fn least_urgent(&mut self) -> Option<usize> {
         let index = || index_of(&self.entries, Entry::urgency);
         self.by_priority
@@ -300,7 +311,11 @@ impl IndexedQueue {
                 .inspect(|&next| self.entries.prefetch(next));
         }
         (self.ready.first()).inspect(|&(_, next)| self.entries.prefetch(next));
-        let resources = Resources { key, group };
+        let resources = Resources {
+            key,
+            group,
+            charged: group,
+        };
         Assigned { task, resources }
     }
 
@@ -481,7 +496,7 @@ impl Entry {
     }
 
     fn urgency(&self) -> Option<(i32, Order)> {
-        (!self.in_line).then_some((self.priority, self.order))
+        (!self.in_line && self.group == Link::NONE).then_some((self.priority, self.order))
     }
 }
 

@@ -9,7 +9,7 @@ use super::index::is_oversized;
 
 /// A user's key, hashed outside the lock. The seed is secret, so a collision cannot be arranged,
 /// and one would only make two keys take turns.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Key(NonZero<u64>);
 
 impl Key {

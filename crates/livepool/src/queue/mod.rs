@@ -64,21 +64,33 @@ impl Queued {
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Resources {
     pub(crate) key: Option<Key>,
-    /// The group that is charged for its time. It is [`Key::UNGROUPED`] for a task with no group that
-    /// starts beside named ones.
+    /// The named group that it has a place in.
     pub(crate) group: Option<Key>,
+    /// The group that is charged for the worker's time. It is [`Key::UNGROUPED`] for a task with no
+    /// group that starts beside named ones.
+    pub(crate) charged: Option<Key>,
 }
 
 impl Resources {
     #[inline(always)]
     pub(crate) fn is_empty(self) -> bool {
-        self.key.is_none() && self.group.is_none()
+        self.key.is_none() && self.group.is_none() && self.charged.is_none()
     }
 
-    /// What is left for the worker to release when a pending future has taken its key and its group.
+    pub(crate) fn charging(group: Key) -> Self {
+        Self {
+            charged: Some(group),
+            ..Self::default()
+        }
+    }
+
+    /// What is left for the worker to release when a pending future has taken its key and its place.
     pub(crate) fn left_by_future(self) -> Self {
-        let group = self.group.filter(|&it| it == Key::UNGROUPED);
-        Self { key: None, group }
+        Self {
+            key: None,
+            group: None,
+            ..self
+        }
     }
 }
 
@@ -118,7 +130,11 @@ impl TaskOptions {
 
     pub(crate) fn resources(&self) -> Resources {
         let (key, group) = (self.key, self.group.as_ref().map(|it| it.key));
-        Resources { key, group }
+        Resources {
+            key,
+            group,
+            charged: None,
+        }
     }
 }
 

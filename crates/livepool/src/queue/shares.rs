@@ -25,6 +25,16 @@ pub(crate) struct Load {
     pub(crate) weight: usize,
 }
 
+impl Load {
+    /// That of so many tasks on a pool, where each has one thread.
+    pub(crate) fn of_threads(tasks: usize) -> Self {
+        Self {
+            tasks,
+            weight: tasks,
+        }
+    }
+}
+
 /// The running time that one group has had.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Account {
@@ -41,7 +51,7 @@ pub(super) struct Shares {
     /// An era is a stretch of time in which some group has always been waiting.
     era: u64,
     era_began: Nanos,
-    /// The time that the group has had which was last found to be next.
+    /// The time that the group has had which last got its turn.
     front: f64,
     /// What a group that begins to wait is brought up to.
     entry: f64,
@@ -101,7 +111,14 @@ impl Shares {
         account.used = account.used.max(self.entry);
     }
 
-    /// Notes the account of the group that is next.
+    /// For a group whose futures may have slept for any time. It is not put back, as one that joins is.
+    pub(super) fn catch_up(&self, account: &mut Account, load: Load) -> f64 {
+        self.charge(account, load);
+        account.used = account.used.max(self.front);
+        self.charge(account, load)
+    }
+
+    /// Notes the account of the group that is getting its turn.
     pub(super) fn serve(&mut self, account: &Account) {
         self.front = account.used;
         self.entry = self.entry.clamp(self.front, self.front + self.usual_cost);

@@ -41,7 +41,7 @@ impl Pool {
 }
 
 impl TaskBuilder<'_> {
-    /// [`Pool::spawn`] with these options. The future has its key, and counts as running in its
+    /// [`Pool::spawn`] with these options. The future has its key, and its place in its
     /// group, until it ends. Its priority and its delay apply to its first poll.
     ///
     /// # Errors

@@ -17,12 +17,25 @@ pub(crate) struct Ending<'a> {
 impl<'a> Ending<'a> {
     const AWAITED: u64 = 1;
     const POLL: u64 = 2;
-    const FLAGS: u32 = 2;
+    const EXPIRED: u64 = 4;
+    const FLAGS: u32 = 3;
 
     #[inline(always)]
     pub(crate) fn new(panic: Option<&'a Panic>, awaited: bool) -> Self {
         let details = awaited.into();
         Self { panic, details }
+    }
+
+    #[inline(always)]
+    fn of<T>(result: &'a Result<T, TaskError>, awaited: bool) -> Self {
+        match result {
+            Err(TaskError::Panicked(panic)) => Self::new(Some(panic), awaited),
+            Err(TaskError::Expired) => Self {
+                panic: None,
+                details: Self::EXPIRED,
+            },
+            _ => Self::new(None, awaited),
+        }
     }
 
     /// The end of one poll of a future. Only the last has a result to publish.
@@ -45,6 +58,12 @@ impl<'a> Ending<'a> {
     #[inline(always)]
     pub(crate) fn is_poll(self) -> bool {
         self.details & Self::POLL != 0
+    }
+
+    /// Whether the task never began, since its deadline came while its worker made a state for it.
+    #[inline(always)]
+    pub(crate) fn has_expired(self) -> bool {
+        self.details & Self::EXPIRED != 0
     }
 
     /// Whether the task is a future that has not ended, and so is not counted yet.
@@ -157,14 +176,6 @@ fn properties_of<B: Body>() -> Properties {
     }
 }
 
-#[inline(always)]
-fn panic_in<T>(result: &Result<T, TaskError>) -> Option<&Panic> {
-    match result {
-        Err(TaskError::Panicked(panic)) => Some(panic),
-        _ => None,
-    }
-}
-
 /// A task that nobody waits for.
 pub(crate) struct Detached<F>(pub(crate) F);
 
@@ -191,7 +202,7 @@ pub(crate) fn run_unawaited(task: impl FnOnce(), ended: &dyn Fn(Ending<'_>)) {
 
 #[inline(always)]
 fn end_unawaited(result: Result<(), TaskError>, ended: &dyn Fn(Ending<'_>)) {
-    ended(Ending::new(panic_in(&result), false));
+    ended(Ending::of(&result, false));
     if let Err(TaskError::Panicked(panic)) = result {
         dispose(panic);
     }
@@ -210,9 +221,8 @@ impl<F: Body<Output = T>, T: Send + 'static> Work for Awaited<F, T> {
         // Asking whether the handle is still there costs a cache miss, and matters only if the
         // result has a destructor.
         let awaited = (result.is_ok() && !needs_drop::<T>()) || promise.is_awaited();
-        let panic = panic_in(&result);
-        if awaited || panic.is_some() {
-            ended(Ending::new(panic, awaited));
+        if awaited || result.is_err() {
+            ended(Ending::of(&result, awaited));
             contain(|| promise.resolve(result));
         } else {
             // All that is left is the result's destructor, which counts as part of the task.

@@ -1,5 +1,6 @@
 use livepool::{Limit, Permit, Reason, TaskError};
 
+use crate::support::{BRIEF, eventually};
 use crate::{Polled, at_once, at_rest, sized};
 
 type Request = Polled<Result<Permit, TaskError>>;
@@ -95,6 +96,23 @@ fn light_requests_of_other_groups_do_not_starve_a_heavy_one() {
     let later = ["b", "c"].map(|it| queued(&limit, it, 1));
     drop(light);
     drop((heavy.woken().unwrap(), later));
+    at_rest(&limit);
+}
+
+#[test]
+fn a_group_that_is_ahead_stays_so_while_it_waits_alone_for_a_permit() {
+    let limit = sized(1, 10).build().unwrap();
+    let long = held(&limit, "long", 1);
+    let (short, again) = (queued(&limit, "short", 1), queued(&limit, "long", 1));
+    eventually(|| limit.holders()[0].running_for > 100 * BRIEF);
+    drop(long);
+    let mut permit = short.woken().unwrap();
+    for group in ["other", "short", "other"] {
+        let next = queued(&limit, group, 1);
+        drop(permit);
+        permit = next.woken().unwrap();
+    }
+    drop((again, permit));
     at_rest(&limit);
 }
 

@@ -129,6 +129,72 @@ fn a_policy_that_takes_the_oldest_takes_it_from_the_submitters_own_group() {
 }
 
 #[test]
+fn a_newcomer_evicts_from_the_fullest_group_whatever_the_priorities() {
+    let (pool, gate) = one_worker(4, Rejection::DiscardOldest);
+    let submit = |group, priority| {
+        pool.task()
+            .group(group)
+            .priority(priority)
+            .submit(|| ())
+            .unwrap()
+    };
+    let tasks = [
+        ("noisy", 6),
+        ("noisy", 5),
+        ("quiet", -9),
+        ("other", 5),
+        ("new", 0),
+    ]
+    .map(|it| submit(it.0, it.1));
+    assert_eq!(
+        tasks.each_ref().map(|it| it.is_finished()),
+        [false, true, false, false, false]
+    );
+    gate.open();
+    assert_eq!(finish(&pool).discarded, 1);
+}
+
+#[test]
+fn a_groups_woken_futures_wait_for_its_turn_and_sleeping_ones_cost_it_nothing() {
+    let pool = sized(1, 1, Capacity::Unbounded).build().unwrap();
+    let (log, gate) = (Log::new(), Gate::default());
+    let (sleepers, wakes): (Vec<_>, Vec<_>) = (0..50)
+        .map(|_| tokio::sync::oneshot::channel::<()>())
+        .unzip();
+    wakes
+        .into_iter()
+        .for_each(|it| drop(pool.task().group("light").spawn(it)));
+    becomes(50, || pool.stats().futures);
+
+    let (long_poll, poll) = (gate.task(), log.task("heavy"));
+    let busy = async move {
+        yield_now().await;
+        long_poll();
+        for _ in 0..10 {
+            yield_now().await;
+            poll();
+        }
+    };
+    pool.task().group("heavy").spawn(busy).unwrap();
+    gate.await_arrivals(1);
+    (0..10).for_each(|_| {
+        pool.task()
+            .group("light")
+            .execute(log.task("light"))
+            .unwrap()
+    });
+    // The heavy group's poll has to outlast all the light group's tasks together.
+    let has_run_long =
+        |it: livepool::WorkerInfo| it.task.is_some_and(|it| it.running_for > 100 * BRIEF);
+    eventually(|| pool.workers().into_iter().any(has_run_long));
+    gate.open();
+    becomes(20, || log.events().len());
+    assert_eq!(log.events()[..10], ["light"; 10]);
+    drop(sleepers);
+    finish(&pool);
+}
+
+#[test]
 fn a_submitter_runs_a_groups_task_only_if_groups_have_no_maximum_size() {
     let (pool, gate) = one_worker(0, Rejection::CallerRuns);
     assert_eq!(
@@ -210,18 +276,19 @@ fn tasks_that_fill_their_groups_can_still_join_tasks_of_those_groups() {
 
 #[test]
 fn a_task_that_waits_for_room_behind_its_own_place_in_a_group_is_refused() {
+    [false, true]
+        .into_iter()
+        .for_each(submits_to_its_own_full_group);
+}
+
+fn submits_to_its_own_full_group(has_key: bool) {
     let pool = sized(2, 2, 8).group_max_size(1).rejection(Rejection::Block);
     let (pool, children) = (pool.build().unwrap(), Counter::default());
     let (inner, child) = (pool.clone(), children.clone());
     let parent = pool.task().group("a").submit(move || {
-        (0..10).find_map(|_| {
-            inner
-                .task()
-                .group("a")
-                .execute(child.task())
-                .err()
-                .map(|it| it.reason())
-        })
+        let task = inner.task().group("a");
+        let task = if has_key { task.key(1) } else { task };
+        (0..10).find_map(|_| Some(task.clone().execute(child.task()).err()?.reason()))
     });
     assert_eq!(outcome(parent.unwrap()).unwrap(), Some(Reason::Saturated));
     finish(&pool);

@@ -198,6 +198,46 @@ fn a_worker_drops_a_dropped_views_state_before_its_backlog() {
 }
 
 #[test]
+fn a_worker_that_is_dropping_a_state_is_not_counted_on() {
+    let pool = sized(1, 2, 10)
+        .growth(livepool::Growth::Eager)
+        .build()
+        .unwrap();
+    let gate = Gate::default();
+    let slow = gate.clone();
+    let view = pool.with_state(move || {
+        let slow = slow.clone();
+        Ok::<_, String>(OnDrop(move || slow.pass()))
+    });
+    outcome(view.run(|_| ())).unwrap();
+    drop(view);
+    gate.await_arrivals(1);
+    outcome(pool.run(|| ())).unwrap();
+    gate.open();
+    finish(&pool);
+}
+
+#[test]
+fn a_task_whose_deadline_comes_while_its_state_is_made_expires_and_the_state_is_kept() {
+    let (pool, made) = (sized(1, 1, 4).build().unwrap(), Counter::default());
+    let count = made.clone();
+    let view = pool.with_state(move || {
+        eventually(livepool::stop_requested);
+        Ok::<_, String>(count.add())
+    });
+    let mut tries = 0;
+    while made.get() == 0 {
+        tries += 1;
+        let task = view
+            .task()
+            .deadline(std::time::Instant::now() + BRIEF * tries);
+        assert!(matches!(outcome(task.run(|_| ())), Err(TaskError::Expired)));
+    }
+    assert_eq!(outcome(view.run(|it| *it)).unwrap(), 0);
+    assert_eq!(finish(&pool).expired, u64::from(tries));
+}
+
+#[test]
 fn a_view_keeps_its_pool_running() {
     let (view, dropped) = connections(&sized(1, 1, 1).build().unwrap());
     assert_eq!(number(&view), 0);

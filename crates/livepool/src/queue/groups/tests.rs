@@ -75,9 +75,8 @@ impl World {
     }
 
     fn ungrouped(&self) -> Ungrouped {
-        let (tasks, weight) = (self.ungrouped_running, self.ungrouped_running);
         Ungrouped {
-            running: Load { tasks, weight },
+            running: Load::of_threads(self.ungrouped_running),
             is_waiting: !self.ungrouped.is_empty(),
         }
     }
@@ -105,8 +104,10 @@ impl World {
     }
 
     fn start_next(&mut self) -> Option<Task> {
-        let Some(slot) = self.groups.next(self.ungrouped()) else {
-            self.ungrouped_running += self.ungrouped.len().min(1);
+        let turn = self.groups.next(self.ungrouped())?;
+        self.groups.serve(turn.group);
+        let Some(slot) = turn.task else {
+            self.ungrouped_running += 1;
             return self.ungrouped.pop_front();
         };
         let task = self.queued.remove(slot);
@@ -128,12 +129,12 @@ fn simulate(workers: usize, tenants: &[Tenant], span: std::ops::Range<Nanos>) ->
     }
     while let Some(((now, order), event)) = world.events.pop_first().filter(|it| it.0.0 < span.end)
     {
-        world.groups.advance(now, world.ungrouped());
+        world.groups.advance(now, world.ungrouped(), false);
         match event {
             Event::Arrives(index) => world.queue(index, &tenants[index], (now, order)),
             Event::Ends(task) => {
                 match task.group {
-                    Some((_, key)) => world.groups.end(key, 1),
+                    Some((_, key)) => world.groups.end(key, 1, Load::of_threads(1)),
                     None => world.ungrouped_running -= 1,
                 }
                 world.at(now + tenants[task.tenant].rest, Event::Arrives(task.tenant));
@@ -249,12 +250,12 @@ fn a_stream_of_newcomers_does_not_starve_a_group_that_stays() {
 fn time_that_nobody_waited_for_is_not_held_against_a_group() {
     let (mut groups, group) = (Groups::default(), Group::new("long"));
     let mut ungrouped = World::default().ungrouped();
-    groups.advance(0, ungrouped);
+    groups.advance(0, ungrouped, false);
     let link = groups.enter(&group);
     groups.start(link, 1);
 
     ungrouped.is_waiting = true;
-    groups.advance(3600 * SECOND, ungrouped);
+    groups.advance(3600 * SECOND, ungrouped, false);
     let task = Task {
         tenant: 0,
         group: None,
@@ -266,7 +267,7 @@ fn time_that_nobody_waited_for_is_not_held_against_a_group() {
         tasks: 4,
         weight: 4,
     };
-    assert_eq!(groups.next(ungrouped), Some(7));
+    assert_eq!(groups.next(ungrouped).unwrap().task, Some(7));
 }
 
 #[test]
