@@ -125,7 +125,12 @@ impl<'a> Parser<'a> {
                 self.take(|it| it == ")").ok_or(MALFORMED)?;
                 Ok(inner)
             }
-            number => Ok(self.number(number)?),
+            number => {
+                let is_unit =
+                    |it: &str| it != CPUS && it.bytes().all(|it| it.is_ascii_alphabetic());
+                let unit = self.take(is_unit).unwrap_or_default();
+                Ok(self.number(&[number, unit].concat())?)
+            }
         }
     }
 
@@ -137,6 +142,8 @@ impl<'a> Parser<'a> {
         let digits = [whole, fraction].concat();
         if fraction.is_empty() || !digits.bytes().all(|it| it.is_ascii_digit()) {
             return Err(MALFORMED);
+        } else if fraction.len() == 3 && !whole.trim_start_matches('0').is_empty() {
+            return Err("is ambiguous: to some readers that point separates thousands");
         }
         let scale = 10_i128.checked_pow(fraction.len() as u32).ok_or(OVERFLOW)?;
         Linear::new([0, digits.parse().or(Err(OVERFLOW))?, scale])

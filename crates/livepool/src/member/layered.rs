@@ -39,6 +39,9 @@ struct Current {
     listener: Option<Listener>,
     /// It has accepted the settings in force.
     validator: Option<Validator>,
+    /// Why a temporary override has stayed past its end. The next change clears it.
+    #[cfg_attr(not(feature = "config"), allow(dead_code))]
+    overstay: Option<InvalidSettings>,
 }
 
 /// Where each of a member's settings comes from.
@@ -66,6 +69,7 @@ impl Layered {
                 description,
                 listener,
                 validator,
+                overstay: None,
             }),
         })
     }
@@ -108,6 +112,7 @@ impl Layered {
             settings: self.resolve(&current, &layers, verdicts)?,
             current,
             layers,
+            overstay: None,
         })
     }
 
@@ -125,6 +130,16 @@ impl Layered {
             verdicts.on(validator, &settings, Some(&self.updaters))?;
         }
         Ok(settings)
+    }
+
+    #[cfg(feature = "config")]
+    pub(super) fn warnings(&self) -> Vec<String> {
+        let overstay = self.current.lock().overstay.clone();
+        let mut warnings = self.member.warnings();
+        warnings.extend(overstay.map(|it| {
+            format!("a temporary override has stayed for good, since its end was refused: {it}")
+        }));
+        warnings
     }
 
     /// Drops the listener, as the member leaves its registry.
@@ -155,6 +170,7 @@ pub(crate) struct Revision<'a> {
     current: MutexGuard<'a, Current>,
     layers: Layers,
     settings: Settings,
+    overstay: Option<InvalidSettings>,
 }
 
 impl Revision<'_> {
@@ -210,6 +226,7 @@ impl Revision<'_> {
     }
 
     fn commit_with(mut self, record: impl FnOnce(&Current, &Change)) -> Committed {
+        self.current.overstay = self.overstay;
         let Description { layers, version } = &mut self.current.description;
         let old_layers = std::mem::replace(layers, self.layers);
         let old = self.target.member.apply(self.settings.clone());
@@ -313,6 +330,7 @@ mod expiry {
                 current,
                 layers,
                 settings,
+                overstay: outcome.clone().err(),
             });
             (
                 revision.map(|it| it.commit_and_tell(Cause::Expiry)),

@@ -26,7 +26,7 @@ impl Probe {
 
     #[cfg(any(feature = "admin", feature = "console"))]
     pub(crate) fn warnings(&self) -> Vec<String> {
-        self.read(|it| it.member.warnings()).unwrap_or_default()
+        self.read(Layered::warnings).unwrap_or_default()
     }
 
     #[cfg(any(feature = "admin", feature = "console"))]

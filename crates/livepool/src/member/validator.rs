@@ -5,6 +5,7 @@
 //! locks, the validator is asked, and the attempt is made again. A verdict holds for exactly the
 //! settings that it was given for, so a change that has lost a race is asked about afresh.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, mpsc};
@@ -12,10 +13,18 @@ use std::time::Duration;
 
 use super::turn::{Turn, Updaters};
 use crate::settings::{InvalidSettings, Settings};
+use crate::sync::thread_local;
 use crate::task::{Contained, NoUserCode, catch, contain};
 
 /// Only a validator that keeps changing its own member, or a very slow one, loses this many races.
 const MOST_ATTEMPTS: usize = 100;
+
+/// A rule may change a member, which asks that member's rule in turn.
+const DEEPEST_NESTING: usize = 4;
+
+thread_local! {
+    static NESTING: Cell<usize> = const { Cell::new(0) };
+}
 
 type Rule = dyn Fn(&Settings) -> Result<(), String> + Send + Sync;
 type Verdict = Result<(), InvalidSettings>;
@@ -33,7 +42,16 @@ impl Validator {
     /// Runs the rule on the calling thread, which must hold no lock.
     pub(crate) fn ask(&self, settings: &Settings) -> Verdict {
         NoUserCode::assert_not_now();
-        let answer = catch(|| (self.0)(settings)).unwrap_or_else(|panic| {
+        let depth = NESTING.with(Cell::get);
+        if depth == DEEPEST_NESTING {
+            return Err(InvalidSettings::refused(
+                "validate keeps making changes of its own",
+            ));
+        }
+        NESTING.with(|it| it.set(depth + 1));
+        let answer = catch(|| (self.0)(settings));
+        NESTING.with(|it| it.set(depth));
+        let answer = answer.unwrap_or_else(|panic| {
             let words = format!("validate panicked: {}", panic.message());
             contain(|| drop(panic));
             Err(words)

@@ -61,8 +61,11 @@ fn an_override_whose_end_would_break_the_rule_stays() {
     becomes(json!({}), || service.get("pools/b")["expires"].take());
     let settings = pool.settings();
     assert_eq!((settings.max_size, settings.keep_alive.as_secs()), (8, 9));
+    let warnings = || service.get("pools/b")["warnings"].to_string();
+    assert!(warnings().contains("its end was refused: too tight"));
 
     patch("", r#"{"core_size": 1}"#);
+    assert_eq!(warnings(), "[]");
     patch("?for=1ms", r#"{"max_size": 8}"#);
     becomes(4, || pool.settings().max_size);
 }

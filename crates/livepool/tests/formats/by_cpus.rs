@@ -41,7 +41,7 @@ fn every_size_and_capacity_takes_one() {
     assert_eq!(pool.queue_capacity, Capacity::Bounded(100 * cpus()));
     assert_eq!(pool.max_waiting, Capacity::Bounded(3 * cpus()));
     assert_eq!(pool.group_max_size, Some(cpus().div_ceil(4)));
-    let limit = first("[limits.a]\nmin_size = 'cpus - 9999'\nmax_size = '64MiB * cpus'");
+    let limit = first("[limits.a]\nmin_size = 'cpus - 9999'\nmax_size = '64 MiB * cpus'");
     assert_eq!((limit.min_size, limit.max_size), (1, cpus() << 26));
 }
 
@@ -81,6 +81,7 @@ fn a_mistake_is_named() {
         ("8 - cpus", "does not grow with the CPUs"),
         ("cpus * cpus", "multiplies the CPUs"),
         ("8 / cpus", "divides by the CPUs"),
+        ("1.000 * cpus", "is ambiguous"),
         ("cpus / 0", "divides by zero"),
         ("65536 * cpus", "is over the limit of 65535 even on one CPU"),
         ("0.00000000000000000001 * cpus", "has a number that is too"),

@@ -76,3 +76,19 @@ fn two_updates_that_pass_alone_are_not_applied_together() {
     });
     assert_eq!(pool.settings().max_size, 2);
 }
+
+#[test]
+fn a_rule_that_always_changes_its_own_pool_is_refused_and_overflows_no_stack() {
+    let own = Arc::new(OnceLock::<Pool>::new());
+    let pool = Arc::clone(&own);
+    let rule = move |_: &livepool::Settings| match pool.get() {
+        Some(pool) => pool
+            .update(|it| it.max_size += 1)
+            .map(drop)
+            .map_err(|it| it.to_string()),
+        None => Ok(()),
+    };
+    let pool = own.get_or_init(|| sized(1, 1, 1).validate(rule).build().unwrap());
+    let refusal = pool.update(|it| it.max_size = 9).unwrap_err().to_string();
+    assert_eq!(refusal, "validate keeps making changes of its own");
+}
