@@ -11,6 +11,7 @@ import java.util.concurrent.locks.LockSupport;
 public class Jdk {
     // Two longs in the middle of an array, so that no two workers share a cache line.
     static final int COUNT = 16, SUM = 17;
+    static final int CORES = Math.max(2, Runtime.getRuntime().availableProcessors());
     static final List<AtomicLongArray> TALLIES = new CopyOnWriteArrayList<>();
     static final ThreadLocal<AtomicLongArray> OWN = ThreadLocal.withInitial(() -> {
         var tally = new AtomicLongArray(32);
@@ -25,10 +26,11 @@ public class Jdk {
 
     static double[] run(String workload) throws Exception {
         int workers = switch (workload) {
-            case "fan-in", "crowd", "wake" -> 4;
-            case "wide" -> 64;
+            case "fan-in", "crowd" -> 2 * CORES;
+            case "wide" -> 32 * CORES;
+            case "wake" -> 4;
             case "blocking" -> 256;
-            default -> 2;
+            default -> CORES;
         };
         var pool = new ThreadPoolExecutor(workers, workers, 60, TimeUnit.SECONDS, new LinkedBlockingQueue<>());
         pool.prestartAllCoreThreads();
@@ -36,8 +38,8 @@ public class Jdk {
         try {
             return switch (workload) {
                 case "flood" -> new double[] {drain(pool, 1, 1_000_000, () -> {}) / 1e6};
-                case "fan-in", "wide" -> new double[] {drain(pool, 4, 500_000, () -> {}) / 5e5};
-                case "crowd" -> new double[] {drain(pool, 16, 500_000, () -> {}) / 5e5};
+                case "fan-in", "wide" -> new double[] {drain(pool, 2 * CORES, 500_000, () -> {}) / 5e5};
+                case "crowd" -> new double[] {drain(pool, 8 * CORES, 500_000, () -> {}) / 5e5};
                 case "work" -> new double[] {drain(pool, 1, 50_000, Jdk::spin2us) / 5e4};
                 case "blocking" -> new double[] {drain(pool, 1, 20_480, () -> LockSupport.parkNanos(1_000_000)) / 1e6};
                 case "round-trip" -> roundTrip(pool);
@@ -64,6 +66,7 @@ public class Jdk {
     /** Nanoseconds until every task has run. */
     static long drain(ThreadPoolExecutor pool, int producers, long tasks, Runnable work) {
         long share = tasks / producers, start = System.nanoTime();
+        tasks = share * producers;
         for (int producer = 0; producer < producers; producer++) {
             long first = producer * share;
             new Thread(() -> {

@@ -8,9 +8,7 @@ use livepool::{Pool, TaskBuilder};
 
 use crate::pools::Executor;
 use crate::proof;
-use crate::workloads::Workload;
-
-pub const WORKERS: usize = 2;
+use crate::workloads::{Workload, cores};
 
 /// 64 async tasks on tokio, each of which awaits one blocking task after another.
 pub fn awaited<F>(
@@ -66,8 +64,8 @@ pub fn backlogs(pool: &impl Executor, submit: impl Fn(u64)) -> Vec<f64> {
     nanos_each(10_000, 0);
     vec![
         nanos_each(200_000, 0),
-        nanos_each(20_000, WORKERS),
-        nanos_each(200_000, WORKERS),
+        nanos_each(20_000, cores()),
+        nanos_each(200_000, cores()),
     ]
 }
 

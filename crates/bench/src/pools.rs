@@ -6,7 +6,7 @@ use std::time::Duration;
 use livepool::{Capacity, Pool, Registry, Rejection};
 
 use crate::workloads::Workload;
-use crate::{features, futures, proof};
+use crate::{features, futures, proof, workloads};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Contender {
@@ -25,6 +25,8 @@ pub enum Contender {
     RustyPool,
     /// `ThreadPoolExecutor`
     Jdk,
+    /// No pool, but two threads that pass a counter, for the round trip
+    Floor,
 }
 
 impl Contender {
@@ -37,6 +39,7 @@ impl Contender {
 
     pub fn runs(self, workload: Workload) -> bool {
         match workload {
+            _ if self == Self::Floor => workload == Workload::RoundTrip,
             Workload::Unused => self == Self::Livepool,
             _ if workload >= Workload::Async => matches!(self, Self::Livepool | Self::Tokio),
             Workload::Backlog => self == Self::Livepool || self.is_rust_peer(),
@@ -94,6 +97,7 @@ impl Contender {
                     rusty_pool::ThreadPool::new(n, n, Duration::from_secs(60)),
                 )
             }),
+            Self::Floor => workloads::bare_round_trip(),
             Self::Jdk => unreachable!("the JDK runs from Jdk.java"),
         }
     }

@@ -18,6 +18,11 @@ pub fn resident_bytes() -> f64 {
     (status_field("RssAnon:") * 1024) as f64
 }
 
+#[allow(dead_code, reason = "only one benchmark reads it")]
+pub fn peak_resident_bytes() -> u64 {
+    status_field("VmHWM:") * 1024
+}
+
 pub fn threads() -> u64 {
     status_field("Threads:")
 }

@@ -17,9 +17,13 @@ enum Target {
 const LEVEL: Target = Target::Ratio(0.95);
 /// How many times as long as the plain pool the one that production runs may take.
 const PRICE_OF_WATCHING: f64 = 1.3;
+const ABOVE_FLOOR: f64 = 1.5;
 
 fn target(workload: Workload) -> Target {
+    let is_one_core = std::thread::available_parallelism().is_ok_and(|it| it.get() == 1);
     match workload {
+        Workload::Flood | Workload::FanIn | Workload::Wide if is_one_core => Target::Ratio(2.5),
+        Workload::RoundTrip if is_one_core => Target::Ratio(1.0),
         Workload::WithTimeouts => Target::Ratio(10.0),
         Workload::Named | Workload::WithState | Workload::WithDeadline => Target::Ratio(8.0),
         Workload::Flood => Target::Ratio(7.0),
@@ -83,6 +87,11 @@ impl Results {
             verdict += &format!(
                 "\nWatched takes {price:.2}x as long; target {PRICE_OF_WATCHING}x: {word}"
             );
+        }
+        if self.runs.contains_key(&Contender::Floor) {
+            let times = self.median(pool, 0) / self.median(Contender::Floor, 0);
+            let word = word(times <= ABOVE_FLOOR);
+            verdict += &format!("\nIt takes {times:.2}x the floor; target {ABOVE_FLOOR}x: {word}");
         }
         Some(verdict)
     }

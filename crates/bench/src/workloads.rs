@@ -1,5 +1,6 @@
 //! The workloads. Each runs once in its process and returns its figures.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Barrier, mpsc};
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
@@ -12,7 +13,7 @@ pub enum Workload {
     Flood,
     FanIn,
     Wide,
-    /// 16 producers, to show that throughput holds as they are added
+    /// Eight producers for each core, to show that throughput holds as they are added
     Crowd,
     Work,
     RoundTrip,
@@ -60,23 +61,29 @@ impl Workload {
             let start = Instant::now();
             while start.elapsed() < Duration::from_micros(2) {}
         };
+        let cores = cores();
         match self {
-            Self::Flood => throughput(&pool_of(2), 1, 1_000_000, || {}),
-            Self::FanIn => throughput(&pool_of(4), 4, 500_000, || {}),
-            Self::Wide => throughput(&pool_of(64), 4, 500_000, || {}),
-            Self::Crowd => throughput(&pool_of(4), 16, 500_000, || {}),
-            Self::Work => throughput(&pool_of(2), 1, 50_000, spin_2us),
-            Self::RoundTrip => round_trip(&pool_of(2)),
+            Self::Flood => throughput(&pool_of(cores), 1, 1_000_000, || {}),
+            Self::FanIn => throughput(&pool_of(2 * cores), 2 * cores, 500_000, || {}),
+            Self::Wide => throughput(&pool_of(32 * cores), 2 * cores, 500_000, || {}),
+            Self::Crowd => throughput(&pool_of(2 * cores), 8 * cores, 500_000, || {}),
+            Self::Work => throughput(&pool_of(cores), 1, 50_000, spin_2us),
+            Self::RoundTrip => round_trip(&pool_of(cores)),
             Self::Wake => wake(&pool_of(4)),
             Self::Blocking => blocking(&pool_of(256)),
             Self::Backlog => backlog(&pool_of(1)),
             Self::Idle => idle(&pool_of(8)),
             Self::Unused => unused(),
-            Self::Async => pool_of(4).awaited(),
-            Self::Spawn => pool_of(features::WORKERS).spawned(),
-            _ => pool_of(features::WORKERS).backlogs(self),
+            Self::Async => pool_of(2 * cores).awaited(),
+            Self::Spawn => pool_of(cores).spawned(),
+            _ => pool_of(cores).backlogs(self),
         }
     }
+}
+
+/// The threads of most workloads are multiples of this. One core gets as many as two do.
+pub fn cores() -> usize {
+    thread::available_parallelism().map_or(2, |it| it.get().max(2))
 }
 
 fn micros(time: Duration) -> f64 {
@@ -92,7 +99,7 @@ fn p50_and_p99(mut times: Vec<Duration>) -> Vec<f64> {
 
 fn throughput(
     pool: &impl Executor,
-    producers: u64,
+    producers: usize,
     tasks: u64,
     work: impl Fn() + Copy + Send + Sync + 'static,
 ) -> Vec<f64> {
@@ -100,7 +107,8 @@ fn throughput(
     (0..warm_up).for_each(|id| pool.execute(proof::task(id, work)));
     proof::await_all(0..warm_up);
 
-    let share = tasks / producers;
+    let (producers, share) = (producers as u64, tasks / producers as u64);
+    let tasks = share * producers;
     let start = Instant::now();
     let finished = thread::scope(|scope| {
         for first in (0..producers).map(|producer| warm_up + producer * share) {
@@ -112,13 +120,40 @@ fn throughput(
     vec![micros(finished - start) * 1000.0 / tasks as f64]
 }
 
+/// The floor of a round trip: two threads that only pass a counter. On one core they have to sleep.
+pub fn bare_round_trip() -> Vec<f64> {
+    static COUNTER: AtomicU64 = AtomicU64::new(0);
+    let may_spin = thread::available_parallelism().is_ok_and(|it| it.get() > 1);
+    let pass = move |count: u64, other: &thread::Thread| {
+        COUNTER.store(count, Ordering::Release);
+        (!may_spin).then(|| other.unpark());
+    };
+    let wait_for = move |count: u64| {
+        while COUNTER.load(Ordering::Acquire) < count {
+            if may_spin {
+                std::hint::spin_loop()
+            } else {
+                thread::park()
+            }
+        }
+    };
+    let caller = thread::current();
+    let other = thread::spawn(move || {
+        (0..u64::MAX / 2).for_each(|id| (wait_for(2 * id + 1), pass(2 * id + 2, &caller)).1)
+    });
+    time_round_trips(|id| (pass(2 * id + 1, other.thread()), wait_for(2 * id + 2)).1)
+}
+
 fn round_trip(pool: &impl Executor) -> Vec<f64> {
+    time_round_trips(|id| assert_eq!(pool.call(move || id + 1), id + 1))
+}
+
+fn time_round_trips(trip: impl Fn(u64)) -> Vec<f64> {
     let mut times = Vec::with_capacity(1 << 18);
     let start = Instant::now();
     let mut last = start;
     while last - start < Duration::from_millis(40) {
-        let id = times.len() as u64;
-        assert_eq!(pool.call(move || id + 1), id + 1);
+        trip(times.len() as u64);
         let now = Instant::now();
         times.push(now - std::mem::replace(&mut last, now));
     }

@@ -480,6 +480,62 @@ fn cancelling_the_first_of_a_key_against_its_take_lets_the_second_run() {
     });
 }
 
+/// A pool whose inbox is open, since a task with a key has come to its lock.
+fn with_open_inbox(builder: Builder) -> Modelled {
+    let pool = Modelled::new(builder);
+    pool.prestart();
+    pool.task().key(0).submit(|| ()).unwrap().join().unwrap();
+    pool
+}
+
+#[test]
+fn a_task_in_the_inbox_against_park_wakes_the_worker() {
+    model(2, || {
+        let pool = with_open_inbox(sized(1, 1, 4));
+        pool.task().key(1).execute(pool.counter()).unwrap();
+        pool.task()
+            .priority(-1)
+            .submit(|| ())
+            .unwrap()
+            .join()
+            .unwrap();
+        assert_eq!(pool.tidy_up(), 1);
+    });
+}
+
+#[test]
+fn two_tasks_in_the_inbox_that_need_each_other_wake_two_workers() {
+    model(1, || {
+        let (pool, (wait, open)) = (with_open_inbox(sized(2, 2, 4)), latch());
+        let first = pool.task().key(1).submit(wait).unwrap();
+        pool.task().key(2).execute(open).unwrap();
+        first.join().unwrap();
+        pool.tidy_up();
+    });
+}
+
+#[test]
+fn a_task_for_the_inbox_against_shutdown_is_run_or_refused() {
+    model(2, || {
+        let pool = with_open_inbox(sized(1, 1, 4));
+        let closer = pool.beside(|it| it.shutdown());
+        let is_accepted = pool.task().key(1).execute(pool.counter()).is_ok();
+        closer.join().unwrap();
+        assert_eq!(pool.finish(), usize::from(is_accepted));
+    });
+}
+
+#[test]
+fn a_task_for_the_inbox_against_the_last_worker_retiring_strands_nothing() {
+    model(2, || {
+        let pool = with_open_inbox(sized(0, 1, 4).keep_alive(BRIEF));
+        for key in 1..=2 {
+            pool.task().key(key).submit(|| ()).unwrap().join().unwrap();
+        }
+        pool.tidy_up();
+    });
+}
+
 #[test]
 fn a_place_in_a_group_is_passed_on_against_a_submit_and_a_shutdown() {
     model(2, || {

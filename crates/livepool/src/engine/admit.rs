@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::annotated::{self, Annotated, Annotations, CapturedContext};
+use super::annotated::{self, Annotated, Annotation, Annotations, CapturedContext, Inline};
 use super::throttle::Throttle;
 use super::{Locked, Shared, sleep, spawn};
 use crate::member::State;
@@ -10,7 +10,7 @@ use crate::queue::{Admission, Queued, TaskOptions, Ticket};
 use crate::settings::{Growth, Rejection};
 use crate::stats::Stamp;
 use crate::sync::Nanos;
-use crate::task::{Job, Reason, Site, TaskError, Work};
+use crate::task::{Job, Name, Reason, Site, TaskError, Work};
 
 /// What the submitter wants done if the task does not fit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,6 +73,65 @@ impl Shared {
         }
     }
 
+    /// Offers a task that may have any options. What fits in a slot of the ring goes there as it is.
+    #[inline(always)]
+    pub(crate) fn offer_with<W: Work>(
+        self: &Arc<Self>,
+        mut work: W,
+        site: Site,
+        (annotations, options): (Annotations, &TaskOptions),
+        when_full: WhenFull,
+    ) -> Admission {
+        if options.is_plain() && !matches!(when_full, WhenFull::Line(_)) {
+            let pushed = match (&annotations.name, annotations.deadline) {
+                (None, None) => return self.offer(work, site, when_full),
+                (Some(Name::Short(name)), None) => self.push_inline(work, *name, site),
+                (None, Some(deadline)) if self.timer.start() => (self
+                    .push_inline(work, deadline, site))
+                .inspect(|_| self.watch_ring_by(deadline)),
+                _ => Err(work),
+            };
+            work = match pushed {
+                Ok(ticket) => return Ok(Some(ticket)),
+                Err(work) => work,
+            };
+        }
+        let mut job = Job::new(work, site);
+        if annotations.is_empty()
+            && self.inbox.may_take(options)
+            && !annotated::may_need_context(self)
+        {
+            self.note_submitter();
+            job = match self.push_to_inbox(job, options) {
+                Ok(ticket) => return Ok(Some(ticket)),
+                Err(job) => job,
+            };
+        }
+        let captured = CapturedContext::capture(self);
+        self.offer_job(job, annotations, captured, options, when_full)
+    }
+
+    #[inline(always)]
+    fn push_inline<W: Work, A: Annotation>(
+        self: &Arc<Self>,
+        work: W,
+        annotation: A,
+        site: Site,
+    ) -> Result<Ticket, W> {
+        if !Job::holds_inline::<Inline<W, A>>() || annotated::may_need_context(self) {
+            return Err(work);
+        }
+        self.note_submitter();
+        let stamp = self.stamper.stamp(self.ring.pushed());
+        let Some(slot) = self.ring.claim() else {
+            return Err(work);
+        };
+        let job = Job::new(Inline(work, annotation), site);
+        let index = slot.fill(Queued { job, stamp });
+        sleep::announce_work(self);
+        Ok(Ticket::Ring(index))
+    }
+
     #[inline(never)]
     pub(crate) fn offer_job(
         self: &Arc<Self>,
@@ -89,18 +148,16 @@ impl Shared {
         let admission = if needs_timer && !self.timer.start() {
             self.count_refusal();
             Err((Reason::NoThread, job))
-        } else if *options == TaskOptions::PLAIN {
-            // A poll may not end its task, so it cannot be timed in a batch with others.
-            let stamp = match job.properties().is_future {
-                true => Stamp::now(),
-                false => self.stamper.stamp(self.ring.pushed()),
-            };
+        } else if options.is_plain() {
+            let stamp = self.stamp(job.properties().is_future, self.ring.pushed());
             self.offer_plain(|| job, stamp, when_full)
         } else {
-            let stamp = Stamp::now();
-            self.admit(Queued { job, stamp }, options, when_full)
+            self.note_submitter();
+            self.offer_past_ring(job, None, options, when_full)
         };
-        if let (Some(deadline), Ok(Some(Ticket::Ring(_)))) = (deadline, &admission) {
+        if let (Some(deadline), Ok(Some(Ticket::Ring(_) | Ticket::Inbox(_)))) =
+            (deadline, &admission)
+        {
             self.watch_ring_by(deadline);
         }
         admission.map_err(|(reason, job)| (reason, Annotated::unwrap(job)))
@@ -147,8 +204,46 @@ impl Shared {
                 sleep::announce_work(self);
                 Ok(Some(Ticket::Ring(index)))
             }
-            None => self.admit(Queued { job: job(), stamp }, &TaskOptions::PLAIN, when_full),
+            None => self.offer_past_ring(job(), Some(stamp), &TaskOptions::PLAIN, when_full),
         }
+    }
+
+    /// A poll may not end its task, so a future cannot be timed in a batch with others.
+    #[inline(always)]
+    fn stamp(&self, is_future: bool, position: u64) -> Stamp {
+        match is_future {
+            true => Stamp::now(),
+            false => self.stamper.stamp(position),
+        }
+    }
+
+    #[inline(always)]
+    fn push_to_inbox(&self, job: Job, options: &TaskOptions) -> Result<Ticket, Job> {
+        let is_future = job.properties().is_future;
+        let turn = self
+            .inbox
+            .push(job, options, |turn| self.stamp(is_future, turn))?;
+        sleep::announce_work(self);
+        Ok(Ticket::Inbox(turn))
+    }
+
+    /// Tries the inbox, and then takes the lock.
+    #[inline(never)]
+    fn offer_past_ring(
+        self: &Arc<Self>,
+        mut job: Job,
+        stamp: Option<Stamp>,
+        options: &TaskOptions,
+        when_full: WhenFull,
+    ) -> Admission {
+        if self.inbox.may_take(options) {
+            job = match self.push_to_inbox(job, options) {
+                Ok(ticket) => return Ok(Some(ticket)),
+                Err(job) => job,
+            };
+        }
+        let stamp = stamp.unwrap_or_else(Stamp::now);
+        self.admit(Queued { job, stamp }, options, when_full)
     }
 
     /// Decides under the lock where a task goes.
@@ -160,7 +255,6 @@ impl Shared {
         when_full: WhenFull,
     ) -> Admission {
         let (mut spawned, mut throttle) = (Spawned::NotTried, Throttle::default());
-        self.note_submitter();
         let mut pool = self.lock();
         pool.counters.submitted_under_lock += 1;
         loop {

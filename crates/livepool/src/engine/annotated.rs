@@ -1,12 +1,11 @@
 //! What travels with a task from its submitter to its worker: a name, a deadline, a span, the user's context.
 
-use std::sync::Arc;
-
 use super::hooks::Callback;
 use super::{Shared, context};
 use crate::sync::Nanos;
 use crate::task::{
-    Ending, Job, Panic, Properties, TaskError, TaskId, Waited, Work, catch, contain, current,
+    Ending, Job, Name, Panic, Properties, ShortName, TaskError, TaskId, Work, catch, contain,
+    current,
 };
 
 /// Calls a task inside a context that was captured on its submitter.
@@ -42,7 +41,7 @@ impl CapturedContext {
 /// The options of a task that do not decide its turn.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Annotations {
-    pub(crate) name: Option<Arc<str>>,
+    pub(crate) name: Option<Name>,
     pub(crate) deadline: Option<Nanos>,
 }
 
@@ -90,11 +89,6 @@ impl Annotated {
             None => job,
         }
     }
-
-    pub(super) fn name_of(job: &Job) -> Option<Arc<str>> {
-        let job = job.peek::<Waited>().map_or(job, |it| &it.job);
-        job.peek::<Self>()?.annotations.name.clone()
-    }
 }
 
 /// Counts a panic in the user's wrapper, if this thread is a worker.
@@ -111,19 +105,18 @@ pub(super) fn never_called() -> Panic {
 }
 
 impl Work for Annotated {
-    const MAY_HAVE_DEADLINE: bool = true;
+    const IS_ANNOTATED: bool = true;
 
     fn run(self, ended: &dyn Fn(Ending<'_>)) {
         let Self {
             job,
-            annotations: Annotations { name, deadline },
+            annotations: Annotations { deadline, .. },
             mut captured,
         } = self;
-        let label = name.map(|name| (name, job.site()));
         let mut job = Some(job);
         let mut run = || job.take().into_iter().for_each(|job| job.run(ended));
         let surrounded = || current::with_deadline(deadline, || captured.surround(&mut run));
-        let outcome = context::with_label(label, || catch(surrounded));
+        let outcome = catch(surrounded);
         // Dropped while the wrapper's panic unwound, a context that panicked too would abort.
         contain(|| drop(captured));
         note_wrapper_panic(&outcome);
@@ -151,6 +144,66 @@ impl Work for Annotated {
             deadline: self.annotations.deadline,
             ..self.job.properties()
         }
+    }
+
+    fn name(&self) -> Option<Name> {
+        self.annotations.name.clone()
+    }
+}
+
+/// Work with one annotation, which is small enough to lie beside it in a slot of the ring.
+pub(super) struct Inline<W, A>(pub(super) W, pub(super) A);
+
+pub(super) trait Annotation: Copy + Send + 'static {
+    fn into_all(self) -> Annotations;
+}
+
+impl Annotation for ShortName {
+    #[inline(always)]
+    fn into_all(self) -> Annotations {
+        let (name, deadline) = (Some(Name::Short(self)), None);
+        Annotations { name, deadline }
+    }
+}
+
+/// A time is a deadline.
+impl Annotation for Nanos {
+    #[inline(always)]
+    fn into_all(self) -> Annotations {
+        let (name, deadline) = (None, Some(self));
+        Annotations { name, deadline }
+    }
+}
+
+impl<W: Work, A: Annotation> Work for Inline<W, A> {
+    const IS_ANNOTATED: bool = true;
+
+    fn run(self, ended: &dyn Fn(Ending<'_>)) {
+        current::with_deadline(self.1.into_all().deadline, || self.0.run(ended));
+    }
+
+    fn abandon(self, why: TaskError) {
+        self.0.abandon(why);
+    }
+
+    fn is_withdrawn(&self) -> bool {
+        self.0.is_withdrawn()
+    }
+
+    fn id(&self) -> Option<TaskId> {
+        self.0.id()
+    }
+
+    fn properties(&self) -> Properties {
+        let deadline = self.1.into_all().deadline;
+        Properties {
+            deadline,
+            ..self.0.properties()
+        }
+    }
+
+    fn name(&self) -> Option<Name> {
+        self.1.into_all().name
     }
 }
 

@@ -105,7 +105,8 @@ impl Shared {
         };
         let progress = self.worker_set.progress();
 
-        let mut pool = self.lock();
+        let mut pool = self.lock_unindexed();
+        pool.backlog.collect_if_any();
         if pool.sizing.next.take().is_none() {
             // `growth` has changed meanwhile.
             return pool.unlock();

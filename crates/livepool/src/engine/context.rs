@@ -9,7 +9,7 @@ use super::state::States;
 use super::{Callbacks, Shared};
 use crate::member::State;
 use crate::queue::Resources;
-use crate::stats::{Label, Recorder};
+use crate::stats::Recorder;
 use crate::sync::thread_local;
 use crate::task::{current, stop};
 
@@ -58,17 +58,6 @@ pub(super) fn note_child_of(pool: &Arc<Shared>) {
     if let Some(worker) = of(pool) {
         worker.recorder.activity().note_child();
     }
-}
-
-/// Shows `label` as what this worker is running, while `task` does. It must not panic.
-pub(super) fn with_label<T>(label: Label, task: impl FnOnce() -> T) -> T {
-    let Some(worker) = current().filter(|_| label.is_some()) else {
-        return task();
-    };
-    let outer = worker.recorder.activity().replace_label(label);
-    let result = task();
-    worker.recorder.activity().replace_label(outer);
-    result
 }
 
 /// Whether the task that calls this has been asked to stop: by its [handle](crate::Handle::cancel),

@@ -4,8 +4,8 @@
 //! the earliest moment at which a task could time out. A worker also checks each task as it starts
 //! and as it ends, so a late sweep misses nothing.
 //!
-//! A task with a deadline enters the ring like any other. The timer cannot see it there, so by the
-//! earliest such deadline it moves what is in the ring to the indexed queue.
+//! A task with a deadline enters the ring or the inbox like any other. The timer cannot see it there, so by the
+//! earliest such deadline it moves what is there to the indexed queue.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -186,7 +186,16 @@ impl Shared {
 
 impl timer::Client for Shared {
     fn on_time(self: Arc<Self>) {
-        let (now, mut pool) = (now(), self.lock());
+        let (now, mut pool) = (now(), self.lock_unindexed());
+        let searches = [
+            pool.deadlines.sweep_at,
+            pool.ring_scan(),
+            pool.backlog.next_due(),
+        ];
+        if searches.into_iter().flatten().any(|time| time <= now) {
+            pool.unlock();
+            pool = self.lock();
+        }
         pool.deadlines.appointment = None;
         let has_ended_delays = pool.backlog.next_due().is_some_and(|due| due <= now);
         let may_use_ring = pool.settings.rejection != Rejection::RunOldest;
@@ -257,6 +266,7 @@ impl Locked<'_> {
             return;
         } else if self.ring_scan().is_some_and(|time| time <= now) {
             self.shared.timeouts.ring_scan.store(0, SeqCst);
+            self.backlog.shut_gate_and_index();
             self.deadlines.scan_to = self.shared.ring.pushed().checked_sub(1).map(Ticket::Ring);
         }
         self.deadlines.scan_to = (self.deadlines.scan_to).filter(|&it| !self.backlog.reach(it));

@@ -4,7 +4,7 @@ use std::panic::Location;
 
 use super::Shared;
 use crate::events;
-use crate::task::{Contained, Ending, Job, NoUserCode, Panic, Site, catch, dispose};
+use crate::task::{Contained, Ending, Job, Name, NoUserCode, Panic, Site, catch, dispose};
 
 /// Whichever thread lets go of the pool last drops its hooks, and must not see that panic.
 pub(crate) type Callback<F> = Option<Contained<Box<F>>>;
@@ -61,16 +61,11 @@ impl Shared {
 
 impl Hooks {
     #[inline(never)]
-    pub(super) fn run_around(
-        &self,
-        job: Job,
-        pool: &Shared,
-        name: Option<&str>,
-        ended: &dyn Fn(Ending<'_>),
-    ) {
+    pub(super) fn run_around(&self, job: Job, pool: &Shared, ended: &dyn Fn(Ending<'_>)) {
+        let name = job.name();
         let task = TaskInfo {
             pool_name: &pool.name,
-            name,
+            name: name.as_ref().map(Name::as_str),
             site: job.site(),
         };
         if let Some(Err(panic)) = self.before_task.as_ref().map(|hook| catch(|| hook(&task))) {

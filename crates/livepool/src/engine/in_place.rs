@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::context::Context;
+use super::context::{self, Context};
 use super::stack::{self, Code, Need, Occupant};
 use super::wake::Woken;
 use super::{Locked, Shared};
@@ -33,9 +33,13 @@ pub(super) fn run_on_caller(shared: &Shared, job: Job) {
         }
     };
     shared.guarded.lock().counters.caller_ran += 1;
-    stack::enter(occupant(shared, Code::Task, Resources::default()), || {
-        job.run(&ended)
-    });
+    stack::enter(
+        occupant(shared, Code::Task, Resources::default()),
+        || match context::current() {
+            Some(worker) => worker.showing_name(job, |job| job.run(&ended)),
+            None => job.run(&ended),
+        },
+    );
 }
 
 /// Does the same for a task that has been in the queue, where it may have expired.

@@ -80,7 +80,7 @@ impl Shared {
 
     /// The timer calls this. If the thread is refused, settling asks the timer to try again.
     pub(super) fn start_maintenance_if_due(self: &Arc<Self>) {
-        let mut pool = self.lock();
+        let mut pool = self.lock_unindexed();
         if (pool.maintenance.next_thread_at()).is_none_or(|time| time > now()) {
             return pool.unlock();
         }

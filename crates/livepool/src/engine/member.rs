@@ -104,6 +104,12 @@ impl Member for Shared {
 
 impl Shared {
     pub(crate) fn stats(&self) -> Stats {
+        if self.inbox.has_any() {
+            // Tasks are counted as they come out of the inbox.
+            let mut pool = self.lock_unindexed();
+            pool.backlog.collect_if_any();
+            pool.unlock();
+        }
         // The order keeps a snapshot coherent. Gauges come first, so that an idle pool's counters
         // are final, and submissions last, so that they cover every outcome.
         let pool = self.guarded.lock();

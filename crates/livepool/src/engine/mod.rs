@@ -20,6 +20,10 @@
 //! | The gate is shut, so submitters take the lock | the pool is not running, has no live worker, is below core, has waiting submitters, last queued a task with options, or needs an exact count of idle workers (a hand-off, or a pool that grows first and is below its limit) |
 //! | Workers are diverted, so they take the lock | the pool is not running, is above its limit, has waiting submitters, ready tasks outside the ring, a named group or states to drop, or needs that exact count |
 //!
+//! After a task with a key, a priority or a group, both switches stay set. If nothing else has shut the
+//! gate, submitters then leave their tasks in the inbox, and workers take them under the lock with no need to
+//! settle. Anyone else who takes the lock first has those tasks indexed, and so need not know of them.
+//!
 //! The JDK rechecks the state and the worker count after it queues a task. Here the gate is a bit
 //! of the word that a push has to CAS, so the push is its own recheck and is never undone.
 //!
@@ -62,7 +66,7 @@
 //! # Locks
 //!
 //! They nest in this order: the settings' layers or the automatic controller, then the pool's lock,
-//! then the ring's spare blocks. A task needs only the last two. The locks in `wake.rs` are taken
+//! then the ring's spare blocks or the inbox. A task needs only the last two. The locks in `wake.rs` are taken
 //! last, and one at a time.
 
 mod admit;
@@ -80,6 +84,7 @@ mod maintenance;
 mod member;
 mod nice;
 mod reject;
+mod run;
 mod shutdown;
 mod sleep;
 mod spawn;
@@ -110,7 +115,7 @@ pub(crate) use wait::Deadlocked;
 
 use crate::member::State;
 use crate::os::Scheduling;
-use crate::queue::{Admission, Answer, Backlog, Ring, TaskOptions, Ticket};
+use crate::queue::{Admission, Answer, Backlog, Inbox, Ring, TaskOptions, Ticket};
 use crate::settings::{Growth, Settings};
 use crate::stats::{Stamper, WorkerSet};
 use crate::sync::{Condvar, Mutex, MutexGuard, Padded, thread};
@@ -132,6 +137,7 @@ pub(crate) struct Shared {
     /// Whether a submitter may be waiting on `changed` for the queue to drain (`throttle.rs`).
     has_throttled: AtomicBool,
     ring: Arc<Ring>,
+    inbox: Arc<Inbox>,
     control: control::Control,
     idle: Padded<sleep::IdleCount>,
     stamper: Padded<Stamper>,
@@ -218,7 +224,7 @@ impl Shared {
     ) -> Arc<Self> {
         let (mut backlog, scheduling) = (Backlog::default(), Scheduling::of_this_thread());
         backlog.set_group_max_size(settings.group_max_size);
-        let ring = backlog.ring();
+        let (ring, inbox) = (backlog.ring(), backlog.inbox());
         let guarded = Guarded {
             settings: settings.clone(),
             callbacks: Arc::default(),
@@ -245,6 +251,7 @@ impl Shared {
             sizes_itself: false.into(),
             has_throttled: false.into(),
             ring,
+            inbox,
             control: control::Control::default(),
             idle: Padded::default(),
             stamper: Padded::default(),
@@ -280,14 +287,27 @@ impl Shared {
 
     /// Whether a task or a woken future waits for a worker.
     fn has_work(&self) -> bool {
-        self.ring.has_work() || self.futures.woken() > 0
+        self.ring.has_work() || self.inbox.has_any() || self.futures.woken() > 0
     }
 
     fn lock(&self) -> Locked<'_> {
+        let mut pool = self.lock_unindexed();
+        while !pool.backlog.index_arrivals() {
+            pool.unlock();
+            thread::yield_now();
+            pool = self.lock_unindexed();
+        }
+        pool
+    }
+
+    /// For whoever only counts tasks or takes the next, and so can leave those from the inbox as they are.
+    #[inline(always)]
+    fn lock_unindexed(&self) -> Locked<'_> {
         Locked::new(self, self.guarded.lock())
     }
 
-    fn try_lock(&self) -> Option<Locked<'_>> {
+    #[inline(always)]
+    fn try_lock_unindexed(&self) -> Option<Locked<'_>> {
         (self.guarded.try_lock()).map(|guard| Locked::new(self, guard))
     }
 
@@ -422,12 +442,15 @@ impl<'a> Locked<'a> {
 
         (self.shared.futures).publish_may_grow(self.may_grow_for_backlog());
         let someone_must_come = someone_must_leave || self.states.are_due_to_drop();
-        self.backlog.divert(all_come_here || someone_must_come);
         if all_come_here || needs_threads {
             self.backlog.shut_gate();
         } else {
-            self.backlog.reopen(capacity);
+            // Workers are diverted before the inbox opens.
+            self.backlog.divert(someone_must_come);
+            self.backlog.reopen(capacity, !someone_must_come);
         }
+        // Closing the inbox may have brought tasks in.
+        self.backlog.divert(all_come_here || someone_must_come);
         someone_must_leave
     }
 
@@ -496,7 +519,7 @@ impl<'a> Locked<'a> {
 
     /// The room that it finds stays there, as this shuts the gate.
     fn room(&mut self) -> Room {
-        self.backlog.shut_gate();
+        self.backlog.shut_gate_and_index();
         // A woken future takes an idle worker, but no slot.
         let tasks = self.backlog.ready();
         let (ready, idle) = (tasks + self.shared.futures.woken(), self.idle());

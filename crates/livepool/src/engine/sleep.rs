@@ -14,7 +14,8 @@
 //! | A searcher stops searching to take a task | the idle count | the ring's tail | [`hand_over_search`] wakes a sleeper |
 //!
 //! A waker does as a submitter does, with the count of woken futures in place of the ring's tail, and
-//! whoever reads the tail reads that count too.
+//! whoever reads the tail reads that count too. The same goes for the inbox's summary. A submitter that
+//! finds no need to write that has seen, under the inbox's lock, the write of one before it.
 //!
 //! Whatever else makes work ready, such as passing on a key or ending a delay, happens under the
 //! pool's lock. Every hold of that lock ends with [`choose_wakeups`] and [`Wakeups::deliver`].
@@ -32,6 +33,7 @@ use crate::sync::atomic::{AtomicBool, Ordering};
 use crate::sync::{Nanos, Parker, SeqCstU64, spin_briefly};
 
 const BITS: u32 = 20;
+const FEW: usize = 4;
 
 /// What a worker is doing. Each value is what one worker in that role adds to the [`IdleCount`].
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -145,7 +147,13 @@ fn wake_through_lock(shared: &Shared) {
         spin_briefly(|| !is_about_to_search());
     }
     if shared.idle.snapshot().needs_wakeup() {
-        shared.lock().unlock();
+        let mut pool = shared.lock_unindexed();
+        pool.backlog.collect_if_any();
+        if pool.backlog.unindexed() <= FEW {
+            // They may all be held, and then nobody need be woken.
+            pool.backlog.index_arrivals();
+        }
+        pool.unlock();
     }
 }
 
@@ -168,7 +176,7 @@ pub(super) fn choose_wakeups(pool: &mut Locked<'_>, someone_must_leave: bool) ->
     };
     if pool.sleepers.len() > 0
         && idle.snapshot().needs_wakeup()
-        && (someone_must_leave || pool.ready() > 0)
+        && (someone_must_leave || pool.ready() > 0 || pool.shared.inbox.has_any())
         && let Some(sleeper) = pool.sleepers.stack.pop_back()
     {
         woken = Some(mark_woken(sleeper));
@@ -240,7 +248,7 @@ impl Idler {
             if is_woken() {
                 break;
             }
-            let mut pool = shared.lock();
+            let mut pool = shared.lock_unindexed();
             timeout = time_left(&mut pool);
             if timeout == Some(0) && !is_woken() {
                 // The search starts from the bottom, where those that time out are.

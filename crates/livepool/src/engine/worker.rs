@@ -4,17 +4,15 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::annotated::Annotated;
 use super::context::{self, Context};
 use super::sleep::{self, Role};
 use super::wake::Woken;
 use super::{Callbacks, Locked, Shared, in_place, maintenance, throttle};
-use crate::events;
 use crate::member::State;
-use crate::queue::{Assigned, DEEP_BACKLOG, Miss, Queued, Resources, Taken, Taker};
-use crate::stats::{Recorder, Stamp};
+use crate::queue::{Assigned, DEEP_BACKLOG, Miss, Queued, Resources, Taker};
+use crate::stats::Recorder;
 use crate::sync::{Backoff, Nanos, Spinner, nanos, now, pause, thread};
-use crate::task::{Ending, Job, Site, TaskError};
+use crate::task::TaskError;
 
 /// After a longer sleep than this, work is too sparse to spin for.
 const SHORT_SLEEP: Nanos = 100_000;
@@ -115,6 +113,12 @@ impl<'a> Worker<'a> {
         let context = self.context;
         loop {
             // Resources are passed on under the lock, in the same hold that takes the next task.
+            while self.shared.inbox.is_open()
+                && context.role() == Role::Busy
+                && let Some(task) = self.take_steadily()
+            {
+                context.run_queued(task);
+            }
             let must_release = !context.resources.get().is_empty();
             let mut miss = if must_release {
                 Miss::Diverted
@@ -143,6 +147,17 @@ impl<'a> Worker<'a> {
                 Found::Future(future) => context.resume(future),
             }
         }
+    }
+
+    /// Takes a task that has come through the inbox, if nothing has to be decided for that.
+    #[inline(always)]
+    fn take_steadily(&mut self) -> Option<Queued> {
+        let mut resources = self.context.resources.get();
+        let mut pool =
+            (self.shared.futures.woken() == 0).then(|| self.shared.guarded.try_lock())??;
+        let task = pool.backlog.pop_steadily(&mut resources);
+        self.context.resources.set(resources);
+        task
     }
 
     /// Finds the next task however long it takes; `None` if the worker has left the pool.
@@ -278,13 +293,13 @@ impl<'a> Worker<'a> {
     /// that take turns at it are slower than one that has it in its cache.
     fn lock(&self) -> Locked<'a> {
         for _ in 0..if self.is_in_backlog { LOCK_ATTEMPTS } else { 0 } {
-            if let Some(pool) = self.shared.try_lock() {
+            if let Some(pool) = self.shared.try_lock_unindexed() {
                 return pool;
             }
             self.context.pause_clock();
             std::thread::sleep(LOCK_PAUSE);
         }
-        self.shared.lock()
+        self.shared.lock_unindexed()
     }
 
     /// Decides under the lock what the worker does next.
@@ -306,7 +321,7 @@ impl<'a> Worker<'a> {
         let mut timeout = None;
         self.is_in_backlog = task.is_some()
             && self.context.recorder.was_short()
-            && pool.backlog.len() >= DEEP_BACKLOG;
+            && (self.context.recorder.is_in_flood() || pool.backlog.len() >= DEEP_BACKLOG);
         if task.is_none() {
             self.context.pause_clock();
             if let Some(work) = pool.maintenance.take_if_refused() {
@@ -318,7 +333,7 @@ impl<'a> Worker<'a> {
             let is_needed = pool.keeps_last_worker() || pool.backlog.ready_in_line() > 0;
             if (pool.is_winding_down() || timeout == Some(0)) && !is_needed {
                 // Rule 3: shut the gate, then look once more.
-                pool.backlog.shut_gate();
+                pool.backlog.shut_gate_and_index();
                 task = self.pop(&mut pool);
                 if task.is_none() {
                     return self.leave(pool);
@@ -382,119 +397,5 @@ impl<'a> Worker<'a> {
             self.keep_alive_left(pool)
         });
         self.last_sleep = now().saturating_sub(fell_asleep);
-    }
-}
-
-/// Running one task.
-impl Context {
-    fn run(&self, Assigned { task, resources }: Assigned) {
-        let Queued { job, stamp } = task;
-        let site = job.site();
-        self.resources.set(resources);
-        if self.start(stamp, site) && !job.is_past_deadline() {
-            self.run_job(job, &|ending| self.end(stamp, site, ending));
-        } else {
-            self.expire(job);
-        }
-    }
-
-    /// Polls a woken future, which no longer expires.
-    fn resume(&self, future: Woken) {
-        // Taking it may have meant waiting for a lock, which is no part of its run time.
-        self.pause_clock();
-        if let Some(Assigned { task, resources }) = self.next_poll(future) {
-            let (stamp, site) = (task.stamp, task.job.site());
-            let charged = self.resources.get().charged;
-            self.resources.set(Resources {
-                charged,
-                ..resources
-            });
-            self.recorder.task_starts(stamp, site, &self.shared.stamper);
-            self.run_job(task.job, &|ending| self.end(stamp, site, ending));
-        }
-    }
-
-    /// Runs a task where it lies in the ring.
-    #[inline(always)]
-    fn run_from_ring(&self, task: Taken<'_>) {
-        let (stamp, site) = (task.stamp, task.site());
-        if self.has_task_hooks {
-            self.run(task.into_queued().into());
-        } else if self.start(stamp, site) && !task.is_past_deadline() {
-            task.run(&|ending| self.end(stamp, site, ending));
-        } else {
-            self.expire(task.into_queued().job);
-        }
-    }
-
-    /// Starts to time a task, and returns false if that has expired.
-    #[inline(always)]
-    fn start(&self, stamp: Stamp, site: Site) -> bool {
-        self.recorder.task_starts(stamp, site, &self.shared.stamper);
-        !self
-            .shared
-            .timeouts
-            .has_expired(stamp, || self.recorder.time())
-    }
-
-    #[inline(always)]
-    fn end(&self, stamp: Stamp, site: Site, ending: Ending<'_>) {
-        if ending.has_expired() {
-            self.pause_clock();
-            return self.shared.count_expired();
-        }
-        let (shared, has_timeout) = (&*self.shared, self.shared.timeouts.are_set());
-        let timed = self
-            .recorder
-            .task_ended(stamp, ending, has_timeout, &shared.stamper);
-        if has_timeout && let Some((began, ended)) = timed {
-            shared.check_run_time(self.recorder.activity(), began, ended);
-        }
-        if let Some(panic) = ending.panic {
-            events::panicked(&shared.name, site, panic);
-        }
-        // User code follows, and must not count as part of the next task.
-        if ending.panic.is_some() || self.has_wrapper {
-            self.pause_clock();
-        }
-        if ending.is_awaited() {
-            self.return_early();
-        } else if ending.is_poll() {
-            // The future is pending, and takes its key and its place with it.
-            self.resources.set(self.resources.get().left_by_future());
-        }
-    }
-
-    #[cold]
-    fn expire(&self, job: Job) {
-        self.pause_clock();
-        self.shared.expire(job);
-    }
-
-    pub(super) fn run_job(&self, job: Job, ended: &dyn Fn(Ending<'_>)) {
-        if self.has_task_hooks {
-            let name = Annotated::name_of(&job);
-            (self.callbacks.hooks).run_around(job, &self.shared, name.as_deref(), ended);
-        } else {
-            job.run(ended);
-        }
-    }
-
-    /// Counts as idle before a result is out, so that its receiver can hand off the next task.
-    fn return_early(&self) {
-        let resources = self.resources.get();
-        if !resources.is_empty() {
-            let mut pool = self.shared.lock();
-            // If another task waits for the key, this worker is not idle: it has that one to go to.
-            if resources.key.is_some_and(|it| pool.backlog.is_awaited(it)) {
-                return pool.unlock();
-            }
-            pool.backlog.release(self.resources.take());
-            pool.unlock();
-        }
-        let ring = &self.shared.ring;
-        if ring.is_diverted() || ring.len() == 0 {
-            self.set_role(Role::Returning);
-        }
     }
 }

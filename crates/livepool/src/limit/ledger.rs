@@ -7,7 +7,7 @@ use std::task::Waker;
 use super::queue::Queue;
 use super::request::{Outcome, Refusal, Request, Stage, Terms};
 use crate::member::State;
-use crate::queue::{GroupUse, Key, Load, Slots, earlier};
+use crate::queue::{GroupUse, Load, Slots, earlier};
 use crate::settings::Settings;
 use crate::stats::{LiveHistogram, RunningTask, Stamp, Stamper, Stats};
 use crate::sync::{Nanos, nanos, now};
@@ -288,8 +288,7 @@ impl Ledger {
                 break;
             }
             if !self.queue.groups.is_empty() {
-                let group = self.requests[slot].terms.group();
-                self.queue.groups.serve(group.unwrap_or(Key::UNGROUPED));
+                self.queue.groups.serve(self.requests[slot].terms.link());
             }
             self.take(weight, now);
             self.dequeue(slot, Stage::Granted, effects);

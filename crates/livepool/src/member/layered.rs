@@ -132,7 +132,7 @@ impl Layered {
         Ok(settings)
     }
 
-    #[cfg(feature = "config")]
+    #[cfg(any(feature = "admin", feature = "console"))]
     pub(super) fn warnings(&self) -> Vec<String> {
         let overstay = self.current.lock().overstay.clone();
         let mut warnings = self.member.warnings();

@@ -37,6 +37,17 @@ const DUE_BUCKET: Nanos = 1 << 18;
 /// The task with the lowest rank runs first.
 pub(super) type Rank = (Reverse<i32>, Order);
 
+/// Marks the id of a task that is listed by its turn.
+const FROM_INBOX: u64 = 1 << 63;
+
+/// How a task comes in.
+pub(super) enum Way {
+    Lock,
+    Inbox,
+    /// It waits for room, and its submitter too if that has an answer.
+    Line(Option<Answer>),
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Hold {
     None,
@@ -75,7 +86,8 @@ const _: () = assert!(size_of::<Option<Entry>>() == 128);
 #[derive(Default)]
 pub(super) struct IndexedQueue {
     entries: Slots<Entry>,
-    turns: u64,
+    /// The last turn that has been given. An open inbox gives the next ones.
+    pub(super) turns: u64,
     lanes: KeyMap<Lane>,
     /// The ready tasks that have no group are in one of these two.
     from_ring: Index<u64>,
@@ -87,6 +99,8 @@ pub(super) struct IndexedQueue {
     pub(super) patience: Patience,
     pub(super) groups: Groups,
     by_deadline: Index<Pair>,
+    /// The tasks from the inbox that someone may look for, by their turn.
+    by_turn: KeyMap<usize>,
     // These two indexes are built when first needed, and dropped when no task is left.
     by_age: Option<Index<(Nanos, u64)>>,
     by_priority: Option<Index<(i32, Order)>>,
@@ -95,7 +109,11 @@ pub(super) struct IndexedQueue {
 impl IndexedQueue {
     /// How many tasks take capacity, which those in line do not.
     pub(super) fn len(&self) -> usize {
-        self.entries.len() - self.in_line()
+        self.entries.len() - self.in_line() + self.groups.total().arrivals
+    }
+
+    pub(super) fn has_entries(&self) -> bool {
+        self.entries.len() > 0
     }
 
     pub(super) fn in_line(&self) -> usize {
@@ -131,6 +149,7 @@ impl IndexedQueue {
     pub(super) fn find(&self, ticket: Ticket) -> Option<usize> {
         match ticket {
             Ticket::Ring(index) => self.from_ring.get(index),
+            Ticket::Inbox(turn) => self.by_turn.get(&Key::of_number(turn)).copied(),
             Ticket::Indexed { slot, id } => (self.entries.get(slot)?.id == id).then_some(slot),
         }
     }
@@ -213,9 +232,18 @@ impl IndexedQueue {
         mut task: Queued,
         options: &TaskOptions,
         order: Order,
-        line: Option<Option<Answer>>,
+        way: Way,
     ) -> Ticket {
-        let (slot, id) = (self.entries.vacancy(), self.next_turn());
+        let slot = self.entries.vacancy();
+        let (id, line) = match way {
+            Way::Inbox if task.job.id().is_some() => {
+                self.by_turn.insert(Key::of_number(order.1), slot);
+                (order.1 | FROM_INBOX, None)
+            }
+            Way::Inbox => (order.1, None),
+            Way::Line(answer) => (self.next_turn(), Some(answer)),
+            Way::Lock => (self.next_turn(), None),
+        };
         let hold = match options.delay {
             Some(delay @ 1..) => {
                 let due = task.stamp.time().saturating_add(delay);
@@ -340,8 +368,8 @@ impl IndexedQueue {
     }
 
     /// Gives the key to `task` if it is free, and otherwise puts the task at the end of the key's
-    /// lane. For a task that goes straight to a worker, pass `Link::NONE`; its key must be free.
-    pub(super) fn ask_for_key(&mut self, key: Option<Key>, task: Link) -> Hold {
+    /// lane.
+    fn ask_for_key(&mut self, key: Option<Key>, task: Link) -> Hold {
         let Some(key) = key else { return Hold::None };
         let lane = match self.lanes.entry(key) {
             Occupied(lane) => lane.into_mut(),
@@ -361,13 +389,26 @@ impl IndexedQueue {
         }
     }
 
+    /// Gives the key to a task that goes straight to a worker, unless it is in use.
+    #[inline(always)]
+    pub(super) fn take_key(&mut self, key: Key) -> bool {
+        let Vacant(free) = self.lanes.entry(key) else {
+            return false;
+        };
+        free.insert(Lane::default());
+        true
+    }
+
     /// Passes the key to the next task that has it.
+    #[inline]
     pub(super) fn release(&mut self, key: Key) {
-        let Some(lane) = self.lanes.get_mut(&key) else {
+        let Occupied(mut place) = self.lanes.entry(key) else {
             return;
         };
+        let lane = place.get_mut();
         let Some(next) = lane.first.slot() else {
-            return lanes::forget(&mut self.lanes, key);
+            place.remove();
+            return lanes::shrink(&mut self.lanes);
         };
         lane.head = lane.first;
         lane.first = *self.entries[next].links().1;
@@ -405,6 +446,8 @@ impl IndexedQueue {
         let entry = self.entries.remove(slot);
         if entry.in_line {
             self.patience.clear(slot);
+        } else if entry.id & FROM_INBOX != 0 {
+            lanes::forget(&mut self.by_turn, Key::of_number(entry.id & !FROM_INBOX));
         }
         if let Some(deadline) = entry
             .has_deadline

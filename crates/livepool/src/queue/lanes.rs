@@ -21,6 +21,13 @@ impl Key {
         Self(NonZero::<u64>::MIN.saturating_add(SEED.hash_one(key).max(1)))
     }
 
+    /// Spreads numbers that count up. Different ones get different keys.
+    #[inline]
+    pub(super) fn of_number(number: u64) -> Self {
+        let spread = (number + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        Self(NonZero::new(spread).expect("the factor is odd"))
+    }
+
     /// Its place in a table of that size.
     pub(super) fn place(self, size: usize) -> usize {
         self.0.get() as usize % size
@@ -55,9 +62,14 @@ impl Link {
 
 pub(super) type KeyMap<T> = HashMap<Key, T, BuildHasherDefault<AlreadyHashed>>;
 
-/// Removes a key, and gives back the memory of a burst that has passed.
 pub(super) fn forget<T>(map: &mut KeyMap<T>, key: Key) {
     map.remove(&key);
+    shrink(map);
+}
+
+/// Gives back the memory of a burst that has passed.
+#[inline]
+pub(super) fn shrink<T>(map: &mut KeyMap<T>) {
     if is_oversized(map.capacity(), map.len()) {
         map.shrink_to(2 * map.len());
     }

@@ -1,4 +1,4 @@
-//! A pool's one queue, in two parts.
+//! A pool's one queue.
 //!
 //! The [`Ring`] is what submitters and workers use without a lock. The [`Backlog`] lives under the
 //! pool's lock and does all that the ring cannot: priorities, keys, groups, delays, and taking a task out
@@ -8,29 +8,29 @@
 //! - it can **shut the gate**, and submitters have to come to the lock;
 //! - it can **divert** workers, and they have to come to the lock.
 //!
-//! With both set, the ring is an ordinary data structure behind a mutex.
+//! With both set, the ring is an ordinary data structure behind a mutex. While tasks with a key,
+//! a priority or a group keep coming, both stay set, and submitters use the [`Inbox`] in place of the ring.
 
+mod arrivals;
 mod backlog;
-mod group;
 mod groups;
+mod inbox;
 mod index;
 mod indexed;
 mod lanes;
 mod levels;
 #[allow(unsafe_code, reason = "the fastest safe queue is half as fast")]
 mod ring;
-mod shares;
 mod slots;
 mod waiting;
 
 pub(crate) use backlog::{Backlog, Position};
-pub(crate) use group::Group;
-pub(crate) use groups::{Filing, GroupUse, Groups, Ungrouped};
+pub(crate) use groups::{Filing, Group, GroupUse, Groups, Load, Ungrouped};
+pub(crate) use inbox::Inbox;
 pub(crate) use index::{Index, Pair, earlier};
 pub(crate) use lanes::{Key, Link};
 pub(crate) use levels::Levels;
 pub(crate) use ring::{Miss, Ring, Taken, Taker};
-pub(crate) use shares::Load;
 pub(crate) use slots::Slots;
 
 use crate::stats::Stamp;
@@ -108,14 +108,14 @@ impl From<Queued> for Assigned {
 }
 
 /// What decides a task's turn, besides its arrival.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct TaskOptions {
     pub(crate) priority: i32,
     pub(crate) key: Option<Key>,
     pub(crate) group: Option<Group>,
     /// The delay counts from the task's stamp.
     pub(crate) delay: Option<Nanos>,
-    /// Nobody will look for this delayed task, so it is free to move to the ring when it is due.
+    /// Nobody will look for this task, so if it is delayed, it is free to move to the ring when it is due.
     pub(crate) forgets_ticket: bool,
 }
 
@@ -127,6 +127,19 @@ impl TaskOptions {
         delay: None,
         forgets_ticket: false,
     };
+
+    #[inline(always)]
+    pub(crate) fn is_plain(&self) -> bool {
+        self.priority == 0 && self.key.is_none() && self.group.is_none() && self.delay.is_none()
+    }
+
+    /// A key's tasks keep their order whatever their priorities, which only the indexed queue can do.
+    /// It alone also gives a group's tasks any order but that of arrival.
+    #[inline(always)]
+    fn suits_inbox(&self) -> bool {
+        let given = [self.key.is_some(), self.priority != 0, self.group.is_some()];
+        self.delay.is_none() && given.into_iter().filter(|&it| it).count() <= 1
+    }
 
     pub(crate) fn resources(&self) -> Resources {
         let (key, group) = (self.key, self.group.as_ref().map(|it| it.key));
@@ -143,6 +156,8 @@ impl TaskOptions {
 pub(crate) enum Ticket {
     /// The number is how many tasks entered the ring before this one.
     Ring(u64),
+    /// The number is the task's turn.
+    Inbox(u64),
     Indexed {
         slot: usize,
         id: u64,

@@ -442,9 +442,9 @@ impl Taken<'_> {
     }
 
     #[inline(always)]
-    pub(crate) fn is_past_deadline(&self) -> bool {
+    pub(crate) fn is_annotated(&self) -> bool {
         // SAFETY: as for `into_queued`.
-        (self.slot.job).with_mut(|cell| unsafe { (*cell).assume_init_ref() }.is_past_deadline())
+        (self.slot.job).with_mut(|cell| unsafe { (*cell).assume_init_ref() }.is_annotated())
     }
 
     pub(crate) fn into_queued(self) -> Queued {

@@ -1,14 +1,13 @@
 //! What each worker is doing, for other threads to see.
 
 use std::panic::Location;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
 use super::Stamp;
 use crate::sync::{Mutex, Nanos, now};
-use crate::task::{Site, SiteCell};
+use crate::task::{Name, Site, SiteCell};
 
 /// One worker of a pool, from [`Pool::workers`](crate::Pool::workers).
 #[derive(Clone, Debug)]
@@ -36,7 +35,7 @@ pub struct RunningTask {
 
 /// A task's name, and where it was submitted. A task that runs inside another shows both of its
 /// own.
-pub(crate) type Label = Option<(Arc<str>, Site)>;
+pub(crate) type Label = Option<(Name, Site)>;
 
 /// What one worker is running. The time at which a task started serves as its identity.
 #[derive(Default)]
@@ -71,6 +70,7 @@ impl Activity {
         self.began.load(Acquire).try_into().ok().map(Stamp)
     }
 
+    #[inline]
     pub(crate) fn replace_label(&self, label: Label) -> Label {
         std::mem::replace(&mut self.notes.lock().label, label)
     }
@@ -92,7 +92,7 @@ impl Activity {
     fn describe(&self, began: Stamp) -> Option<RunningTask> {
         let label = self.notes.lock().label.clone();
         Some(RunningTask {
-            name: label.as_ref().map(|(name, _)| name.to_string()),
+            name: label.as_ref().map(|(name, _)| name.as_str().into()),
             location: label.map(|(_, site)| site).or(self.site.get())?,
             running_for: Duration::from_nanos(now().saturating_sub(began.time())),
             weight: 1,

@@ -9,7 +9,7 @@ mod size_move;
 mod stamp;
 mod workers;
 
-pub(crate) use activity::{Activity, Label};
+pub(crate) use activity::Activity;
 pub use activity::{RunningTask, WorkerInfo};
 pub(crate) use figures::Detail;
 #[cfg(feature = "config")]

@@ -14,7 +14,7 @@ use crate::task::{Ending, Site, current};
 
 /// After a task longer than this, the next one is timed by itself.
 const SHORT: Nanos = 1_500;
-const LONGEST_BATCH: u64 = 64;
+const LONGEST_BATCH: u64 = 16 * TICK_EVERY;
 /// A batch that runs this much longer than expected is taken to hide one slow task.
 const OUTLIER: Nanos = 10_000;
 
@@ -31,7 +31,9 @@ pub(crate) struct Recorder {
     /// When the batch began; `None` if the worker has waited since it last read the clock.
     began: Cell<Option<Nanos>>,
     tasks_in_batch: Cell<u64>,
-    first_arrival: Cell<Nanos>,
+    /// When the batch's latest tasks arrived. The waits of so many before them have been recorded.
+    arrival: Cell<Nanos>,
+    waits_booked: Cell<u64>,
     last_run_time: Cell<Nanos>,
     tick: Cell<u32>,
     /// Those of the future whose poll is ending.
@@ -44,7 +46,8 @@ impl Recorder {
             counters,
             began: Cell::new(None),
             tasks_in_batch: Cell::new(0),
-            first_arrival: Cell::new(0),
+            arrival: Cell::new(0),
+            waits_booked: Cell::new(0),
             last_run_time: Cell::new(Nanos::MAX),
             tick: Cell::new(0),
             polls: Cell::default(),
@@ -58,10 +61,11 @@ impl Recorder {
     #[inline(always)]
     pub(crate) fn task_starts(&self, stamp: Stamp, site: Site, stamper: &Stamper) {
         self.activity().set_site(site);
-        // What a hook or a destructor has reported since the last task is not this task's failure.
-        current::take_failure();
         if self.tasks_in_batch.get() == 0 || stamp.is_exact() {
             self.start_batch(stamp, stamper);
+        } else if stamp.time() != self.arrival.get() {
+            self.book_waits();
+            self.arrival.set(stamp.time());
         }
     }
 
@@ -69,6 +73,22 @@ impl Recorder {
     #[inline(always)]
     pub(crate) fn time(&self) -> Nanos {
         self.began.get().unwrap_or_else(now)
+    }
+
+    /// Counts a task that has simply ended, if it is in the middle of a batch and needs no clock at
+    /// all. Otherwise it returns false, and leaves that to [`task_ended`](Self::task_ended).
+    #[inline(always)]
+    pub(crate) fn count_untimed(&self, stamp: Stamp) -> bool {
+        let tasks = self.tasks_in_batch.get() + 1;
+        let is_untimed = !stamp.is_exact()
+            && !tasks.is_multiple_of(TICK_EVERY)
+            && self.was_short()
+            && !current::has_failed();
+        if is_untimed {
+            self.tasks_in_batch.set(tasks);
+            self.counters.completed.add(1);
+        }
+        is_untimed
     }
 
     /// Counts a task. If it is the last of its batch, returns when the batch began and ended. If
@@ -97,11 +117,8 @@ impl Recorder {
         }
         let began = self.activity().began();
         // A task that waited for room has an exact stamp, and so is alone in its batch.
-        let called = self
-            .first_arrival
-            .get()
-            .saturating_sub(ending.waited_for_room());
-        self.first_arrival.set(called);
+        let called = self.arrival.get().saturating_sub(ending.waited_for_room());
+        self.arrival.set(called);
         self.end_batch(stamper);
         let ended = self.time();
         if ending.is_awaited() {
@@ -129,7 +146,7 @@ impl Recorder {
         let (stamp, ended) = (self.activity().began(), now());
         self.activity().set_began(None);
         let began = self.began.take().unwrap_or(ended);
-        self.book_one(self.first_arrival.get(), began, ended, ending);
+        self.book_one(self.arrival.get(), began, ended, ending);
         Some((stamp?, ended))
     }
 
@@ -196,10 +213,12 @@ impl Recorder {
     #[inline(never)]
     fn start_batch(&self, stamp: Stamp, stamper: &Stamper) {
         self.end_batch(stamper);
+        // Other user code, such as a hook, runs only between batches. Its failure is not this task's.
+        current::take_failure();
         let began = self.time();
         self.began.set(Some(began));
         self.activity().set_began(Some(stamp.moved_to(began)));
-        self.first_arrival.set(stamp.time());
+        self.arrival.set(stamp.time());
     }
 
     #[inline(never)]
@@ -211,12 +230,23 @@ impl Recorder {
         }
     }
 
+    /// Tasks with options do not start in order of arrival, so one batch can have very different waits.
+    #[inline(never)]
+    fn book_waits(&self) {
+        let tasks = self.tasks_in_batch.get();
+        let waited = self
+            .began
+            .get()
+            .map_or(0, |it| it.saturating_sub(self.arrival.get()));
+        (self.counters.wait_time).record(waited, tasks - self.waits_booked.replace(tasks));
+    }
+
     fn book_batch(&self, ended: Nanos) {
+        self.book_waits();
+        self.waits_booked.set(0);
         let tasks = self.tasks_in_batch.replace(0);
         let began = self.began.replace(Some(ended)).unwrap_or(ended);
         let took = ended.saturating_sub(began);
-        let waited = began.saturating_sub(self.first_arrival.get());
-        self.counters.wait_time.record(waited, tasks);
         self.counters.busy.add(took);
 
         let usual = self.last_run_time.get().min(SHORT);

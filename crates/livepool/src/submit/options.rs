@@ -5,11 +5,11 @@ use std::hash::Hash;
 use std::panic::Location;
 use std::time::{Duration, Instant};
 
-use crate::engine::{Annotations, CapturedContext, WhenFull};
+use crate::engine::{Annotations, WhenFull};
 use crate::pool::{Handle, Pool, executed};
 use crate::queue::{Admission, Group, Key, TaskOptions};
 use crate::sync::{Nanos, nanos, now, time_of};
-use crate::task::{Body, Detached, Job, Rejected, Runtime, Site, Work, current};
+use crate::task::{Body, Detached, Name, Rejected, Runtime, Site, Work, current};
 
 impl Pool {
     /// Starts to describe a task that has options, such as a name, a key, a group or a deadline.
@@ -21,6 +21,7 @@ impl Pool {
     /// assert_eq!(invoice.join()?, "sent");
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
+    #[inline]
     pub fn task(&self) -> TaskBuilder<'_> {
         TaskBuilder {
             pool: self,
@@ -47,8 +48,9 @@ pub struct TaskBuilder<'a> {
 
 impl TaskBuilder<'_> {
     /// Names the task, for [`Pool::workers`], hooks and reports.
+    #[inline]
     pub fn name(mut self, name: impl AsRef<str>) -> Self {
-        self.annotations.name = Some(name.as_ref().into());
+        self.annotations.name = Some(Name::new(name.as_ref()));
         self
     }
 
@@ -56,6 +58,7 @@ impl TaskBuilder<'_> {
     /// priorities. Other keys are not held up, and a key that has no task takes no memory.
     ///
     /// Keys are told apart by their hash, so use one type for them: `7_u32` is not `7_u64`.
+    #[inline]
     pub fn key(mut self, key: impl Hash) -> Self {
         self.options.key = Some(Key::of(key));
         self
@@ -67,6 +70,7 @@ impl TaskBuilder<'_> {
     /// A named group may queue a task only while it has fewer queued than the queue has free, and may
     /// run at most [`group_max_size`](crate::Settings::group_max_size) at once. Groups are told apart
     /// by their hash, as keys are. Their text names them on the page.
+    #[inline]
     pub fn group(mut self, group: impl Hash + Display) -> Self {
         self.options.group = Some(Group::new(group));
         self
@@ -75,6 +79,7 @@ impl TaskBuilder<'_> {
     /// A task that has not started by then never does, and is [`Expired`](crate::TaskError::Expired).
     /// That includes its wait for room and its delay. In one that is running then,
     /// [`stop_requested`](crate::stop_requested) becomes true. A periodic job ends then.
+    #[inline]
     pub fn deadline(mut self, deadline: Instant) -> Self {
         self.annotations.deadline = Some(time_of(deadline));
         self
@@ -82,6 +87,7 @@ impl TaskBuilder<'_> {
 
     /// Of a group's queued tasks, those of a higher priority run first, and equals in order. The
     /// default is 0.
+    #[inline]
     pub fn priority(mut self, priority: i32) -> Self {
         self.options.priority = priority;
         self
@@ -89,6 +95,7 @@ impl TaskBuilder<'_> {
 
     /// Holds the task in the queue for `delay`. It then takes its turn, and its key, as if it had
     /// just been submitted.
+    #[inline]
     pub fn after(mut self, delay: Duration) -> Self {
         self.options.delay = Some(nanos(delay));
         self
@@ -100,6 +107,7 @@ impl TaskBuilder<'_> {
     /// [`execute`](Self::execute), [`submit`](Self::submit) and [`spawn`](Self::spawn) block
     /// meanwhile, and give the task back. [`run`](Self::run) does not block, and its handle resolves
     /// with the refusal. A periodic job skips that tick.
+    #[inline]
     pub fn wait_for_room(mut self, timeout: Duration) -> Self {
         self.patience = Some(timeout);
         self
@@ -110,6 +118,7 @@ impl TaskBuilder<'_> {
     /// # Errors
     /// As for [`Pool::execute`].
     #[track_caller]
+    #[inline]
     pub fn execute<F>(self, task: F) -> Result<(), Rejected<F>>
     where
         F: FnOnce() + Send + 'static,
@@ -122,6 +131,7 @@ impl TaskBuilder<'_> {
     /// # Errors
     /// As for [`Pool::execute`].
     #[track_caller]
+    #[inline]
     pub fn submit<F, T>(self, task: F) -> Result<Handle<T>, Rejected<F>>
     where
         F: FnOnce() -> T + Send + 'static,
@@ -133,6 +143,7 @@ impl TaskBuilder<'_> {
     /// [`Pool::run`] with these options.
     #[track_caller]
     #[must_use = "dropping the handle cancels the task; use `execute` to leave a task to itself"]
+    #[inline]
     pub fn run<F, T>(self, task: F) -> Handle<T>
     where
         F: FnOnce() -> T + Send + 'static,
@@ -147,6 +158,7 @@ impl TaskBuilder<'_> {
     /// [`Pool::try_run`] with these options.
     #[track_caller]
     #[must_use = "dropping the handle cancels the task; use `execute` to leave a task to itself"]
+    #[inline]
     pub fn try_run<F, T, E>(self, task: F) -> Handle<Result<T, E>>
     where
         F: FnOnce() -> Result<T, E> + Send + 'static,
@@ -157,38 +169,36 @@ impl TaskBuilder<'_> {
     }
 
     #[track_caller]
+    #[inline]
     pub(super) fn execute_body<B: Body<Output = ()>>(mut self, body: B) -> Result<(), Rejected<B>> {
         let when_full = self.blocking();
-        self.options.forgets_ticket = self.options.delay.is_some();
+        self.options.forgets_ticket = true;
         executed(self.offer(Detached(body), Location::caller(), when_full))
     }
 
     #[track_caller]
+    #[inline]
     pub(super) fn submit_body<B: Body>(self, body: B) -> Result<Handle<B::Output>, Rejected<B>> {
         let (pool, site, when_full) = (self.pool, Location::caller(), self.blocking());
         pool.submit_with(body, |work| self.offer(work, site, when_full))
     }
 
     #[track_caller]
+    #[inline]
     pub(super) fn run_body<B: Body>(self, body: B) -> Handle<B::Output> {
         let (pool, site) = (self.pool, Location::caller());
         let when_full = not_blocking(self.patience, WhenFull::Await);
         pool.run_with(body, |work| self.offer(work, site, when_full))
     }
 
+    #[inline]
     pub(super) fn blocking(&self) -> WhenFull {
         (self.patience.map(end_of)).map_or(WhenFull::Policy, WhenFull::WaitUntil)
     }
 
+    #[inline(always)]
     fn offer(self, work: impl Work, site: Site, when_full: WhenFull) -> Admission {
-        let (pool, job) = (&self.pool.shared, Job::new(work, site));
-        pool.offer_job(
-            job,
-            self.annotations,
-            CapturedContext::capture(pool),
-            &self.options,
-            when_full,
-        )
+        (self.pool.shared).offer_with(work, site, (self.annotations, &self.options), when_full)
     }
 }
 

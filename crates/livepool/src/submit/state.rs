@@ -63,6 +63,7 @@ impl<S: 'static> WithState<S> {
     /// # Errors
     /// As for [`Pool::execute`].
     #[track_caller]
+    #[inline]
     pub fn execute<F>(&self, task: F) -> Result<(), Rejected<F>>
     where
         F: FnOnce(&mut S) + Send + 'static,
@@ -75,6 +76,7 @@ impl<S: 'static> WithState<S> {
     /// # Errors
     /// As for [`Pool::execute`].
     #[track_caller]
+    #[inline]
     pub fn submit<F, T>(&self, task: F) -> Result<Handle<T>, Rejected<F>>
     where
         F: FnOnce(&mut S) -> T + Send + 'static,
@@ -86,6 +88,7 @@ impl<S: 'static> WithState<S> {
     /// [`Pool::run`] for a task that borrows its worker's state.
     #[track_caller]
     #[must_use = "dropping the handle cancels the task; use `execute` to leave a task to itself"]
+    #[inline]
     pub fn run<F, T>(&self, task: F) -> Handle<T>
     where
         F: FnOnce(&mut S) -> T + Send + 'static,
@@ -97,6 +100,7 @@ impl<S: 'static> WithState<S> {
     /// [`Pool::try_run`] for a task that borrows its worker's state.
     #[track_caller]
     #[must_use = "dropping the handle cancels the task; use `execute` to leave a task to itself"]
+    #[inline]
     pub fn try_run<F, T, E>(&self, task: F) -> Handle<Result<T, E>>
     where
         F: FnOnce(&mut S) -> Result<T, E> + Send + 'static,
@@ -107,6 +111,7 @@ impl<S: 'static> WithState<S> {
     }
 
     /// Starts to describe a task that has options, as [`Pool::task`] does.
+    #[inline]
     pub fn task(&self) -> StateTask<'_, S> {
         let options = self.pool.task();
         StateTask {
@@ -155,36 +160,43 @@ pub struct StateTask<'a, S> {
 
 impl<'a, S: 'static> StateTask<'a, S> {
     /// As [`TaskBuilder::name`].
+    #[inline]
     pub fn name(self, name: impl AsRef<str>) -> Self {
         self.with(|it| it.name(name))
     }
 
     /// As [`TaskBuilder::key`].
+    #[inline]
     pub fn key(self, key: impl Hash) -> Self {
         self.with(|it| it.key(key))
     }
 
     /// As [`TaskBuilder::group`].
+    #[inline]
     pub fn group(self, group: impl Hash + Display) -> Self {
         self.with(|it| it.group(group))
     }
 
     /// As [`TaskBuilder::deadline`].
+    #[inline]
     pub fn deadline(self, deadline: Instant) -> Self {
         self.with(|it| it.deadline(deadline))
     }
 
     /// As [`TaskBuilder::priority`].
+    #[inline]
     pub fn priority(self, priority: i32) -> Self {
         self.with(|it| it.priority(priority))
     }
 
     /// As [`TaskBuilder::after`].
+    #[inline]
     pub fn after(self, delay: Duration) -> Self {
         self.with(|it| it.after(delay))
     }
 
     /// As [`TaskBuilder::wait_for_room`].
+    #[inline]
     pub fn wait_for_room(self, timeout: Duration) -> Self {
         self.with(|it| it.wait_for_room(timeout))
     }
@@ -194,6 +206,7 @@ impl<'a, S: 'static> StateTask<'a, S> {
     /// # Errors
     /// As for [`Pool::execute`].
     #[track_caller]
+    #[inline]
     pub fn execute<F>(self, task: F) -> Result<(), Rejected<F>>
     where
         F: FnOnce(&mut S) + Send + 'static,
@@ -207,6 +220,7 @@ impl<'a, S: 'static> StateTask<'a, S> {
     /// # Errors
     /// As for [`Pool::execute`].
     #[track_caller]
+    #[inline]
     pub fn submit<F, T>(self, task: F) -> Result<Handle<T>, Rejected<F>>
     where
         F: FnOnce(&mut S) -> T + Send + 'static,
@@ -219,6 +233,7 @@ impl<'a, S: 'static> StateTask<'a, S> {
     /// [`TaskBuilder::run`] for a task that borrows its worker's state.
     #[track_caller]
     #[must_use = "dropping the handle cancels the task; use `execute` to leave a task to itself"]
+    #[inline]
     pub fn run<F, T>(self, task: F) -> Handle<T>
     where
         F: FnOnce(&mut S) -> T + Send + 'static,
@@ -235,6 +250,7 @@ impl<'a, S: 'static> StateTask<'a, S> {
     /// [`TaskBuilder::try_run`] for a task that borrows its worker's state.
     #[track_caller]
     #[must_use = "dropping the handle cancels the task; use `execute` to leave a task to itself"]
+    #[inline]
     pub fn try_run<F, T, E>(self, task: F) -> Handle<Result<T, E>>
     where
         F: FnOnce(&mut S) -> Result<T, E> + Send + 'static,
@@ -244,6 +260,7 @@ impl<'a, S: 'static> StateTask<'a, S> {
         self.run(|state| current::reported(task(state)))
     }
 
+    #[inline]
     fn with(self, option: impl FnOnce(TaskBuilder<'a>) -> TaskBuilder<'a>) -> Self {
         let options = option(self.options);
         Self { options, ..self }

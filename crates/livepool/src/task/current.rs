@@ -38,6 +38,11 @@ pub(crate) fn reported<T, E>(result: Result<T, E>) -> Result<T, E> {
     result.inspect_err(|_| report_failure())
 }
 
+#[inline(always)]
+pub(crate) fn has_failed() -> bool {
+    HAS_FAILED.with(Cell::get)
+}
+
 /// Whether a failure has been reported since this was last called.
 #[inline(always)]
 pub(crate) fn take_failure() -> bool {

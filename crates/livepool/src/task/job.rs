@@ -8,7 +8,7 @@ use std::panic::Location;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-use super::{Ending, NoUserCode, Panic, Properties, TaskError, TaskId, Work};
+use super::{Ending, Name, NoUserCode, Panic, Properties, TaskError, TaskId, Work};
 use crate::sync::{Nanos, now};
 
 /// The place in the user's source where a task was submitted.
@@ -48,10 +48,11 @@ type Run = unsafe fn(*const Storage, &dyn Fn(Ending<'_>));
 /// `run` and `abandon` move the value out of the storage that they are given.
 struct Methods {
     run: Run,
-    may_have_deadline: bool,
+    is_annotated: bool,
     abandon: unsafe fn(*const Storage, TaskError),
     is_withdrawn: unsafe fn(*const Storage) -> bool,
     properties: unsafe fn(*const Storage) -> Properties,
+    name: unsafe fn(*const Storage) -> Option<Name>,
     id: unsafe fn(*const Storage) -> Option<TaskId>,
     type_id: fn() -> TypeId,
 }
@@ -95,8 +96,10 @@ impl Job {
                 properties: |storage| unsafe { &*storage.cast::<W>() }.properties(),
                 // SAFETY: as for `is_withdrawn`.
                 id: |storage| unsafe { &*storage.cast::<W>() }.id(),
+                // SAFETY: as for `is_withdrawn`.
+                name: |storage| unsafe { &*storage.cast::<W>() }.name(),
                 type_id: TypeId::of::<W>,
-                may_have_deadline: W::MAY_HAVE_DEADLINE,
+                is_annotated: W::IS_ANNOTATED,
             }
         };
         Self {
@@ -160,9 +163,21 @@ impl Job {
         unsafe { (self.methods.properties)(&raw const self.storage) }
     }
 
+    /// See [`Work::IS_ANNOTATED`].
+    #[inline(always)]
+    pub(crate) fn is_annotated(&self) -> bool {
+        self.methods.is_annotated
+    }
+
+    #[inline(always)]
+    pub(crate) fn name(&self) -> Option<Name> {
+        // SAFETY: the invariant holds.
+        (self.is_annotated()).then(|| unsafe { (self.methods.name)(&raw const self.storage) })?
+    }
+
     #[inline(always)]
     pub(crate) fn deadline(&self) -> Option<Nanos> {
-        (self.methods.may_have_deadline).then(|| self.properties().deadline)?
+        self.is_annotated().then(|| self.properties().deadline)?
     }
 
     #[inline(always)]
@@ -211,7 +226,7 @@ pub(crate) struct Waited {
 }
 
 impl Work for Waited {
-    const MAY_HAVE_DEADLINE: bool = true;
+    const IS_ANNOTATED: bool = true;
 
     fn run(self, ended: &dyn Fn(Ending<'_>)) {
         let for_room = self.for_room;
@@ -232,5 +247,9 @@ impl Work for Waited {
 
     fn properties(&self) -> Properties {
         self.job.properties()
+    }
+
+    fn name(&self) -> Option<Name> {
+        self.job.name()
     }
 }

@@ -8,6 +8,7 @@ mod future;
     reason = "boxing every closure makes a flood four times slower"
 )]
 mod job;
+mod name;
 mod owned;
 mod panics;
 #[allow(
@@ -24,6 +25,7 @@ pub use current::report_failure;
 pub use error::{Panic, Reason, Rejected, TaskError};
 pub(crate) use future::{AnyFuture, Promised};
 pub(crate) use job::{Job, Site, SiteCell, Waited};
+pub(crate) use name::{Name, ShortName, ShortText};
 pub(crate) use owned::Fate;
 pub use owned::{Overflow, Task};
 #[cfg(feature = "config")]

@@ -3,7 +3,7 @@
 use std::mem::needs_drop;
 
 use super::panics::dispose;
-use super::{Panic, Promise, TaskError, TaskId, catch, contain, stop};
+use super::{Name, Panic, Promise, TaskError, TaskId, catch, contain, stop};
 use crate::sync::Nanos;
 
 /// How a task ended. It has two words, so that it is passed in registers.
@@ -47,6 +47,12 @@ impl<'a> Ending<'a> {
     pub(crate) fn after_waiting(self, for_room: Nanos) -> Self {
         let details = self.details + (for_room << Self::FLAGS);
         Self { details, ..self }
+    }
+
+    /// Whether there is nothing to say of it but that it has ended.
+    #[inline(always)]
+    pub(crate) fn is_plain(self) -> bool {
+        self.panic.is_none() && self.details == 0
     }
 
     /// Whether a result is about to be published, so that someone may look at the pool at once.
@@ -101,8 +107,8 @@ impl Properties {
 }
 
 pub(crate) trait Work: Send + 'static {
-    /// If this is false, a worker need not ask for the properties before it starts the task.
-    const MAY_HAVE_DEADLINE: bool = false;
+    /// If this is false, it has no name and no deadline, and a worker need not ask for them.
+    const IS_ANNOTATED: bool = false;
 
     /// Runs the task and calls `ended` once: after the user's code, before any result is published.
     fn run(self, ended: &dyn Fn(Ending<'_>));
@@ -123,10 +129,14 @@ pub(crate) trait Work: Send + 'static {
     fn properties(&self) -> Properties {
         Properties::default()
     }
+
+    fn name(&self) -> Option<Name> {
+        None
+    }
 }
 
 impl<W: Work> Work for Box<W> {
-    const MAY_HAVE_DEADLINE: bool = W::MAY_HAVE_DEADLINE;
+    const IS_ANNOTATED: bool = W::IS_ANNOTATED;
 
     fn run(self, ended: &dyn Fn(Ending<'_>)) {
         (*self).run(ended);
@@ -146,6 +156,10 @@ impl<W: Work> Work for Box<W> {
 
     fn properties(&self) -> Properties {
         (**self).properties()
+    }
+
+    fn name(&self) -> Option<Name> {
+        (**self).name()
     }
 }
 

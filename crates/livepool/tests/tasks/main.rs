@@ -12,6 +12,7 @@ mod failures;
 mod futures;
 mod groups;
 mod in_tokio;
+mod inbox;
 mod keys;
 mod maintenance;
 mod priorities;

@@ -105,7 +105,7 @@ impl World {
 
     fn start_next(&mut self) -> Option<Task> {
         let turn = self.groups.next(self.ungrouped())?;
-        self.groups.serve(turn.group);
+        self.groups.serve(turn.link);
         let Some(slot) = turn.task else {
             self.ungrouped_running += 1;
             return self.ungrouped.pop_front();

@@ -12,7 +12,7 @@
 //!
 //! Amounts are nanoseconds times weight, which can outgrow a `u64`.
 
-use super::Key;
+use crate::queue::Key;
 use crate::sync::Nanos;
 
 const DEBTS_KEPT: usize = 64;
@@ -47,7 +47,7 @@ pub(super) struct Account {
 }
 
 pub(super) struct Shares {
-    now: Nanos,
+    pub(super) now: Nanos,
     /// An era is a stretch of time in which some group has always been waiting.
     era: u64,
     era_began: Nanos,
@@ -102,6 +102,11 @@ impl Shares {
         }
         account.used += until_now(account.counted_until);
         (account.counted_until, account.era) = (self.now, self.era);
+        self.standing(account, load)
+    }
+
+    /// An account's standing when it was last charged.
+    pub(super) fn standing(&self, account: &Account, load: Load) -> f64 {
         account.used + load.tasks as f64 * self.usual_cost
     }
 

@@ -3,7 +3,8 @@
 use std::fmt::{self, Display, Write};
 use std::hash::Hash;
 
-use super::Key;
+use crate::queue::Key;
+use crate::task::ShortText;
 
 /// A UUID fits, with a prefix.
 const LONGEST_NAME: usize = 47;
@@ -11,22 +12,17 @@ const ELLIPSIS: char = '…';
 
 /// Its hash tells it from others, and its name is for people. Both are made outside any lock, since
 /// they take the user's code.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(crate) struct Group {
     pub(crate) key: Key,
     name: Name,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Name {
-    bytes: [u8; LONGEST_NAME],
-    len: u8,
-}
+type Name = ShortText<LONGEST_NAME>;
 
 impl Group {
     pub(crate) fn new(group: impl Hash + Display) -> Self {
-        let (bytes, len) = ([0; LONGEST_NAME], 0);
-        let mut name = Name { bytes, len };
+        let mut name = Name::EMPTY;
         // If the user's `Display` fails, the name is what it has written so far.
         let _ = write!(Shortening(&mut name, false), "{group}");
         let key = Key::of(group);
@@ -44,23 +40,6 @@ impl fmt::Debug for Group {
     }
 }
 
-impl Name {
-    fn as_str(&self) -> &str {
-        str::from_utf8(&self.bytes[..self.len.into()]).expect("it has only whole characters")
-    }
-
-    /// Adds the text, unless it does not fit.
-    fn push(&mut self, text: &str) -> bool {
-        let (start, end) = (self.len.into(), usize::from(self.len) + text.len());
-        let Some(room) = self.bytes.get_mut(start..end) else {
-            return false;
-        };
-        room.copy_from_slice(text.as_bytes());
-        self.len = end as u8;
-        true
-    }
-}
-
 /// Writes a name, and remembers whether it has had to end it with an ellipsis.
 struct Shortening<'a>(&'a mut Name, bool);
 
@@ -74,7 +53,7 @@ impl Write for Shortening<'_> {
                 whole.pop();
             }
             whole.push(ELLIPSIS);
-            name.len = 0;
+            **name = Name::EMPTY;
             *is_cut = name.push(&whole);
         }
         Ok(())
