@@ -515,6 +515,31 @@ fn two_tasks_in_the_inbox_that_need_each_other_wake_two_workers() {
 }
 
 #[test]
+fn a_task_for_the_inbox_against_one_that_grows_the_pool_shares_no_key() {
+    model(1, || {
+        let pool = with_open_inbox(sized(1, 2, 1));
+        let release = pool.hold_a_worker();
+        let (await_end, end) = latch();
+        let is_running = Arc::new(std::sync::atomic::AtomicBool::new(false));
+        let seen = Arc::clone(&is_running);
+        let quick = move || assert!(!seen.load(Relaxed), "two tasks have one key");
+        let other = pool.beside(|it| it.task().key(1).submit(quick).ok());
+        let slow = pool.task().key(1).priority(1).execute(move || {
+            is_running.store(true, Relaxed);
+            await_end();
+            is_running.store(false, Relaxed);
+        });
+        let quick = other.join().unwrap();
+        release();
+        thread::yield_now();
+        end();
+        assert!(quick.is_some() || slow.is_ok());
+        quick.into_iter().for_each(|it| it.join().unwrap());
+        pool.tidy_up();
+    });
+}
+
+#[test]
 fn a_task_for_the_inbox_against_shutdown_is_run_or_refused() {
     model(2, || {
         let pool = with_open_inbox(sized(1, 1, 4));
@@ -528,10 +553,11 @@ fn a_task_for_the_inbox_against_shutdown_is_run_or_refused() {
 #[test]
 fn a_task_for_the_inbox_against_the_last_worker_retiring_strands_nothing() {
     model(2, || {
-        let pool = with_open_inbox(sized(0, 1, 4).keep_alive(BRIEF));
-        for key in 1..=2 {
-            pool.task().key(key).submit(|| ()).unwrap().join().unwrap();
-        }
+        let pool = Modelled::new(sized(0, 1, 4).keep_alive(BRIEF));
+        let release = pool.hold_a_worker();
+        pool.task().key(1).execute(|| ()).unwrap();
+        release();
+        pool.task().key(2).submit(|| ()).unwrap().join().unwrap();
         pool.tidy_up();
     });
 }

@@ -59,6 +59,11 @@ fn groups_and_deadlines() {
         (0..TASKS / 2).for_each(|n| pool.task().group(n).deadline(far).execute(|| {}).unwrap());
         gate.open();
     });
+    leaves_no_residue(|| {
+        let gate = occupy(&pool, 1);
+        (0..TASKS / 2).for_each(|_| pool.task().group("stays").execute(|| {}).unwrap());
+        gate.open();
+    });
     assert_eq!(pool.shutdown_now().len(), 1);
 
     let limit = Limit::builder("memory").max_size(TASKS).build().unwrap();

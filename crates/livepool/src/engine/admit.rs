@@ -315,6 +315,8 @@ impl Locked<'_> {
             return Placement::Refuse(Reason::ShutDown);
         }
         // What comes in from the line goes ahead of this task, and may fill its group.
+        // Nor may another task take its key through the inbox, once it has been found free.
+        self.backlog.shut_gate_and_index();
         self.admit_waiters();
         let (workers, is_ready) = (self.workers(), self.backlog.would_be_ready(options));
         let grow = if is_ready {

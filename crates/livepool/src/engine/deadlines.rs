@@ -1,6 +1,6 @@
 //! What a pool needs the timer for: delays, deadlines, periodic jobs, sizing, timeouts and freeing memory.
 //!
-//! No task sets a timer for a timeout. While any worker is awake, the timer *sweeps* the pool at
+//! No task sets a timer for a timeout. While any worker is awake or task waits, the timer *sweeps* the pool at
 //! the earliest moment at which a task could time out. A worker also checks each task as it starts
 //! and as it ends, so a late sweep misses nothing.
 //!
@@ -286,7 +286,7 @@ impl Locked<'_> {
         // A sleeper wakes only under the lock, so an idle pool can do without sweeps.
         if self.deadlines.sweep_at.is_none()
             && self.shared.timeouts.are_set()
-            && self.sleepers.len() < self.workers()
+            && (self.sleepers.len() < self.workers() || self.backlog.has_work_due())
         {
             let timeouts = [self.settings.queue_timeout, self.settings.run_timeout];
             let shortest = timeouts.into_iter().flatten().min().map_or(0, nanos);

@@ -92,6 +92,34 @@ fn a_priority_that_comes_in_the_middle_of_a_backlog_goes_next() {
 }
 
 #[test]
+fn tasks_that_wait_for_their_key_hide_no_higher_priority() {
+    for held in [1, 1100] {
+        let (pool, log) = (
+            sized(2, 2, Capacity::Unbounded).build().unwrap(),
+            Log::new(),
+        );
+        let holder = Gate::default();
+        pool.task().key(1).execute(holder.task()).unwrap();
+        let gate = occupy(&pool, 1);
+        let submit = |priority| {
+            pool.task()
+                .priority(priority)
+                .execute(log.task(priority))
+                .unwrap()
+        };
+        submit(-9);
+        (0..held).for_each(|_| pool.task().key(1).execute(|| ()).unwrap());
+        assert_eq!(pool.stats().queued, held + 1);
+        [-1, 0].into_iter().for_each(submit);
+        gate.open();
+        becomes(3, || log.events().len());
+        assert_eq!(log.events(), [0, -1, -9]);
+        holder.open();
+        finish(&pool);
+    }
+}
+
+#[test]
 fn plain_keyed_and_prioritised_tasks_keep_one_order_however_they_mix() {
     let mut random = fastrand::Rng::with_seed(1);
     let (pool, log) = (
@@ -174,8 +202,8 @@ fn a_name_of_any_length_shows_beside_a_closure_of_any_size() {
             .task()
             .name(name)
             .submit(move || (shown(large), ballast).0);
-        for task in [small, large] {
-            assert_eq!(outcome(task.unwrap()).unwrap().as_deref(), Some(name));
+        for task in [small.unwrap(), large.unwrap()] {
+            assert_eq!(outcome(task).unwrap().as_deref(), Some(name));
         }
         assert_eq!(on_worker(&pool, shown), None);
     }

@@ -203,3 +203,18 @@ fn a_nested_task_is_not_stopped_by_the_timeout_of_the_one_that_joins_it() {
         pool.submit(stop_requested).unwrap().join().unwrap()
     }));
 }
+
+#[test]
+fn a_task_that_a_future_holds_back_expires_while_every_worker_sleeps() {
+    let pool = sized(1, 1, 4).build().unwrap();
+    let (sender, receiver) = tokio::sync::oneshot::channel::<()>();
+    pool.task().key(1).spawn(receiver).unwrap();
+    becomes((1, 0), || (pool.stats().futures, pool.stats().active));
+    pool.update(|it| it.queue_timeout = Some(BRIEF)).unwrap();
+    for _ in 0..3 {
+        let held = pool.task().key(1).submit(|| ()).unwrap();
+        assert!(matches!(outcome(held), Err(TaskError::Expired)));
+    }
+    drop(sender);
+    finish(&pool);
+}

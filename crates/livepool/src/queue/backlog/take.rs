@@ -57,7 +57,10 @@ impl Backlog {
     #[inline(always)]
     pub(super) fn pop_ungrouped(&mut self) -> Option<Assigned> {
         let arrival = (self.arrivals.len() > 0).then(|| self.pop_arrival());
-        arrival.flatten().or_else(|| self.pop_indexed(false))
+        arrival.flatten().or_else(|| {
+            let has_given_up = self.arrivals.highest_priority() > self.highest_indexed();
+            (!has_given_up).then(|| self.pop_indexed(false))?
+        })
     }
 
     /// The next task with no group that is in the ring or the indexed queue.

@@ -91,6 +91,8 @@ impl Backlog {
                 });
             }
             self.index(arrival, None);
+            // The inbox was left alone only because this task seemed to be next.
+            self.collect_if_any();
         }
         None
     }

@@ -8,6 +8,7 @@ use std::collections::VecDeque;
 
 use super::{Counts, Filing, Groups, Tasks};
 use crate::queue::inbox::Arrival;
+use crate::queue::index::is_oversized;
 use crate::queue::lanes;
 use crate::queue::{Group, Key, Levels, Link, Load, Pair};
 use crate::sync::prefetch;
@@ -69,6 +70,9 @@ impl Groups {
         let mut first = None;
         self.rerank(group.slot()?, |it| {
             first = it.arrivals.pop_front();
+            if is_oversized(it.arrivals.capacity(), it.arrivals.len()) {
+                it.arrivals.shrink_to(2 * it.arrivals.len());
+            }
             (it.queued, it.entered) = (it.queued - 1, it.entered - 1);
             it.start(1);
         });
