@@ -157,7 +157,7 @@ impl Ledger {
     /// Whether [`arrive`](Self::arrive) can tell at a glance what becomes of this request.
     #[inline(always)]
     pub(super) fn is_simple(&self, terms: &Terms) -> bool {
-        self.queue.groups.is_empty() && terms.group().is_none() && terms.deadline().is_none()
+        self.queue.groups.is_empty() && !terms.has_group_or_deadline()
     }
 
     /// Takes a new request, and returns its slot. It is then held, or if it `may_wait`, waiting.
@@ -256,12 +256,12 @@ impl Ledger {
         now: Stamp,
         effects: &mut Effects,
     ) -> Option<Waker> {
-        let request = &mut self.requests[slot];
-        let (stage, weight, since) = (request.stage, request.terms.weight, request.since);
-        let (outcome, waker) = (request.outcome, request.waker.take());
         if !self.queue.groups.is_empty() {
             self.leave_group(slot, now);
         }
+        let request = &mut self.requests[slot];
+        let (stage, weight, since) = (request.stage, request.terms.weight, request.since);
+        let (outcome, waker) = (request.outcome, request.waker.take());
         if stage.is_held() {
             self.give_back(weight, now);
             self.complete(slot, since, outcome, now, effects);
@@ -403,7 +403,7 @@ impl Ledger {
     }
 
     /// Charges the groups for their time, and ends the part of a request that has a permit.
-    #[inline(never)]
+    #[cold]
     fn leave_group(&mut self, slot: usize, now: Stamp) {
         self.keep_time(now.time());
         let (request, groups) = (&self.requests[slot], &mut self.queue.groups);

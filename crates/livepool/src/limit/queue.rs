@@ -22,7 +22,7 @@ impl Queue {
     }
 
     /// Adds the request at `slot`, or with `None` removes it.
-    #[inline]
+    #[inline(never)]
     pub(super) fn set(&mut self, request: &Request, slot: Option<usize>) {
         let (priority, link) = (request.terms.priority(), request.terms.link());
         let order = Pair(0, request.number);

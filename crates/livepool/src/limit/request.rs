@@ -57,6 +57,11 @@ impl Terms {
         Some(self.extras.as_ref()?.group.as_ref()?.key)
     }
 
+    #[inline(always)]
+    pub(super) fn has_group_or_deadline(&self) -> bool {
+        (self.extras.as_ref()).is_some_and(|it| it.group.is_some() || it.deadline.is_some())
+    }
+
     #[inline]
     pub(super) fn link(&self) -> Link {
         self.extras.as_ref().map_or(Link::NONE, |it| it.link)

@@ -105,7 +105,7 @@ impl Shared {
         Ok(arrival)
     }
 
-    #[inline(never)]
+    #[cold]
     fn arrive_in_turn(
         &self,
         mut guarded: MutexGuard<'_, Guarded>,

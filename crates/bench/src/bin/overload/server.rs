@@ -15,8 +15,8 @@ use super::{CLIENT_PATIENCE, process};
 
 const THREADS: usize = 4;
 const WORK: Duration = Duration::from_millis(5);
-/// Work that starts later than this could not be answered before the client gives up.
-const LATEST_START: Duration = CLIENT_PATIENCE.saturating_sub(WORK.saturating_mul(4));
+/// This leaves time for the work, and for the request and its answer to pass a busy machine.
+const LATEST_START: Duration = CLIENT_PATIENCE.saturating_sub(Duration::from_millis(50));
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Way {
