@@ -91,6 +91,7 @@ mod spawn;
 mod stack;
 mod started;
 mod state;
+mod stateful;
 mod throttle;
 mod wait;
 mod wake;
@@ -110,7 +111,7 @@ pub(crate) use future::Spawned;
 pub use hooks::TaskInfo;
 pub(crate) use hooks::callback;
 pub use spawn::WorkerThread;
-pub(crate) use state::{StateFactory, Stateful};
+pub(crate) use stateful::{StateFactory, Stateful};
 pub(crate) use wait::Deadlocked;
 
 use crate::member::State;

@@ -3,134 +3,21 @@
 //! A state never leaves its worker's thread. A task borrows it by taking it out of the worker's list,
 //! so a task that runs inside that one finds none and makes another.
 //!
-//! A view's tasks share its [`StateFactory`]. When the last of them and of the view's clones has gone,
+//! A view's tasks share its factory (`stateful.rs`). When the last of them and of the view's clones has gone,
 //! the pool wakes its workers, and diverts them until each has heard that it has states to drop.
 
 use std::any::Any;
 use std::cell::{Cell, RefCell};
-use std::marker::PhantomData;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::ptr::addr_eq;
 use std::sync::{Arc, Weak};
 
 use super::Shared;
-use super::context::{self, Context};
-use crate::events;
-use crate::sync::Mutex;
-use crate::task::{Body, Contained, TaskError, catch, contain, current, dispose, report_failure};
 
-type State = Box<dyn Any>;
-type Make = dyn Fn() -> Result<State, String> + Send + Sync;
+pub(super) type State = Box<dyn Any>;
+/// A view is known by its factory.
+type View = Weak<dyn Any>;
 
-/// Makes the states of one view.
-pub(crate) struct StateFactory {
-    make: Contained<Box<Make>>,
-    pool: Weak<Shared>,
-    has_made_any: AtomicBool,
-    pub(crate) last_error: Mutex<Option<String>>,
-}
-
-impl StateFactory {
-    pub(crate) fn new(pool: &Arc<Shared>, make: Box<Make>) -> Arc<Self> {
-        Arc::new(Self {
-            make: Contained::new(make),
-            pool: Arc::downgrade(pool),
-            has_made_any: false.into(),
-            last_error: Mutex::default(),
-        })
-    }
-
-    #[cold]
-    fn make(self: &Arc<Self>, worker: &Context) -> Result<State, TaskError> {
-        let made = catch(&**self.make).unwrap_or_else(|panic| {
-            let error = format!("it panicked: {}", panic.message());
-            dispose(panic);
-            Err(error)
-        });
-        let state = made.map_err(|error| {
-            events::no_state(&worker.shared.name, &error);
-            *self.last_error.lock() = Some(error);
-            report_failure();
-            TaskError::NoState
-        })?;
-        self.has_made_any.store(true, Relaxed);
-        if !worker.has_left.get() {
-            worker.shared.guarded.lock().states.add(&worker.states);
-        }
-        // Connecting may take long, and nobody wants the task any more if its deadline has come.
-        if current::is_past_deadline() {
-            worker
-                .states
-                .put_back(self, state)
-                .into_iter()
-                .for_each(|it| drop_state(&worker.shared, it));
-            return Err(TaskError::Expired);
-        }
-        Ok(state)
-    }
-}
-
-impl Drop for StateFactory {
-    fn drop(&mut self) {
-        if let Some(pool) = self.pool.upgrade().filter(|_| *self.has_made_any.get_mut()) {
-            pool.with_lock(|pool| {
-                pool.states.note_dropped_view();
-                pool.sleepers.wake_all();
-            });
-        }
-    }
-}
-
-/// A closure that borrows its worker's `S`.
-pub(crate) struct Stateful<F, S> {
-    pub(crate) task: F,
-    factory: Arc<StateFactory>,
-    state: PhantomData<fn(&mut S)>,
-}
-
-impl<F, S> Stateful<F, S> {
-    /// `factory` has to make an `S`.
-    pub(crate) fn new(task: F, factory: &Arc<StateFactory>) -> Self {
-        Self {
-            task,
-            factory: Arc::clone(factory),
-            state: PhantomData,
-        }
-    }
-}
-
-impl<F, S: 'static, T: Send + 'static> Body for Stateful<F, S>
-where
-    F: FnOnce(&mut S) -> T + Send + 'static,
-{
-    type Output = T;
-
-    const NEEDS_WORKER: bool = true;
-
-    fn call(self) -> Result<T, TaskError> {
-        let Self { task, factory, .. } = self;
-        let worker = context::current().expect("only a worker runs it");
-        let kept = worker.states.take(&factory);
-        let mut state = match kept.map_or_else(|| factory.make(&worker), Ok) {
-            Ok(state) => state,
-            Err(error) => {
-                contain(|| drop(task));
-                return Err(error);
-            }
-        };
-        let result = catch(|| task(state.downcast_mut().expect("the factory makes an `S`")));
-        // A panic may have left the state half changed.
-        let unwanted = match result {
-            Ok(_) => worker.states.put_back(&factory, state),
-            Err(_) => Some(state),
-        };
-        unwanted
-            .into_iter()
-            .for_each(|it| drop_state(&worker.shared, it));
-        result.map_err(TaskError::Panicked)
-    }
-}
-
-fn drop_state(pool: &Shared, state: State) {
+pub(super) fn drop_state(pool: &Shared, state: State) {
     pool.contain_hook("the destructor of a worker's state", || drop(state));
 }
 
@@ -138,28 +25,30 @@ fn drop_state(pool: &Shared, state: State) {
 #[derive(Default)]
 pub(super) struct States {
     /// A place is empty while its state is lent. No user code runs while the list is borrowed.
-    kept: RefCell<Vec<(Weak<StateFactory>, Option<State>)>>,
+    kept: RefCell<Vec<(View, Option<State>)>>,
     /// How many dropped views the worker has heard of, once it is one of the [`Keepers`].
     heard_of: Cell<Option<u64>>,
 }
 
 impl States {
     #[inline]
-    fn take(&self, factory: &Arc<StateFactory>) -> Option<State> {
+    pub(super) fn take(&self, factory: &Arc<impl Any>) -> Option<State> {
         let mut kept = self.kept.borrow_mut();
-        let (_, place) = (kept.iter_mut()).find(|it| it.0.as_ptr() == Arc::as_ptr(factory))?;
+        let (_, place) =
+            (kept.iter_mut()).find(|it| addr_eq(it.0.as_ptr(), Arc::as_ptr(factory)))?;
         place.take()
     }
 
     /// Returns the state that a nested task has left in this one's place.
     #[inline]
-    fn put_back(&self, factory: &Arc<StateFactory>, state: State) -> Option<State> {
+    pub(super) fn put_back(&self, factory: &Arc<impl Any>, state: State) -> Option<State> {
         let mut kept = self.kept.borrow_mut();
-        if let Some((_, place)) = (kept.iter_mut()).find(|it| it.0.as_ptr() == Arc::as_ptr(factory))
+        if let Some((_, place)) =
+            (kept.iter_mut()).find(|it| addr_eq(it.0.as_ptr(), Arc::as_ptr(factory)))
         {
             return place.replace(state);
         }
-        kept.push((Arc::downgrade(factory), Some(state)));
+        kept.push((Arc::downgrade(factory) as View, Some(state)));
         None
     }
 
@@ -172,7 +61,7 @@ impl States {
         self.drop_each(pool, |_| true);
     }
 
-    fn drop_each(&self, pool: &Shared, is_unwanted: fn(&Weak<StateFactory>) -> bool) {
+    fn drop_each(&self, pool: &Shared, is_unwanted: fn(&View) -> bool) {
         let next = || {
             let mut kept = self.kept.borrow_mut();
             let index = kept.iter().rposition(|it| is_unwanted(&it.0))?;
@@ -213,14 +102,14 @@ impl Keepers {
         self.count -= usize::from(worker.heard_of.take().is_some());
     }
 
-    fn add(&mut self, worker: &States) {
+    pub(super) fn add(&mut self, worker: &States) {
         if worker.heard_of.get().is_none() {
             worker.heard_of.set(Some(self.dropped_views));
             self.count += 1;
         }
     }
 
-    fn note_dropped_view(&mut self) {
+    pub(super) fn note_dropped_view(&mut self) {
         self.dropped_views += 1;
         self.untold = self.count;
     }
