@@ -41,6 +41,7 @@ fn the_console_shows_each_member_of_the_example_and_its_overload() {
     assert!(matches!(refused, Err(ureq::Error::StatusCode(503))));
 
     let expected = json!([
+        ["billing", "threads", 2, 0],
         ["db", "external", 4, null],
         ["hashing", "threads", 2, 0],
         ["inbound", "limit", 200, 1],
