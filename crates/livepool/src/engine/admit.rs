@@ -111,7 +111,7 @@ impl Shared {
         self.offer_job(job, annotations, captured, options, when_full)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn push_inline<W: Work, A: Annotation>(
         self: &Arc<Self>,
         work: W,
@@ -217,7 +217,7 @@ impl Shared {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn push_to_inbox(&self, job: Job, options: &TaskOptions) -> Result<Ticket, Job> {
         let is_future = job.properties().is_future;
         let turn = self

@@ -33,13 +33,11 @@ pub(super) fn run_on_caller(shared: &Shared, job: Job) {
         }
     };
     shared.guarded.lock().counters.caller_ran += 1;
-    stack::enter(
-        occupant(shared, Code::Task, Resources::default()),
-        || match context::current() {
-            Some(worker) => worker.showing_name(job, |job| job.run(&ended)),
-            None => job.run(&ended),
-        },
-    );
+    stack::enter(occupant(shared, Code::Task, Resources::default()), || {
+        let worker = context::current();
+        let _shown = worker.as_ref().and_then(|it| it.show_name(&job));
+        job.run(&ended);
+    });
 }
 
 /// Does the same for a task that has been in the queue, where it may have expired.
@@ -54,40 +52,46 @@ pub(super) fn run_queued_on_caller(shared: &Shared, Queued { job, stamp }: Queue
 /// Runs the task with this ticket, or the first of those ahead of it with its key. False if there
 /// is none to run. Without a `worker`, it runs only a task that may run on a submitter.
 pub(super) fn run_towards(shared: &Shared, ticket: Ticket, worker: Option<&Context>) -> bool {
-    let pool = shared.lock_to_reach(ticket);
-    match pool.backlog.position(ticket) {
-        Position::Ready { may_run_on_caller } if may_run_on_caller || worker.is_some() => {
-            run_even_if_capped(pool, ticket, worker)
-        }
-        _ => {
-            pool.unlock();
-            false
-        }
-    }
-}
-
-/// Unlocks, and does the same whatever the group's maximum size. The task must be within reach.
-pub(super) fn run_even_if_capped(
-    mut pool: Locked<'_>,
-    ticket: Ticket,
-    worker: Option<&Context>,
-) -> bool {
-    let shared = pool.shared;
-    let Some((task, answer)) = pool.backlog.take_towards(ticket) else {
-        pool.unlock();
+    let Some(task) = take_if_ready(shared, ticket, worker.is_some()) else {
         return false;
     };
-    if worker.is_none() {
-        // A submitter's time is not the pool's to share out.
-        pool.backlog.release(task.resources);
-    }
-    pool.accept(answer, None);
-    pool.unlock();
     match worker {
         Some(worker) => worker.run_nested(task),
         None => run_queued_on_caller(shared, task.task),
     }
     true
+}
+
+/// It is a function of its own so that its frame is gone while the task runs.
+fn take_if_ready(shared: &Shared, ticket: Ticket, is_worker: bool) -> Option<Assigned> {
+    let pool = shared.lock_to_reach(ticket);
+    match pool.backlog.position(ticket) {
+        Position::Ready { may_run_on_caller } if may_run_on_caller || is_worker => {
+            take_even_if_capped(pool, ticket, is_worker)
+        }
+        _ => {
+            pool.unlock();
+            None
+        }
+    }
+}
+
+/// Takes that task whatever its group's maximum size, and unlocks. It must be within reach.
+pub(super) fn take_even_if_capped(
+    mut pool: Locked<'_>,
+    ticket: Ticket,
+    is_worker: bool,
+) -> Option<Assigned> {
+    let taken = pool.backlog.take_towards(ticket).map(|(task, answer)| {
+        if !is_worker {
+            // A submitter's time is not the pool's to share out.
+            pool.backlog.release(task.resources);
+        }
+        pool.accept(answer, None);
+        task
+    });
+    pool.unlock();
+    taken
 }
 
 /// Drops a task, and tells whoever waits for it why.

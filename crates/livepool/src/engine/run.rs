@@ -5,7 +5,7 @@ use super::sleep::Role;
 use super::wake::Woken;
 use crate::events;
 use crate::queue::{Assigned, Queued, Resources, Taken};
-use crate::stats::Stamp;
+use crate::stats::{ShownLabel, Stamp};
 use crate::task::{Ending, Job, Site};
 
 impl Context {
@@ -105,23 +105,20 @@ impl Context {
         self.shared.expire(job);
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn run_job(&self, job: Job, ended: &dyn Fn(Ending<'_>)) {
-        self.showing_name(job, |job| match self.has_task_hooks {
-            true => (self.callbacks.hooks).run_around(job, &self.shared, ended),
-            false => job.run(ended),
-        });
+        let _shown = self.show_name(&job);
+        if self.has_task_hooks {
+            (self.callbacks.hooks).run_around(job, &self.shared, ended);
+        } else {
+            job.run(ended);
+        }
     }
 
-    /// Shows a job's name as what this worker is running, while `run` has it. That must not panic.
-    #[inline(always)]
-    pub(super) fn showing_name(&self, job: Job, run: impl FnOnce(Job)) {
-        let activity = self.recorder.activity();
-        let outer = (job.name()).map(|name| activity.replace_label(Some((name, job.site()))));
-        run(job);
-        if let Some(outer) = outer {
-            activity.replace_label(outer);
-        }
+    /// Shows a job's name as what this worker is running, until the result is dropped.
+    #[inline]
+    pub(super) fn show_name(&self, job: &Job) -> Option<ShownLabel<'_>> {
+        Some(self.recorder.activity().show(job.name()?, job.site()))
     }
 
     /// Counts as idle before a result is out, so that its receiver can hand off the next task.

@@ -9,7 +9,7 @@ use std::cell::RefCell;
 use crate::os;
 use crate::queue::Resources;
 use crate::sync::thread_local;
-use crate::task::{TaskId, current};
+use crate::task::{TaskId, current, stop};
 
 /// Any thread has this much to spare, so the size of its stack need not be looked up.
 const SURELY_FREE: usize = 16 << 10;
@@ -192,7 +192,10 @@ pub(super) fn enter(occupant: Occupant, user_code: impl FnOnce()) {
     });
     match occupant.code {
         Code::Handler => user_code(),
-        Code::Task | Code::Destructor => current::apart(user_code),
+        Code::Task | Code::Destructor => {
+            let _apart = current::Apart::begin();
+            stop::lend(None, user_code);
+        }
     }
     with(|stack| stack.levels.pop());
 }

@@ -120,7 +120,9 @@ impl Shared {
                     stack::and_deferred(|| _ = in_place::run_towards(self, ticket, None));
                 }
                 (Verdict::Borrow, Some(ticket)) => {
-                    stack::and_deferred(|| _ = in_place::run_even_if_capped(pool, ticket, helper));
+                    let task = in_place::take_even_if_capped(pool, ticket, true);
+                    let worker = helper.expect("only a worker that helps borrows");
+                    stack::and_deferred(|| task.into_iter().for_each(|it| worker.run_nested(it)));
                 }
                 (Verdict::Overfill, Some(ticket)) => {
                     pool.admit(ticket);

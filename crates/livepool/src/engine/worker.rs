@@ -150,7 +150,8 @@ impl<'a> Worker<'a> {
     }
 
     /// Takes a task that has come through the inbox, if nothing has to be decided for that.
-    #[inline(always)]
+    // Unoptimised, it would only make the frame larger that lies beneath every task.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn take_steadily(&mut self) -> Option<Queued> {
         let mut resources = self.context.resources.get();
         let mut pool =

@@ -35,7 +35,17 @@ pub struct RunningTask {
 
 /// A task's name, and where it was submitted. A task that runs inside another shows both of its
 /// own.
-pub(crate) type Label = Option<(Name, Site)>;
+type Label = Option<(Name, Site)>;
+
+/// Puts back the label that a worker had before.
+pub(crate) struct ShownLabel<'a>(&'a Activity, Label);
+
+impl Drop for ShownLabel<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.notes.lock().label = self.1.take();
+    }
+}
 
 /// What one worker is running. The time at which a task started serves as its identity.
 #[derive(Default)]
@@ -71,8 +81,9 @@ impl Activity {
     }
 
     #[inline]
-    pub(crate) fn replace_label(&self, label: Label) -> Label {
-        std::mem::replace(&mut self.notes.lock().label, label)
+    pub(crate) fn show(&self, name: Name, site: Site) -> ShownLabel<'_> {
+        let outer = self.notes.lock().label.replace((name, site));
+        ShownLabel(self, outer)
     }
 
     pub(super) fn task(&self) -> Option<RunningTask> {

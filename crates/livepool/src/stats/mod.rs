@@ -9,7 +9,7 @@ mod size_move;
 mod stamp;
 mod workers;
 
-pub(crate) use activity::Activity;
+pub(crate) use activity::{Activity, ShownLabel};
 pub use activity::{RunningTask, WorkerInfo};
 pub(crate) use figures::Detail;
 #[cfg(feature = "config")]

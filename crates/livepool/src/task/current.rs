@@ -95,7 +95,25 @@ pub(crate) fn with_own_failure<T>(task: impl FnOnce() -> T) -> (T, bool) {
     (task(), take_failure())
 }
 
-/// Runs a task on top of another, with whose stop flag, deadline and outcome it has nothing to do.
-pub(crate) fn apart(task: impl FnOnce()) {
-    super::stop::lend(None, || with_deadline(None, || with_own_failure(task)));
+/// While it lives, a task runs on top of another, whose deadline and outcome are set aside. It is no
+/// function that takes a closure, since each frame counts in a deep chain of joins.
+pub(crate) struct Apart {
+    deadline: Nanos,
+    has_failed: bool,
+}
+
+impl Apart {
+    pub(crate) fn begin() -> Self {
+        Self {
+            deadline: DEADLINE.with(|it| it.replace(Nanos::MAX)),
+            has_failed: take_failure(),
+        }
+    }
+}
+
+impl Drop for Apart {
+    fn drop(&mut self) {
+        DEADLINE.with(|it| it.set(self.deadline));
+        HAS_FAILED.with(|it| it.set(self.has_failed));
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Job, Reason, TaskError, current};
+use super::{Job, Reason, TaskError, current, stop};
 
 /// What a user does with a task that its pool has given up.
 pub(crate) enum Fate {
@@ -46,7 +46,11 @@ impl Task {
         match (self.settle.take(), fate) {
             (Some(settle), fate) => settle(job, fate),
             (None, Fate::Run) if job.is_past_deadline() => job.abandon(TaskError::Expired),
-            (None, Fate::Run) => current::apart(|| job.run(&|_| {})),
+            (None, Fate::Run) => {
+                // The caller may be a task too, whose stop flag is not this task's.
+                let _apart = current::Apart::begin();
+                stop::lend(None, || job.run(&|_| {}));
+            }
             (None, Fate::Drop) => job.abandon(TaskError::Cancelled),
         }
     }
