@@ -37,6 +37,7 @@ mod admin;
 mod alert;
 #[cfg(feature = "config")]
 mod config;
+mod controller;
 mod engine;
 mod events;
 #[cfg(feature = "config")]

@@ -8,12 +8,18 @@ use livepool_messages::admin::{Advice, AdvisedPool, AdvisedPools};
 use super::call::Call;
 use super::reply::{Refusal, Reply};
 use crate::registry::{PoolView, Sample};
-use crate::sizing::advice::{Evidence, Second, advise};
+use crate::sizing::advice::{Evidence, Second, Slowdown, advise};
 use crate::stats::Detail;
 use crate::sync::cpus;
 
 pub(super) fn advice(call: &Call<'_>) -> Result<Reply, Refusal> {
     let monitor = call.monitor();
+    let slowdown = |it: &PoolView| {
+        Slowdown::of(
+            &it.tracked.name,
+            &Vec::from_iter(samples(it).iter().map(second)),
+        )
+    };
     let pools = match call.query.get("pool", |it| Ok(it.to_owned()))? {
         None => monitor.snapshot().pools,
         Some(name) => {
@@ -21,19 +27,29 @@ pub(super) fn advice(call: &Call<'_>) -> Result<Reply, Refusal> {
             vec![pool.ok_or_else(|| call.none_named(&name))?]
         }
     };
+    // Reading every pool's samples is costly, and tells nothing about pools that have not slowed down.
+    let slowdowns = match pools.iter().any(|it| slowdown(it).is_some()) {
+        true => Vec::from_iter(monitor.snapshot().pools.iter().filter_map(slowdown)),
+        false => Vec::new(),
+    };
     let changed = monitor.history.since(0).into_iter();
     let changed: HashMap<_, _> = changed.map(|it| (it.pool, it.time)).collect();
     let pools = pools
         .iter()
-        .map(|it| for_pool(it, changed.get(&it.tracked.name).copied()));
+        .map(|it| for_pool(it, changed.get(&it.tracked.name).copied(), &slowdowns));
     Ok(Reply::json(&AdvisedPools {
         pools: pools.collect(),
     }))
 }
 
-fn for_pool(pool: &PoolView, changed: Option<SystemTime>) -> AdvisedPool {
+fn samples(pool: &PoolView) -> Vec<Sample> {
     let mut samples = pool.tracked.samples(usize::MAX);
     samples.retain(|it| it.detail > Detail::Nothing);
+    samples
+}
+
+fn for_pool(pool: &PoolView, changed: Option<SystemTime>, slowdowns: &[Slowdown]) -> AdvisedPool {
+    let samples = samples(pool);
     let stale = samples.partition_point(|it| Some(it.time() - it.interval()) < changed);
     let is_unknown = pool.now.detail == Detail::Nothing;
     let warnings = is_unknown.then(|| pool.tracked.probe.warnings());
@@ -44,6 +60,8 @@ fn for_pool(pool: &PoolView, changed: Option<SystemTime>) -> AdvisedPool {
         since_change: samples.len() - stale,
         longest: pool.now.longest.first(),
         cpus: cpus(),
+        name: &pool.tracked.name,
+        slowdowns,
     };
     let advice = advise(&evidence).into_iter().map(|it| Advice {
         kind: it.kind.into(),
@@ -75,6 +93,7 @@ fn second(sample: &Sample) -> Second {
     Second {
         submitted: sample.submitted_rate(),
         completed: sample.completed_rate(),
+        failed: sample.failed.into(),
         rejected: sample.rejected_rate(),
         expired: sample.expired_rate(),
         busy: sample.busy_threads(),

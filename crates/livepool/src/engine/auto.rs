@@ -6,21 +6,22 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Guarded, Locked, Shared, context};
+use crate::controller::{Bounds, Controller, Reading};
 use crate::member::State;
-use crate::settings::Growth;
-use crate::sizing::{Bounds, Controller, READ_EVERY, Reading};
+use crate::settings::{Growth, Kind};
+use crate::sizing::{Cadence, NEIGHBOURS, time_of_day};
 use crate::stats::{Scheduling, SizeMove};
 use crate::sync::{Nanos, cpus, now};
 
-const CLOCK_THREADS_EVERY: Nanos = 90_000_000;
+/// How often the scheduler is asked about the threads while tasks wait, and while none does.
+const CLOCK_THREADS_EVERY: (Nanos, Nanos) = (150_000_000, 1_000_000_000);
 
 /// The part of automatic sizing that is under the pool's lock.
 pub(super) struct Sizing {
     /// The controller's limit, before the core and maximum sizes bound it.
     limit: usize,
     pub(super) last_move: Option<SizeMove>,
-    /// When the next reading is due.
-    pub(super) next: Option<Nanos>,
+    pub(super) cadence: Cadence,
     /// Counts the times that `growth` has changed.
     generation: u64,
 }
@@ -29,7 +30,23 @@ pub(super) struct Sizing {
 pub(super) struct Sizer {
     controller: Controller,
     generation: u64,
-    scheduling: (Nanos, Scheduling),
+    scheduling: Scheduling,
+    /// When the scheduler was last asked, which costs far more than the rest of a reading. It is
+    /// `None` if the pool has grown much since, and must learn at once what its new threads do.
+    clocked_at: Option<Nanos>,
+}
+
+impl Sizer {
+    fn needs_clocking(&self, running: usize, now: Nanos) -> bool {
+        let is_full = running >= self.controller.limit();
+        let interval = if is_full {
+            CLOCK_THREADS_EVERY.0
+        } else {
+            CLOCK_THREADS_EVERY.1
+        };
+        // The CPUs do not matter while they and the pool have room for another task.
+        (is_full || running > cpus()) && self.clocked_at.is_none_or(|it| now >= it + interval)
+    }
 }
 
 impl Sizing {
@@ -37,7 +54,7 @@ impl Sizing {
         Self {
             limit: threads.max(cpus()),
             last_move: None,
-            next: None,
+            cadence: Cadence::default(),
             generation: 0,
         }
     }
@@ -74,12 +91,12 @@ impl Locked<'_> {
     #[inline]
     pub(super) fn wake_sizing(&mut self) {
         if self.settings.growth == Growth::Auto
-            && self.sizing.next.is_none()
+            && self.sizing.cadence.next.is_none()
             && (self.sleepers.len() < self.workers()
                 || self.workers() > self.settings.core_size.max(2))
             && self.state() <= State::Shutdown
         {
-            self.sizing.next = Some(now() + READ_EVERY);
+            self.sizing.cadence.wake(now());
         }
     }
 }
@@ -98,16 +115,18 @@ impl Shared {
     }
 
     pub(super) fn resize(self: &Arc<Self>) {
-        let (mut sizer, time) = (self.sizer.lock(), now());
-        let scheduling = match sizer.as_ref().map(|it| it.scheduling) {
-            Some(fresh) if time - fresh.0 < CLOCK_THREADS_EVERY => fresh,
-            _ => (time, self.worker_set.scheduling()),
+        let (mut sizer, began) = (self.sizer.lock(), now());
+        let mut progress = self.worker_set.progress();
+        let (scheduling, clocked_at) = match &*sizer {
+            Some(own) if !own.needs_clocking(progress.ages.len(), began) => {
+                (own.scheduling, own.clocked_at)
+            }
+            _ => (self.worker_set.scheduling(), Some(began)),
         };
-        let progress = self.worker_set.progress();
 
         let mut pool = self.lock_unindexed();
         pool.backlog.collect_if_any();
-        if pool.sizing.next.take().is_none() {
+        if pool.sizing.cadence.next.take().is_none() {
             // `growth` has changed meanwhile.
             return pool.unlock();
         }
@@ -116,43 +135,55 @@ impl Shared {
         let bounds = Bounds {
             core: settings.core_size,
             max: settings.max_size,
-            cpus: cpus(),
+            cpus: Some(cpus()),
             target_run_time: settings.target_run_time.map(|it| it.as_secs_f64()),
         };
         let (ready, idle) = pool.ready_and_idle();
         let reading = Reading {
-            time: time as f64 / 1e9,
-            submitted: counters.submitted_under_lock + pool.backlog.pushed_freely(),
+            time: time_of_day(progress.at),
             completed: progress.completed,
-            panicked: progress.unsuccessful,
+            failed: progress.unsuccessful,
             lost: counters.refused + counters.caller_ran + counters.discarded + counters.expired,
             run_time: progress.run_time.as_secs_f64(),
             busy_time: progress.busy_time.as_secs_f64(),
-            scheduling: scheduling.1,
+            on_cpu: scheduling.on_cpu,
+            asleep: scheduling.asleep,
             threads: pool.threads.live,
+            running: progress.ages.len(),
             parents: progress.parents,
-            has_idle_thread: idle > ready,
             waiting: (ready + pool.backlog.ready_in_line()).saturating_sub(idle),
-            is_throttled: pool.backlog.in_line() > 0 || settings.rejection.holds_submitter(),
         };
         sizer.take_if(|it| it.generation != generation);
         let own = sizer.get_or_insert_with(|| {
-            let controller = Controller::new(&reading, bounds);
+            // The counters run from the pool's start, but what its threads do now is news.
+            let first = Reading {
+                on_cpu: 0.0,
+                asleep: 0.0,
+                ..reading
+            };
+            let controller = Controller::new(&first, bounds);
             Box::new(Sizer {
                 controller,
                 generation,
                 scheduling,
+                clocked_at,
             })
         });
-        own.scheduling = scheduling;
-        let controller = &mut own.controller;
-        controller.step(&reading, bounds);
+        let before = own.controller.limit();
+        own.controller
+            .step(&reading, &mut progress.ages, bounds, &NEIGHBOURS);
+        let (controller, limit) = (&own.controller, own.controller.limit());
+        (own.scheduling, own.clocked_at) =
+            (scheduling, clocked_at.filter(|_| 4 * limit <= 5 * before));
 
-        pool.sizing.limit = controller.limit();
-        pool.sizing.last_move = controller.last_move();
+        pool.sizing.limit = limit;
+        pool.sizing.last_move = controller
+            .last_move()
+            .map(|it| SizeMove::new(it, Kind::Threads, |size| size));
+        pool.sizing.cadence.pay(began, controller.is_pressed());
         // If a worker is awake, settling asks for the next reading anyway.
-        if !controller.is_at_rest(bounds) && pool.state() == State::Running {
-            pool.sizing.next = Some(time + READ_EVERY);
+        if !controller.is_at_rest() && pool.state() == State::Running {
+            pool.sizing.cadence.wake(began);
         }
         drop(sizer);
         pool.start_workers_for_backlog_later();

@@ -227,7 +227,7 @@ impl timer::Client for Shared {
         {
             ringing.push(alarm.remove());
         }
-        let is_time_to_size = pool.sizing.next.is_some_and(|time| time <= now);
+        let is_time_to_size = pool.sizing.cadence.next.is_some_and(|time| time <= now);
         if pool.deadlines.sweep_at.is_some_and(|time| time <= now) {
             self.sweep(now, pool);
         } else {
@@ -299,7 +299,7 @@ impl Locked<'_> {
         let or_never = |time: Option<Nanos>| time.unwrap_or(Nanos::MAX);
         let alarm = self.deadlines.alarms.first_key_value().map(|(id, _)| id.0);
         let time = (or_never(self.deadlines.sweep_at).min(or_never(alarm)))
-            .min(or_never(self.sizing.next))
+            .min(or_never(self.sizing.cadence.next))
             .min(or_never(self.deadlines.compact_at))
             .min(or_never(self.backlog.next_overdue().map(|(time, _)| time)))
             .min(or_never(self.maintenance.next_thread_at()))

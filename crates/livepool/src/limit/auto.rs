@@ -4,9 +4,9 @@
 //! units stands for one request of the usual weight, or a limit in bytes would grow from a few bytes.
 
 use super::ledger::{Counts, Ledger};
-use crate::member::State;
+use crate::controller::{AGES_SAMPLED, Bounds, Controller, FIRST_PERMITS, Reading};
 use crate::settings::{Growth, Kind, Settings};
-use crate::sizing::{Bounds, Controller, READ_EVERY, Reading};
+use crate::sizing::{Cadence, NEIGHBOURS, time_of_day};
 use crate::stats::SizeMove;
 use crate::sync::Nanos;
 
@@ -17,8 +17,7 @@ const WEIGHTS_KEPT: f64 = 1_000.0;
 const UNIT_TOLERANCE: f64 = 1.25;
 
 pub(super) struct Sizing {
-    /// When the next reading is due. There are none while the limit is idle and has come down.
-    pub(super) next: Option<Nanos>,
+    pub(super) cadence: Cadence,
     pub(super) last_move: Option<SizeMove>,
     limit: usize,
     /// The weight that one of the controller's units stands for.
@@ -38,27 +37,27 @@ struct Previous {
 
 impl Sizing {
     /// Starts, keeps or ends sizing, and returns the limit that the settings then give. A limit
-    /// starts at its maximum, so turning sizing on rejects nothing.
-    pub(super) fn follow(sizing: &mut Option<Box<Self>>, settings: &Settings) -> usize {
+    /// starts small, as a pool does, but with room beside the weight that is in use.
+    pub(super) fn follow(
+        sizing: &mut Option<Box<Self>>,
+        settings: &Settings,
+        in_use: usize,
+    ) -> usize {
         if settings.growth != Growth::Auto {
             *sizing = None;
             return settings.max_size;
         }
         let sizing = sizing.get_or_insert_with(|| {
             Box::new(Self {
-                next: None,
+                cadence: Cadence::default(),
                 last_move: None,
-                limit: usize::MAX,
+                limit: in_use.saturating_mul(2).max(FIRST_PERMITS),
                 unit: 1.0,
                 latest: (0.0, 0.0),
                 previous: None,
             })
         });
         sizing.limit.clamp(settings.min_size, settings.max_size)
-    }
-
-    pub(super) fn wake(&mut self, now: Nanos) {
-        self.next.get_or_insert(now + READ_EVERY);
     }
 
     /// Takes a reading if one is due, and returns the limit.
@@ -68,74 +67,70 @@ impl Sizing {
         settings: &Settings,
         now: Nanos,
     ) -> usize {
-        let is_used = ledger.permits + ledger.queued() > 0;
-        if self.next.take_if(|it| *it <= now).is_some() {
-            let is_at_rest = self.step(ledger, settings, now);
-            if !is_at_rest && ledger.state == State::Running {
-                self.wake(now);
-            }
+        if self.cadence.next.take_if(|it| *it <= now).is_some() {
+            self.step(ledger, settings, now);
         }
-        if is_used {
-            self.wake(now);
+        if ledger.permits + ledger.queued() > 0 {
+            self.cadence.wake(now);
         }
         self.limit.clamp(settings.min_size, settings.max_size)
     }
 
-    /// Returns whether an idle limit can now do without readings.
-    fn step(&mut self, ledger: &Ledger, settings: &Settings, now: Nanos) -> bool {
+    fn step(&mut self, ledger: &Ledger, settings: &Settings, now: Nanos) {
         let counts = ledger.counts;
-        let usual = self.weigh(&counts);
-        let spare = ledger.limit.saturating_sub(ledger.in_use) as f64;
+        self.weigh(&counts);
         let unit = self.unit;
         let units = |weight: usize| (weight as f64 / unit).ceil() as usize;
         let bounds = Bounds {
             core: units(settings.min_size),
             max: units(settings.max_size),
-            cpus: 1,
+            cpus: None,
             target_run_time: settings.target_run_time.map(|it| it.as_secs_f64()),
         };
         let busy = ledger.busy(now);
         let (before, so_far) = self.previous.as_ref().map_or((busy, 0.0), |it| it.busy);
+        let controller = self.previous.take().map(|it| it.controller);
         let reading = Reading {
-            time: now as f64 / 1e9,
-            submitted: counts.submitted,
+            time: time_of_day(now),
             completed: counts.completed,
-            panicked: counts.panicked + counts.failed,
+            failed: counts.panicked + counts.failed,
             lost: counts.refused + counts.expired,
             run_time: ledger.run_time.sum().as_secs_f64(),
             busy_time: so_far + (busy - before) / unit,
             // Unlike threads, permits need no starting.
-            threads: (self.previous.as_ref()).map_or(bounds.max, |it| it.controller.limit()),
-            has_idle_thread: ledger.queued() == 0 && (spare >= usual.floor() || ledger.in_use == 0),
+            threads: controller
+                .as_ref()
+                .map_or(units(self.limit), Controller::limit),
+            running: (ledger.in_use as f64 / unit).round() as usize,
             waiting: ledger.queued(),
             ..Reading::default()
         };
-        let controller = self.previous.take().map(|it| it.controller);
         let mut controller = controller.unwrap_or_else(|| Controller::new(&reading, bounds));
-        controller.step(&reading, bounds);
+        controller.step(
+            &reading,
+            &mut ledger.ages(AGES_SAMPLED, now),
+            bounds,
+            &NEIGHBOURS,
+        );
 
         let weight = |units: usize| {
             ((units as f64 * unit).round() as usize).clamp(settings.min_size, settings.max_size)
         };
+        self.last_move = controller
+            .last_move()
+            .map(|it| SizeMove::new(it, Kind::Limit, weight));
         self.limit = weight(controller.limit());
-        self.last_move = controller.last_move().map(|it| SizeMove {
-            from: weight(it.from),
-            to: weight(it.to),
-            kind: Kind::Limit,
-            ..it
-        });
-        let is_at_rest = controller.is_at_rest(bounds);
+        self.cadence.pay(now, controller.is_pressed());
+        let busy = (busy, reading.busy_time);
         self.previous = Some(Previous {
             controller,
             counts,
-            busy: (busy, reading.busy_time),
+            busy,
         });
-        is_at_rest
     }
 
-    /// Updates the unit from the requests that have come since the last reading, and returns their
-    /// usual weight.
-    fn weigh(&mut self, counts: &Counts) -> f64 {
+    /// Updates the unit from the requests that have come since the last reading.
+    fn weigh(&mut self, counts: &Counts) {
         let before = self
             .previous
             .as_ref()
@@ -150,6 +145,5 @@ impl Sizing {
         if usual > self.unit * UNIT_TOLERANCE || usual < self.unit / UNIT_TOLERANCE {
             self.unit = usual;
         }
-        usual
     }
 }

@@ -354,6 +354,13 @@ impl Ledger {
         holders.iter().map(|it| it.describe(now)).collect()
     }
 
+    /// For how many seconds each of about that many holders has had its permit.
+    pub(super) fn ages(&self, most: usize, now: Nanos) -> Vec<f64> {
+        let sample = self.requests.sample(self.permits.div_ceil(most), 32 * most);
+        let held = sample.filter(|it| it.stage.is_held());
+        Vec::from_iter(held.map(|it| now.saturating_sub(it.since.time()) as f64 / 1e9))
+    }
+
     /// The weight in use, integrated over time in seconds.
     pub(super) fn busy(&self, now: Nanos) -> f64 {
         let since = u128::from(now.saturating_sub(self.busy_until));

@@ -271,7 +271,7 @@ impl Member for Shared {
 
     fn apply(&self, settings: Settings) -> Settings {
         let guarded = &mut *self.guarded.lock();
-        let limit = Sizing::follow(&mut guarded.sizing, &settings);
+        let limit = Sizing::follow(&mut guarded.sizing, &settings, guarded.ledger.in_use);
         guarded.ledger.configure(&settings, limit);
         guarded.timing.follow(&settings);
         self.may_stop

@@ -31,7 +31,7 @@ impl Shared {
             *next = due.min(*next);
         }
         if let Some(sizing) = &mut guarded.sizing {
-            sizing.wake(now.time());
+            sizing.cadence.wake(now.time());
         }
         self.book(guarded, 0);
     }
@@ -66,7 +66,7 @@ impl Shared {
         let times = [
             guarded.ledger.next_expiry(),
             timing.next_overrun,
-            guarded.sizing.as_ref().and_then(|it| it.next),
+            guarded.sizing.as_ref().and_then(|it| it.cadence.next),
         ];
         if let Some(time) = times.into_iter().flatten().min() {
             self.book_at(timing, time.max(earliest));

@@ -127,6 +127,13 @@ impl<T> Slots<T> {
         values.chain(self.survivors.iter().map(|(&slot, value)| (slot, value)))
     }
 
+    /// Returns one value in `stride`, or fewer if that would mean looking at over `most` slots.
+    pub(crate) fn sample(&self, stride: usize, most: usize) -> impl Iterator<Item = &T> {
+        let stride = stride.max(self.slab.len().div_ceil(most)).max(1);
+        let survivors = self.survivors.values().take(most).step_by(stride);
+        self.slab.iter().step_by(stride).flatten().chain(survivors)
+    }
+
     pub(crate) fn into_values(self) -> impl Iterator<Item = T> {
         (self.slab.into_iter().flatten()).chain(self.survivors.into_values())
     }

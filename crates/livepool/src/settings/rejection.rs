@@ -81,10 +81,3 @@ impl fmt::Debug for RejectionHandler {
         f.debug_struct("RejectionHandler").finish_non_exhaustive()
     }
 }
-
-impl Rejection {
-    /// Whether a full pool slows its submitters down.
-    pub(crate) fn holds_submitter(&self) -> bool {
-        matches!(self, Self::CallerRuns | Self::RunOldest | Self::Block)
-    }
-}

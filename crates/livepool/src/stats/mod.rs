@@ -22,6 +22,5 @@ pub(crate) use histogram::LiveHistogram;
 pub(crate) use recorder::{Polls, Recorder};
 pub(crate) use scheduling::Scheduling;
 pub use size_move::SizeMove;
-pub(crate) use size_move::Why;
 pub(crate) use stamp::{Stamp, Stamper};
 pub(crate) use workers::WorkerSet;

@@ -11,7 +11,7 @@ use crate::sync::{Mutex, Nanos, now};
 
 /// Reading a thread's scheduler statistics takes microseconds, so only this many threads are
 /// sampled.
-const THREADS_CLOCKED: usize = 8;
+const THREADS_CLOCKED: usize = 4;
 
 #[derive(Default)]
 #[repr(align(128))]
@@ -31,6 +31,7 @@ pub(crate) struct WorkerStats {
 /// The few totals that sizing needs, which are far cheaper to read than all the statistics.
 #[derive(Default)]
 pub(crate) struct Progress {
+    pub(crate) at: Nanos,
     pub(crate) completed: u64,
     /// Those of them that failed or panicked.
     pub(crate) unsuccessful: u64,
@@ -39,6 +40,8 @@ pub(crate) struct Progress {
     pub(crate) busy_time: Duration,
     /// Running tasks that have submitted to their own pool.
     pub(crate) parents: usize,
+    /// For how many seconds each running task has run.
+    pub(crate) ages: Vec<f64>,
 }
 
 impl WorkerStats {
@@ -128,11 +131,17 @@ impl WorkerSet {
             unsuccessful: past.panicked + past.failed,
             run_time: past.run_time.sum(),
             busy_time: members.past_busy,
-            parents: 0,
+            ..Progress::default()
         };
         drop(members);
         let now = now();
+        progress.at = now;
         for counters in present {
+            let age = counters
+                .activity
+                .began()
+                .map(|it| now.saturating_sub(it.time()));
+            progress.ages.extend(age.map(|it| it as f64 / 1e9));
             progress.unsuccessful += counters.panicked.get() + counters.failed.get();
             progress.completed += counters.completed.get();
             let (run_time, busy_time) = counters.times(now);
@@ -145,11 +154,14 @@ impl WorkerSet {
 
     /// Adds what a few busy workers have done since they were last asked, and returns the totals.
     pub(crate) fn scheduling(&self) -> Scheduling {
-        let (present, now) = (self.present(), now());
-        let busy = present.iter().filter(|it| it.activity.began().is_some());
-        let laps = busy
-            .take(THREADS_CLOCKED)
-            .filter_map(|it| it.clock.lap(it.times(now).1));
+        let mut busy = self.present();
+        busy.retain(|it| it.activity.began().is_some());
+        // The oldest workers may be the ones that are stuck, so the sample is spread over all.
+        let sample = busy
+            .iter()
+            .rev()
+            .step_by(busy.len().div_ceil(THREADS_CLOCKED).max(1));
+        let laps = sample.filter_map(|it| it.clock.lap(it.times(now()).1));
         let laps = Vec::from_iter(laps);
         let mut members = self.0.lock();
         laps.into_iter().for_each(|lap| members.scheduling.add(lap));

@@ -2,7 +2,7 @@
 //!
 //! The sleeps here are the load. What a test waits for is a condition.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -25,11 +25,18 @@ struct Loaded {
 impl Loaded {
     fn new(settings: &str, rate: f64, task: impl Fn() + Clone + Send + 'static) -> Self {
         let service = Service::with(&format!("[pools.a]\n{settings}"), "127.0.0.1:0", TOKEN);
-        let (pool, has_ended) = (
-            service.registry.get("a").unwrap(),
-            Arc::<AtomicBool>::default(),
-        );
-        let (target, stop, began) = (pool.clone(), has_ended.clone(), Instant::now());
+        let loaded = Self {
+            pool: service.registry.get("a").unwrap(),
+            service,
+            has_ended: Arc::default(),
+        };
+        loaded.feed("a", rate, task);
+        loaded
+    }
+
+    fn feed(&self, pool: &str, rate: f64, task: impl Fn() + Clone + Send + 'static) {
+        let target = self.service.registry.get(pool).unwrap();
+        let (stop, began) = (self.has_ended.clone(), Instant::now());
         thread::spawn(move || {
             for number in (0..).take_while(|_| !stop.load(SeqCst)) {
                 thread::sleep(
@@ -39,11 +46,6 @@ impl Loaded {
                 let _ = target.execute(task.clone());
             }
         });
-        Self {
-            service,
-            pool,
-            has_ended,
-        }
     }
 
     fn advice(&self) -> Vec<Value> {
@@ -174,20 +176,92 @@ fn an_oversized_pool() {
     loaded.sees(|it| it.threads() < 20 && keeps_up(it));
 }
 
+/// Returns a call to a downstream that serves one at a time, in turn.
+fn one_at_a_time() -> impl Fn() + Clone + Send + 'static {
+    let free_at = Arc::new(Mutex::new(Instant::now()));
+    move || {
+        let mut free_at = free_at.lock().unwrap();
+        *free_at = Instant::now().max(*free_at) + TASK / 2;
+        let answered_at = *free_at;
+        drop(free_at);
+        thread::sleep(answered_at.saturating_duration_since(Instant::now()));
+    }
+}
+
+/// Returns a call to a downstream that turns away every caller after the third.
+fn three_at_most() -> impl Fn() + Clone + Send + 'static {
+    let callers = Arc::<AtomicUsize>::default();
+    move || {
+        if callers.fetch_add(1, SeqCst) >= 3 {
+            livepool::report_failure();
+        }
+        wait();
+        callers.fetch_sub(1, SeqCst);
+    }
+}
+
+#[test]
+fn failures_that_came_with_more_threads() {
+    let loaded = Loaded::new(
+        "core_size = 3\nmax_size = 3\nqueue_capacity = 20",
+        200.0,
+        three_at_most(),
+    );
+    eventually(|| loaded.service.registry.samples("a").len() > 4);
+    loaded
+        .pool
+        .update(|it| (it.core_size, it.max_size) = (4, 4))
+        .unwrap();
+    let advice = loaded.follow("failing");
+    assert!(advice.contains("Lower max_size to 3"), "{advice}");
+    loaded.await_advice(|it| it["kind"] == "too_few_threads");
+}
+
+#[test]
+fn a_pool_whose_tasks_have_always_failed_is_not_told_to_grow() {
+    let loaded = Loaded::new(
+        "core_size = 6\nmax_size = 6\nqueue_capacity = 20",
+        200.0,
+        three_at_most(),
+    );
+    let advice = loaded.await_advice(|it| it["kind"] != "too_little_evidence");
+    assert_eq!(
+        (&advice["kind"], &advice["settings"]),
+        (&json!("failing"), &json!({ "growth": "auto" }))
+    );
+}
+
+#[test]
+fn pools_that_slow_down_together_are_said_to_share_a_downstream() {
+    let sizes = "core_size = 1\nmax_size = 1\nqueue_capacity = 20";
+    let (settings, call) = (
+        format!("{sizes}\n[pools.b]\n{sizes}\n[pools.apart]\n{sizes}"),
+        one_at_a_time(),
+    );
+    let loaded = Loaded::new(&settings, 100.0, call.clone());
+    loaded.feed("b", 100.0, call);
+    loaded.feed("apart", 100.0, wait);
+    eventually(|| loaded.service.registry.samples("a").len() > 4);
+    for pool in ["a", "b"].map(|it| loaded.service.registry.get(it).unwrap()) {
+        pool.update(|it| (it.core_size, it.max_size) = (4, 4))
+            .unwrap();
+    }
+    let advice = loaded.await_advice(|it| it["kind"] == "shared");
+    assert!(
+        advice["text"]
+            .as_str()
+            .unwrap()
+            .contains("as that of b did"),
+        "{advice}"
+    );
+}
+
 #[test]
 fn a_run_time_that_rises_with_concurrency() {
-    // A downstream that serves one call at a time, in turn.
-    let free_at = Arc::new(Mutex::new(Instant::now()));
     let loaded = Loaded::new(
         "core_size = 1\nmax_size = 1\nqueue_capacity = 20",
         100.0,
-        move || {
-            let mut free_at = free_at.lock().unwrap();
-            *free_at = Instant::now().max(*free_at) + TASK / 2;
-            let answered_at = *free_at;
-            drop(free_at);
-            thread::sleep(answered_at.saturating_duration_since(Instant::now()));
-        },
+        one_at_a_time(),
     );
     eventually(|| loaded.service.registry.samples("a").len() > 4);
     loaded

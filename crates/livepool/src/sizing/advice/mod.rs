@@ -1,43 +1,27 @@
 //! Recommends settings, with reasons, from the recent samples of a pool or a limit.
 
+mod downstream;
+mod means;
+
 use std::time::Duration;
 
+pub(crate) use downstream::Slowdown;
 use livepool_messages::pool::{is_in_bytes, scaled};
+pub(crate) use means::Second;
+use means::{LEAST_SECONDS, LEAST_TASKS, Means};
 
-use super::size_for;
+use crate::controller::size_for;
 use crate::settings::{
     Capacity, Growth, Kind, MAX_THREADS, MAX_WEIGHT, Rejection, Setting, Settings,
 };
 use crate::stats::RunningTask;
 
-const LEAST_SECONDS: usize = 3;
-const LEAST_TASKS: f64 = 20.0;
 /// Saturation is measured on this many of the latest seconds, and spare threads on all of them.
 const LATEST_SECONDS: usize = 10;
 const SHORTEST_STUCK: Duration = Duration::from_secs(5);
 
-/// One second's sample of a pool. Its counts of tasks are rates.
-pub(crate) struct Second {
-    pub(crate) submitted: f64,
-    pub(crate) completed: f64,
-    pub(crate) rejected: f64,
-    pub(crate) expired: f64,
-    pub(crate) busy: f64,
-    /// The capacity that there was: a pool's threads, or the size of anything else.
-    pub(crate) threads: f64,
-    /// How much of it the mean task held.
-    pub(crate) weight: f64,
-    pub(crate) queued: f64,
-    /// Submitters that wait for room.
-    pub(crate) waiting: f64,
-    /// The mean run time, in seconds.
-    pub(crate) run_time: f64,
-    /// The p99 of the run time.
-    pub(crate) slowest: Duration,
-    pub(crate) cpu_share: Option<f64>,
-}
-
 pub(crate) struct Evidence<'a> {
+    pub(crate) name: &'a str,
     pub(crate) settings: &'a Settings,
     /// The samples, oldest first.
     pub(crate) seconds: &'a [Second],
@@ -45,6 +29,8 @@ pub(crate) struct Evidence<'a> {
     pub(crate) since_change: usize,
     pub(crate) longest: Option<&'a RunningTask>,
     pub(crate) cpus: usize,
+    /// Those of all the registry's pools and limits.
+    pub(crate) slowdowns: &'a [Slowdown],
     /// The warning that says why an external pool has no figures now.
     pub(crate) why_unknown: Option<String>,
 }
@@ -54,56 +40,6 @@ pub(crate) struct Advice {
     pub(crate) text: String,
     /// The changes to make, if any. They are valid together with the settings in force.
     pub(crate) settings: Vec<Setting>,
-}
-
-/// Averages the figures of some samples.
-#[derive(Clone, Copy)]
-struct Means<'a>(&'a [&'a Second]);
-
-impl Means<'_> {
-    fn of(self, value: fn(&Second) -> f64) -> f64 {
-        self.0.iter().map(|it| value(it)).sum::<f64>() / self.0.len() as f64
-    }
-
-    fn busy(self) -> f64 {
-        self.of(|it| it.busy)
-    }
-
-    fn throughput(self) -> f64 {
-        self.of(|it| it.completed)
-    }
-
-    fn tasks(self) -> f64 {
-        self.throughput() * self.0.len() as f64
-    }
-
-    fn run_time(self) -> f64 {
-        self.of(|it| it.run_time * it.completed) / self.throughput()
-    }
-
-    fn weight(self) -> f64 {
-        (self.of(|it| it.weight * it.completed) / self.throughput()).max(1.0)
-    }
-
-    /// Returns the mean number of tasks that are in the queue or waiting for room in it.
-    fn backlog(self) -> f64 {
-        self.of(|it| it.queued + it.waiting)
-    }
-
-    /// A submitter that waits only now and then does not count.
-    fn keeps_submitters_waiting(self) -> bool {
-        self.of(|it| it.waiting) > 0.5
-    }
-
-    /// A queue counts as saturation only if threads are busy, since tasks may wait for a delay or a key.
-    fn is_saturated(self) -> bool {
-        let is_queueing =
-            self.of(|it| it.queued) >= f64::max(1.0, 0.5 * self.busy() / self.weight());
-        let is_losing = self.of(|it| it.rejected + it.expired) > 0.0;
-        is_losing
-            || self.keeps_submitters_waiting()
-            || is_queueing && self.busy() >= 0.85 * self.of(|it| it.threads)
-    }
 }
 
 fn advice(kind: &'static str, text: String, settings: Vec<Setting>) -> Advice {
@@ -133,7 +69,7 @@ pub(crate) fn advise(evidence: &Evidence<'_>) -> Vec<Advice> {
         return vec![external(latest)];
     }
     let mut found = Vec::from_iter(evidence.stuck());
-    if current.len() < LEAST_SECONDS || Means(current).tasks() < LEAST_TASKS {
+    if !Means(current).is_enough() {
         let text = format!(
             "There is too little evidence: that takes {LEAST_SECONDS} s and {LEAST_TASKS} completed tasks \
              with the settings as they are."
@@ -142,11 +78,14 @@ pub(crate) fn advise(evidence: &Evidence<'_>) -> Vec<Advice> {
         return found;
     }
 
-    if latest.is_saturated() && latest.throughput() == 0.0 {
+    if let Some(failing) = evidence.failing(latest, &all) {
+        found.push(failing);
+    } else if latest.is_saturated() && latest.throughput() == 0.0 {
         found.push(evidence.unexplained(latest));
     } else if latest.is_saturated() {
         let cause = evidence
             .cpu_bound(latest)
+            .or_else(|| evidence.shared())
             .or_else(|| evidence.crowded(latest, &all));
         let cause = cause.or_else(|| evidence.short_of_threads(latest));
         let mut cause = cause.unwrap_or_else(|| evidence.unexplained(latest));
@@ -313,35 +252,6 @@ impl Evidence<'_> {
                 Vec::new(),
             ),
         })
-    }
-
-    /// Detects contention downstream, by comparing run times with seconds when far fewer threads
-    /// were busy.
-    fn crowded(&self, latest: Means<'_>, all: &[&Second]) -> Option<Advice> {
-        let is_lighter =
-            |it: &&Second| it.completed > 0.0 && (0.3..latest.busy() / 1.5).contains(&it.busy);
-        let lighter = Vec::from_iter(all.iter().copied().filter(is_lighter));
-        let lighter = Some(Means(&lighter))
-            .filter(|it| it.0.len() >= LEAST_SECONDS && it.tasks() >= LEAST_TASKS)?;
-        let (few, many, quick, slow) = (
-            lighter.busy(),
-            latest.busy(),
-            lighter.run_time(),
-            latest.run_time(),
-        );
-        let (rate, unit) = (latest.throughput().max(lighter.throughput()), self.unit());
-        let enough = (1.1 * rate * quick * latest.weight()).ceil() as usize;
-        if slow < 1.5 * quick || many < 1.4 * enough as f64 {
-            return None;
-        }
-        let text = format!(
-            "Run time rises with concurrency, from {} on {few:.1} {unit}s to {} on {many:.1}, so tasks are \
-             queueing downstream and more {unit}s will not help. Lower max_size to {enough}, unless the \
-             downstream has just become slower.",
-            time(quick),
-            time(slow)
-        );
-        Some(advice("crowded", text, self.at_most(enough)))
     }
 
     fn short_of_threads(&self, latest: Means<'_>) -> Option<Advice> {

@@ -1,0 +1,166 @@
+//! Going back to a smaller size once, to see whether the size is to blame.
+//!
+//! Watching alone cannot tell cause from effect: tasks that get slower make a pool grow, too.
+
+use super::Why;
+use super::surge::Surge;
+use super::window::Window;
+
+/// A check of failures waits until it would have seen this many, had nothing changed.
+const EXPECTED_FAILURES: f64 = 12.0;
+/// Below this elasticity the smaller size is still past the knee, and a smaller one is checked next.
+const PAST_THE_KNEE: f64 = 0.3;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Suspicion {
+    /// Tasks have come to take this many times as long.
+    Crowding(f64),
+    /// This share of the tasks fails.
+    Failures(f64),
+    /// Tasks have come to take only this share of their time.
+    EndingTooSoon(f64),
+    /// Nothing has shown that so many threads help.
+    Excess,
+}
+
+/// A reason to check a smaller size.
+#[derive(Clone, Copy)]
+pub(super) struct Lead {
+    pub(super) suspicion: Suspicion,
+    pub(super) size: f64,
+    /// The run time that tasks are known to have on few threads, or zero.
+    pub(super) quickest: f64,
+}
+
+pub(super) struct Check {
+    pub(super) lead: Lead,
+    /// The size that is being checked, and the limit before.
+    pub(super) sizes: (usize, usize),
+    /// What the pool did at that limit.
+    pub(super) many: Window,
+    /// The cohorts that raised the suspicion, if any did. They tell more as their tasks end.
+    pub(super) suspects: Surge,
+    /// True if an earlier check or a search had already found a bottleneck.
+    pub(super) follows_finding: bool,
+}
+
+/// What to do after a check.
+pub(super) enum Verdict {
+    /// The size is not to blame.
+    Cleared,
+    /// The search starts at this size. The cliff is a size at which tasks fail.
+    SearchFrom { size: usize, cliff: Option<usize> },
+    /// A smaller size is checked next.
+    GoLower(Lead),
+}
+
+impl Lead {
+    pub(super) fn new(suspicion: Suspicion, size: f64) -> Self {
+        Self {
+            suspicion,
+            size,
+            quickest: 0.0,
+        }
+    }
+
+    /// Returns the lead for tasks that fail as in `window`, with `busy` threads in use.
+    pub(super) fn of_failures(window: &Window, busy: f64) -> Self {
+        let is_hopeless = window.failing() > 0.9 && window.completed > 2.0 * window.busy();
+        Self::new(
+            Suspicion::Failures(window.failing()),
+            busy * if is_hopeless { 0.5 } else { 0.8 },
+        )
+    }
+}
+
+impl Check {
+    /// `few` is what the pool has done at the smaller size.
+    pub(super) fn has_enough(&self, few: &Window) -> bool {
+        // A check that keeps tasks waiting has to be brief.
+        let turnovers = if few.is_saturated() { 6.0 } else { 60.0 };
+        few.is_complete()
+            && (few.error() < 0.04 || few.seconds > 3.0 * few.turnover())
+            && (!matches!(self.lead.suspicion, Suspicion::Failures(_))
+                || few.completed * self.many.failing() > EXPECTED_FAILURES
+                || few.seconds > turnovers * few.turnover())
+    }
+
+    /// `usual` is a window with the failures that have nothing to do with the size.
+    pub(super) fn verdict(&self, few: &Window, usual: &Window) -> (Verdict, Why) {
+        let many = &self.many;
+        let larger = if self.follows_finding {
+            self.sizes.1
+        } else {
+            many.busy().round() as usize
+        };
+        let (size, sizes) = (self.sizes.0, (self.sizes.0, larger.max(self.sizes.0 + 1)));
+        let gain = many.throughput() / few.throughput();
+        let elasticity = gain.ln() / (many.busy() / few.busy()).ln().max(0.1);
+        let trial = Why::Trial { sizes, gain };
+        let failing = Why::Failing {
+            sizes,
+            shares: (few.failing(), many.failing()),
+        };
+
+        // Failures are cleared only by a size that holds tasks back, and leaves something to lose.
+        let holds_back = few.busy() > 0.85 * size as f64;
+        let is_about_failures = matches!(self.lead.suspicion, Suspicion::Failures(_));
+        if few.fails_more_than(usual, 3.0)
+            && (few.failing() > 0.7 || is_about_failures && !holds_back)
+        {
+            return (
+                Verdict::GoLower(Lead::of_failures(few, few.busy())),
+                failing,
+            );
+        }
+        match self.lead.suspicion {
+            Suspicion::Failures(_)
+                if many.fails_more_than(few, 2.0) && many.failing() > 2.5 * few.failing() =>
+            {
+                let cliff = (many.failing() > few.failing() + 0.2).then_some(sizes.1);
+                let size = ((size as f64 * gain.max(1.0)) as usize).min((size + sizes.1) / 2);
+                (Verdict::SearchFrom { size, cliff }, failing)
+            }
+            Suspicion::Failures(_)
+                if many.failing() > few.failing()
+                    && elasticity < PAST_THE_KNEE
+                    && many.busy() > 1.1 * few.busy() =>
+            {
+                (Verdict::SearchFrom { size, cliff: None }, trial)
+            }
+            Suspicion::EndingTooSoon(_) if few.is_slower_than(many, 1.5) => {
+                let share = many.run_time() / few.run_time();
+                (
+                    Verdict::SearchFrom {
+                        size,
+                        cliff: Some(sizes.1),
+                    },
+                    Why::Quicker { sizes, share },
+                )
+            }
+            Suspicion::Crowding(_) | Suspicion::Excess
+                if many.is_slower_than(few, 1.1) && elasticity < 0.9 =>
+            {
+                let is_still_slow =
+                    few.run_time() * (1.0 - 2.0 * few.error()) > 1.15 * self.lead.quickest;
+                if elasticity < PAST_THE_KNEE && is_still_slow {
+                    let lead = Lead {
+                        suspicion: Suspicion::Excess,
+                        size: 0.55 * size as f64,
+                        ..self.lead
+                    };
+                    return (Verdict::GoLower(lead), trial);
+                }
+                let size = size_at_knee(self.sizes, gain);
+                (Verdict::SearchFrom { size, cliff: None }, trial)
+            }
+            _ => (Verdict::Cleared, trial),
+        }
+    }
+}
+
+/// Returns the size between two at which the gain runs out. It errs a little on the high side,
+/// since most bottlenecks set in gradually.
+pub(super) fn size_at_knee(sizes: (usize, usize), gain: f64) -> usize {
+    ((sizes.0 as f64 * gain.max(1.0).powf(1.3)).round() as usize).min(sizes.1)
+}
