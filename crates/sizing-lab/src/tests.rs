@@ -220,16 +220,19 @@ fn generated_loads_get_most_of_the_best_throughput() {
 
 #[test]
 fn a_limit_keeps_up_with_the_best_of_its_peers_and_leads_each() {
-    let heat = |(name, load)| {
-        let heat = Heat::run(simulate, &load, 0);
+    let mut all = Vec::new();
+    for (name, load) in race::loads() {
+        let heats = Vec::from_iter((0..SEEDS).map(|seed| Heat::run(simulate, &load, seed)));
+        let median = |value: fn(&Heat) -> f64| quantile(heats.iter().map(value), 0.5);
+        let lead = median(|it| it.leads().into_iter().fold(f64::INFINITY, f64::min));
+        let p99 = median(Heat::p99_beside_best);
+        // On this load the first surge overshoots the knee, and its tasks are over 1% of all.
+        let is_known_miss = name == "thrashing-early";
         assert!(
-            heat.leads().iter().all(|it| *it > 0.945),
-            "{name}: {:?}",
-            heat.leads()
+            lead >= 0.95 && (p99 <= 1.2 || is_known_miss),
+            "{name}: {lead}, {p99}"
         );
-        heat
-    };
-    let heats = Vec::from_iter(race::loads().into_iter().map(heat));
-    assert!((0..3).all(|peer| lead_over_all(&heats, peer) > 1.05));
-    assert!(heats.iter().filter(|it| it.p99_beside_best() > 1.2).count() <= 1);
+        all.extend(heats);
+    }
+    assert!((0..3).all(|peer| lead_over_all(&all, peer) > 1.05));
 }

@@ -131,7 +131,11 @@ fn it_can_be_turned_on_and_off_and_rebounded_live() {
 fn tasks_that_only_compute_get_about_a_thread_for_each_cpu_beside_busy_threads() {
     use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
     static IS_OVER: AtomicBool = AtomicBool::new(false);
-    let compute = || while !IS_OVER.load(Relaxed) { std::hint::spin_loop() };
+    let compute = || {
+        while !IS_OVER.load(Relaxed) {
+            std::hint::spin_loop()
+        }
+    };
     let (pool, other) = (automatic(1, 64 * cpus()), automatic(1, 200));
     let neighbours = Vec::from_iter((0..2 * cpus()).map(|_| std::thread::spawn(compute)));
     (0..64 * cpus()).for_each(|_| pool.execute(compute).unwrap());
