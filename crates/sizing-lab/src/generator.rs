@@ -105,11 +105,14 @@ pub fn generate(seed: u64) -> Load {
         cpu_share,
         downstream,
         cpus,
-        flakiness: if random.u8(..5) == 0 {
-            between(random, 0.005, 0.2)
-        } else {
-            0.0
-        },
+        flakiness: (
+            if random.u8(..5) == 0 {
+                between(random, 0.005, 0.2)
+            } else {
+                0.0
+            },
+            1.0,
+        ),
         timeout: if random.bool() {
             length * between(random, 50.0, 500.0)
         } else {

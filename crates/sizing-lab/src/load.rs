@@ -26,8 +26,10 @@ pub struct Load {
     pub freeze: Option<(f64, f64)>,
     /// A caller gives up after this long, and its call fails.
     pub timeout: f64,
-    /// The share of calls that fail whatever the load.
-    pub flakiness: f64,
+    /// The share of calls that fail whatever the load, and the share of their time that they then take.
+    pub flakiness: (f64, f64),
+    /// Every call fails between these two times, as the flaky ones do.
+    pub outage: Option<(f64, f64)>,
     pub reports_failures: bool,
     /// Each pool gets the whole load, and they share the CPUs and the downstream.
     pub pools: usize,
@@ -185,7 +187,8 @@ impl Load {
         capacity: Curve::Flat,
         freeze: None,
         timeout: f64::INFINITY,
-        flakiness: 0.0,
+        flakiness: (0.0, 1.0),
+        outage: None,
         reports_failures: true,
         pools: 1,
         stagger: 0.0,
@@ -203,7 +206,7 @@ impl Load {
         Work {
             cpu: length * self.cpu_share,
             call: length * (1.0 - self.cpu_share),
-            is_doomed: random.f64() < self.flakiness,
+            is_doomed: random.f64() < self.flakiness.0,
         }
     }
 

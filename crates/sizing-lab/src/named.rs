@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::load::Arrivals::{Parents, Random};
+use crate::load::Arrivals::{Clients, Parents, Random};
 use crate::load::Curve::{Bursts, Flat, Ramp, Step};
 use crate::load::Downstream::{Permits, RateLimit, Shedding, Thrashing};
 use crate::load::{Batch, Load, Spread};
@@ -127,6 +127,7 @@ pub fn all() -> Vec<Named> {
     let mixed = Load { cpu_share: 0.05, ..BASE };
     let permits = Load { downstream: Permits(16.0), ..BASE };
     let thrashing = Load { downstream: Thrashing(24.0), ..BASE };
+    let uneven = Spread::Lognormal(1.0);
     let frozen = Load { freeze: Some((4.0, 9.0)), ..permits };
     let shedding = Load { length: 0.1, arrivals: Random(600.0, Flat), downstream: Shedding(20.0, 0.01), max_size: 128, seconds: 40.0, ..BASE };
     let shared = Load { pools: 10, length: 0.04, downstream: Permits(64.0), seconds: 40.0, ..BASE };
@@ -151,15 +152,21 @@ pub fn all() -> Vec<Named> {
         named("far-longer-tasks", Load { length: 0.002, spread: Spread::Lognormal(1.0), arrivals: Random(50.0, Flat), slowness: Step { from: 5.0, to: NEVER, factor: 1000.0 }, seconds: 40.0, ..BASE }, 0.0, 160, vec![NoneRejected, Wait(1.0)]),
         named("long-among-short", Load { length: 0.005, spread: Spread::Lognormal(1.0), arrivals: Random(100.0, Flat), batch: Some(Batch { first: 5.0, every: 0.03, tasks: 1, length: 3.0 }), seconds: 40.0, ..BASE }, 0.0, 64, vec![NoneRejected, Wait(1.0)]),
         named("long-batches", Load { length: 0.005, arrivals: Random(20.0, Flat), batch: Some(Batch { first: 5.0, every: 6.0, tasks: 60, length: 8.0 }), seconds: 60.0, ..BASE }, 0.0, 64, vec![NoneRejected, Wait(1.0)]),
+        named("slowing-unevenly", Load { length: 0.05, spread: uneven, arrivals: Random(100.0, Flat), slowness: Step { from: 3.0, to: NEVER, factor: 60.0 }, ..BASE }, 0.0, 400, vec![NoneRejected, Wait(1.0)]),
+        named("slowing-together", Load { pools: 3, length: 0.05, spread: uneven, arrivals: Random(300.0, Flat), slowness: Step { from: 5.0, to: NEVER, factor: 8.0 }, ..BASE }, 0.0, 600, vec![NoneRejected, Wait(1.0)]),
+        named("flaky", Load { length: 1.0, arrivals: Random(100.0, Flat), flakiness: (0.1, 0.005), ..BASE }, 0.0, 128, vec![NoneRejected, Wait(1.0)]),
+        named("outage", Load { length: 0.1, downstream: Permits(50.0), flakiness: (0.0, 0.2), outage: Some((6.0, 12.0)), ..BASE }, 15.0, 60, vec![Throughput(0.9), Converges(6.0, 3.0, 2.0), Threads(50.0, 2.0)]),
         named("scope", Load { arrivals: Random(1e-9, Flat), spread: Spread::Lognormal(0.0), batch: Some(Batch { first: 0.1, every: NEVER, tasks: 64, length: 0.05 }), max_size: 32, seconds: 2.0, ..BASE }, 0.0, 32, vec![BatchEnds(0.22)]),
         named("a-few-slow-tasks", Load { length: 0.062, spread: Spread::TwoKinds(0.02, 1500.0), arrivals: Random(500.0, Flat), seconds: 40.0, ..BASE }, 0.0, 40, vec![Wait(0.05), Threads(40.0, 1.5)]),
         named("permits", permits, 2.0, 20, settles(16.0, 0.0, 2.0)),
         named("thrashing", thrashing, 2.0, 24, settles(18.0, 0.0, 2.0)),
         named("thrashing-and-slowing", Load { slowness: Ramp { from: 5.0, to: 25.0, factor: 5.0 }, seconds: 40.0, ..thrashing }, 25.0, 24, vec![Throughput(0.9), Threads(18.0, 1.5)]),
         named("frozen", frozen, 14.0, 20, settles(16.0, 9.0, 5.0)),
+        named("frozen-few-clients", Load { length: 0.05, arrivals: Clients(200), downstream: Permits(20.0), ..frozen }, 14.0, 24, vec![Throughput(0.95), Converges(9.0, 5.0, 20.0)]),
         named("frozen-with-a-target", Load { target_run_time: Some(0.05), ..frozen }, 2.0, 20, vec![Peak(64)]),
         named("shedding", shedding, 5.0, 20, vec![Throughput(0.95), Failing(0.1)]),
         named("shedding-unreported", Load { reports_failures: false, ..shedding }, 5.0, 20, vec![Throughput(0.85)]),
+        named("shedding-unreported-clients", Load { reports_failures: false, arrivals: Clients(1000), downstream: Shedding(20.0, 0.01), ..shedding }, 5.0, 20, vec![Throughput(0.85)]),
         named("shedding-quickly", Load { length: 0.02, arrivals: Random(4000.0, Flat), downstream: Shedding(20.0, 0.001), ..BASE }, 2.0, 20, vec![Throughput(0.95), Threads(20.0, 2.0)]),
         named("shedding-at-once", Load { arrivals: Random(4000.0, Flat), downstream: Shedding(20.0, 0.0), reports_failures: false, ..BASE }, 2.0, 20, vec![Throughput(0.95), Threads(19.0, 1.5)]),
         named("rate-limit", Load { downstream: RateLimit(1000.0, 0.001), ..BASE }, 2.0, 11, vec![Throughput(0.95), Threads(11.0, 2.0)]),

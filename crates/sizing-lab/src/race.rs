@@ -17,7 +17,7 @@ pub fn loads() -> Vec<(&'static str, Load)> {
         ("healthy", shed(2000.0, Flat)),
         ("healthy-bursts", shed(200.0, Bursts { every: 5.0, lasting: 1.0, factor: 15.0 })),
         ("healthy-and-slowing", Load { slowness: midway(3.0), ..shed(2000.0, Flat) }),
-        ("flaky", Load { flakiness: 0.1, ..shed(2000.0, Flat) }),
+        ("flaky", Load { flakiness: (0.1, 1.0), ..shed(2000.0, Flat) }),
         ("queueing", Load { downstream: Permits(32.0), ..shed(3000.0, Flat) }),
         ("queueing-clients", Load { downstream: Permits(32.0), ..waiting(400) }),
         ("queueing-with-timeouts", Load { downstream: Permits(16.0), timeout: 0.1, ..shed(2000.0, Flat) }),

@@ -23,7 +23,9 @@ impl Service {
             self.ends.pop();
         }
         let (callers, capacity) = (self.ends.len() as f64 + 1.0, load.capacity.at(now));
-        let length = work.call * load.slowness.at(now);
+        let is_doomed = work.is_doomed || load.outage.is_some_and(|it| (it.0..it.1).contains(&now));
+        let length =
+            work.call * load.slowness.at(now) * if is_doomed { load.flakiness.1 } else { 1.0 };
         let (mut start, mut length, mut is_served) = (now, length, true);
         match load.downstream {
             Downstream::Unlimited => {}
@@ -58,7 +60,7 @@ impl Service {
         ));
         (
             end.min(given_up),
-            is_served && !work.is_doomed && end <= given_up,
+            is_served && !is_doomed && end <= given_up,
         )
     }
 }

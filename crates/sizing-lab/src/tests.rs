@@ -158,7 +158,7 @@ fn a_downstream_that_slows_or_shrinks_all_at_once_is_followed() {
 
 #[test]
 fn failures_that_come_at_any_size_do_not_hold_a_pool_back() {
-    for flakiness in [0.05, 0.5] {
+    for flakiness in [(0.05, 1.0), (0.5, 1.0), (0.05, 0.02), (0.3, 0.02)] {
         assert_near(
             Load {
                 flakiness,

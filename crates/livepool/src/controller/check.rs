@@ -8,6 +8,8 @@ use super::window::Window;
 
 /// A check of failures waits until it would have seen this many, had nothing changed.
 const EXPECTED_FAILURES: f64 = 12.0;
+/// While more than this share of the tasks fails, there is little to lose by trying still fewer threads.
+const HOPELESS: f64 = 0.7;
 /// Below this elasticity the smaller size is still past the knee, and a smaller one is checked next.
 const PAST_THE_KNEE: f64 = 0.3;
 
@@ -40,6 +42,8 @@ pub(super) struct Check {
     pub(super) many: Window,
     /// The cohorts that raised the suspicion, if any did. They tell more as their tasks end.
     pub(super) suspects: Surge,
+    /// All that it has done since it got down to the smaller size, settled or not.
+    pub(super) since_down: Window,
     /// True if an earlier check or a search had already found a bottleneck.
     pub(super) follows_finding: bool,
 }
@@ -74,6 +78,17 @@ impl Lead {
 }
 
 impl Check {
+    /// Says why, if tasks plainly fail as much at the smaller size. Others may be waiting for that verdict.
+    pub(super) fn early_clearance(&self) -> Option<Why> {
+        let (few, sizes) = (self.since_down, self.sizes);
+        let shares = (few.failing(), self.many.failing());
+        let is_cleared = matches!(self.lead.suspicion, Suspicion::Failures(_))
+            && few.is_saturated()
+            && few.failed >= EXPECTED_FAILURES
+            && (0.85 * shares.1..HOPELESS.min(1.3 * shares.1)).contains(&shares.0);
+        is_cleared.then_some(Why::Failing { sizes, shares })
+    }
+
     /// `few` is what the pool has done at the smaller size.
     pub(super) fn has_enough(&self, few: &Window) -> bool {
         // A check that keeps tasks waiting has to be brief.
@@ -105,8 +120,10 @@ impl Check {
         // Failures are cleared only by a size that holds tasks back, and leaves something to lose.
         let holds_back = few.busy() > 0.85 * size as f64;
         let is_about_failures = matches!(self.lead.suspicion, Suspicion::Failures(_));
-        if few.fails_more_than(usual, 3.0)
-            && (few.failing() > 0.7 || is_about_failures && !holds_back)
+        if (usual.tasks() == 0.0 && few.failed >= 5.0 || few.fails_more_than(usual, 3.0))
+            && (few.failing() > HOPELESS
+                || few.fails_more_than(many, 2.5) && is_about_failures
+                || is_about_failures && !holds_back)
         {
             return (
                 Verdict::GoLower(Lead::of_failures(few, few.busy())),
@@ -151,10 +168,11 @@ impl Check {
                     };
                     return (Verdict::GoLower(lead), trial);
                 }
-                let size = size_at_knee(self.sizes, gain);
+                let size = size_at_knee(self.sizes, gain / 1.08);
                 (Verdict::SearchFrom { size, cliff: None }, trial)
             }
-            _ => (Verdict::Cleared, trial),
+            Suspicion::Failures(_) => (Verdict::Cleared, failing),
+            _ => (Verdict::Cleared, Why::NoSlower { sizes }),
         }
     }
 }

@@ -17,8 +17,6 @@ pub(super) struct Gauges {
     /// The latest reading. Tasks that have just been turned away count as waiting in it.
     pub(super) now: Reading,
     pub(super) lap: Window,
-    /// The tasks that began in that lap.
-    pub(super) started: f64,
     /// The last few tasks that ended.
     pub(super) recent: Window,
     /// For how long tasks have been running with none ending.
@@ -66,7 +64,6 @@ impl Gauges {
                 .is_some_and(|it| now.time < it + self.recent.run_time());
         let lap = Window::lap(&before, &now, ages, is_pressed);
         (self.was_pressed, self.now, self.lap) = (self.lap.is_saturated(), now, lap);
-        self.started = (lap.completed + now.running as f64 - before.running as f64).max(0.0);
 
         self.silence = if now.running == 0 {
             0.0
@@ -80,7 +77,7 @@ impl Gauges {
         }
         if self.recent.completed > 0.0 {
             let arrived =
-                (self.started + (now.waiting + lost) as f64 - before.waiting as f64).max(0.0);
+                (lap.started + (now.waiting + lost) as f64 - before.waiting as f64).max(0.0);
             let run_times = lap.seconds / self.recent.run_time();
             self.demand =
                 self.demand * (-run_times).exp() - arrived * (-run_times).exp_m1() / run_times;
@@ -91,7 +88,7 @@ impl Gauges {
         let (on_cpu, asleep) = (now.on_cpu - before.on_cpu, now.asleep - before.asleep);
         if on_cpu + asleep > 0.0 {
             // A task may compute first and sleep later, so the estimate spans whole tasks if it can.
-            let memory = turnover.map_or(0.03, |it| (2.0 * it).clamp(0.03, 5.0));
+            let memory = turnover.map_or(0.03, |it| (2.0 * it).clamp(0.03, 2.0));
             let kept = (-(now.time - self.clocked_at) / memory).exp();
             (self.on_cpu, self.asleep) = (kept * self.on_cpu + on_cpu, kept * self.asleep + asleep);
             self.clocked_at = now.time;

@@ -53,6 +53,10 @@ pub(crate) enum Why {
         sizes: (usize, usize),
         gain: f64,
     },
+    /// Tasks took no longer on the larger size.
+    NoSlower {
+        sizes: (usize, usize),
+    },
     /// These shares of the tasks failed.
     Failing {
         sizes: (usize, usize),
@@ -63,6 +67,8 @@ pub(crate) enum Why {
         sizes: (usize, usize),
         share: f64,
     },
+    /// Hardly any task succeeds, even at the smallest size.
+    Outage,
     /// A check has begun.
     Suspected(Suspicion),
     /// Another pool slowed down to the same run time as this one grew.

@@ -122,7 +122,7 @@ impl Search {
         let why = if is_resting {
             None
         } else {
-            self.judge(now, range)
+            self.judge(gauges, range)
         };
         self.begin_round(&round, now, range);
         why
@@ -146,7 +146,8 @@ impl Search {
             (safe as f64, 0.0, false, Trial::of((safe, size)));
     }
 
-    fn judge(&mut self, now: f64, range: (usize, usize)) -> Option<Why> {
+    fn judge(&mut self, gauges: &Gauges, range: (usize, usize)) -> Option<Why> {
+        let now = gauges.now.time;
         let finding = self.trial.end_round(self.history.variance());
         // Near a cliff the steps are too small to measure, so doing no harm is enough.
         let Some(finding) = finding.filter(|it| it.is_clear || self.cliff.is_some()) else {
@@ -156,6 +157,12 @@ impl Search {
             return None;
         };
         let (sizes, run_time) = (self.trial.sizes, self.trial.many.run_time());
+        if finding.is_too_good && !gauges.is_nested() && run_time < 0.85 * self.trial.few.run_time()
+        {
+            let share = run_time / self.trial.few.run_time();
+            self.step_back_from_cliff(now);
+            return Some(Why::Quicker { sizes, share });
+        }
         match self.cliff {
             Some(cliff) if finding.lead > -1.0 => {
                 (self.size, self.step) = (sizes.1 as f64, GAPS.0 / 2.0);
@@ -177,9 +184,11 @@ impl Search {
             false => self.usual_run_time.min(1.1 * run_time),
         };
         self.trial = Trial::of(sizes);
-        Some(Why::Trial {
-            sizes,
-            gain: finding.gain,
+        let gain = finding.gain;
+        Some(if finding.elasticity < 1.0 {
+            Why::Trial { sizes, gain }
+        } else {
+            Why::NoSlower { sizes }
         })
     }
 

@@ -24,9 +24,12 @@ const LONGEST_TOO_SOON: f64 = 1.0;
 #[derive(Clone, Copy, Default, Debug)]
 struct Cohort {
     began: f64,
-    /// The time in which its tasks began, and the whole pool's busy time meanwhile.
+    /// The size at which it began.
+    first_size: f64,
+    /// The time in which its tasks began, and what the whole pool did meanwhile.
     seconds: f64,
     pool_busy_time: f64,
+    pool_completed: f64,
     started: f64,
     running: f64,
     /// The time that its tasks have run so far.
@@ -37,16 +40,18 @@ struct Cohort {
 }
 
 fn together(cohorts: &[Cohort]) -> Cohort {
-    cohorts.iter().fold(Cohort::default(), |all, more| Cohort {
-        began: 0.0,
+    let sum = |all: Cohort, more: Cohort| Cohort {
         seconds: all.seconds + more.seconds,
         pool_busy_time: all.pool_busy_time + more.pool_busy_time,
+        pool_completed: all.pool_completed + more.pool_completed,
         started: all.started + more.started,
         running: all.running + more.running,
         busy_time: all.busy_time + more.busy_time,
         sightings: all.sightings + more.sightings,
         ages: all.ages + more.ages,
-    })
+        ..all
+    };
+    cohorts.iter().copied().reduce(sum).unwrap_or_default()
 }
 
 impl Cohort {
@@ -81,7 +86,9 @@ impl Cohort {
         // One very long task can lift a mean by any factor, but then this comes out below zero.
         let least = self.run_time() * (1.0 - 2.0 * (variance / self.started).sqrt());
         let most = earlier.run_time() * (2.5 * (variance / earlier.started).sqrt()).exp();
-        least > most && self.run_time() > CROWDED * earlier.run_time()
+        // A wide spread is underestimated while the longest tasks are still running.
+        let factor = CROWDED + 0.5 * (variance - 0.2).clamp(0.0, 1.0);
+        least > most && self.run_time() > factor * earlier.run_time()
     }
 }
 
@@ -99,10 +106,17 @@ impl Surge {
     pub(super) fn expect(&mut self, size: usize, now: f64) {
         let fresh = Cohort {
             began: now,
+            first_size: size as f64,
             ..Cohort::default()
         };
         match self.0.last() {
             None => self.0.push(fresh),
+            // The growth was only a ripple, and a change in the tasks must not pass for its sequel.
+            Some(last) if self.0.len() > 1 && 1.1 * size as f64 <= last.first_size => {
+                let before = self.0.len() - 2;
+                self.0[before] = together(&self.0[before..]);
+                self.0.pop();
+            }
             Some(last) if last.started < FEWEST_TASKS => {}
             Some(last) if size as f64 > GROWTH * last.size() + 1.0 => self.0.push(fresh),
             // Over a longer time the tasks may change, and then cohorts cannot be compared.
@@ -124,8 +138,9 @@ impl Surge {
         };
         last.seconds += lap.seconds;
         last.pool_busy_time += lap.busy_time;
-        last.started += gauges.started;
-        last.running += gauges.started;
+        last.pool_completed += lap.completed;
+        last.started += lap.started;
+        last.running += lap.started;
 
         let weight = now.running as f64 / ages.len().max(1) as f64;
         let in_lap = |ages: &[f64]| weight * ages.iter().map(|it| it.min(lap.seconds)).sum::<f64>();
@@ -205,7 +220,10 @@ impl Surge {
                 size: (throughput * quickest).min(0.7 * cohort.size()),
                 quickest,
             };
-            Some((lead, index))
+            // If the pool now ends far more tasks than that, the slow cohort was only unlucky.
+            let latest = together(&self.0[index.max(self.0.len() - 2)..]);
+            let ended = latest.pool_completed - 2.0 * latest.pool_completed.sqrt();
+            (ended < 1.4 * throughput * latest.seconds).then_some((lead, index))
         })
     }
 
@@ -226,7 +244,7 @@ impl Surge {
             let share = (many.busy_time + unfinished) / many.started / few.run_time();
             let is_clear = TOO_SOON * share < 1.0 - 2.0 * few.error()
                 && cohort.run_time() < 0.8 * few.run_time();
-            let size = self.0[index - 1].size().max(0.5 * cohort.size());
+            let size = (0.75 * self.0[index - 1].size()).max(0.4 * cohort.size());
             (is_known && fills_pool && is_clear)
                 .then(|| (Lead::new(Suspicion::EndingTooSoon(share), size), index))
         })

@@ -30,6 +30,8 @@ pub(super) struct Finding {
     /// By how many standard errors the elasticity is above `WORTH`.
     pub(super) lead: f64,
     pub(super) is_clear: bool,
+    /// True if the added threads did far more than their share, as when their tasks fail at once.
+    pub(super) is_too_good: bool,
 }
 
 impl Trial {
@@ -67,7 +69,7 @@ impl Trial {
         let (few, many, sizes) = (&self.few, &self.rising, self.sizes);
         // More failures are harm when they outweigh all that the added threads could do.
         let least = self.gap().max(0.15) * (1.0 - few.failing());
-        if many.fails_more_than(few, 3.0) && many.failing() - few.failing() > least {
+        if many.fails_more_than(few, 3.5) && many.failing() - few.failing() > least {
             return Some(Why::Failing {
                 sizes,
                 shares: (few.failing(), many.failing()),
@@ -84,11 +86,17 @@ impl Trial {
         (is_too_soon && many.busy() > 0.9 * few.busy()).then_some(Why::Quicker { sizes, share })
     }
 
-    /// Ends a round, in which each size has had one turn. There is no finding until tasks have ended at both.
+    /// Ends a round, in which each size has had one turn. There is no finding until tasks have succeeded,
+    /// or while the smaller size holds none back.
     pub(super) fn end_round(&mut self, variance: f64) -> Option<Finding> {
         let (few, many) = (self.few, self.many);
         self.rounds += 1.0;
-        if few.completed == 0.0 || many.completed == 0.0 || self.gap() == 0.0 {
+        if few.completed == 0.0
+            || many.completed == 0.0
+            || self.gap() == 0.0
+            || few.is_calm()
+            || few.is_outage() && many.is_outage()
+        {
             return None;
         }
         let gain = many.throughput() / few.throughput();
@@ -98,6 +106,7 @@ impl Trial {
             + 2.0 * DRIFT.powi(2) / self.rounds;
         let error = noise.sqrt() / self.gap();
         let lead = (elasticity - WORTH) / error;
+        let is_too_good = elasticity > f64::max(1.5, 1.0 + 4.0 * error) && many.busy() > few.busy();
         let is_clear = lead > 2.0
             || lead < -1.5 && elasticity + 2.0 * error < 0.8
             || self.is_over() && lead.abs() > 0.5;
@@ -106,6 +115,7 @@ impl Trial {
             elasticity,
             lead,
             is_clear,
+            is_too_good,
         })
     }
 }

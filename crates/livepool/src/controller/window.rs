@@ -21,8 +21,9 @@ pub(super) fn variance(run_time: f64, age: f64) -> f64 {
 #[derive(Clone, Copy, Default, Debug)]
 pub(super) struct Window {
     pub(super) seconds: f64,
+    pub(super) started: f64,
     pub(super) completed: f64,
-    failed: f64,
+    pub(super) failed: f64,
     run_time: f64,
     pub(super) busy_time: f64,
     /// The mean age of the running tasks, weighted by busy time.
@@ -37,6 +38,7 @@ impl Add for Window {
     fn add(self, more: Self) -> Self {
         Self {
             seconds: self.seconds + more.seconds,
+            started: self.started + more.started,
             completed: self.completed + more.completed,
             failed: self.failed + more.failed,
             run_time: self.run_time + more.run_time,
@@ -53,6 +55,7 @@ impl Mul<f64> for Window {
     fn mul(self, weight: f64) -> Self {
         Self {
             seconds: self.seconds * weight,
+            started: self.started * weight,
             completed: self.completed * weight,
             failed: self.failed * weight,
             run_time: self.run_time * weight,
@@ -68,12 +71,14 @@ impl Window {
     pub(super) fn lap(before: &Reading, now: &Reading, ages: &[f64], is_pressed: bool) -> Self {
         let seconds = (now.time - before.time).max(1e-6);
         let busy_time = (now.busy_time - before.busy_time).max(0.0);
+        let completed = now.completed.saturating_sub(before.completed) as f64;
         // A few tasks that are stuck must not pass for a wide spread of run times.
         let oldest = 10.0 * ages.get(ages.len() / 2).unwrap_or(&0.0);
         let age = ages.iter().map(|it| it.min(oldest)).sum::<f64>() / ages.len().max(1) as f64;
         Self {
             seconds,
-            completed: now.completed.saturating_sub(before.completed) as f64,
+            started: (completed + now.running as f64 - before.running as f64).max(0.0),
+            completed,
             failed: now.failed.saturating_sub(before.failed) as f64,
             run_time: now.run_time - before.run_time,
             busy_time,
@@ -120,9 +125,23 @@ impl Window {
         (self.busy_time / self.seconds).max(1e-9)
     }
 
+    /// Failures often end first, so while a pool grows the tasks that have ended are no fair sample.
+    pub(super) fn tasks(&self) -> f64 {
+        self.started.max(self.completed)
+    }
+
     /// Returns the share of the tasks that failed.
     pub(super) fn failing(&self) -> f64 {
-        (self.failed / self.completed.max(1e-9)).min(1.0)
+        (self.failed / self.tasks().max(1e-9)).min(1.0)
+    }
+
+    pub(super) fn is_outage(&self) -> bool {
+        self.failing() > 0.97
+    }
+
+    /// Returns the tasks that ended each second.
+    pub(super) fn rate(&self) -> f64 {
+        self.completed / self.seconds
     }
 
     /// Returns the tasks a second that succeed. It uses Little's law, which unlike a count does not
@@ -164,18 +183,26 @@ impl Window {
 
     /// Whether clearly fewer tasks ended each second than in `other`.
     pub(super) fn ends_fewer_than(&self, other: &Self) -> bool {
-        let rate = |it: &Self| it.completed / it.seconds;
         let error = (1.0 / self.completed + 1.0 / other.completed).sqrt();
-        (rate(other) / rate(self)).ln() > 0.2 + 3.0 * error
+        (other.rate() / self.rate()).ln() > 0.2 + 3.0 * error
     }
 
     /// Whether more of the tasks failed than of `other`'s, by so many standard errors.
     pub(super) fn fails_more_than(&self, other: &Self, errors: f64) -> bool {
         let (own, others, both) = (self.failing(), other.failing(), (*self + *other).failing());
-        let error = (both * (1.0 - both) * (1.0 / self.completed + 1.0 / other.completed)).sqrt();
-        let least = LEAST_RISE.max(0.5 * others * (1.0 - own));
+        // This is a G-test, since the normal approximation raises false alarms on a few tasks.
+        let surprise = |share: f64, expected: f64| {
+            if share > 0.0 {
+                share * (share / expected).ln()
+            } else {
+                0.0
+            }
+        };
+        let deviance = |it: &Self| {
+            it.tasks() * (surprise(it.failing(), both) + surprise(1.0 - it.failing(), 1.0 - both))
+        };
         self.failed >= FEWEST_FAILURES
-            && other.completed > 0.0
-            && own - others > least.max(errors * error)
+            && own - others > LEAST_RISE.max(0.5 * others * (1.0 - own))
+            && 2.0 * (deviance(self) + deviance(other)) > errors.powi(2)
     }
 }

@@ -332,7 +332,8 @@ settings! {
         help: "Whether such a task is also asked to stop",
     }
     /// Under [`Growth::Auto`], the pool gives threads back while its tasks' mean run time is above
-    /// this. It keeps many pools from crowding a downstream that they share. Limits have it too.
+    /// this, and does not grow while its running tasks are older. It keeps a frozen downstream from
+    /// taking the pool to its maximum. Limits have it too.
     /// Default: none.
     TargetRunTime = target_run_time: Option<Duration> as Timeout, default None, {
         kinds: POOLS_AND_LIMITS,

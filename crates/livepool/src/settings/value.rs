@@ -172,8 +172,8 @@ pub enum Growth {
     Eager,
     /// Grow, up to a limit that the pool chooses between the core and maximum sizes, and then queue.
     ///
-    /// It raises the limit while more threads add throughput, and lowers it when they do not or the
-    /// load falls. The settings are never rewritten; [`Stats`](crate::Stats) has the limit.
+    /// It raises the limit while tasks wait, unless it has measured that more threads do not help, and
+    /// lowers it when the load falls. The settings are never rewritten; [`Stats`](crate::Stats) has the limit.
     Auto,
 }
 

@@ -28,8 +28,10 @@ impl SizeMove {
         kind: Kind,
         size: impl Fn(usize) -> usize,
     ) -> Self {
-        if let Why::Trial { sizes, .. } | Why::Failing { sizes, .. } | Why::Quicker { sizes, .. } =
-            &mut why
+        if let Why::Trial { sizes, .. }
+        | Why::NoSlower { sizes }
+        | Why::Failing { sizes, .. }
+        | Why::Quicker { sizes, .. } = &mut why
         {
             *sizes = (size(sizes.0), size(sizes.1));
         }
@@ -45,10 +47,12 @@ impl SizeMove {
     /// `bounds`.
     pub fn reason(&self) -> &'static str {
         match self.why {
-            Why::Trial { .. } | Why::Suspected(Suspicion::Crowding(_) | Suspicion::Excess) => {
-                "trial"
+            Why::Trial { .. }
+            | Why::NoSlower { .. }
+            | Why::Suspected(Suspicion::Crowding(_) | Suspicion::Excess) => "trial",
+            Why::Failing { .. } | Why::Quicker { .. } | Why::Outage | Why::Suspected(_) => {
+                "failing"
             }
-            Why::Failing { .. } | Why::Quicker { .. } | Why::Suspected(_) => "failing",
             Why::Shared(_) => "shared",
             Why::Computing(_) => "cpu",
             Why::Load(_) => "load",
@@ -97,6 +101,10 @@ impl SizeMove {
                     "with {many} {unit}s tasks ended {sooner} sooner than with {few}, as if they were failing"
                 )
             }
+            Why::NoSlower { sizes: (few, many) } => {
+                format!("tasks were no slower with {many} {unit}s than with {few}")
+            }
+            Why::Outage => format!("hardly any task succeeds, so more {unit}s would not help"),
             Why::Suspected(suspicion) => {
                 let seen = match suspicion {
                     Suspicion::Crowding(times) => {
