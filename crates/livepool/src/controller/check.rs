@@ -168,7 +168,13 @@ impl Check {
                     };
                     return (Verdict::GoLower(lead), trial);
                 }
-                let size = size_at_knee(self.sizes, gain / 1.08);
+                let knee = size_at_knee(self.sizes, gain / 1.08);
+                // If this check went a step too far, the size before it was not far off.
+                let size = if self.follows_finding && elasticity > PAST_THE_KNEE {
+                    (knee + 3 * self.sizes.1) / 4
+                } else {
+                    knee
+                };
                 (Verdict::SearchFrom { size, cliff: None }, trial)
             }
             Suspicion::Failures(_) => (Verdict::Cleared, failing),

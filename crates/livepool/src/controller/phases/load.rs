@@ -46,9 +46,6 @@ impl Controller {
             return;
         }
         let calm = std::mem::take(&mut self.calm);
-        if calm.is_calm() {
-            self.calm_load = calm.busy();
-        }
         // With no queue, a lower limit would turn the next burst away too.
         if self.bounds.cpus.is_none()
             || self.gauges.lost_at.is_some_and(|it| now.time < it + MEMORY)

@@ -43,8 +43,6 @@ pub(crate) struct Controller {
     last_window: Option<Window>,
     /// The time since the limit last had the chance to come down.
     calm: Window,
-    /// The mean number of busy threads when the pool was last calm.
-    calm_load: f64,
     /// The best of the steady windows since the last check.
     best: Option<Window>,
     /// What the pool did at a bottleneck, before a stall made it grow.
@@ -69,7 +67,6 @@ impl Controller {
             window: Window::default(),
             last_window: None,
             calm: Window::default(),
-            calm_load: 0.0,
             best: None,
             before_stall: None,
             usual_failures: Window::default(),
@@ -116,7 +113,7 @@ impl Controller {
         let is_settled = self.measure(ages);
         if self.has_stalled() {
             if let Phase::Searching(search) = &self.phase {
-                self.before_stall = Some(search.history);
+                self.before_stall = Some(search.history).filter(|it| it.failing() < 0.5);
             }
             self.follow();
         }

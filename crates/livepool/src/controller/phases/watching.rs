@@ -20,8 +20,8 @@ impl Controller {
             return;
         };
         let Gauges { now, recent, .. } = self.gauges;
-        // A pool that was already at work may have slowed with its neighbours for any common reason.
-        let is_newcomer = self.calm_load < 2.0;
+        // A wait in a shared queue is much the same for every task.
+        let is_even = self.last_window.unwrap_or(recent).variance() < 0.7;
         if let Some((mut lead, suspects)) = surge.take_lead(&self.gauges) {
             // Tasks that were stuck in a stall say nothing of how quick tasks can be.
             lead.quickest = lead.quickest.min(
@@ -34,7 +34,7 @@ impl Controller {
             && now.waiting > 0
             && self.limit >= 8
             && recent.completed >= 4.0
-            && is_newcomer
+            && is_even
             && neighbours.have_slowed_to(
                 recent.run_time(),
                 began.max(now.time - 0.05 - recent.run_time()),
