@@ -201,6 +201,27 @@ fn a_bottleneck_does_not_hold_back_long_tasks_that_come_later() {
 }
 
 #[test]
+fn a_pool_comes_down_although_its_load_ends_during_a_check() {
+    let batch = Some(Batch {
+        first: 0.1,
+        every: f64::INFINITY,
+        tasks: 150,
+        length: 0.01,
+    });
+    let load = Load {
+        arrivals: Arrivals::Random(1e-9, Curve::Flat),
+        batch,
+        seconds: 5.0,
+        ..named_load("thrashing")
+    };
+    for seed in 0..SEEDS {
+        let record = simulate(&load, Sizing::Pool, seed);
+        assert!(record.during(0.0..1.0).most_threads > 16);
+        assert_eq!(record.during(4.0..5.0).most_threads, 2);
+    }
+}
+
+#[test]
 fn generated_loads_get_most_of_the_best_throughput() {
     let score = |seed| {
         let load = generate(seed);

@@ -2,9 +2,10 @@
 //!
 //! Watching alone cannot tell cause from effect: tasks that get slower make a pool grow, too.
 
-use super::Why;
+use super::failures::UsualFailures;
 use super::surge::Surge;
 use super::window::Window;
+use super::{Reading, Why};
 
 /// A check of failures waits until it would have seen this many, had nothing changed.
 const EXPECTED_FAILURES: f64 = 12.0;
@@ -89,6 +90,12 @@ impl Check {
         is_cleared.then_some(Why::Failing { sizes, shares })
     }
 
+    /// A check cannot finish without tasks, and must not wait for the next burst.
+    pub(super) fn has_lost_its_load(&self, now: &Reading) -> bool {
+        let few = self.since_down;
+        now.running == 0 && few.seconds > 1.0 && few.busy() < 0.25 * self.sizes.0 as f64
+    }
+
     /// `few` is what the pool has done at the smaller size.
     pub(super) fn has_enough(&self, few: &Window) -> bool {
         // A check that keeps tasks waiting has to be brief.
@@ -100,8 +107,7 @@ impl Check {
                 || few.seconds > turnovers * few.turnover())
     }
 
-    /// `usual` is a window with the failures that have nothing to do with the size.
-    pub(super) fn verdict(&self, few: &Window, usual: &Window) -> (Verdict, Why) {
+    pub(super) fn verdict(&self, few: &Window, usual: &UsualFailures) -> (Verdict, Why) {
         let many = &self.many;
         let larger = if self.follows_finding {
             self.sizes.1
@@ -120,11 +126,8 @@ impl Check {
         // Failures are cleared only by a size that holds tasks back, and leaves something to lose.
         let holds_back = few.busy() > 0.85 * size as f64;
         let is_about_failures = matches!(self.lead.suspicion, Suspicion::Failures(_));
-        if (usual.tasks() == 0.0 && few.failed >= 5.0 || few.fails_more_than(usual, 3.0))
-            && (few.failing() > HOPELESS
-                || few.fails_more_than(many, 2.5) && is_about_failures
-                || is_about_failures && !holds_back)
-        {
+        let is_unsettled = is_about_failures && (!holds_back || few.fails_more_than(many, 2.5));
+        if usual.are_exceeded_by(few) && (few.failing() > HOPELESS || is_unsettled) {
             return (
                 Verdict::GoLower(Lead::of_failures(few, few.busy())),
                 failing,
@@ -168,6 +171,7 @@ impl Check {
                     };
                     return (Verdict::GoLower(lead), trial);
                 }
+                // A gain of a few percent may be noise, and the search can make up for it.
                 let knee = size_at_knee(self.sizes, gain / 1.08);
                 // If this check went a step too far, the size before it was not far off.
                 let size = if self.follows_finding && elasticity > PAST_THE_KNEE {

@@ -15,6 +15,7 @@
 //! the crate, because `crates/sizing-lab` compiles it too, to run it on simulated loads.
 
 mod check;
+mod failures;
 mod gauges;
 mod neighbours;
 mod phases;

@@ -11,6 +11,8 @@ use super::window::{Window, variance};
 
 /// A new cohort begins when the pool has grown by this factor.
 const GROWTH: f64 = 1.2;
+/// It joins the one before if the pool shrinks again by this factor.
+const RIPPLE: f64 = 1.1;
 const FEWEST_TASKS: f64 = 4.0;
 /// A cohort is compared with those that are this many times smaller.
 const DISTANCE: f64 = 1.6;
@@ -112,7 +114,7 @@ impl Surge {
         match self.0.last() {
             None => self.0.push(fresh),
             // The growth was only a ripple, and a change in the tasks must not pass for its sequel.
-            Some(last) if self.0.len() > 1 && 1.1 * size as f64 <= last.first_size => {
+            Some(last) if self.0.len() > 1 && RIPPLE * size as f64 <= last.first_size => {
                 let before = self.0.len() - 2;
                 self.0[before] = together(&self.0[before..]);
                 self.0.pop();

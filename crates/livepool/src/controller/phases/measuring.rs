@@ -31,6 +31,7 @@ impl Controller {
                     check.verdict(&self.window, &self.usual_failures),
                 )
             }
+            None if check.has_lost_its_load(&now) => return self.follow(),
             None => return,
         };
         self.window = Window::default();
@@ -41,14 +42,12 @@ impl Controller {
             follows_finding,
             ..
         } = **check;
-        self.usual_failures = match (&verdict, lead.suspicion) {
-            (Verdict::GoLower(next), _) if matches!(next.suspicion, Suspicion::Failures(_)) => {
-                self.usual_failures
-            }
-            (Verdict::Cleared, Suspicion::Failures(_)) => few + many,
-            _ if few.fails_more_than(&self.usual_failures, 3.0) => few,
-            _ => self.usual_failures,
-        };
+        match (&verdict, lead.suspicion) {
+            (Verdict::GoLower(next), _) if matches!(next.suspicion, Suspicion::Failures(_)) => {}
+            (Verdict::Cleared, Suspicion::Failures(_)) => self.usual_failures.accept(few + many),
+            _ if self.usual_failures.are_exceeded_by(&few) => self.usual_failures.accept(few),
+            _ => {}
+        }
         match verdict {
             Verdict::SearchFrom { size, cliff } => self.search(size, 0.0, cliff, few, why),
             Verdict::GoLower(lead) => {

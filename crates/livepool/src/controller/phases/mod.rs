@@ -5,6 +5,7 @@ mod measuring;
 mod watching;
 
 use super::check::{Check, Lead, Suspicion};
+use super::failures::UsualFailures;
 use super::gauges::Gauges;
 use super::search::Search;
 use super::surge::Surge;
@@ -47,8 +48,7 @@ pub(crate) struct Controller {
     best: Option<Window>,
     /// What the pool did at a bottleneck, before a stall made it grow.
     before_stall: Option<Window>,
-    /// A window with the failures that have nothing to do with the size.
-    usual_failures: Window,
+    usual_failures: UsualFailures,
     /// When to search again while at the highest size. It is `None` until that size has been checked.
     search_at: Option<f64>,
 }
@@ -69,7 +69,7 @@ impl Controller {
             calm: Window::default(),
             best: None,
             before_stall: None,
-            usual_failures: Window::default(),
+            usual_failures: UsualFailures::default(),
             search_at: None,
         }
     }
@@ -156,7 +156,7 @@ impl Controller {
         let (limit, why) = match bounds.clamp(self.limit) {
             limit if limit != self.limit => (limit, Why::Bounds),
             // The share of a CPU is only an estimate, so the limit has some slack.
-            limit if 2 * limit > 3 * most && self.gauges.now.running > most => {
+            limit if limit > most + most / 2 && self.gauges.now.running > most => {
                 (most, Why::Computing(self.gauges.cpu_share()))
             }
             _ => return,
@@ -227,7 +227,7 @@ impl Controller {
             self.settle_on(size, Why::Suspected(lead.suspicion));
         } else if matches!(lead.suspicion, Suspicion::Failures(_)) {
             // Tasks fail even at the smallest size.
-            self.usual_failures = many;
+            self.usual_failures.accept(many);
             match many.is_outage() {
                 true => self.search(size, 0.0, None, many, Why::Outage),
                 false => self.follow(),

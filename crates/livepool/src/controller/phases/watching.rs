@@ -8,9 +8,6 @@ use crate::controller::surge::Surge;
 use crate::controller::window::Window;
 use crate::controller::{Neighbours, Why};
 
-/// The usual share of failures is taken from this many tasks. Until then, only a gross one is checked.
-const USUAL_TASKS: f64 = 200.0;
-const GROSS: f64 = 0.25;
 /// A pool that has grown at its neighbours' cost keeps this share of its size.
 const NEWCOMERS_SHARE: f64 = 0.3;
 
@@ -24,11 +21,9 @@ impl Controller {
         let is_even = self.last_window.unwrap_or(recent).variance() < 0.7;
         if let Some((mut lead, suspects)) = surge.take_lead(&self.gauges) {
             // Tasks that were stuck in a stall say nothing of how quick tasks can be.
-            lead.quickest = lead.quickest.min(
-                self.before_stall
-                    .take()
-                    .map_or(f64::INFINITY, |it| it.run_time()),
-            );
+            if let Some(old) = self.before_stall.take() {
+                lead.quickest = lead.quickest.min(old.run_time());
+            }
             self.check(lead, suspects.suspects().unwrap_or_default(), suspects);
         } else if let Some(began) = surge.began()
             && now.waiting > 0
@@ -49,9 +44,14 @@ impl Controller {
     pub(super) fn watch_windows(&mut self) {
         let (window, now) = (self.window, self.gauges.now);
         // A saturated search weighs failures in its trials, unless they are gross.
-        let is_left_to_search = matches!(&self.phase, Phase::Searching(search)
-            if window.is_saturated() && (search.is_trying_more() || window.failing() < self.usual_failures.failing() + GROSS));
-        if self.fails_unusually(&window) && !is_left_to_search {
+        let is_gross = self.usual_failures.are_grossly_exceeded_by(&window);
+        let is_left_to_search = match &self.phase {
+            Phase::Searching(search) => {
+                window.is_saturated() && (search.is_trying_more() || !is_gross)
+            }
+            _ => false,
+        };
+        if self.usual_failures.call_for_a_check(&window) && !is_left_to_search {
             let lead = Lead::of_failures(&window, window.busy().max(0.9 * now.running as f64));
             return self.check(lead, window, Surge::default());
         } else if self.check_after_stall() || !window.is_complete() {
@@ -62,7 +62,9 @@ impl Controller {
             .replace(window)
             .is_some_and(|it| window.is_like(&it));
         self.window = Window::default();
-        self.learn_usual_failures(window);
+        if self.usual_failures.learn(window) {
+            self.follow();
+        }
         if let Some(target) = self
             .bounds
             .target_run_time
@@ -81,25 +83,8 @@ impl Controller {
         }
     }
 
-    fn fails_unusually(&self, window: &Window) -> bool {
-        let is_gross = window.failing() > GROSS.max(self.usual_failures.failing() + GROSS)
-            && window.failed >= 2.0 / GROSS;
-        is_gross && self.usual_failures.tasks() < USUAL_TASKS
-            || window.fails_more_than(&self.usual_failures, 4.0)
-    }
-
-    fn learn_usual_failures(&mut self, window: Window) {
-        if self.usual_failures.fails_more_than(&window, 4.0) {
-            if self.usual_failures.is_outage() {
-                self.follow();
-            }
-            self.usual_failures = window;
-        } else if self.usual_failures.tasks() < USUAL_TASKS {
-            self.usual_failures = self.usual_failures + window;
-        }
-    }
-
     /// If tasks end at their old rate again after a stall, the old bottleneck is probably back.
+    /// Returns whether the window is kept for that question.
     fn check_after_stall(&mut self) -> bool {
         let (Some(old), Phase::Following(_)) = (self.before_stall, &self.phase) else {
             return false;
