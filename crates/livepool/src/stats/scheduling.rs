@@ -5,9 +5,6 @@ use std::time::Duration;
 
 use crate::sync::Mutex;
 
-/// Under this many seconds of evidence, the scheduler's ticks are too coarse.
-#[cfg(feature = "config")]
-const LEAST_EVIDENCE: f64 = 0.02;
 /// A thread that has not been read for long counts for only this many seconds, so that its past
 /// does not outweigh what the others do now.
 const LONGEST_LAP: f64 = 0.03;
@@ -41,7 +38,7 @@ impl Scheduling {
     #[cfg(feature = "config")]
     pub(crate) fn cpu_share(self) -> Option<f64> {
         let all = self.on_cpu + self.asleep;
-        (all >= LEAST_EVIDENCE).then(|| (self.on_cpu / all).max(1e-9))
+        (all > 0.0).then(|| (self.on_cpu / all).max(1e-9))
     }
 }
 
