@@ -3,6 +3,7 @@
 //! Watching alone cannot tell cause from effect: tasks that get slower make a pool grow, too.
 
 use super::failures::UsualFailures;
+use super::lead::{Lead, Suspicion};
 use super::surge::Surge;
 use super::window::Window;
 use super::{Reading, Why};
@@ -13,27 +14,6 @@ const EXPECTED_FAILURES: f64 = 12.0;
 const HOPELESS: f64 = 0.7;
 /// Below this elasticity the smaller size is still past the knee, and a smaller one is checked next.
 const PAST_THE_KNEE: f64 = 0.3;
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Suspicion {
-    /// Tasks have come to take this many times as long.
-    Crowding(f64),
-    /// This share of the tasks fails.
-    Failures(f64),
-    /// Tasks have come to take only this share of their time.
-    EndingTooSoon(f64),
-    /// Nothing has shown that so many threads help.
-    Excess,
-}
-
-/// A reason to check a smaller size.
-#[derive(Clone, Copy)]
-pub(super) struct Lead {
-    pub(super) suspicion: Suspicion,
-    pub(super) size: f64,
-    /// The run time that tasks are known to have on few threads, or zero.
-    pub(super) quickest: f64,
-}
 
 pub(super) struct Check {
     pub(super) lead: Lead,
@@ -57,25 +37,6 @@ pub(super) enum Verdict {
     SearchFrom { size: usize, cliff: Option<usize> },
     /// A smaller size is checked next.
     GoLower(Lead),
-}
-
-impl Lead {
-    pub(super) fn new(suspicion: Suspicion, size: f64) -> Self {
-        Self {
-            suspicion,
-            size,
-            quickest: 0.0,
-        }
-    }
-
-    /// Returns the lead for tasks that fail as in `window`, with `busy` threads in use.
-    pub(super) fn of_failures(window: &Window, busy: f64) -> Self {
-        let is_hopeless = window.failing() > 0.9 && window.completed > 2.0 * window.busy();
-        Self::new(
-            Suspicion::Failures(window.failing()),
-            busy * if is_hopeless { 0.5 } else { 0.8 },
-        )
-    }
 }
 
 impl Check {

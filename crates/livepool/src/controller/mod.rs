@@ -17,6 +17,7 @@
 mod check;
 mod failures;
 mod gauges;
+mod lead;
 mod neighbours;
 mod phases;
 mod reading;
@@ -27,7 +28,7 @@ mod window;
 
 use std::time::Duration;
 
-pub(crate) use check::Suspicion;
+pub(crate) use lead::Suspicion;
 pub(crate) use neighbours::Neighbours;
 pub(crate) use phases::Controller;
 pub(crate) use reading::{AGES_SAMPLED, Bounds, Reading};

@@ -5,8 +5,8 @@
 //! tasks are longer in every cohort, whereas a bottleneck slows the later cohorts alone. That shows
 //! as soon as their tasks outlast the earlier ones, before any of them has ended.
 
-use super::check::{Lead, Suspicion};
 use super::gauges::Gauges;
+use super::lead::{Lead, Suspicion};
 use super::window::{Window, variance};
 
 /// A new cohort begins when the pool has grown by this factor.
@@ -220,7 +220,8 @@ impl Surge {
             let lead = Lead {
                 suspicion: Suspicion::Crowding(many.run_time() / few.run_time()),
                 size: (throughput * quickest).min(0.7 * cohort.size()),
-                quickest,
+                // Even the smallest of those cohorts may have been past the knee.
+                quickest: quickest.min(first.cautious_run_time()),
             };
             // If the pool now ends far more tasks than that, the slow cohort was only unlucky.
             let latest = together(&self.0[index.max(self.0.len() - 2)..]);

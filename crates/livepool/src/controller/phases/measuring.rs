@@ -2,8 +2,9 @@
 
 use super::{Controller, MEMORY, Phase};
 use crate::controller::Neighbours;
-use crate::controller::check::{Check, Suspicion, Verdict};
+use crate::controller::check::{Check, Verdict};
 use crate::controller::gauges::Gauges;
+use crate::controller::lead::Suspicion;
 use crate::controller::surge::Surge;
 use crate::controller::window::Window;
 

@@ -4,9 +4,10 @@ mod load;
 mod measuring;
 mod watching;
 
-use super::check::{Check, Lead, Suspicion};
+use super::check::Check;
 use super::failures::UsualFailures;
 use super::gauges::Gauges;
+use super::lead::{Lead, Suspicion};
 use super::search::Search;
 use super::surge::Surge;
 use super::window::Window;

@@ -1,8 +1,8 @@
 //! Looking for a reason to stop growing.
 
 use super::{Controller, Phase};
-use crate::controller::check::{Lead, Suspicion};
 use crate::controller::gauges::Gauges;
+use crate::controller::lead::{Lead, Suspicion};
 use crate::controller::search::{HALVING, Search};
 use crate::controller::surge::Surge;
 use crate::controller::window::Window;
