@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use ureq::Agent;
 use ureq::http::{Request, Uri};
-use ureq::tls::{RootCerts, TlsConfig};
+use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
 
 use crate::Outcome;
 use crate::arguments::{Call, Service};
@@ -47,25 +47,18 @@ impl Service {
     pub fn client(self) -> Outcome<Client> {
         let url = self.url.trim();
         let (url, fragment) = url.split_once('#').unwrap_or((url, ""));
-        let (url, app) = match url.strip_prefix("console://") {
-            Some(rest) => {
-                let (scheme, rest) = match rest.strip_suffix("?tls=true") {
-                    Some(rest) => ("https", rest),
-                    None => ("http", rest),
-                };
-                let (host, app) = (rest.split_once('/').filter(|_| !rest.contains(['?', ','])))
-                    .ok_or(
-                        "--url is not console://HOST:PORT/APP, with at most ?tls=true after it",
-                    )?;
-                let has_port = host.rsplit_once(':').is_some() && !host.ends_with(']');
-                let port = if has_port { "" } else { ":9899" };
-                (
-                    format!("{scheme}://{host}{port}"),
-                    Some(decode(app.trim_end_matches('/'))),
-                )
-            }
-            None if url.contains("://") => (url.trim_end_matches('/').into(), None),
-            None => (format!("http://{}", url.trim_end_matches('/')), None),
+        let (url, app, roots) = match url.strip_prefix("console://") {
+            Some(rest) => read_console_url(rest)?,
+            None if url.contains("://") => (
+                url.trim_end_matches('/').into(),
+                None,
+                RootCerts::PlatformVerifier,
+            ),
+            None => (
+                format!("http://{}", url.trim_end_matches('/')),
+                None,
+                RootCerts::PlatformVerifier,
+            ),
         };
         let is_web = |it: Uri| matches!(it.scheme_str(), Some("http" | "https"));
         if !url.parse().is_ok_and(is_web) || url.contains(['@', '?']) {
@@ -78,7 +71,7 @@ impl Service {
             .filter(|it| !it.is_empty());
 
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-        let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
+        let tls = TlsConfig::builder().root_certs(roots);
         // A proxy or a redirect would take the token to another host.
         let config = Agent::config_builder()
             .proxy(None)
@@ -94,6 +87,53 @@ impl Service {
             app,
             token,
         })
+    }
+}
+
+/// Reads what follows `console://` as an instance does. Returns the web address, the application, and whom to trust.
+fn read_console_url(rest: &str) -> Outcome<(String, Option<String>, RootCerts)> {
+    let wrong =
+        "--url is not console://HOST:PORT/APP, with at most the parameters tls, ca and base";
+    let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
+    let (host, app) = rest
+        .split_once('/')
+        .filter(|_| !rest.contains(','))
+        .ok_or(wrong)?;
+    let (mut scheme, mut base, mut roots) = ("http", String::new(), RootCerts::PlatformVerifier);
+    for pair in query.split('&').filter(|it| !it.is_empty()) {
+        let (name, value) = pair.split_once('=').ok_or(wrong)?;
+        match (&*name.to_lowercase(), &*value.to_lowercase()) {
+            ("tls", "true") => scheme = "https",
+            ("tls", "false") => {}
+            ("ca", _) => (scheme, roots) = ("https", read_roots(&decode(value))?),
+            ("base", _) => {
+                base = decode(value)
+                    .split('/')
+                    .filter(|it| !it.is_empty())
+                    .map(|it| format!("/{it}"))
+                    .collect()
+            }
+            _ => return Err(wrong.into()),
+        }
+    }
+    let has_port = host.contains(':') && !host.ends_with(']');
+    let port = if has_port { "" } else { ":9899" };
+    let app = decode(app.trim_end_matches('/'));
+    Ok((format!("{scheme}://{host}{port}{base}"), Some(app), roots))
+}
+
+fn read_roots(path: &str) -> Outcome<RootCerts> {
+    let pem = std::fs::read_to_string(path)
+        .map_err(|error| format!("cannot read {}: {error}", printable(path)))?;
+    let roots = Vec::from_iter(
+        parse_pem(pem.trim_start_matches('\u{feff}').as_bytes()).filter_map(|it| match it {
+            Ok(PemItem::Certificate(certificate)) => Some(certificate),
+            _ => None,
+        }),
+    );
+    match roots.is_empty() {
+        true => Err(format!("{} holds no certificate in PEM", printable(path)).into()),
+        false => Ok(roots.into()),
     }
 }
 

@@ -1,16 +1,19 @@
-//! The state of one replica. Whatever it keeps in memory is a cache, or a report that is not yet stored.
+//! The state of one replica. Whatever it keeps in memory is a cache, or a report that is not yet answered.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 
-use crate::delivery::{Deliveries, Delivery};
+use crate::catalogue::Catalogue;
+use crate::delivery::Delivery;
+use crate::directory::Directory;
 use crate::error::Result;
-use crate::fleet::{self, FleetCache};
+use crate::fleet::{Fleet, Fleets};
 use crate::inbox::Inbox;
-use crate::store::Store;
-use crate::store::instances::Instance;
+use crate::metrics::Metrics;
+use crate::silence::Silence;
+use crate::store::{Db, Store};
 
 pub struct Console {
     pub store: Store,
@@ -18,19 +21,39 @@ pub struct Console {
     pub root_token: Option<String>,
     /// Limits how many passwords are hashed at once, since each takes 19 MiB.
     pub hashing: Semaphore,
-    pub deliveries: Deliveries,
+    pub directory: Directory,
+    pub catalogue: Catalogue,
     pub inbox: Inbox,
-    pub fleets: FleetCache,
+    pub fleets: Fleets,
+    pub silence: Silence,
+    pub metrics: Metrics,
+    pub is_draining: watch::Sender<bool>,
     pub retention: Duration,
     pub report_every: Duration,
+    pub max_instances: usize,
 }
 
 impl Console {
+    /// The caller must not hold a connection.
     pub async fn delivery(&self, app: &str) -> Result<Arc<Delivery>> {
-        self.deliveries.current(&self.store, app).await
+        self.catalogue
+            .fresh()
+            .await?
+            .delivery(&self.store, app)
+            .await
     }
 
-    pub fn is_silent(&self, instance: &Instance) -> bool {
-        instance.seen < fleet::silent_before(self.report_every)
+    /// The application's instances, with every report that any replica has answered.
+    pub async fn fleet(&self, db: &mut Db, app: &str) -> Result<Fleet> {
+        self.fleets.catch_up(db).await?;
+        Ok(self.fleet_as_known(app))
+    }
+
+    pub fn fleet_as_known(&self, app: &str) -> Fleet {
+        self.fleets.of(app, self.silence.silent_before())
+    }
+
+    pub async fn drain_begun(&self) {
+        let _ = self.is_draining.subscribe().wait_for(|it| *it).await;
     }
 }

@@ -1,21 +1,21 @@
-//! Which text each instance should run, and this replica's cache of that.
+//! Which text each instance should run.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use livepool_messages::console::Standing;
 use livepool_messages::feed::{AfterOverride, Feed};
-use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 
 use crate::clock::{self, Millis};
 use crate::document::{self, Outline, digest};
 use crate::error::Result;
-use crate::store::apps::{self, App};
-use crate::store::instances::Instance;
+use crate::instance::Instance;
 use crate::store::overrides::{self, Override};
 use crate::store::versions::{self, Version};
-use crate::store::{Db, Store};
+use crate::store::{Db, apps};
+
+const DIGEST_LENGTH: usize = 43;
 
 /// A version's text, with or without an override written into it.
 pub struct Edition {
@@ -27,7 +27,12 @@ pub struct Edition {
 /// The texts of one application's instances, at one revision.
 #[derive(Default)]
 pub struct Delivery {
-    revision: i64,
+    pub stamp: Millis,
+    pub is_behind: bool,
+    /// The digest of every text that this console knows an instance may have.
+    pub known_digests: HashSet<String>,
+    /// The digests that this replica has found on instances that are ahead, so that it stores each once.
+    pub noted_digests: Mutex<HashSet<String>>,
     pub released: Option<Edition>,
     /// The outline of the released version.
     pub outline: Arc<Outline>,
@@ -56,9 +61,12 @@ impl Delivery {
                 return Ok(Self::default());
             };
             let mut delivery = Self {
-                revision: app.revision,
+                stamp: app.stamp,
+                is_behind: app.is_behind(),
+                known_digests: versions::by_digest(db, name).await?.into_keys().collect(),
                 ..Self::default()
             };
+            (delivery.known_digests).extend(apps::lost_digests(db, name).await?);
             let released = versions::text(db, name, app.version).await?;
             delivery.released = released.map(|it| Edition::new(app.version, it));
             if let Some(Version {
@@ -126,7 +134,7 @@ impl Delivery {
     /// The standing of an instance that is not silent.
     pub fn standing(&self, instance: &Instance) -> Standing {
         match self.edition_of(&instance.name) {
-            _ if !instance.follows() => Standing::ReportsOnly,
+            _ if !instance.follows => Standing::ReportsOnly,
             Some(edition) if edition.digest != instance.digest => Standing::Lagging,
             _ => Standing::Current,
         }
@@ -140,6 +148,17 @@ impl Delivery {
             Some((edition, expires)) => format!("{base}.{}.{expires}", edition.digest),
             None => base,
         }
+    }
+
+    /// The digest of the version's text in a tag, and when any override in it ends.
+    pub fn read_tag(tag: &str) -> (Option<&str>, Option<Millis>) {
+        let mut parts = tag.split('.');
+        let is_digest =
+            |it: &&str| it.len() == DIGEST_LENGTH && it.bytes().all(|it| it.is_ascii_graphic());
+        (
+            parts.next().filter(is_digest),
+            parts.nth(1).and_then(|it| it.parse().ok()),
+        )
     }
 
     pub fn feed(&self, instance: &str) -> Feed {
@@ -156,64 +175,7 @@ impl Delivery {
             version,
             document,
             then,
+            stamp: Some(self.stamp),
         }
-    }
-}
-
-#[derive(Default)]
-pub struct Deliveries(Mutex<HashMap<String, Arc<Slot>>>);
-
-#[derive(Default)]
-struct Slot {
-    /// The application's revision when this replica last looked.
-    revision: watch::Sender<i64>,
-    cached: tokio::sync::Mutex<Arc<Delivery>>,
-}
-
-/// Waits for changes to one application.
-pub struct Watch {
-    revision: watch::Receiver<i64>,
-    /// This keeps the slot of an application that does not exist yet.
-    _slot: Arc<Slot>,
-}
-
-impl Watch {
-    pub async fn changed(&mut self) {
-        let _ = self.revision.changed().await;
-    }
-}
-
-impl Deliveries {
-    pub fn watch(&self, app: &str) -> Watch {
-        let _slot = self.slot(app);
-        let revision = _slot.revision.subscribe();
-        Watch { revision, _slot }
-    }
-
-    fn slot(&self, app: &str) -> Arc<Slot> {
-        let mut slots = self.0.lock().expect("nothing panics under the lock");
-        Arc::clone(slots.entry(app.into()).or_default())
-    }
-
-    /// Checks the revision in the database each time, so that no replica serves an older text than another has.
-    pub async fn current(&self, store: &Store, app: &str) -> Result<Arc<Delivery>> {
-        let found = apps::find(&mut *store.read().await?, app).await?;
-        let (revision, slot) = (found.map_or(0, |it| it.revision), self.slot(app));
-        let mut cached = slot.cached.lock().await;
-        if cached.revision != revision {
-            *cached = Arc::new(Delivery::load(&mut *store.read().await?, app, None).await?);
-        }
-        Ok(Arc::clone(&cached))
-    }
-
-    /// Wakes the polls of each application that has changed.
-    pub fn refresh(&self, apps: &[App]) {
-        let revisions = HashMap::<_, _>::from_iter(apps.iter().map(|it| (&it.name, it.revision)));
-        let mut slots = self.0.lock().expect("nothing panics under the lock");
-        slots.retain(|name, slot| {
-            let revision = revisions.get(name).copied().unwrap_or(0);
-            (slot.revision).send_if_modified(|old| std::mem::replace(old, revision) != revision);
-            revision != 0 || Arc::strong_count(slot) > 1
-        });
     }
 }

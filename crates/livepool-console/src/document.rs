@@ -10,6 +10,7 @@ use livepool_messages::pool::{Kind, SettingValue, Settings, in_bytes};
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 
 use crate::error::{Error, Result};
+use crate::first_release;
 
 pub const MAX_BYTES: usize = for_console::MAX_DOCUMENT_BYTES;
 const HIDDEN: &str = "(hidden)";
@@ -119,6 +120,26 @@ impl Outline {
         let under = under.take_while(|(found, _)| found.starts_with(&start));
         let own = under.filter(|(found, _)| found.len() == path.len() + 1);
         own.map(|(found, value)| (found[path.len()].clone(), value.shown().into()))
+            .collect()
+    }
+
+    /// Names each part for which an instance of the first release would refuse the whole document.
+    pub fn unknown_to_first_release(&self) -> Vec<String> {
+        let of_other_kinds = self.kinds.iter().filter(|(_, it)| **it != Kind::Threads);
+        let tables = of_other_kinds.map(|(name, kind)| format!("{}.{name}", kind.table()));
+        let is_of_threads = |path: &[String]| {
+            path[0] != "pools"
+                || self
+                    .kinds
+                    .get(&path[1])
+                    .is_none_or(|it| *it == Kind::Threads)
+        };
+        let values = self
+            .values
+            .iter()
+            .filter(|(path, it)| is_of_threads(path) && !first_release::reads(path, &it.text));
+        tables
+            .chain(values.map(|(path, _)| path.join(".")))
             .collect()
     }
 

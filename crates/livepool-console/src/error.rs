@@ -6,8 +6,8 @@ use livepool::ConfigError;
 
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
-/// The caller sees the text of every kind but `Database` and `Internal`, whose text is logged.
-#[derive(Debug)]
+/// The caller sees the text of every kind but the last four, whose text is logged.
+#[derive(Clone, Debug)]
 pub enum Error {
     /// A parameter is missing or cannot be read.
     Malformed(String),
@@ -23,8 +23,11 @@ pub enum Error {
         message: String,
     },
     TooManyAttempts(String),
-    Overloaded(String),
+    Unavailable(String),
     Database(String),
+    /// The connection was lost in a commit, which may or may not have happened.
+    CommitUnanswered(String),
+    Directory(String),
     Internal(String),
 }
 
@@ -32,6 +35,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Database(cause) => write!(f, "the database failed: {cause}"),
+            Self::CommitUnanswered(cause) => write!(f, "a commit was not answered: {cause}"),
             Self::Malformed(message)
             | Self::Unauthenticated(message)
             | Self::Forbidden(message)
@@ -40,7 +44,8 @@ impl fmt::Display for Error {
             | Self::Invalid(message)
             | Self::InvalidSetting { message, .. }
             | Self::TooManyAttempts(message)
-            | Self::Overloaded(message)
+            | Self::Unavailable(message)
+            | Self::Directory(message)
             | Self::Internal(message) => f.write_str(message),
         }
     }

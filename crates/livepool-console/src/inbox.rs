@@ -1,58 +1,76 @@
-//! Reports, from their arrival until they are stored together a moment later.
+//! Reports that wait to be stored together. Each is answered only once it has been.
 
-use std::collections::BTreeMap;
+use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard};
 
-use crate::error::{Error, Result};
-use crate::store::Store;
-use crate::store::instances::{self, Instance};
+use tokio::sync::{Notify, oneshot};
 
-/// With more than this waiting, the database is not keeping up, and a report is refused.
-const MOST_BYTES: usize = 64 << 20;
+use crate::error::{Error, Result};
+use crate::store::instances::Update;
+
+/// With reports of this size waiting, the database is not keeping up, and the next is refused.
+const MOST_BYTES: usize = 128 << 20;
+/// A batch ends at this size, so that the lock on reports is never held for long.
+const BATCH_BYTES: usize = 16 << 20;
 /// What each entry is taken to need besides its report.
 const ENTRY_BYTES: usize = 500;
 
-#[derive(Default)]
-pub struct Inbox(Mutex<Batch>);
+pub type Answer = oneshot::Sender<Result>;
 
 #[derive(Default)]
-struct Batch {
-    /// The keys are an application and an instance. Every replica writes in their order, so that
-    /// two cannot deadlock.
-    reports: BTreeMap<(String, String), Option<(Instance, String)>>,
+pub struct Inbox {
+    waiting: Mutex<Waiting>,
+    arrival: Notify,
+}
+
+#[derive(Default)]
+struct Waiting {
+    entries: VecDeque<(Update, Answer, usize)>,
     bytes: usize,
 }
 
 impl Inbox {
-    /// `report` is the instance's row and the report's text, or `None` if the instance has left.
-    pub fn put(&self, app: &str, name: &str, report: Option<(Instance, String)>) -> Result {
-        let mut batch = self.batch();
-        if batch.bytes > MOST_BYTES {
-            let cause = "the console's database is not keeping up with the reports";
-            return Err(Error::Overloaded(cause.into()));
-        }
-        batch.bytes += report.as_ref().map_or(0, |(_, text)| text.len()) + ENTRY_BYTES;
-        batch.reports.insert((app.into(), name.into()), report);
-        Ok(())
-    }
-
-    /// If the write fails the reports are lost, and the next ones take their place.
-    pub async fn flush(&self, store: &Store) -> Result {
-        let reports = std::mem::take(&mut *self.batch()).reports;
-        if reports.is_empty() {
-            return Ok(());
-        }
-        let mut db = store.write_unlocked().await?;
-        for ((app, name), report) in reports {
-            match report {
-                Some((instance, text)) => instances::save(&mut db, &app, &instance, &text).await?,
-                None => instances::delete(&mut db, &app, &name).await?,
+    /// Returns once the update is stored. `bytes` is the size of the report that it was read from.
+    pub async fn deliver(&self, update: Update, bytes: usize) -> Result {
+        let ((answer, answered), bytes) = (oneshot::channel(), bytes + ENTRY_BYTES);
+        {
+            let mut waiting = self.waiting();
+            if waiting.bytes > MOST_BYTES {
+                let cause = "the console's database is not keeping up with the reports";
+                return Err(Error::Unavailable(cause.into()));
             }
+            waiting.bytes += bytes;
+            waiting.entries.push_back((update, answer, bytes));
         }
-        db.commit().await
+        self.arrival.notify_one();
+        let unstored = |_| {
+            Err(Error::Unavailable(
+                "the console cannot store reports now".into(),
+            ))
+        };
+        answered.await.unwrap_or_else(unstored)
     }
 
-    fn batch(&self) -> MutexGuard<'_, Batch> {
-        self.0.lock().expect("nothing panics under the lock")
+    pub async fn wait_for_report(&self) {
+        while self.waiting().entries.is_empty() {
+            self.arrival.notified().await;
+        }
+    }
+
+    /// To drop an answer tells its instance that the report was not stored.
+    pub fn take_batch(&self) -> Vec<(Update, Answer)> {
+        let (mut waiting, mut batch) = (self.waiting(), Vec::new());
+        let before = waiting.bytes;
+        while before - waiting.bytes < BATCH_BYTES
+            && let Some((update, answer, bytes)) = waiting.entries.pop_front()
+        {
+            waiting.bytes -= bytes;
+            batch.push((update, answer));
+        }
+        batch
+    }
+
+    fn waiting(&self) -> MutexGuard<'_, Waiting> {
+        self.waiting.lock().expect("nothing panics under the lock")
     }
 }

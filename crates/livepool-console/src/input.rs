@@ -1,7 +1,9 @@
-//! Checks of what people type: names, lines of text and durations.
+//! Checks of what people type: names, lines of text, durations and small files.
 
-use livepool::for_console;
+use std::path::Path;
+
 pub use livepool::for_console::read_duration;
+use livepool::for_console::{self, Draft};
 
 use crate::error::{Error, Result};
 
@@ -34,7 +36,20 @@ pub fn label(what: &str, text: &str) -> Result<String> {
     Ok(text.into())
 }
 
+/// Reads a file in any encoding that a document may have.
+pub fn read_text_file(path: &Path) -> Result<String, String> {
+    let name = path.to_string_lossy();
+    let bytes =
+        std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", quoted(&name)))?;
+    Draft::decode(&name, &bytes).map_err(|error| error.to_string())
+}
+
 /// The database stores an absent text as an empty one.
 pub fn non_empty(text: &str) -> Option<String> {
     (!text.is_empty()).then(|| text.into())
+}
+
+/// A secret that was made with `echo` ends with a line break, which is no part of it.
+pub fn secret_from(variable: &str) -> Option<String> {
+    non_empty(std::env::var(variable).ok()?.trim_end_matches(['\r', '\n']))
 }

@@ -1,19 +1,27 @@
 //! The fleet console. `web` has the routes, `rules` decide what happens, and `store` has the SQL.
 
 mod arguments;
+mod catalogue;
 mod clock;
 mod console;
 mod delivery;
+mod directory;
 mod document;
 mod error;
 mod evidence;
+mod first_release;
 mod fleet;
 mod inbox;
 mod input;
+mod instance;
 mod maintenance;
+mod metrics;
 mod output;
+mod public_url;
 mod rules;
+mod silence;
 mod store;
+mod tls;
 mod totals;
 mod web;
 
@@ -25,21 +33,19 @@ use std::sync::Arc;
 use arguments::{Command, Options};
 use clap::Parser;
 use console::Console;
-use output::{log, say};
+use directory::Directory;
+use output::say;
+use public_url::PublicUrl;
 use rules::access::users::first_steps;
+use silence::Silence;
+use store::{Location, Store, backup};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
-use web::{routes, server};
+use web::routes;
+use web::server::{self, Server};
 
 fn main() -> ExitCode {
-    let outcome = match Command::parse() {
-        Command::Serve(options) => serve(options),
-        Command::Routes => {
-            routes::listing().for_each(say);
-            Ok(())
-        }
-    };
-    outcome.map_or_else(
+    run(Command::parse()).map_or_else(
         |error| {
             eprintln!("error: {error}");
             ExitCode::FAILURE
@@ -49,38 +55,101 @@ fn main() -> ExitCode {
 }
 
 #[tokio::main]
+async fn run(command: Command) -> Result<(), Box<dyn Error>> {
+    tls::choose_provider();
+    match command {
+        Command::Serve(options) => serve(*options).await?,
+        Command::Backup(it) => {
+            let database = Location::parse(&it.database.url)?;
+            backup::save(&database, &it.file).await?;
+            say(format_args!(
+                "Copied {} to {}.",
+                database.name,
+                it.file.display()
+            ));
+        }
+        Command::Restore(it) => {
+            let database = Location::parse(&it.database.url)?;
+            backup::restore(&it.file, &database).await?;
+            say(format_args!(
+                "Copied {} to {}.",
+                it.file.display(),
+                database.name
+            ));
+        }
+        Command::Routes => routes::listing().for_each(say),
+    }
+    Ok(())
+}
+
 async fn serve(options: Options) -> Result<(), Box<dyn Error>> {
+    output::start_log(options.log_format);
     server::allow_many_connections();
+    let files = options.tls_cert.zip(options.tls_key);
+    let tls = files
+        .map(|(certificate, key)| tls::follow(certificate, key))
+        .transpose()?;
     let listener = TcpListener::bind(&options.listen).await.map_err(|error| {
         format!("cannot listen: {error}; --listen takes an address such as 127.0.0.1:9899")
     })?;
+    let url = match options.public_url {
+        Some(url) => PublicUrl::parse(&url).map_err(|cause| format!("--public-url: {cause}"))?,
+        None => own_url(&listener, tls.is_some())?,
+    };
+    if !listener.local_addr()?.ip().is_loopback() && !url.page().starts_with("https:") {
+        tracing::warn!(
+            "this address is not loopback, and there is no TLS; give --tls-cert, or put a proxy that has it in front"
+        );
+    }
     let console = Arc::new(Console {
         root_token: rules::identity::root_token()?,
         hashing: Semaphore::new(2),
-        store: store::Store::open(&options.database).await?,
-        deliveries: Default::default(),
+        directory: Directory::new(options.directory, url.page())?,
+        store: Store::open(Location::parse(&options.database.url)?).await?,
+        catalogue: Default::default(),
         inbox: Default::default(),
         fleets: Default::default(),
+        silence: Silence::new(options.report_every),
+        metrics: Default::default(),
+        is_draining: Default::default(),
         retention: options.retention,
         report_every: options.report_every,
+        max_instances: options.max_instances.get(),
     });
+    console.catalogue.look(&console.store).await?;
+    console
+        .fleets
+        .catch_up(&mut console.store.read().await?)
+        .await?;
 
-    let mut address = listener.local_addr()?;
-    if !address.ip().is_loopback() {
-        log("this address is not loopback, and there is no TLS; put a proxy that has it in front");
-    }
-    if address.ip().is_unspecified() {
-        address.set_ip(Ipv4Addr::LOCALHOST.into());
-    }
-    let first_steps = first_steps(&console, &format!("http://{address}/")).await?;
-    say(format_args!("Page      http://{address}/"));
-    say(format_args!("Database  {}", console.store.name));
+    let (first_steps, stop) = (
+        first_steps(&console, url.page()).await?,
+        server::signal_to_stop()?,
+    );
+    let database = &console.store.location().name;
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), address = %listener.local_addr()?, database, "serving");
+    say(format_args!("Page      {}", url.page()));
+    say(format_args!("Database  {database}"));
     first_steps.into_iter().for_each(say);
 
     maintenance::start(&console);
-    tokio::select! {
-        () = server::accept(listener, routes::router(console)) => Ok(()),
-        // Whatever was acknowledged is stored, so there is nothing to finish.
-        stopped = server::signal_to_stop() => Ok(stopped?),
+    let server = Server {
+        router: routes::router(Arc::clone(&console), url.prefix()),
+        console: Arc::clone(&console),
+        tls,
+        trusted_proxies: options.trusted_proxy,
+    };
+    server.run(listener, stop).await;
+    console.store.close().await;
+    tracing::info!("stopped");
+    Ok(())
+}
+
+fn own_url(listener: &TcpListener, has_tls: bool) -> Result<PublicUrl, Box<dyn Error>> {
+    let mut address = listener.local_addr()?;
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
     }
+    let scheme = if has_tls { "https" } else { "http" };
+    Ok(PublicUrl::parse(&format!("{scheme}://{address}"))?)
 }

@@ -1,124 +1,159 @@
 //! What a replica does in the background.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
-use crate::clock::{self, Millis};
+use crate::clock;
 use crate::console::Console;
 use crate::error::{Error, Result};
-use crate::fleet::Fleet;
-use crate::output::log;
-use crate::rules::{history, overrides, rollout};
-use crate::store::{apps, rounds};
+use crate::fleet::{FORGET_AFTER, Fleet};
+use crate::rules::access::outside;
+use crate::rules::{history, overrides, reports, rollout};
+use crate::store::{apps, instances, rounds};
 
 /// A change on another replica is noticed within this time.
 const LOOK_EVERY: Duration = Duration::from_millis(100);
-/// A silent instance is listed for this long.
-const FORGET_AFTER: Millis = 30 * 60 * 1000;
+/// The requests that come within these times share one look, and the reports one commit.
+const BETWEEN_LOOKS: Duration = Duration::from_millis(4);
+const BETWEEN_BATCHES: Duration = Duration::from_millis(25);
+const AFTER_FAILURE: Duration = Duration::from_millis(200);
+const AFTER_LDAP_FAILURE: Duration = Duration::from_secs(10);
 
 pub fn start(console: &Arc<Console>) {
-    let often = (console.report_every / 5).min(Duration::from_millis(250));
-    let ours = Arc::clone(console);
-    tokio::spawn(async move {
-        let (mut seen, mut failures) = (0, FailureLog::default());
-        loop {
-            failures.note(
-                "cannot look for changes",
-                notice_changes(&ours, &mut seen).await,
-            );
-            sleep(LOOK_EVERY).await;
-        }
+    repeat(console, "look for changes", |it| async move {
+        sleep(BETWEEN_LOOKS).await;
+        let _ = timeout(LOOK_EVERY, it.catalogue.wait_until_wanted()).await;
+        it.catalogue.look(&it.store).await
     });
-    repeat(console, often, "cannot store reports", |it| async move {
-        it.inbox.flush(&it.store).await
+    repeat(console, "store reports", |it| async move {
+        sleep(BETWEEN_BATCHES).await;
+        let _ = timeout(2 * it.report_every, it.inbox.wait_for_report()).await;
+        reports::store_batch(&it).await
     });
-    repeat(
-        console,
-        often,
-        "cannot do a round of maintenance",
-        run_round,
-    );
-}
-
-/// Logs a failure when it begins, and not each time that it repeats.
-#[derive(Default)]
-struct FailureLog(Option<String>);
-
-impl FailureLog {
-    fn note(&mut self, what: &str, outcome: Result) {
-        let cause = outcome.err().map(|it| it.to_string());
-        if let Some(cause) = cause.as_ref().filter(|_| cause != self.0) {
-            log(format_args!("{what}: {cause}"));
-        }
-        self.0 = cause;
+    repeat(console, "do a round", |it| async move {
+        // The pause is random, so that each replica is as likely as another to find a round due.
+        let chance = f64::from(getrandom::u32().unwrap_or(u32::MAX)) / f64::from(u32::MAX);
+        sleep(
+            (it.report_every / 5)
+                .min(Duration::from_millis(400))
+                .mul_f64(chance),
+        )
+        .await;
+        run_round(&it).await
+    });
+    if console.directory.ldap.is_some() {
+        repeat(console, "look people up in LDAP", |it| async move {
+            let ldap = it
+                .directory
+                .ldap
+                .as_ref()
+                .expect("it was there at the start");
+            let outcome = outside::recheck(&it, ldap).await;
+            let longest = if outcome.is_ok() {
+                Duration::MAX
+            } else {
+                AFTER_LDAP_FAILURE
+            };
+            sleep(ldap.recheck_every.min(longest)).await;
+            outcome
+        });
     }
 }
 
-fn repeat<F>(
-    console: &Arc<Console>,
-    pause: Duration,
-    what: &'static str,
-    job: fn(Arc<Console>) -> F,
-) where
+/// Runs the job again and again. It logs a failure when that begins and ends, and not each time.
+fn repeat<F>(console: &Arc<Console>, job: &'static str, run: fn(Arc<Console>) -> F)
+where
     F: Future<Output = Result> + Send + 'static,
 {
-    let (console, mut failures) = (Arc::clone(console), FailureLog::default());
+    let (console, mut failure) = (Arc::clone(console), None);
     tokio::spawn(async move {
         loop {
             // The job has a task of its own, so that a panic does not end this loop.
-            let outcome = tokio::spawn(job(Arc::clone(&console))).await;
-            failures.note(what, outcome.map_err(Error::from).flatten());
-            sleep(pause).await;
+            let outcome = tokio::spawn(run(Arc::clone(&console))).await;
+            let cause = outcome
+                .map_err(Error::from)
+                .flatten()
+                .err()
+                .map(|it| it.to_string());
+            match &cause {
+                _ if cause == failure => {}
+                Some(cause) => tracing::error!(cause, "cannot {job}"),
+                None => tracing::info!("can {job} again"),
+            }
+            failure = cause;
+            if failure.is_some() {
+                console.metrics.job_failures.with_label_values(&[job]).inc();
+                sleep(AFTER_FAILURE).await;
+            }
         }
     });
 }
 
-async fn notice_changes(console: &Console, seen: &mut i64) -> Result {
-    let revision = console.store.revision().await?;
-    if revision != *seen {
-        let apps = apps::all(&mut *console.store.read().await?).await?;
-        console.deliveries.refresh(&apps);
-        *seen = revision;
+/// Once in each period of reports, one replica wins the round. It may be another replica each time.
+async fn run_round(console: &Console) -> Result {
+    let forget_before = (clock::now() - FORGET_AFTER).min(console.silence.silent_before());
+    console.fleets.forget(forget_before);
+    let began = Instant::now();
+    let Some((round, fleets)) = claim_round(console, forget_before).await? else {
+        return Ok(());
+    };
+    let mut outcome = Ok(());
+    for (app, fleet) in fleets {
+        // A failure in one application must not stop the others' rounds.
+        outcome = outcome.and(rollout::advance(console, &app, &fleet, round).await);
+        outcome = outcome.and(history::record(&console.store, app, fleet, round).await);
     }
-    Ok(())
+    let expired = overrides::end_expired(&console.store).await;
+    let outcome = outcome.and(expired).and(purge(console).await);
+    console
+        .metrics
+        .rounds
+        .observe(began.elapsed().as_secs_f64());
+    outcome
 }
 
-/// Once in each period of reports, one replica wins the round. It may be another replica each time.
-async fn run_round(console: Arc<Console>) -> Result {
+/// If a round is due and this replica wins it, returns its number and every fleet at its beginning.
+async fn claim_round(
+    console: &Console,
+    forget_before: clock::Millis,
+) -> Result<Option<(i64, Vec<(String, Fleet)>)>> {
     // The database's clock is used, or replicas whose clocks differ would each find a round due.
-    let (store, now) = (&console.store, console.store.now().await?);
-    console.fleets.evict_unused();
-    let (last, began) = rounds::latest(&mut *store.read().await?).await?;
+    let now = console.store.now().await?;
+    let mut db = console.store.read().await?;
+    console.fleets.catch_up(&mut db).await?;
+    let (last, began) = rounds::latest(&mut db).await?;
+    drop(db);
     // A clock that was set back must not stop the rounds.
     if (now - began).abs() < clock::millis(console.report_every) {
-        return Ok(());
+        return Ok(None);
     }
-    let mut db = store.write_unlocked().await?;
+    let mut db = console.store.record().await?;
     if !rounds::claim_next(&mut db, last, now).await? {
-        return Ok(());
+        return Ok(None);
     }
+    // No report is stored meanwhile, so each one belongs to exactly one round.
+    console.fleets.catch_up(&mut db).await?;
+    let apps = apps::all(&mut db).await?.into_iter();
+    let fleets = apps
+        .map(|it| (it.name.clone(), console.fleet_as_known(&it.name)))
+        .collect();
+    instances::forget(&mut db, forget_before).await?;
     db.commit().await?;
-
-    let (apps, mut outcome) = (apps::all(&mut *store.read().await?).await?, Ok(()));
-    for app in apps {
-        // A failure in one application must not stop the others' rounds.
-        outcome = outcome.and(maintain_app(&console, &app.name, last + 1).await);
-    }
-    let expired = overrides::end_expired(store).await;
-    outcome.and(expired).and(purge(&console).await)
-}
-
-async fn maintain_app(console: &Console, app: &str, round: i64) -> Result {
-    let fleet = Fleet::load(&mut *console.store.read().await?, app, console.report_every).await?;
-    let advanced = rollout::advance(console, app, &fleet, round).await;
-    advanced.and(history::record(&console.store, app, &fleet, round).await)
+    Ok(Some((last + 1, fleets)))
 }
 
 async fn purge(console: &Console) -> Result {
-    let mut db = console.store.write_unlocked().await?;
-    let (now, retention) = (clock::now(), clock::millis(console.retention));
-    rounds::purge(&mut db, now - retention, now - FORGET_AFTER, now).await?;
+    let mut db = console.store.record().await?;
+    let before = |age| clock::now() - clock::millis(age);
+    let of_instances = console.retention.min(history::OF_AN_INSTANCE);
+    rounds::purge(
+        &mut db,
+        before(console.retention),
+        before(of_instances),
+        clock::now(),
+    )
+    .await?;
     db.commit().await
 }

@@ -19,6 +19,9 @@ pub struct Feed {
     /// Null unless the document holds a temporary override.
     #[serde(deserialize_with = "nullable")]
     pub then: Option<AfterOverride>,
+    /// The instance sends this back as `stamp`, by which a console that has lost changes notices it.
+    #[serde(default)]
+    pub stamp: Option<i64>,
 }
 
 /// What the instance should run once its override ends, even if the console is down by then.

@@ -8,6 +8,9 @@ use crate::pool::{Health, Kind, RunningTask, Settings, Stats};
 /// An instance reports this many pools at most, and the console refuses a longer list.
 pub const MAX_POOLS: usize = 1000;
 
+/// The newest format of documents that this release reads. It rises with each release that adds a key.
+pub const DOCUMENT_FORMAT: u32 = 2;
+
 /// The body that an instance posts.
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -36,7 +39,7 @@ pub struct Leaving {
     pub leaving: bool,
 }
 
-/// The state of an instance, and what its pools did since its previous report.
+/// The state of an instance, and what its pools did since an earlier report.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Report {
@@ -61,6 +64,29 @@ pub struct Report {
     pub pools: Vec<PoolReport>,
     /// How many pools were left out of the list because of its limit.
     pub more_pools: u64,
+    /// The newest format of documents that the instance reads.
+    #[serde(default = "first_format")]
+    pub reads: u32,
+    /// The first release leaves this out, and its counts begin at its previous report even if that was lost.
+    #[serde(default)]
+    pub sequence: Option<Sequence>,
+}
+
+fn first_format() -> u32 {
+    1
+}
+
+/// Which report this is. Its counts are totals since the last report that the console confirmed,
+/// so a report that is lost loses nothing, and the console can tell one that it has already.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Sequence {
+    /// A random number, which is new each time that the instance starts.
+    pub run: u32,
+    /// The first report of a run has the number 1.
+    pub number: u64,
+    /// The number of the report at which the totals begin, or 0 if they begin at the start.
+    pub since: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -83,14 +109,7 @@ pub struct PoolReport {
     pub interval: IntervalCounts,
 }
 
-impl PoolReport {
-    /// The interval, unless its counts of tasks mean nothing, as an external pool's do.
-    pub fn task_counts(&self) -> Option<&IntervalCounts> {
-        self.stats.submitted.map(|_| &self.interval)
-    }
-}
-
-/// What a pool did since the previous report, as counts that add up across instances. A count
+/// What a pool did since that earlier report, as counts that add up across instances. A count
 /// means nothing if the same figure is null in the pool's `stats`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -127,4 +146,7 @@ pub struct Times {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct ReportAnswer {
     pub report_every_seconds: f64,
+    /// The number of the report that was stored. A console that says this also takes reports in gzip.
+    #[serde(default)]
+    pub stored: Option<u64>,
 }

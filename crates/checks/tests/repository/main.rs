@@ -4,7 +4,7 @@
 #[path = "../../../livepool-cli/src/arguments.rs"]
 mod cli;
 #[allow(dead_code, reason = "the binary reads the values")]
-#[path = "../../../livepool-console/src/arguments.rs"]
+#[path = "../../../livepool-console/src/arguments/mod.rs"]
 mod console;
 mod console_layers;
 mod features;

@@ -17,17 +17,17 @@ impl Console {
         let (app, token) = (Some(APP.into()), None);
         let client = Service { url, app, token }.client();
         let client = client.map_err(|_| "--join takes an address such as http://127.0.0.1:9899")?;
-        let (scheme, host) = client.url.split_once("://").unwrap_or_default();
-        let (port, tls) = if scheme == "https" {
-            (":443", "?tls=true")
-        } else {
-            (":80", "")
-        };
-        let has_port = host.contains(':') && !host.ends_with(']');
-        let location = format!(
-            "console://{host}{}/{APP}{tls}",
-            if has_port { "" } else { port }
+        let (scheme, rest) = client.url.split_once("://").unwrap_or_default();
+        let ((host, base), has_tls) = (
+            rest.split_once('/').unwrap_or((rest, "")),
+            scheme == "https",
         );
+        let port = match (host.contains(':') && !host.ends_with(']'), has_tls) {
+            (true, _) => "",
+            (false, true) => ":443",
+            (false, false) => ":80",
+        };
+        let location = format!("console://{host}{port}/{APP}?tls={has_tls}&base={base}");
         Ok(Self { client, location })
     }
 

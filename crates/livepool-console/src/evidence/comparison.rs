@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 
 use livepool_messages::console::{Group, PoolComparison};
-use livepool_messages::report::IntervalCounts;
 use serde::{Deserialize, Serialize};
 
 use super::waiters::Waiters;
 use crate::input::quoted;
-use crate::totals::{Totals, p95, share};
+use crate::totals::{Totals, share};
 
 /// How many tasks each group needs before shares are compared, before waits are, and for a promotion.
 const TO_COMPARE_SHARES: f64 = 20.0;
@@ -74,7 +73,7 @@ fn unfinished(it: &Totals) -> f64 {
 }
 
 fn wait(it: &Totals) -> f64 {
-    p95(&it.wait).unwrap_or(0.0)
+    it.wait.p95().unwrap_or(0.0)
 }
 
 fn exceeds([ours, theirs]: [f64; 2], (times, margin): (f64, f64)) -> bool {
@@ -116,7 +115,7 @@ fn worse(both: [&Totals; 2], fraction: f64, is_over: bool) -> Option<String> {
 }
 
 impl Pair {
-    pub(super) fn add(&mut self, is_first: bool, interval: &IntervalCounts, waiting: u64) {
+    pub(super) fn add(&mut self, is_first: bool, interval: &Totals, waiting: u64) {
         let (totals, waiters) = match is_first {
             true => (&mut self.first, &mut self.waiters[0]),
             false => (&mut self.others, &mut self.waiters[1]),
@@ -210,7 +209,7 @@ impl Groups {
             rejected: rejected(totals),
             timed_out: timed_out(totals),
             failed: (!totals.lacks_failures).then(|| failed(totals)),
-            wait_p95_seconds: p95(&totals.wait),
+            wait_p95_seconds: totals.wait.p95(),
             waiting: waiters.mean(),
         };
         PoolComparison {
@@ -273,6 +272,8 @@ pub(super) fn verdict(
 
 #[cfg(test)]
 mod tests {
+    use livepool_messages::report::IntervalCounts;
+
     use super::*;
 
     /// One second's tasks, how many of them were rejected and expired, and the bucket of their wait.
@@ -290,9 +291,7 @@ mod tests {
     }
 
     fn did(tasks: [u32; 4]) -> Totals {
-        let mut totals = Totals::default();
-        totals.add(&interval(tasks));
-        totals
+        Totals::from(&interval(tasks))
     }
 
     fn pair(both: [[u32; 4]; 2]) -> Pair {
@@ -312,7 +311,7 @@ mod tests {
     fn waited(reports: usize, [first, others]: [u64; 2], bucket: u32) -> Pair {
         let mut pair = Pair::default();
         for (is_first, waiting, bucket) in [(true, first, 60), (false, others, bucket)] {
-            (0..reports).for_each(|_| pair.add(is_first, &interval([200, 0, 0, bucket]), waiting));
+            (0..reports).for_each(|_| pair.add(is_first, &did([200, 0, 0, bucket]), waiting));
         }
         pair
     }

@@ -10,10 +10,12 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use comparison::Verdict;
 use comparison::{Groups, Pair};
 use livepool_messages::console::{Named, StageProgress};
-use livepool_messages::report::{MAX_POOLS, PoolReport};
+use livepool_messages::report::MAX_POOLS;
 use serde::{Deserialize, Serialize};
 
 use crate::clock::{self, Millis};
+use crate::instance::Pool;
+use crate::totals::Totals;
 
 const POOLS_SHOWN: usize = 20;
 
@@ -38,10 +40,8 @@ pub enum Size {
 pub struct Evidence {
     /// The latest round that was counted.
     pub round: i64,
-    /// How long the counted rounds lasted. This stands still while no replica runs.
+    /// How long the counted rounds lasted. This stands still while no report is stored.
     pub watched: Millis,
-    /// For each instance, the time of the report that the latest round saw.
-    pub counted: BTreeMap<String, Millis>,
     pub pools: BTreeMap<String, Groups>,
 }
 
@@ -53,22 +53,28 @@ impl Stage {
 
 impl Evidence {
     /// Adds a report from before the change.
-    pub fn add_baseline(&mut self, is_first: bool, pool: &PoolReport) {
-        self.add_to(|it| &mut it.before, is_first, pool);
+    pub fn add_baseline(&mut self, is_first: bool, pool: &Pool) {
+        self.add_to(|it| &mut it.before, is_first, pool, pool.latest());
     }
 
-    pub fn add(&mut self, is_first: bool, pool: &PoolReport) {
-        self.add_to(|it| &mut it.since, is_first, pool);
+    pub fn add(&mut self, is_first: bool, pool: &Pool, totals: &Totals) {
+        self.add_to(|it| &mut it.since, is_first, pool, totals);
     }
 
-    fn add_to(&mut self, pair: fn(&mut Groups) -> &mut Pair, is_first: bool, pool: &PoolReport) {
+    fn add_to(
+        &mut self,
+        pair: fn(&mut Groups) -> &mut Pair,
+        is_first: bool,
+        pool: &Pool,
+        totals: &Totals,
+    ) {
         if self.pools.len() >= MAX_POOLS && !self.pools.contains_key(&pool.name) {
             return;
         }
         let groups = self.pools.entry(pool.name.clone()).or_default();
-        match pool.task_counts() {
-            Some(counts) => pair(groups).add(is_first, counts, pool.stats.waiting.unwrap_or(0)),
-            None => groups.is_uncounted = true,
+        match pool.counts_tasks() {
+            true => pair(groups).add(is_first, totals, pool.stats.waiting.unwrap_or(0)),
+            false => groups.is_uncounted = true,
         }
     }
 

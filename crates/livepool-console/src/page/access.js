@@ -12,6 +12,8 @@ const ROLES = [["viewer", "viewer"], ["operator", "operator"], ["administrator",
 
 /** @param {string} name */
 const userPath = (name) => `users/${encodeURIComponent(name.trim())}`;
+/** @param {string} name */
+const isFromDirectory = (name) => name.includes(":");
 /** @param {string} app */
 const place = (app) => (app === "*" ? "every application" : app);
 
@@ -72,8 +74,16 @@ export function accountView() {
     const send = () => request("PUT", "password", {}, { old: old.value, new: next.value });
     if (await askAndAct("Change your password", "Change", [labelled("Old password", old), labelled("New password", next)], send)) announce("The password is changed.");
   }
-  const heading = withActions(html("div", { class: "heading" }, html("h1", {}, "Account"), button("Change your password", "password")), { password });
-  return { title: "Account", element: html("div", { class: "stack" }, heading, own.element), refresh: own.refresh };
+  const controls = html("div", { class: "actions" });
+  const heading = withActions(html("div", { class: "heading" }, html("h1", {}, "Account"), controls), { password });
+  return {
+    title: "Account",
+    element: html("div", { class: "stack" }, heading, own.element),
+    refresh({ user }) {
+      show(controls, isFromDirectory(user) ? note("Your password and roles come from the directory. Your tokens work while it vouches for you.") : button("Change your password", "password"));
+      return own.refresh();
+    },
+  };
 }
 
 /** @returns {View<Caller>} */
@@ -107,7 +117,7 @@ export function usersView() {
       show(list, table(["User", "Roles", ""], users.map(({ name, roles }) => [
         html("span", { class: "name" }, name),
         Object.entries(roles).map(([app, role]) => `${role} in ${place(app)}`).join(", ") || "none",
-        html("div", { class: "actions end" }, button("Edit", "edit", name), button("Remove", "remove", name)),
+        html("div", { class: "actions end" }, !isFromDirectory(name) && button("Edit", "edit", name), button("Remove", "remove", name)),
       ])));
     },
   };
@@ -156,7 +166,7 @@ export function settingsView(app) {
       const [{ grants }] = await Promise.all([request("GET", `${path}/grants`), own.refresh()]);
       const changes = context.needs_approval ? "need a second person's approval" : "take effect at once";
       show(facts, table(["Team", "Environment", "Changes"], [[context.team || "–", context.environment || "–", changes]]));
-      show(people, table(["User", "Role", ""], grants.map((it) => [it.user, `${it.role} in ${place(it.app)}`, it.app === app && button("Take away", "take", it.user)])));
+      show(people, table(["User", "Role", ""], grants.map((it) => [it.user, `${it.role} in ${place(it.app)}`, it.app === app && !isFromDirectory(it.user) && button("Take away", "take", it.user)])));
     },
   };
 }

@@ -25,18 +25,24 @@ const TABS = [
 /**
  * @param {string} app
  * @param {string} tab
- * @param {string | undefined} name
+ * @param {string[]} rest
  * @returns {View<AppContext>}
  */
-function tabView(app, tab, name) {
+function tabView(app, tab, [name, pool]) {
   switch (tab) {
-    case "instances": return name ? instanceView(app, name) : instancesView(app);
+    case "instances": return name ? instanceView(app, name, pool) : instancesView(app);
     case "document": return documentView(app);
     case "versions": return versionsView(app);
     case "settings": return settingsView(app);
     case "audit": return auditView(app);
     default: return name ? fleetPoolView(app, name) : overview(`${appPath(app)}/`);
   }
+}
+
+/** @param {App} app */
+function behind({ name, version }) {
+  const text = `The console is behind this application's instances, as after a restore: they run changes that came after version ${version}. It changes none of them until the next release. `;
+  return html("p", { class: "callout trouble" }, text, html("a", { href: `#/${appPath(name)}/document` }, "Release a document"));
 }
 
 /** @param {App} app */
@@ -55,8 +61,8 @@ function waiting({ name, rollout, proposals }) {
  * @param {string[]} parts
  * @returns {View<Caller>}
  */
-export function applicationView(app, [tab = "pools", name]) {
-  const [path, inner] = [appPath(app), tabView(app, tab, name)];
+export function applicationView(app, [tab = "pools", ...rest]) {
+  const [path, inner] = [appPath(app), tabView(app, tab, rest)];
   const [about, callouts] = ["actions", "callouts"].map((kind) => html("div", { class: kind }));
   const tabs = html("nav", { class: "tabs", "aria-label": "Application" });
   const heading = html("div", { class: "heading start" }, html("h1", { class: "name" }, app), about);
@@ -72,7 +78,7 @@ export function applicationView(app, [tab = "pools", name]) {
       show(about, ...appPills(context), html("span", { class: "quiet" }, tags.filter(Boolean).join(" · ")));
       const allowed = TABS.filter(([, , isGuarded]) => !isGuarded || context.role === "administrator");
       show(tabs, ...allowed.map(([key, text]) => html("a", { href: `#/${path}/${key}`, "aria-current": key === tab && "page" }, text)));
-      show(callouts, ...(tab === "versions" ? [] : waiting(context)));
+      show(callouts, context.is_behind && behind(context), ...(tab === "versions" ? [] : waiting(context)));
     },
   };
 }

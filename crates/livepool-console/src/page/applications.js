@@ -9,6 +9,7 @@ import { appPath, askAndAct, button, input, labelled, some, withActions } from "
 /** @param {App} app */
 export function appPills(app) {
   const pills = [
+    app.is_behind && pill("trouble", "console is behind"),
     app.troubled > 0 && pill("trouble", `${count(app.troubled)} in trouble`),
     app.lagging > 0 && pill("warning", `${count(app.lagging)} lagging`),
     app.silent > 0 && pill("warning", `${count(app.silent)} silent`),

@@ -106,7 +106,7 @@ export function fleetPoolView(app, name) {
       const [all, shown] = [pool.fleet?.instances ?? 0, pool.instances.slice(0, INSTANCES_SHOWN)];
       show(
         instances,
-        all > 0 ? memberTable("Instance", shown, (it) => instanceLink(app, it)) : note("No instance reports this pool."),
+        all > 0 ? memberTable("Instance", shown, (it) => instanceLink(app, it, name)) : note("No instance reports this pool."),
         ...shown.flatMap(warningsOf),
         all > shown.length && note(`These are the ${shown.length} worst off of ${count(all)}.`),
       );

@@ -77,8 +77,12 @@ export const appPath = (app) => `apps/${encodeURIComponent(app)}`;
 /**
  * @param {string} app
  * @param {string} name
+ * @param {string} [pool] The pool to chart there.
  */
-export const instanceLink = (app, name) => html("a", { class: "name", href: `#/${appPath(app)}/instances/${encodeURIComponent(name)}` }, name);
+export function instanceLink(app, name, pool) {
+  const rest = (pool ? [name, pool] : [name]).map(encodeURIComponent).join("/");
+  return html("a", { class: "name", href: `#/${appPath(app)}/instances/${rest}` }, name);
+}
 
 /**
  * @param {number} amount

@@ -4,7 +4,7 @@ import { poolPath, request } from "./api.js";
 import { announceOutcome, describePlan, reasonInput } from "./change.js";
 import { card, html, note, pill, poolLink, show, table } from "./dom.js";
 import { editor, expirySelect } from "./editor.js";
-import { taskTable } from "./figures.js";
+import { charts, taskTable } from "./figures.js";
 import { memberTable, warningsOf } from "./fleet-pool.js";
 import { clock, count, duration, spelled } from "./format.js";
 import { appPath, button, input, instanceLink, select, some, withActions } from "./forms.js";
@@ -35,6 +35,16 @@ const marks = (instance) => [
 const lastHeard = ({ seen }, now) => `${duration(Math.max(1, Math.round((Date.parse(now) - Date.parse(seen)) / 1000)))} ago`;
 
 /**
+ * The URL by which an instance reaches the console as this browser does.
+ * @param {string} app
+ */
+function joinUrl(app) {
+  const [hasTls, base] = [location.protocol === "https:", location.pathname.replace(/\/$/, "")];
+  const query = [hasTls && "tls=true", base && `base=${base}`].filter(Boolean).join("&");
+  return `console://${location.hostname}:${location.port || (hasTls ? 443 : 80)}/${app}${query && "?"}${query}`;
+}
+
+/**
  * @param {string} app
  * @returns {View<AppContext>}
  */
@@ -57,7 +67,7 @@ export function instancesView(app) {
       show(
         list,
         rows.length > 0 && table(["Instance", "Standing", "Applied version", "Last report"], rows),
-        instances.length === 0 && note(`No instance has reported. One joins with Registry::open("console://${location.host}/${app}").`),
+        instances.length === 0 && note(`No instance has reported. One joins with Registry::open("${joinUrl(app)}").`),
         matching.length !== rows.length && note(`Showing ${PAGE} of ${count(matching.length)}, those that need a look first.`),
       );
     },
@@ -74,9 +84,10 @@ function overrideCallout({ pools, expires, author, reason, fits }) {
 /**
  * @param {string} app
  * @param {string} name
+ * @param {string} [firstPool] The pool to chart, until another is chosen.
  * @returns {View<AppContext>}
  */
-export function instanceView(app, name) {
+export function instanceView(app, name, firstPool) {
   const [path, reason, expiry, chosen] = [`${appPath(app)}/instances/${encodeURIComponent(name)}`, reasonInput(), expirySelect(false), select([])];
   const [about, callouts, pools, tasks] = ["actions", "callouts", "", "tasks"].map((kind) => html("div", { class: kind }));
   chosen.ariaLabel = "Pool";
@@ -103,8 +114,11 @@ export function instanceView(app, name) {
     announce("The override has ended.");
   }
 
-  const side = card("Override this instance", html("div", { class: "access" }, chosen), form.element);
-  const main = html("div", { class: "stack" }, card("Pools", pools), card("Longest-running tasks", tasks));
+  const [plots, overridden] = [charts(), html("div", { class: "access" })];
+  const side = card("Override this instance", overridden, form.element);
+  const chooser = html("div", { class: "heading start chooser" }, html("h2", {}, "On this instance"), chosen);
+  const past = html("div", { class: "stack" }, chooser, html("div", { class: "charts" }, plots.element));
+  const main = html("div", { class: "stack" }, card("Pools", pools), past, card("Longest-running tasks", tasks));
   const heading = html("div", { class: "heading start" }, html("h2", { class: "name large" }, name), about);
   return {
     title: name,
@@ -130,10 +144,14 @@ export function instanceView(app, name) {
       running.sort((a, b) => b.task.running_for_seconds - a.task.running_for_seconds);
       show(tasks, taskTable(running, "Pool") || note("No task was running at its last report."));
 
+      const isFirstShown = chosen.value === "";
       show(chosen, ...instance.pools.map((it) => html("option", { value: it.name }, it.name)));
+      if (isFirstShown && instance.pools.some((it) => it.name === firstPool)) chosen.value = firstPool ?? "";
       const pool = instance.pools.find((it) => it.name === chosen.value);
       side.hidden = !pool || !context.mayChange || standing === "reports_only";
+      past.hidden = !pool;
       if (!pool) return;
+      show(overridden, note(`The settings of ${pool.name}, which is chosen above the charts.`));
       // What was typed for one pool must not go to another.
       if (described && described.name !== pool.name) form.element.replaceWith((form = editor(target)).element);
       const held = Object.keys(override?.pools[pool.name] ?? {});
@@ -142,6 +160,8 @@ export function instanceView(app, name) {
       const byCpus = held.map((key) => [key, String(override?.pools[pool.name][key])]).filter(([, text]) => text.includes("cpus"));
       described = { ...pool, expressions: Object.fromEntries(byCpus), version: context.version, layers, expires, yielding: null, warnings: [] };
       form.update(described, context);
+      const { samples } = await request("GET", `${appPath(app)}/${poolPath(pool.name)}/samples`, { instance: name, within: "30m" });
+      if (chosen.value === pool.name) plots.update(described, samples, []);
     },
   };
 }

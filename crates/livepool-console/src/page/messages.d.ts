@@ -1,10 +1,10 @@
 // Generated from `livepool-messages`. CONTRIBUTING.md says how to renew it.
 
 declare namespace ConsoleApi {
-  type App = { environment: string; instances: number; lagging: number; name: string; needs_approval: boolean; proposals: number; role: Role | null; rollout: Rollout | null; silent: number; team: string; troubled: number; version: number };
-  type AppStatus = { environment: string; instances: number; lagging: number; name: string; needs_approval: boolean; proposals: number; retention_seconds: number; role: Role | null; rollout: Rollout | null; silent: number; team: string; time: string; troubled: number; version: number };
+  type App = { environment: string; instances: number; is_behind: boolean; lagging: number; name: string; needs_approval: boolean; proposals: number; role: Role | null; rollout: Rollout | null; silent: number; team: string; troubled: number; version: number };
+  type AppStatus = { environment: string; instances: number; is_behind: boolean; lagging: number; name: string; needs_approval: boolean; proposals: number; retention_seconds: number; role: Role | null; rollout: Rollout | null; silent: number; team: string; time: string; troubled: number; version: number };
   type AuditEntry = { action: string; actor: string; app: string; changes: Array<Difference>; number: number; reason: string; subject: string; time: string };
-  type Caller = { has_users: boolean; is_session: boolean; livepool: string; role: Role | null; time: string; user: string };
+  type Caller = { has_users: boolean; is_session: boolean; is_storage_failing: boolean; livepool: string; role: Role | null; time: string; user: string };
   type Difference = { expires?: string | null; key: string; new: string; old: string; pool: string | null };
   type FleetPool = { expressions?: Record<string, string>; fleet: FleetSizes; has_fixed_size: boolean; health: Health; instances?: Array<InstancePool> | null; kind: Kind; layers: Record<string, string>; name: string; recent: Rates | null; settings: Record<string, SettingValue>; settings_differ: boolean; stats: FleetStats; trend?: FleetTrend | null; version: number; written: Record<string, string> };
   type FleetSizes = { core_size: number | null; instances: number; max_size: number | null; queue_capacity: SettingValue | null };

@@ -5,11 +5,13 @@ use livepool_messages::console::{
 };
 
 use super::context::Context;
+use crate::catalogue::Contents;
 use crate::clock;
 use crate::error::{Error, Result};
 use crate::input::{label, quoted};
 use crate::store::apps::{self, App};
-use crate::store::{Db, instances, versions};
+use crate::store::audit::REMOVED_APP;
+use crate::store::{Db, versions};
 
 pub async fn get(db: &mut Db, name: &str) -> Result<App> {
     let missing = || Error::NotFound(format!("no application {}", quoted(name)));
@@ -40,26 +42,27 @@ pub async fn get_or_add(cx: &Context, db: &mut Db) -> Result<App> {
     Ok(app)
 }
 
-async fn view(cx: &Context, app: App) -> Result<api::App> {
-    let delivery = cx.console.delivery(&app.name).await?;
+async fn view(cx: &Context, contents: &Contents, app: App) -> Result<api::App> {
+    let delivery = contents.delivery(&cx.console.store, &app.name).await?;
     let mut db = cx.read().await?;
-    let instances = instances::all(&mut db, &app.name).await?;
-    let live = Vec::from_iter(instances.iter().filter(|it| !cx.console.is_silent(it)));
+    let fleet = cx.console.fleet(&mut db, &app.name).await?;
+    let live = Vec::from_iter(fleet.live());
     let lagging = (live.iter()).filter(|it| delivery.standing(it) == Standing::Lagging);
     let undecided = versions::undecided(&mut db, &app.name).await?.into_iter();
     let (proposals, staged): (Vec<_>, Vec<_>) =
         undecided.partition(|it| it.state == VersionState::Proposed);
     Ok(api::App {
         needs_approval: app.needs_approval(),
+        is_behind: app.is_behind(),
         role: cx.who.role(&app.name),
         name: app.name,
         team: app.team,
         environment: app.environment,
         version: app.version,
-        instances: instances.len(),
+        instances: fleet.all.len(),
         lagging: lagging.count(),
-        silent: instances.len() - live.len(),
-        troubled: live.iter().filter(|it| it.troubled > 0).count(),
+        silent: fleet.all.len() - live.len(),
+        troubled: live.iter().filter(|it| it.troubled() > 0).count(),
         rollout: staged.first().map(|it| Rollout {
             version: it.number,
             state: it.state,
@@ -70,19 +73,21 @@ async fn view(cx: &Context, app: App) -> Result<api::App> {
 
 /// Lists the applications that the caller may see.
 pub async fn list(cx: &Context) -> Result<Apps> {
-    let (all, mut apps) = (apps::all(&mut *cx.read().await?).await?, Vec::new());
+    let (all, mut apps) = (apps::all(&mut cx.read().await?).await?, Vec::new());
+    let contents = cx.console.catalogue.fresh().await?;
     for app in all {
         if cx.who.is(Role::Viewer, &app.name) {
-            apps.push(view(cx, app).await?);
+            apps.push(view(cx, &contents, app).await?);
         }
     }
     Ok(Apps { apps })
 }
 
 pub async fn status(cx: &Context) -> Result<AppStatus> {
-    let app = get(&mut *cx.read().await?, &cx.app).await?;
+    let app = get(&mut cx.read().await?, &cx.app).await?;
+    let contents = cx.console.catalogue.fresh().await?;
     Ok(AppStatus {
-        app: view(cx, app).await?,
+        app: view(cx, &contents, app).await?,
         time: clock::text(clock::now()),
         retention_seconds: cx.console.retention.as_secs(),
     })
@@ -113,13 +118,19 @@ pub async fn put(cx: &Context, change: AppChange) -> Result<AppStatus> {
 pub async fn delete(cx: &Context) -> Result {
     let mut db = cx.write().await?;
     get(&mut db, &cx.app).await?;
-    let instances = instances::all(&mut db, &cx.app).await?;
-    if instances.iter().any(|it| !cx.console.is_silent(it)) {
+    if cx
+        .console
+        .fleet(&mut db, &cx.app)
+        .await?
+        .live()
+        .next()
+        .is_some()
+    {
         let cause = "the application still has instances that report";
         return Err(Error::Conflict(cause.into()));
     }
     apps::delete(&mut db, &cx.app).await?;
-    let entry = cx.entry("removed the application", &cx.app);
+    let entry = cx.entry(REMOVED_APP, &cx.app);
     entry.record(&mut db).await?;
     db.commit().await
 }

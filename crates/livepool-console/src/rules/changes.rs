@@ -17,11 +17,13 @@ use crate::evidence::Stage;
 use crate::fleet::Fleet;
 use crate::store::apps::App;
 use crate::store::versions::Version;
-use crate::store::{self, Db, instances};
+use crate::store::{self, Db};
 
 const MOST_PROPOSALS: usize = 20;
 const REWRITTEN: &str =
     "this rewrites the document as livepool's TOML, without its comments or other keys";
+const ENDS_HOLD: &str = "the instances run changes that this console has lost, and that this preview \
+    cannot show; a release replaces them, and ends the hold";
 
 pub enum Change {
     Text(String),
@@ -36,11 +38,7 @@ pub async fn make(
     stage: Option<Stage>,
     options: ChangeOptions,
 ) -> Result<Plan> {
-    // The reports are read first, so that no other change waits for that.
-    let console = &cx.console;
-    let fleet = (console.fleets)
-        .get_once(&console.store, &cx.app, console.report_every)
-        .await?;
+    let fleet = cx.console.fleet(&mut cx.read().await?, &cx.app).await?;
     if options.dry_run {
         let mut db = cx.read().await?;
         let app = apps::get_or_new(cx, &mut db).await?;
@@ -99,16 +97,21 @@ async fn prepare(
             (restorable_text(db, &app, number).await?, None)
         }
     };
-    let name = app.name.clone();
+    let (name, is_behind) = (app.name.clone(), app.is_behind());
     let compared = spawn_blocking(move || compare(&name, released.as_deref(), text, edit));
-    let (text, before, mut after) = compared.await??;
+    let (text, is_same, before, mut after) = compared.await??;
+    // The instances of a console that is behind run something else, so even the same text is a release.
+    let text = (!is_same || is_behind).then_some(text);
+    if is_behind {
+        after.warnings.push(ENDS_HOLD.into());
+    }
     version.changes = before.differences(&after);
 
     // Even the released text is refused meanwhile, because the rollout would replace it.
     versions::check_none_is_rolling_out(db, &app.name).await?;
     if let (Some(stage), Some(_)) = (&mut version.stage, &text) {
         stage.changed = changed_pools(&version.changes, &before, &after);
-        version.evidence = rollout::begin(&cx.console, db, &app, stage).await?;
+        version.evidence = rollout::begin(db, &app, fleet, stage).await?;
     }
     let state;
     (state, version.state) = if text.is_none() {
@@ -125,11 +128,11 @@ async fn prepare(
         (PlanState::Released, VersionState::Released)
     };
 
-    let mut live = instances::all(db, &app.name).await?;
-    live.retain(|it| !cx.console.is_silent(it));
-    let followers = live.iter().filter(|it| it.follows());
+    let followers = fleet.live().filter(|it| it.follows);
     let followers = Vec::from_iter(followers.map(|it| it.name.clone()));
-    after.warnings.splice(..0, refusals::foresee(&after, fleet));
+    after
+        .warnings
+        .splice(..0, refusals::foresee(&after, fleet.live()));
     let plan = Plan {
         dry_run: options.dry_run,
         version: app.version,
@@ -139,7 +142,7 @@ async fn prepare(
         new_version: Some(PlannedVersion {
             number: None,
             first: version.stage.as_ref().map(|it| Named::of(&it.first)),
-            report_only: live.len() - followers.len(),
+            report_only: fleet.live().count() - followers.len(),
         }),
         pool: pool.map(|name| PlannedPool {
             settings: after.pools.remove(&name),
@@ -168,20 +171,19 @@ async fn restorable_text(db: &mut Db, app: &App, number: i64) -> Result<String> 
 }
 
 /// Whether restoring the version only takes back the latest release, which needs no approval.
-/// A release that was itself a restore does not count.
 async fn undoes_latest(db: &mut Db, app: &App, number: i64) -> Result<bool> {
     let latest = store::versions::find(db, &app.name, app.version).await?;
-    Ok(latest.is_some_and(|it| it.base == number && it.restores == 0))
+    Ok(latest.is_some_and(|it| it.base == number))
 }
 
-/// Applies any edit to the text. Returns the result unless it is the same as the released
+/// Applies any edit to the text. Returns the result, whether it is the same as the released
 /// document, and the outlines of the released document and the new one.
 fn compare(
     app: &str,
     released: Option<&str>,
     mut text: String,
     edit: Option<PoolEdit>,
-) -> Result<(Option<String>, Outline, Outline)> {
+) -> Result<(String, bool, Outline, Outline)> {
     let (is_edit, mut is_rewritten) = (edit.is_some(), false);
     if let Some(edit) = edit {
         let kinds = Kinds::from([(edit.name.clone(), edit.kind)]);
@@ -196,5 +198,5 @@ fn compare(
     if is_rewritten && !is_same {
         after.warnings.push(REWRITTEN.into());
     }
-    Ok(((!is_same).then_some(text), before, after))
+    Ok((text, is_same, before, after))
 }

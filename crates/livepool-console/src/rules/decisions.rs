@@ -55,7 +55,8 @@ async fn approve(cx: &Context, db: &mut Db, version: &mut Version, reason: &str)
     let (mut state, actor) = (State::Released, &cx.who.actor);
     if let Some(stage) = &mut version.stage {
         let app = apps::get(db, &cx.app).await?;
-        version.evidence = rollout::begin(&cx.console, db, &app, stage).await?;
+        let fleet = cx.console.fleet(db, &cx.app).await?;
+        version.evidence = rollout::begin(db, &app, &fleet, stage).await?;
         state = State::Staging;
     }
     version.approver = actor.clone();

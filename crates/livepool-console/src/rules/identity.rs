@@ -7,8 +7,9 @@ use subtle::ConstantTimeEq;
 
 use crate::console::Console;
 use crate::error::{Error, Result};
+use crate::store::tokens::{self, Token};
 use crate::store::users::{self, EVERY_APP, Roles};
-use crate::store::{self, Db, tokens};
+use crate::store::{self, Db};
 
 pub const TOKEN_VARIABLE: &str = "LIVEPOOL_CONSOLE_TOKEN";
 
@@ -17,7 +18,7 @@ pub const TOKEN_VARIABLE: &str = "LIVEPOOL_CONSOLE_TOKEN";
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Need {
     Nothing,
-    /// A user who signed in with a password.
+    /// A user who signed in, and not one of their tokens.
     Session,
     /// Anyone but an instance.
     Person,
@@ -108,6 +109,39 @@ impl Identity {
         }
     }
 
+    pub(super) fn check(&self, need: Need, app: &str) -> Result {
+        if self.meets(need, app) {
+            return Ok(());
+        }
+        let roles = need.name().replace(',', " or ");
+        Err(Error::Forbidden(match need {
+            Need::Session => {
+                "this needs a user who has signed in, with a password or through the directory"
+                    .into()
+            }
+            Need::Person => "an instance's token can only read its document and report".into(),
+            _ if app.is_empty() => format!("this needs the role {roles} in every application"),
+            _ => format!("this needs the role {roles} in this application"),
+        }))
+    }
+
+    fn holding(token: Token, actor: String, grants: Roles) -> Self {
+        Self {
+            actor,
+            grants,
+            highest_role: Role::named(&token.role),
+            person: token.person,
+            hash: token.hash,
+            kind: token.kind,
+            app: token.app,
+        }
+    }
+
+    fn instance(token: Token) -> Self {
+        let actor = format!("token {}", token.name);
+        Self::holding(token, actor, Roles::new())
+    }
+
     fn administrator(name: &str, hash: &str) -> Self {
         Self {
             actor: name.into(),
@@ -137,43 +171,45 @@ pub(super) async fn authorise(
     need: Need,
     app: &str,
 ) -> Result<Identity> {
-    let is_root = |root: &String| root.as_bytes().ct_eq(hash.as_bytes()).into();
-    let who = match console.root_token.as_ref().is_some_and(is_root) {
-        true => Identity::administrator("root token", hash),
-        false => identify(&mut *console.store.read().await?, hash).await?,
+    let who = if is_root(console, hash) {
+        Identity::administrator("root token", hash)
+    } else if console
+        .catalogue
+        .as_known()
+        .instance_tokens
+        .contains_key(hash)
+    {
+        let contents = console.catalogue.fresh().await?;
+        Identity::instance(unexpired(contents.instance_tokens.get(hash).cloned())?)
+    } else {
+        // The box keeps this large future out of the state of every poll that waits.
+        Box::pin(async { identify(&mut console.store.read().await?, hash).await }).await?
     };
-    if who.meets(need, app) {
-        return Ok(who);
-    }
-    let roles = need.name().replace(',', " or ");
-    Err(Error::Forbidden(match need {
-        Need::Session => "this needs a user who has signed in with a password".into(),
-        Need::Person => "an instance's token can only read its document and report".into(),
-        _ if app.is_empty() => format!("this needs the role {roles} in every application"),
-        _ => format!("this needs the role {roles} in this application"),
-    }))
+    who.check(need, app).map(|()| who)
 }
 
-async fn identify(db: &mut Db, hash: &str) -> Result<Identity> {
+pub(super) fn is_root(console: &Console, hash: &str) -> bool {
+    let is_it = |root: &String| root.as_bytes().ct_eq(hash.as_bytes()).into();
+    console.root_token.as_ref().is_some_and(is_it)
+}
+
+fn unexpired(token: Option<Token>) -> Result<Token> {
     let wrong = || Error::Unauthenticated("the token is wrong, has expired or was revoked".into());
-    let token = tokens::find_unexpired(db, hash).await?.ok_or_else(wrong)?;
-    let (person, name) = (&token.person, &token.name);
-    let (actor, is_user) = match token.kind.as_str() {
+    token.filter(|it| !it.has_expired()).ok_or_else(wrong)
+}
+
+pub(super) async fn identify(db: &mut Db, hash: &str) -> Result<Identity> {
+    let token = unexpired(tokens::find(db, hash).await?)?;
+    let actor = match token.kind.as_str() {
         tokens::SET_UP => return Ok(Identity::administrator("set-up token", hash)),
-        tokens::SESSION => (person.clone(), true),
-        tokens::PERSONAL => (format!("{person} (token {name})"), true),
-        _ => (format!("token {name}"), false),
+        tokens::SESSION => token.person.clone(),
+        tokens::PERSONAL => format!("{} (token {})", token.person, token.name),
+        _ => return Ok(Identity::instance(token)),
     };
-    Ok(Identity {
-        actor,
-        grants: match is_user {
-            true => users::roles_of(db, person).await?,
-            false => Roles::new(),
-        },
-        person: token.person,
-        hash: hash.into(),
-        kind: token.kind,
-        app: token.app,
-        highest_role: Role::named(&token.role),
-    })
+    if users::has_lapsed(db, &token.person).await? {
+        let cause = "this token works again once its user has signed in through the directory";
+        return Err(Error::Unauthenticated(cause.into()));
+    }
+    let grants = users::roles_of(db, &token.person).await?;
+    Ok(Identity::holding(token, actor, grants))
 }

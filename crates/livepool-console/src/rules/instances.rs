@@ -3,37 +3,38 @@
 use livepool_messages::console::{
     self as api, InstanceDetail, InstanceOverride, InstancePool, Instances, Standing,
 };
-use livepool_messages::report::PoolReport;
 
 use super::context::Context;
 use super::{apps, merge};
 use crate::clock;
 use crate::error::{Error, Result};
+use crate::fleet::Fleet;
 use crate::input::{label, non_empty, quoted};
-use crate::store::instances::{self, Instance};
+use crate::instance::{Instance, Pool};
 use crate::store::versions;
 
-async fn views(cx: &Context, only: Option<&str>) -> Result<Vec<api::Instance>> {
+/// Returns the fleet, and a function that shows one of its instances.
+async fn viewer(cx: &Context) -> Result<(Fleet, impl Fn(&Fleet, &Instance) -> api::Instance)> {
     let delivery = cx.console.delivery(&cx.app).await?;
     let mut db = cx.read().await?;
     apps::get(&mut db, &cx.app).await?;
     let versions = versions::by_digest(&mut db, &cx.app).await?;
-    let view = |instance: Instance| {
+    let view = move |fleet: &Fleet, instance: &Instance| {
         let name = &instance.name;
-        let expected = delivery.edition_of(name).filter(|_| instance.follows());
+        let expected = delivery.edition_of(name).filter(|_| instance.follows);
         let applied = expected.filter(|it| it.digest == instance.digest);
         let active = delivery.overrides.get(name);
         let active = active.filter(|(it, _)| !it.has_expired());
         api::Instance {
-            standing: match cx.console.is_silent(&instance) {
+            standing: match fleet.is_silent(instance) {
                 true => Standing::Silent,
-                false => delivery.standing(&instance),
+                false => delivery.standing(instance),
             },
             seen: clock::text(instance.seen),
             version: (applied.map(|it| it.version)).or(versions.get(&instance.digest).copied()),
             expected: expected.map(|it| it.version),
             is_first: delivery.is_first(name),
-            troubled: instance.troubled,
+            troubled: instance.troubled() as i64,
             error: non_empty(&instance.error),
             r#override: active.map(|(it, edition)| InstanceOverride {
                 author: it.author.clone(),
@@ -42,35 +43,33 @@ async fn views(cx: &Context, only: Option<&str>) -> Result<Vec<api::Instance>> {
                 pools: it.pools.clone(),
                 fits: edition.is_some(),
             }),
-            name: instance.name,
+            name: name.clone(),
         }
     };
-    let all = instances::all(&mut db, &cx.app).await?.into_iter();
-    let wanted = all.filter(|it| only.is_none_or(|name| name == it.name));
-    Ok(wanted.map(view).collect())
+    Ok((cx.console.fleet(&mut db, &cx.app).await?, view))
 }
 
 pub async fn list(cx: &Context) -> Result<Instances> {
-    let mut instances = views(cx, None).await?;
+    let (fleet, view) = viewer(cx).await?;
+    let mut instances = Vec::from_iter(fleet.all.iter().map(|it| view(&fleet, it)));
     instances.sort_by_key(|it| (it.standing, it.troubled == 0));
     Ok(Instances { instances })
 }
 
 pub async fn one(cx: &Context, name: &str) -> Result<InstanceDetail> {
     label("instance", name)?;
-    let instance = views(cx, Some(name)).await?.pop();
-    let report = instances::report(&mut *cx.read().await?, &cx.app, name).await?;
+    let (fleet, view) = viewer(cx).await?;
     let missing = || Error::NotFound(format!("no instance {}", quoted(name)));
-    let (instance, report) = instance.zip(report).ok_or_else(missing)?;
-    let pool = |pool: &PoolReport| InstancePool {
-        running: Some(pool.running.clone()),
+    let instance = fleet.find(name).ok_or_else(missing)?;
+    let pool = |pool: &Pool| InstancePool {
+        running: Some(pool.running.to_vec()),
         ..merge::alone(&pool.name, pool)
     };
     Ok(InstanceDetail {
-        instance,
-        livepool: report.livepool,
-        source: report.source,
-        more_pools: report.more_pools,
-        pools: report.pools.iter().map(pool).collect(),
+        instance: view(&fleet, instance),
+        livepool: instance.livepool.clone(),
+        source: instance.source.clone(),
+        more_pools: instance.more_pools,
+        pools: instance.pools.iter().map(pool).collect(),
     })
 }

@@ -1,14 +1,14 @@
 //! Merging the instances' reports of one pool.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use livepool_messages::console::{FleetSizes, FleetStats, InstancePool};
 use livepool_messages::pool::{Health, Kind, Level, Rates, SettingValue, Settings};
-use livepool_messages::report::{IntervalCounts, PoolReport};
 
 use crate::fleet::Member;
-use crate::totals::{Totals, latency, p95, share};
+use crate::instance::Pool;
+use crate::totals::{Totals, share};
 
 /// An outlier has more than this many times the median, plus a margin.
 const OUTLIER: f64 = 3.0;
@@ -16,28 +16,47 @@ const OUTLIER: f64 = 3.0;
 const SHORTEST_INTERVAL: f64 = 0.05;
 
 /// Rates add up, and percentiles come from the merged histograms. What no instance reports is unknown.
-pub fn rates(members: &[Member<'_>]) -> Rates {
-    let pools = members.iter().map(|(_, it)| it);
-    let measured = pools.clone().filter(|it| it.stats.in_use().is_some());
-    let (is_measured, mut all) = (measured.clone().next().is_some(), Totals::default());
-    measured.for_each(|it| all.add(&it.interval));
+pub fn rates(members: &[Member<'_>], totals: fn(&Pool) -> &Totals) -> Rates {
+    let (mut all, mut is_measured) = (Totals::default(), false);
+    let mut rates = [None; 5];
+    for (_, pool) in members {
+        let own = totals(pool);
+        if pool.stats.in_use.is_some() {
+            all.add(own);
+            is_measured = true;
+        }
+        let failed = (!own.lacks_failures).then_some(own.failed);
+        let counts = [
+            Some(own.submitted),
+            Some(own.completed),
+            failed,
+            Some(own.rejected),
+            Some(own.expired),
+        ];
+        for (rate, count) in rates.iter_mut().zip(counts) {
+            if let Some(count) = count.filter(|_| pool.counts_tasks()) {
+                *rate.get_or_insert(0.0) += count / own.seconds.max(SHORTEST_INTERVAL);
+            }
+        }
+    }
     let rounded = |value: f64| (value * 1e3).round() / 1e3;
-    let rate = |count: fn(&IntervalCounts) -> Option<u64>| {
-        let rate =
-            |it: &IntervalCounts| Some(count(it)? as f64 / it.seconds.max(SHORTEST_INTERVAL));
-        let rates = pools.clone().filter_map(|it| rate(it.task_counts()?));
-        rates.reduce(|a, b| a + b).map(rounded)
-    };
+    let [
+        submitted_rate,
+        completed_rate,
+        failed_rate,
+        rejected_rate,
+        expired_rate,
+    ] = rates.map(|it| it.map(rounded));
     Rates {
         busy_threads: is_measured.then(|| rounded(all.busy_threads)),
         utilisation: is_measured.then(|| rounded(share(all.busy_threads, all.reachable_threads))),
-        submitted_rate: rate(|it| Some(it.submitted)),
-        completed_rate: rate(|it| Some(it.completed)),
-        failed_rate: rate(|it| it.failed),
-        rejected_rate: rate(|it| Some(it.rejected)),
-        expired_rate: rate(|it| Some(it.expired)),
-        wait_seconds: latency(&all.wait),
-        run_seconds: latency(&all.run),
+        submitted_rate,
+        completed_rate,
+        failed_rate,
+        rejected_rate,
+        expired_rate,
+        wait_seconds: all.wait.latency(),
+        run_seconds: all.run.latency(),
     }
 }
 
@@ -55,19 +74,30 @@ pub fn stats(members: &[Member<'_>]) -> FleetStats {
 }
 
 /// Each distinct set of settings and how many instances have it, the most common first.
-pub fn settings<'a>(members: &[Member<'a>]) -> Vec<(&'a Settings, u64)> {
-    let mut counts = HashMap::new();
+pub fn settings(members: &[Member<'_>]) -> Vec<(Settings, u64)> {
+    let mut counts = BTreeMap::new();
     for (_, pool) in members {
-        *counts.entry(&pool.settings).or_insert(0) += 1;
+        counts.entry(&pool.settings_text).or_insert((pool, 0)).1 += 1;
     }
-    let mut variants = Vec::from_iter(counts);
+    let mut variants = Vec::from_iter(
+        counts
+            .into_values()
+            .map(|(it, count)| (it.settings(), count)),
+    );
     // The text breaks ties, so that every replica shows the same settings.
-    variants.sort_by_cached_key(|(it, count)| (Reverse(*count), livepool_messages::to_json(it)));
+    variants.sort_by_key(|(_, count)| Reverse(*count));
     variants
 }
 
+/// Whether any key has two values. An older instance lacks some keys, which is no difference.
+pub fn differ(variants: &[(Settings, u64)]) -> bool {
+    let mut first_values = BTreeMap::new();
+    let mut all = variants.iter().flat_map(|(settings, _)| settings);
+    all.any(|(key, value)| *first_values.entry(key).or_insert(value) != value)
+}
+
 /// The sizes of all the instances together. A size has no total if any instance's is not a number.
-pub fn sizes(variants: &[(&Settings, u64)]) -> FleetSizes {
+pub fn sizes(variants: &[(Settings, u64)]) -> FleetSizes {
     let total = |key: &str| {
         variants.iter().try_fold(0_u64, |sum, (settings, count)| {
             Some(sum.saturating_add(settings.get(key)?.count()?.saturating_mul(*count)))
@@ -103,15 +133,15 @@ pub fn health(members: &[Member<'_>]) -> Health {
 }
 
 /// One instance's report, in the shapes that the whole fleet's figures have.
-pub fn alone(name: &str, pool: &PoolReport) -> InstancePool {
+pub fn alone(name: &str, pool: &Pool) -> InstancePool {
     InstancePool {
         name: name.into(),
         kind: pool.kind,
-        settings: pool.settings.clone(),
+        settings: pool.settings(),
         has_fixed_size: pool.has_fixed_size,
-        warnings: pool.warnings.clone(),
-        stats: stats(&[(name, pool)]),
-        recent: rates(&[(name, pool)]),
+        warnings: pool.warnings.to_vec(),
+        stats: pool.stats.clone(),
+        recent: rates(&[(name, pool)], Pool::latest),
         health: pool.health.clone(),
         running: None,
         outlier: None,
@@ -120,22 +150,20 @@ pub fn alone(name: &str, pool: &PoolReport) -> InstancePool {
 
 /// For each instance, the measures in which it is far worse than most.
 pub fn outliers(members: &[Member<'_>]) -> Vec<Vec<String>> {
-    type Measure = fn(&PoolReport) -> Option<f64>;
-    let rejected: Measure = |pool| {
-        let counts = pool.task_counts()?;
-        Some(share(counts.rejected as f64, counts.submitted as f64))
-    };
-    let failed: Measure = |pool| {
-        let counts = pool.task_counts()?;
-        Some(share(counts.failed? as f64, counts.submitted as f64))
+    type Measure = fn(&Pool) -> Option<f64>;
+    let rejected: Measure =
+        |it| (it.counts_tasks()).then(|| share(it.interval.rejected, it.interval.submitted));
+    let failed: Measure = |it| {
+        let is_known = it.counts_tasks() && !it.interval.lacks_failures;
+        is_known.then(|| share(it.interval.failed, it.interval.submitted))
     };
     let measures: [(_, Measure, _); 6] = [
         ("queued", |it| Some(it.stats.queued? as f64), 20.0),
         ("waiting", |it| Some(it.stats.waiting? as f64), 20.0),
         ("rejected", rejected, 0.01),
         ("failed", failed, 0.01),
-        ("wait", |it| p95(&it.interval.wait), 0.010),
-        ("run", |it| p95(&it.interval.run), 0.010),
+        ("wait", |it| it.interval.wait.p95(), 0.010),
+        ("run", |it| it.interval.run.p95(), 0.010),
     ];
     let mut found = vec![Vec::new(); members.len()];
     for (name, measure, margin) in measures {

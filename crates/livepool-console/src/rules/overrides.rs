@@ -5,20 +5,22 @@ use std::time::Duration;
 use livepool_messages::console::{Difference, Named, Plan, PlanState, PlannedPool, Role};
 use tokio::task::spawn_blocking;
 
-use super::apps;
 use super::context::Context;
 use super::options::ChangeOptions;
 use super::pools::PoolEdit;
+use super::{apps, hold, refusals};
 use crate::clock;
 use crate::delivery::Delivery;
 use crate::document::{self, Outline};
 use crate::error::{Error, Result};
+use crate::fleet::Fleet;
 use crate::input::{label, quoted};
+use crate::instance::Instance;
 use crate::store::apps::App;
 use crate::store::audit::{Entry, THE_CONSOLE};
 use crate::store::overrides::{self, Override};
 use crate::store::versions::Version;
-use crate::store::{Db, Store, instances};
+use crate::store::{self, Db, Store};
 
 const MOST_OVERRIDES: usize = 100;
 
@@ -33,7 +35,9 @@ pub async fn set(
     let mut db = cx.write().await?;
     let app = apps::get(&mut db, &cx.app).await?;
     options.check_not_stale(&app)?;
-    check_may_override(cx, &mut db, &app, instance).await?;
+    check_may_override(cx, &app)?;
+    let fleet = cx.console.fleet(&mut db, &cx.app).await?;
+    let target = follower(&fleet, instance)?;
 
     let delivery = Delivery::load(&mut db, &app.name, Some(instance)).await?;
     let old = delivery.overrides.get(instance);
@@ -59,9 +63,13 @@ pub async fn set(
     new.pools.retain(|_, settings| !settings.is_empty());
 
     let (new, mut changes, mut after) = spawn_blocking(move || compare(&delivery, new)).await??;
+    after
+        .warnings
+        .splice(..0, refusals::foresee(&after, [target].into_iter()));
     let expires = clock::text(new.expires);
     if !options.dry_run {
         overrides::save(&mut db, &new).await?;
+        store::apps::stamp(&mut db, &new.app).await?;
         let subject = format!("{instance} until {expires}");
         let entry = cx.entry("overrode", &subject).because(&new.reason);
         entry.with(&changes).record(&mut db).await?;
@@ -85,18 +93,23 @@ pub async fn set(
     })
 }
 
-async fn check_may_override(cx: &Context, db: &mut Db, app: &App, instance: &str) -> Result {
+/// To end an override changes an instance as much as to begin one does.
+fn check_may_override(cx: &Context, app: &App) -> Result {
     if app.needs_approval() && !cx.has(Role::Administrator) {
-        let cause = "changes here need approval, so only an administrator can override";
+        let cause =
+            "changes here need approval, so only an administrator can override, or end an override";
         return Err(Error::Forbidden(cause.into()));
     }
-    let all = instances::all(db, &app.name).await?;
-    match all.iter().find(|it| it.name == instance) {
+    hold::check_not_behind(app)
+}
+
+fn follower<'a>(fleet: &'a Fleet, instance: &str) -> Result<&'a Instance> {
+    match fleet.find(instance) {
         None => Err(Error::NotFound(format!("no instance {}", quoted(instance)))),
-        Some(found) if !found.follows() => Err(Error::Conflict(
+        Some(found) if !found.follows => Err(Error::Conflict(
             "this instance only reports; its settings come from elsewhere".into(),
         )),
-        Some(_) => Ok(()),
+        Some(found) => Ok(found),
     }
 }
 
@@ -140,7 +153,9 @@ pub async fn clear(cx: &Context, instance: &str, reason: &str) -> Result {
     let mut all = overrides::all(&mut db, &cx.app).await?.into_iter();
     let old = all.find(|it| it.instance == instance);
     let old = old.ok_or_else(|| Error::NotFound("the instance has no override".into()))?;
+    check_may_override(cx, &apps::get(&mut db, &cx.app).await?)?;
     end(&mut db, old, &cx.who.actor, reason, |_, _| true).await?;
+    store::apps::stamp(&mut db, &cx.app).await?;
     db.commit().await
 }
 
@@ -158,7 +173,7 @@ pub(super) async fn end_superseded(db: &mut Db, version: &Version) -> Result {
 
 /// Deletes the expired overrides and tells the audit log. The feed drops them on time without this.
 pub async fn end_expired(store: &Store) -> Result {
-    let apps = overrides::apps_with_expired(&mut *store.read().await?).await?;
+    let apps = overrides::apps_with_expired(&mut store.read().await?).await?;
     for app in apps {
         let mut db = store.write().await?;
         for old in overrides::all(&mut db, &app).await? {

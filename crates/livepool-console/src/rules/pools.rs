@@ -16,6 +16,7 @@ use crate::document::{self, Outline};
 use crate::error::{Error, Result};
 use crate::fleet::{Fleet, Member};
 use crate::input::quoted;
+use crate::instance::Pool;
 use crate::store::{self, history};
 
 /// How many of a pool's instances are listed, and how many of its tasks.
@@ -33,26 +34,28 @@ pub struct PoolEdit {
 struct Snapshot {
     version: i64,
     outline: Arc<Outline>,
-    fleet: Arc<Fleet>,
+    fleet: Fleet,
 }
 
 impl Snapshot {
     async fn take(cx: &Context) -> Result<Self> {
         let (console, app) = (&cx.console, &cx.app);
-        apps::get(&mut *cx.read().await?, app).await?;
         let delivery = console.delivery(app).await?;
-        let fleet = (console.fleets).get(&console.store, app, console.report_every);
+        let mut db = cx.read().await?;
+        apps::get(&mut db, app).await?;
         Ok(Self {
             version: delivery.released.as_ref().map_or(0, |it| it.version),
             outline: Arc::clone(&delivery.outline),
-            fleet: fleet.await?,
+            fleet: console.fleet(&mut db, app).await?,
         })
     }
 
     fn members(&self, pool: &str) -> Result<Vec<Member<'_>>> {
-        let members = self.fleet.pools().remove(pool);
-        (members.or_else(|| self.outline.pools.contains_key(pool).then(Vec::new)))
-            .ok_or_else(|| Error::NotFound(format!("no pool {}", quoted(pool))))
+        let members = Vec::from_iter(self.fleet.members().filter(|(_, it)| it.name == pool));
+        if members.is_empty() && !self.outline.pools.contains_key(pool) {
+            return Err(Error::NotFound(format!("no pool {}", quoted(pool))));
+        }
+        Ok(members)
     }
 
     fn kind(&self, name: &str, members: &[Member<'_>]) -> Kind {
@@ -69,7 +72,7 @@ impl Snapshot {
 
     fn view(&self, name: &str, members: &[Member<'_>]) -> FleetPool {
         let (kind, variants) = (self.shown_kind(name, members), merge::settings(members));
-        let usual = variants.first().map(|(it, _)| *it);
+        let usual = variants.first().map(|(it, _)| it);
         let usual = usual.or(self.outline.pools.get(name));
         let settings = usual.cloned().unwrap_or_default();
         let written = self.outline.written(&["pools", name]);
@@ -92,7 +95,7 @@ impl Snapshot {
             settings,
             written,
             expressions,
-            settings_differ: variants.len() > 1,
+            settings_differ: merge::differ(&variants),
             has_fixed_size: !members.is_empty() && members.iter().all(|(_, it)| it.has_fixed_size),
             fleet: merge::sizes(&variants),
             stats: match (kind, members) {
@@ -100,7 +103,7 @@ impl Snapshot {
                 (Kind::Threads, []) => FleetStats::ZERO,
                 _ => merge::stats(members),
             },
-            recent: (!members.is_empty()).then(|| merge::rates(members)),
+            recent: (!members.is_empty()).then(|| merge::rates(members, Pool::latest)),
             health: merge::health(members),
             trend: None,
             instances: None,
@@ -124,8 +127,8 @@ pub async fn read_edit(
     // An instance refuses a whole document that resizes a pool which it can only watch.
     let size = settings.get("max_size").and_then(Option::as_ref);
     let refuses = |(on, pool): &&Member<'_>| {
-        let is_resized = size.is_some() && size != pool.settings.get("max_size");
-        pool.has_fixed_size && is_resized && instance.is_none_or(|it| it == *on)
+        let is_resized = || size.is_some() && size != pool.settings().get("max_size");
+        pool.has_fixed_size && is_resized() && instance.is_none_or(|it| it == *on)
     };
     if let Some((on, _)) = members.iter().find(refuses) {
         let cause = "this external pool has no on_resize, so it is only watched";
@@ -151,7 +154,7 @@ pub async fn takes_defaults(cx: &Context, name: &str) -> Result<bool> {
 pub async fn list(cx: &Context) -> Result<FleetPools> {
     let snapshot = Snapshot::take(cx).await?;
     let since = clock::now() - clock::millis(TREND_SAMPLES * cx.console.report_every);
-    let mut trends = history::trends(&mut *cx.read().await?, &cx.app, since).await?;
+    let mut trends = history::trends(&mut cx.read().await?, &cx.app, since).await?;
     let reported = snapshot.fleet.pools();
     let declared = snapshot.outline.pools.keys().map(String::as_str);
     let names = BTreeSet::from_iter(reported.keys().copied().chain(declared));

@@ -3,37 +3,55 @@
 use std::collections::BTreeMap;
 
 use livepool_messages::pool::{Kind, SettingValue};
-use livepool_messages::report::PoolReport;
+use livepool_messages::report::DOCUMENT_FORMAT;
 
 use crate::document::Outline;
-use crate::fleet::Fleet;
 use crate::input::quoted;
+use crate::instance::{Instance, Pool};
 
 const MOST_NAMED: usize = 6;
 
 /// Returns a warning for each pool and cause. These are no errors, because a document may come
 /// ahead of the deploy that it is for.
-pub fn foresee(document: &Outline, fleet: &Fleet) -> Vec<String> {
-    let mut refusing = BTreeMap::<_, Vec<_>>::new();
-    for (instance, report) in fleet.0.iter().filter(|(it, _)| it.follows()) {
-        for pool in &report.pools {
+pub fn foresee<'a>(
+    document: &Outline,
+    instances: impl Iterator<Item = &'a Instance>,
+) -> Vec<String> {
+    let (mut refusing, mut too_old) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+    for instance in instances.filter(|it| it.follows) {
+        if instance.reads < DOCUMENT_FORMAT {
+            too_old.push(quoted(&instance.name));
+        }
+        for pool in &instance.pools {
             if let Some(cause) = cause(document, pool) {
                 let names = refusing.entry((&pool.name, cause)).or_default();
-                names.push(&instance.name);
+                names.push(quoted(&instance.name));
             }
         }
     }
-    let warning = |((pool, cause), names): ((&String, String), Vec<&String>)| {
-        let mut on = Vec::from_iter(names.iter().take(MOST_NAMED).map(|it| quoted(it))).join(", ");
-        if names.len() > MOST_NAMED {
-            on += &format!(" and {} more", names.len() - MOST_NAMED);
-        }
-        format!("{} on {on} {cause}", quoted(pool))
-    };
-    refusing.into_iter().map(warning).collect()
+    let newer = Vec::from_iter(
+        document
+            .unknown_to_first_release()
+            .iter()
+            .map(|it| quoted(it)),
+    );
+    let of_age = (!newer.is_empty() && !too_old.is_empty()).then(|| {
+        let (newer, too_old) = (some_of(&newer), some_of(&too_old));
+        format!("the livepool of {too_old} is too old for {newer}, so each will refuse this whole document")
+    });
+    let of_pools = (refusing.into_iter())
+        .map(|((pool, cause), names)| format!("{} on {} {cause}", quoted(pool), some_of(&names)));
+    of_age.into_iter().chain(of_pools).collect()
 }
 
-fn cause(document: &Outline, pool: &PoolReport) -> Option<String> {
+fn some_of(names: &[String]) -> String {
+    match names.split_at_checked(MOST_NAMED) {
+        Some((named, more @ [_, ..])) => format!("{} and {} more", named.join(", "), more.len()),
+        _ => names.join(", "),
+    }
+}
+
+fn cause(document: &Outline, pool: &Pool) -> Option<String> {
     let declared = *document.kinds.get(&pool.name)?;
     if declared != pool.kind {
         // A report does not say whether the program has asked for a pool that a document made.
@@ -51,7 +69,7 @@ fn cause(document: &Outline, pool: &PoolReport) -> Option<String> {
         SettingValue::Text(text) if text.contains("cpus") => " unless that is its size",
         _ => wanted.count().map(|_| "")?,
     };
-    (pool.has_fixed_size && pool.settings.get("max_size") != Some(wanted)).then(|| {
+    (pool.has_fixed_size && pool.settings().get("max_size") != Some(wanted)).then(|| {
         format!(
             "has no on_resize to take max_size {wanted}, so each will refuse this whole document{condition}"
         )

@@ -7,8 +7,8 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use livepool_messages::console::VersionState as State;
-use livepool_messages::report::Report;
 
+use super::hold;
 use super::versions::transition;
 use crate::clock;
 use crate::console::Console;
@@ -16,9 +16,9 @@ use crate::error::{Error, Result};
 use crate::evidence::{Evidence, Size, Stage, Verdict};
 use crate::fleet::Fleet;
 use crate::input::quoted;
+use crate::instance::{Instance, Pool};
 use crate::store::apps::App;
 use crate::store::audit::THE_CONSOLE;
-use crate::store::instances::{self, Instance};
 use crate::store::versions::{self, Version};
 use crate::store::{self, Db, overrides};
 
@@ -43,35 +43,37 @@ pub fn stage(console: &Console, size: Size, watch: Option<Duration>) -> Stage {
 /// Chooses the stage's first instances, and returns how both groups do before the change.
 /// A preview gets the same instances as its change, and the next version gets others.
 pub(super) async fn begin(
-    console: &Console,
     db: &mut Db,
     app: &App,
+    fleet: &Fleet,
     stage: &mut Stage,
 ) -> Result<Evidence> {
-    let mut candidates = instances::all(db, &app.name).await?;
+    hold::check_not_behind(app)?;
     let overrides = overrides::all(db, &app.name).await?;
     let is_overridden = |name: &String| overrides.iter().any(|it| it.instance == *name);
-    let takes_part = |it: &Instance| it.follows() && !is_overridden(&it.name);
-    candidates.retain(|it| takes_part(it) && !console.is_silent(it));
+    let mut candidates = Vec::from_iter(
+        fleet
+            .live()
+            .filter(|it| it.follows && !is_overridden(&it.name)),
+    );
     if candidates.len() < 2 || app.version == 0 {
         let cause = "a staged rollout needs a released version, and two instances that follow it with no override";
         return Err(Error::Conflict(cause.into()));
     }
     // An instance that is in trouble already goes last, or its trouble would be blamed on the change.
     let shuffled = |it: &Instance| store::hash(&format!("{} {}", app.version, it.name));
-    candidates.sort_by_cached_key(|it| (it.troubled > 0, shuffled(it)));
+    candidates.sort_by_cached_key(|it| (it.troubled() > 0, shuffled(it)));
     let wanted = match stage.size {
         Size::Instances(count) => count,
         Size::Percent(percent) => (candidates.len() * percent).div_ceil(100),
     };
-    candidates.truncate(wanted.min(candidates.len() - 1));
-    stage.first = candidates.into_iter().map(|it| it.name).collect();
+    let first = &candidates[..wanted.min(candidates.len() - 1)];
+    stage.first = first.iter().map(|it| it.name.clone()).collect();
     stage.first.sort();
 
     let mut evidence = Evidence::default();
-    let fleet = Fleet::load(db, &app.name, console.report_every).await?;
-    for (instance, report) in fleet.0.iter().filter(|(it, _)| takes_part(it)) {
-        for pool in &report.pools {
+    for instance in candidates {
+        for pool in &instance.pools {
             evidence.add_baseline(stage.is_first(&instance.name), pool);
         }
     }
@@ -86,14 +88,19 @@ pub async fn advance(console: &Console, app: &str, fleet: &Fleet, round: i64) ->
     let (Some((staged, _)), Some(released)) = (&delivery.staged, &delivery.released) else {
         return Ok(());
     };
+    // Without reports there is no evidence, and the watch stands still.
+    let has_reports = fleet.live().any(|it| it.round == round - 1);
+    if !has_reports || delivery.is_behind || console.silence.is_storage_failing() {
+        return Ok(());
+    }
     let mut db = console.store.write().await?;
     let version = versions::rolling_out(&mut db, app).await?;
     let version = version.filter(|it| it.number == staged.version && it.evidence.round < round);
     let Some((stage, mut version)) = version.and_then(|it| Some((it.stage.clone()?, it))) else {
         return Ok(());
     };
-    count_reports(&mut version, &stage, fleet, &released.digest);
     version.evidence.round = round;
+    count_reports(&mut version, &stage, fleet, &released.digest);
     version.evidence.watched += clock::millis(console.report_every);
 
     let (state, why) = match (evaluate(&version, &stage, fleet), version.state) {
@@ -114,36 +121,38 @@ pub async fn advance(console: &Console, app: &str, fleet: &Fleet, round: i64) ->
 /// A report counts once, and only if the instance ran its group's text for the whole interval.
 fn count_reports(version: &mut Version, stage: &Stage, fleet: &Fleet, released_digest: &str) {
     let evidence = &mut version.evidence;
-    let counts = |(instance, report): &&(Instance, Report)| {
+    let counts = |instance: &&Instance| {
         let digest = match stage.is_first(&instance.name) {
             true => &version.digest,
             false => released_digest,
         };
-        let last = evidence.counted.get(&instance.name);
-        let is_new = instance.seen > *last.unwrap_or(&version.decided);
-        instance.digest == digest && report.settled && is_new
+        let is_new = instance.round == evidence.round - 1 && instance.seen > version.decided;
+        instance.digest == digest && instance.settled && is_new
     };
-    let mut reports = Vec::from_iter(fleet.0.iter().filter(counts));
+    let reported = Vec::from_iter(fleet.live().filter(counts));
     // Both groups must cover the same time, or a rising load would count against one of them.
-    if !reports.iter().any(|(it, _)| stage.is_first(&it.name)) {
-        reports.clear();
+    if !reported.iter().any(|it| stage.is_first(&it.name)) {
+        return;
     }
-    evidence.counted = (fleet.0.iter().map(|(it, _)| (it.name.clone(), it.seen))).collect();
-    for (instance, report) in reports {
-        for pool in &report.pools {
-            evidence.add(stage.is_first(&instance.name), pool);
+    for instance in reported {
+        let totals = match instance.settled_since > Some(version.decided) {
+            true => Pool::since_round,
+            false => Pool::latest,
+        };
+        for pool in &instance.pools {
+            evidence.add(stage.is_first(&instance.name), pool, totals(pool));
         }
     }
 }
 
 /// The evidence's verdict, unless one of the first instances refused the version or does not run it.
 fn evaluate(version: &Version, stage: &Stage, fleet: &Fleet) -> Verdict {
-    let live = |name: &String| fleet.0.iter().find(|(it, _)| it.name == *name);
-    let refused = |name| live(name).filter(|(_, it)| it.refused.as_ref() == Some(&version.digest));
-    if let Some((Instance { name, error, .. }, _)) = stage.first.iter().find_map(refused) {
+    let live = |name: &String| fleet.find(name).filter(|it| !fleet.is_silent(it));
+    let refused = |name| live(name).filter(|it| it.refused.as_ref() == Some(&version.digest));
+    if let Some(Instance { name, error, .. }) = stage.first.iter().find_map(refused) {
         return Verdict::Harmful(format!("{} refused it: {error}", quoted(name)));
     }
-    let lacks_it = |name: &&String| live(name).is_none_or(|(it, _)| it.digest != version.digest);
+    let lacks_it = |name: &&String| live(name).is_none_or(|it| it.digest != version.digest);
     let missing = stage.first.iter().find(lacks_it);
     match (version.evidence.verdict(stage), missing) {
         (Verdict::Harmless(_) | Verdict::Unsure(_), Some(name)) => Verdict::Unsure(format!(

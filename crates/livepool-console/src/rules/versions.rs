@@ -20,7 +20,7 @@ use crate::clock;
 use crate::document::Outline;
 use crate::error::{Error, Result};
 use crate::input::non_empty;
-use crate::store::audit::Entry;
+use crate::store::audit::{Entry, THE_CONSOLE};
 use crate::store::versions::{self, Version};
 use crate::store::{self, Db};
 
@@ -52,18 +52,19 @@ pub(super) async fn transition(
     reason: &str,
 ) -> Result {
     (version.state, version.decided) = (state, clock::now());
-    if state != VersionState::Held {
-        version.evidence.counted.clear();
-    }
     versions::update(db, version).await?;
-    let (app, number) = (&version.app, version.number);
+    if matches!(
+        state,
+        VersionState::Staging | VersionState::Released | VersionState::RolledBack
+    ) {
+        store::apps::stamp(db, &version.app).await?;
+        store::apps::mark_changed(db, &version.app).await?;
+    }
     if state == VersionState::Released {
-        store::apps::set_released(db, app, number).await?;
-        let outcome = format!("Version {number} was released before it was approved.");
-        versions::reject_proposals(db, app, version.decided, &outcome).await?;
+        store::apps::set_released(db, &version.app, version.number).await?;
+        supersede_proposals(db, version).await?;
         overrides::end_superseded(db, version).await?;
     }
-    store::apps::mark_changed(db, app).await?;
     let action = match state {
         VersionState::Proposed => "proposed",
         VersionState::Rejected => "rejected",
@@ -73,6 +74,21 @@ pub(super) async fn transition(
         VersionState::RolledBack => "rolled back",
     };
     audit(db, version, actor, action, reason).await
+}
+
+/// A proposal was written against the document that this version has just replaced.
+async fn supersede_proposals(db: &mut Db, released: &Version) -> Result {
+    let outcome = format!(
+        "Version {} was released before it was approved.",
+        released.number
+    );
+    for mut proposal in versions::undecided(db, &released.app).await? {
+        (proposal.state, proposal.decided) = (VersionState::Rejected, released.decided);
+        proposal.outcome.clone_from(&outcome);
+        versions::update(db, &proposal).await?;
+        audit(db, &proposal, THE_CONSOLE, "superseded", &outcome).await?;
+    }
+    Ok(())
 }
 
 pub(super) async fn audit(
@@ -110,7 +126,7 @@ pub(super) fn view(mut version: Version, most_changes: usize) -> api::Version {
 
 /// A viewer gets the text as livepool's own TOML, with the secrets hidden.
 async fn text(cx: &Context, number: i64) -> Result<String> {
-    let text = versions::text(&mut *cx.read().await?, &cx.app, number).await?;
+    let text = versions::text(&mut cx.read().await?, &cx.app, number).await?;
     let text = text.ok_or_else(|| Error::NotFound("the application has no document yet".into()))?;
     if cx.who.meets(Need::Instance, &cx.app) {
         return Ok(text);
@@ -121,12 +137,12 @@ async fn text(cx: &Context, number: i64) -> Result<String> {
 }
 
 pub async fn released_text(cx: &Context) -> Result<String> {
-    let app = apps::get(&mut *cx.read().await?, &cx.app).await?;
+    let app = apps::get(&mut cx.read().await?, &cx.app).await?;
     text(cx, app.version).await
 }
 
 pub async fn one(cx: &Context, number: i64) -> Result<VersionWithText> {
-    let version = get(&mut *cx.read().await?, &cx.app, number).await?;
+    let version = get(&mut cx.read().await?, &cx.app, number).await?;
     let (version, text) = (view(version, usize::MAX), text(cx, number).await?);
     Ok(VersionWithText { version, text })
 }

@@ -1,2 +1,33 @@
 -- The kind of each name in `pools`, since the document need not declare it.
 ALTER TABLE overrides ADD COLUMN kinds text NOT NULL DEFAULT '{}';
+
+-- Reports are stored in numbered batches, so that a replica can read just those that it lacks.
+ALTER TABLE rounds ADD COLUMN batch bigint NOT NULL DEFAULT 0;
+ALTER TABLE instances ADD COLUMN batch bigint NOT NULL DEFAULT 0;
+-- The latest round that had begun when the report was stored.
+ALTER TABLE instances ADD COLUMN round bigint NOT NULL DEFAULT 0;
+UPDATE instances SET round = (SELECT number FROM rounds);
+-- These repeated parts of the report.
+ALTER TABLE instances DROP COLUMN follows;
+ALTER TABLE instances DROP COLUMN troubled;
+ALTER TABLE instances DROP COLUMN digest;
+ALTER TABLE instances DROP COLUMN error;
+
+CREATE TABLE instance_history (
+  app text NOT NULL,
+  instance text NOT NULL,
+  time bigint NOT NULL,
+  samples text NOT NULL,
+  PRIMARY KEY (app, instance, time)
+);
+CREATE INDEX instance_history_by_time ON instance_history (time);
+
+-- When what the instances should run was last decided. It never goes back.
+ALTER TABLE apps ADD COLUMN stamp bigint NOT NULL DEFAULT 0;
+ALTER TABLE apps ADD COLUMN is_behind bigint NOT NULL DEFAULT 0;
+-- The digests of texts that instances were found running, and that no version here has.
+CREATE TABLE lost_texts (app text NOT NULL, digest text NOT NULL, PRIMARY KEY (app, digest));
+
+-- A digest of what a directory knows a user by, and until when it vouches for them. A local user has neither.
+ALTER TABLE users ADD COLUMN subject text NOT NULL DEFAULT '';
+ALTER TABLE users ADD COLUMN vouched bigint NOT NULL DEFAULT 0;

@@ -1,6 +1,7 @@
 //! The table of applications.
 
-use super::{Db, execute_each, sql};
+use super::{Db, execute_each, instances, sql};
+use crate::clock::{self, Millis};
 use crate::error::Result;
 
 #[derive(Clone, Default, sqlx::FromRow)]
@@ -14,6 +15,10 @@ pub struct App {
     pub version: i64,
     /// The console's revision when the instances' texts last changed, or zero if this is not stored.
     pub revision: i64,
+    /// When what the instances should run was last decided. It never goes back.
+    pub stamp: Millis,
+    #[sqlx(try_from = "i64")]
+    is_behind: u8,
 }
 
 impl App {
@@ -28,6 +33,11 @@ impl App {
     pub fn needs_approval(&self) -> bool {
         self.needs_approval != 0
     }
+
+    /// Whether an instance has shown a change that this database does not have.
+    pub fn is_behind(&self) -> bool {
+        self.is_behind != 0
+    }
 }
 
 pub async fn find(db: &mut Db, name: &str) -> Result<Option<App>> {
@@ -41,7 +51,7 @@ pub async fn all(db: &mut Db) -> Result<Vec<App>> {
 }
 
 pub async fn insert(db: &mut Db, name: &str) -> Result {
-    let insert = "INSERT INTO apps SELECT $1, '', '', 0, 0, revision FROM console";
+    let insert = "INSERT INTO apps SELECT $1, '', '', 0, 0, revision, 0, 0 FROM console";
     execute_each(db, &[insert], name).await
 }
 
@@ -59,7 +69,7 @@ pub async fn update(
 }
 
 pub async fn set_released(db: &mut Db, name: &str, version: i64) -> Result {
-    let update = "UPDATE apps SET version = $1 WHERE name = $2";
+    let update = "UPDATE apps SET version = $1, is_behind = 0 WHERE name = $2";
     sql!(query, update, version, name).execute(db).await?;
     Ok(())
 }
@@ -70,6 +80,27 @@ pub async fn mark_changed(db: &mut Db, name: &str) -> Result {
     execute_each(db, &[update], name).await
 }
 
+/// Notes that what the instances should run was decided now.
+pub async fn stamp(db: &mut Db, name: &str) -> Result {
+    let update =
+        "UPDATE apps SET stamp = CASE WHEN stamp < $1 THEN $1 ELSE stamp + 1 END WHERE name = $2";
+    sql!(query, update, clock::now(), name).execute(db).await?;
+    Ok(())
+}
+
+/// Notes that an instance is ahead, and runs a text with that digest.
+pub async fn mark_behind(db: &mut Db, name: &str, digest: &str) -> Result {
+    let insert = "INSERT INTO lost_texts VALUES ($1, $2) ON CONFLICT DO NOTHING";
+    sql!(query, insert, name, digest).execute(&mut *db).await?;
+    execute_each(db, &["UPDATE apps SET is_behind = 1 WHERE name = $1"], name).await?;
+    mark_changed(db, name).await
+}
+
+pub async fn lost_digests(db: &mut Db, name: &str) -> Result<Vec<String>> {
+    let find = "SELECT digest FROM lost_texts WHERE app = $1";
+    Ok(sql!(query_scalar, find, name).fetch_all(db).await?)
+}
+
 /// Deletes everything of the application's except its audit log.
 pub async fn delete(db: &mut Db, name: &str) -> Result {
     let deletes = [
@@ -77,10 +108,12 @@ pub async fn delete(db: &mut Db, name: &str) -> Result {
         "DELETE FROM versions WHERE app = $1",
         "DELETE FROM texts WHERE app = $1",
         "DELETE FROM overrides WHERE app = $1",
-        "DELETE FROM instances WHERE app = $1",
+        "DELETE FROM lost_texts WHERE app = $1",
+        "DELETE FROM instance_history WHERE app = $1",
         "DELETE FROM history WHERE app = $1",
         "DELETE FROM grants WHERE app = $1",
         "DELETE FROM tokens WHERE app = $1",
     ];
-    execute_each(db, &deletes, name).await
+    execute_each(db, &deletes, name).await?;
+    instances::remove_all(db, name).await
 }

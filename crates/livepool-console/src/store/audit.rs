@@ -8,6 +8,8 @@ use crate::error::Result;
 
 /// The actor of what the console does by itself. No user's name has a space.
 pub const THE_CONSOLE: &str = "the console";
+/// The action that ends an application's log. One that is added under its name begins a new log.
+pub const REMOVED_APP: &str = "removed the application";
 
 pub struct Entry<'a> {
     actor: &'a str,
@@ -51,8 +53,12 @@ impl<'a> Entry<'a> {
 pub async fn latest(db: &mut Db, app: &str, before: i64, most: i64) -> Result<Vec<AuditEntry>> {
     type Row = (i64, Millis, String, String, String, String, String, String);
     let find = match app {
-        "" => "SELECT * FROM audit WHERE $1 = '' AND number < $2 ORDER BY number DESC LIMIT $3",
-        _ => "SELECT * FROM audit WHERE app = $1 AND number < $2 ORDER BY number DESC LIMIT $3",
+        "" => {
+            "SELECT * FROM audit WHERE $1 = '' AND number < $2 AND number > $4 ORDER BY number DESC LIMIT $3"
+        }
+        _ => {
+            "SELECT * FROM audit WHERE app = $1 AND number < $2 AND number > $4 ORDER BY number DESC LIMIT $3"
+        }
     };
     let entry = |(number, time, actor, app, action, subject, reason, changes): Row| {
         let (time, changes) = (clock::text(time), from_json(&changes)?);
@@ -67,6 +73,11 @@ pub async fn latest(db: &mut Db, app: &str, before: i64, most: i64) -> Result<Ve
             changes,
         })
     };
-    let query = sql!(query_as, find, app, before, most);
+    let removal = "SELECT coalesce(max(number), 0) FROM audit WHERE app = $1 AND action = $2 \
+        AND EXISTS (SELECT name FROM apps WHERE name = $1)";
+    let removal: i64 = sql!(query_scalar, removal, app, REMOVED_APP)
+        .fetch_one(&mut *db)
+        .await?;
+    let query = sql!(query_as, find, app, before, most, removal);
     query.fetch_all(db).await?.into_iter().map(entry).collect()
 }

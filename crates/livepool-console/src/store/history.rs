@@ -1,31 +1,95 @@
-//! The table of samples: one for each pool in each round.
+//! The tables of samples: one for each pool in each round, and some for single instances.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use livepool_messages::console::{FleetSample, FleetTrend};
 
-use super::{Db, from_json, hash, sql, to_json};
+use super::rows::{Cell, inserts};
+use super::{Db, from_json, hash, pack, sql, to_json, unpack};
 use crate::clock::Millis;
 use crate::error::Result;
 
 /// Stands for a figure that was not reported, since the tables have no nulls.
 const UNKNOWN: i64 = -1;
 
-pub async fn insert(
+/// A sample of each pool, by its name.
+pub type Samples = BTreeMap<String, FleetSample>;
+
+/// One round's samples of an application, ready to be inserted.
+pub struct Round {
+    fleet: Vec<Vec<Cell>>,
+    instances: Vec<Vec<Cell>>,
+}
+
+impl Round {
+    pub fn new<'a>(
+        app: &str,
+        (number, time): (i64, Millis),
+        fleet: Samples,
+        instances: impl Iterator<Item = (&'a str, Samples)>,
+    ) -> Self {
+        use Cell::{Number, Text};
+        let point = |value: Option<f64>| Number(value.map_or(UNKNOWN, |it| it.ceil() as i64));
+        let of_pool = |(pool, sample): (String, FleetSample)| {
+            vec![
+                Text(app.into()),
+                Text(hash(&pool)),
+                Number(time),
+                Number(number),
+                point(sample.rates.completed_rate),
+                point(sample.rates.utilisation.map(|it| it * 100.0)),
+                Text(to_json(&sample)),
+            ]
+        };
+        let of_instance = |(name, samples): (&str, Samples)| {
+            vec![
+                Text(app.into()),
+                Text(name.into()),
+                Number(time),
+                Text(pack(&samples)),
+            ]
+        };
+        Self {
+            fleet: fleet.into_iter().map(of_pool).collect(),
+            instances: instances.map(of_instance).collect(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.fleet.is_empty()
+    }
+
+    pub async fn insert(self, db: &mut Db) -> Result {
+        for (table, rows) in [
+            ("history", self.fleet),
+            ("instance_history", self.instances),
+        ] {
+            for insert in inserts(table.into(), rows, "ON CONFLICT DO NOTHING") {
+                insert.execute(&mut *db).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// One instance's samples of a pool, the oldest first.
+pub async fn of_instance(
     db: &mut Db,
     app: &str,
-    pool: &str,
-    time: Millis,
-    round: i64,
-    sample: &FleetSample,
-) -> Result {
-    let insert = "INSERT INTO history VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING";
-    let query = sql!(query, insert, app, hash(pool), time, round);
-    let point = |value: Option<f64>| value.map_or(UNKNOWN, |it| it.ceil() as i64);
-    let query = query.bind(point(sample.rates.completed_rate));
-    let query = query.bind(point(sample.rates.utilisation.map(|it| it * 100.0)));
-    query.bind(to_json(sample)).execute(db).await?;
-    Ok(())
+    instance: &str,
+    pool: String,
+    since: Millis,
+) -> Result<Vec<FleetSample>> {
+    let find = "SELECT samples FROM instance_history WHERE app = $1 AND instance = $2 AND time >= $3 ORDER BY time";
+    let rows: Vec<String> = sql!(query_scalar, find, app, instance, since)
+        .fetch_all(db)
+        .await?;
+    let read = move |row: String| {
+        unpack::<Samples>(&row)
+            .map(|mut it| it.remove(&pool))
+            .transpose()
+    };
+    tokio::task::spawn_blocking(move || rows.into_iter().filter_map(read).collect()).await?
 }
 
 /// The samples of every `stride`th round, the oldest first.

@@ -1,76 +1,102 @@
-//! The table of instances, each with its latest report.
+//! The table of instances, each with what is kept of its latest report.
+//!
+//! Every write is a batch, with the next number. An instance that has left keeps a row with no
+//! report for a while, so that the other replicas learn of that too.
 
 use livepool_messages::report::Report;
-use sqlx::any::AnyRow;
-use sqlx::{FromRow, Row};
 use tokio::task::spawn_blocking;
 
-use super::{Db, from_json, sql};
-use crate::clock::Millis;
+use super::rows::{Cell, inserts};
+use super::{Db, from_json, pack, sql, unpack};
+use crate::clock::{self, Millis};
 use crate::error::Result;
+use crate::instance::Instance;
 
-#[derive(FromRow)]
-pub struct Instance {
+/// What has become of one instance.
+pub struct Update {
+    pub app: String,
     pub name: String,
-    /// When the latest report came.
-    pub seen: Millis,
-    /// One if the instance takes its document from the console, and otherwise zero.
-    pub follows: i64,
-    /// How many of the instance's pools are in trouble.
-    pub troubled: i64,
-    pub digest: String,
-    pub error: String,
+    /// This is `None` if the instance has left.
+    pub instance: Option<Instance>,
 }
 
-impl Instance {
-    pub fn follows(&self) -> bool {
-        self.follows != 0
-    }
+pub async fn latest_batch(db: &mut Db) -> Result<i64> {
+    let query = sql!(query_scalar, "SELECT batch FROM rounds");
+    Ok(query.fetch_one(db).await?)
 }
 
-pub async fn all(db: &mut Db, app: &str) -> Result<Vec<Instance>> {
-    let find = "SELECT name, seen, follows, troubled, digest, error FROM instances WHERE app = $1 ORDER BY name";
-    Ok(sql!(query_as, find, app).fetch_all(db).await?)
+/// Takes the lock on reports. Returns the new batch's number, and the latest round's.
+pub async fn begin_batch(db: &mut Db) -> Result<(i64, i64)> {
+    let begin = "UPDATE rounds SET batch = batch + 1 RETURNING batch, number";
+    Ok(sql!(query_as, begin).fetch_all(db).await?.remove(0))
 }
 
-pub async fn with_reports_since(
-    db: &mut Db,
-    app: &str,
-    since: Millis,
-) -> Result<Vec<(Instance, Report)>> {
-    let find = "SELECT * FROM instances WHERE app = $1 AND seen >= $2";
-    let rows = sql!(query, find, app, since).fetch_all(db).await?;
-    let read = |row: AnyRow| {
-        Ok((
-            Instance::from_row(&row)?,
-            from_json(row.try_get("report")?)?,
-        ))
+pub async fn updates_after(db: &mut Db, batch: i64) -> Result<Vec<Update>> {
+    let find = "SELECT app, name, seen, round, report FROM instances WHERE batch > $1";
+    let rows = sql!(query_as, find, batch).fetch_all(db).await?;
+    let read = |(app, name, seen, round, report): (String, String, Millis, i64, String)| {
+        let instance = match report.chars().next() {
+            None => None,
+            // The first release stored a report as it was sent.
+            Some('{' | ' ' | '\t' | '\r' | '\n') => {
+                Some(Instance::of(from_json::<Report>(&report)?))
+            }
+            Some(_) => Some(unpack(&report)?),
+        };
+        let instance = instance.map(|it| Instance {
+            name: name.clone(),
+            seen,
+            round,
+            ..it
+        });
+        Result::<_>::Ok(Update {
+            app,
+            name,
+            instance,
+        })
     };
-    spawn_blocking(move || rows.into_iter().map(read).collect()).await?
+    // A row that cannot be read must not stop the others. The instance's next report replaces it.
+    let read = move |row| read(row).ok();
+    Ok(spawn_blocking(move || rows.into_iter().filter_map(read).collect()).await?)
 }
 
-pub async fn report(db: &mut Db, app: &str, name: &str) -> Result<Option<Report>> {
-    let find = "SELECT report FROM instances WHERE app = $1 AND name = $2";
-    let text: Option<String> = sql!(query_scalar, find, app, name)
-        .fetch_optional(db)
-        .await?;
-    text.as_deref().map(from_json).transpose()
+/// Returns the updates, once they are written. No two may be of the same instance.
+pub async fn save(db: &mut Db, batch: i64, updates: Vec<Update>) -> Result<Vec<Update>> {
+    let row = move |Update {
+                        app,
+                        name,
+                        instance,
+                    }: &Update| {
+        let (seen, round) = (instance.as_ref()).map_or((clock::now(), 0), |it| (it.seen, it.round));
+        let report = instance.as_ref().map(pack).unwrap_or_default();
+        let texts = [app.clone(), name.clone(), report].map(Cell::Text);
+        Vec::from_iter(
+            texts
+                .into_iter()
+                .chain([seen, round, batch].map(Cell::Number)),
+        )
+    };
+    let (rows, updates) =
+        spawn_blocking(move || (updates.iter().map(row).collect(), updates)).await?;
+    let into = "instances (app, name, report, seen, round, batch)";
+    let replace = "ON CONFLICT (app, name) DO UPDATE SET report = excluded.report, \
+        seen = excluded.seen, round = excluded.round, batch = excluded.batch";
+    for insert in inserts(into.into(), rows, replace) {
+        insert.execute(&mut *db).await?;
+    }
+    Ok(updates)
 }
 
-/// The report is stored as it was sent, with the fields that this release does not know.
-pub async fn save(db: &mut Db, app: &str, instance: &Instance, report: &str) -> Result {
-    let save = "INSERT INTO instances VALUES ($1, $2, $3, $4, $5, $6, $7, $8) \
-        ON CONFLICT (app, name) DO UPDATE SET seen = $3, follows = $4, troubled = $5, \
-        digest = $6, error = $7, report = $8";
-    let query = sql!(query, save, app, &instance.name, instance.seen);
-    let query = query.bind(instance.follows).bind(instance.troubled);
-    let query = query.bind(&instance.digest).bind(&instance.error);
-    query.bind(report).execute(db).await?;
+pub async fn remove_all(db: &mut Db, app: &str) -> Result {
+    let (batch, _) = begin_batch(db).await?;
+    let update = "UPDATE instances SET report = '', batch = $1 WHERE app = $2";
+    sql!(query, update, batch, app).execute(db).await?;
     Ok(())
 }
 
-pub async fn delete(db: &mut Db, app: &str, name: &str) -> Result {
-    let delete = "DELETE FROM instances WHERE app = $1 AND name = $2";
-    sql!(query, delete, app, name).execute(db).await?;
+/// Each replica forgets the same instances by itself, so this is no batch.
+pub async fn forget(db: &mut Db, before: Millis) -> Result {
+    let delete = "DELETE FROM instances WHERE seen < $1";
+    sql!(query, delete, before).execute(db).await?;
     Ok(())
 }

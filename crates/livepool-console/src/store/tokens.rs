@@ -11,9 +11,10 @@ pub const INSTANCE: &str = "instance";
 /// An administrator's token that lasts until the first user is added.
 pub const SET_UP: &str = "set-up";
 
-#[derive(Default, sqlx::FromRow)]
+#[derive(Clone, Default, PartialEq, sqlx::FromRow)]
 pub struct Token {
-    /// The database sets this and `created`.
+    /// [`insert`] sets this, `id` and `created`.
+    pub hash: String,
     pub id: i64,
     pub created: Millis,
     /// One of this module's constants.
@@ -26,6 +27,12 @@ pub struct Token {
     pub expires: Millis,
 }
 
+impl Token {
+    pub fn has_expired(&self) -> bool {
+        (1..=clock::now()).contains(&self.expires)
+    }
+}
+
 /// Returns the new token's id.
 pub async fn insert(db: &mut Db, hash: &str, token: &Token) -> Result<i64> {
     let insert = "INSERT INTO tokens SELECT $1, revision, $2, $3, $4, $5, $6, $7, $8 FROM console RETURNING id";
@@ -35,10 +42,14 @@ pub async fn insert(db: &mut Db, hash: &str, token: &Token) -> Result<i64> {
     Ok(query.fetch_one(db).await?)
 }
 
-pub async fn find_unexpired(db: &mut Db, hash: &str) -> Result<Option<Token>> {
-    let find = "SELECT * FROM tokens WHERE hash = $1 AND (expires = 0 OR expires > $2)";
-    let query = sql!(query_as, find, hash, clock::now());
-    Ok(query.fetch_optional(db).await?)
+pub async fn find(db: &mut Db, hash: &str) -> Result<Option<Token>> {
+    let find = "SELECT * FROM tokens WHERE hash = $1";
+    Ok(sql!(query_as, find, hash).fetch_optional(db).await?)
+}
+
+pub async fn of_instances(db: &mut Db) -> Result<Vec<Token>> {
+    let find = "SELECT * FROM tokens WHERE kind = $1";
+    Ok(sql!(query_as, find, INSTANCE).fetch_all(db).await?)
 }
 
 pub async fn held_by(db: &mut Db, kind: &str, holder: &str) -> Result<Vec<Token>> {

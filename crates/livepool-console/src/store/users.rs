@@ -16,8 +16,8 @@ pub const EVERY_ADDRESS: &str = "";
 /// A user's role in each application.
 pub type Roles = BTreeMap<String, Role>;
 
-pub async fn exist(db: &mut Db) -> Result<bool> {
-    let query = sql!(query, "SELECT name FROM users LIMIT 1");
+pub async fn any_is_local(db: &mut Db) -> Result<bool> {
+    let query = sql!(query, "SELECT name FROM users WHERE subject = '' LIMIT 1");
     Ok(query.fetch_optional(db).await?.is_some())
 }
 
@@ -32,6 +32,7 @@ pub async fn all(db: &mut Db) -> Result<BTreeMap<String, Roles>> {
     Ok(users)
 }
 
+/// The hash is empty for a user from a directory.
 pub async fn password_hash(db: &mut Db, user: &str) -> Result<Option<String>> {
     let find = "SELECT password FROM users WHERE name = $1";
     Ok(sql!(query_scalar, find, user).fetch_optional(db).await?)
@@ -39,10 +40,39 @@ pub async fn password_hash(db: &mut Db, user: &str) -> Result<Option<String>> {
 
 /// Adds the user if they are new, and clears their attempts.
 pub async fn set_password_hash(db: &mut Db, user: &str, password_hash: &str) -> Result {
-    let set = "INSERT INTO users VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET password = $2";
+    let set =
+        "INSERT INTO users VALUES ($1, $2, '', 0) ON CONFLICT (name) DO UPDATE SET password = $2";
     let query = sql!(query, set, user, password_hash);
     query.execute(&mut *db).await?;
     execute_each(db, &["DELETE FROM attempts WHERE person = $1"], &hash(user)).await
+}
+
+/// Adds a user from a directory, or renews them.
+pub async fn vouch(db: &mut Db, user: &str, subject: &str, until: Millis) -> Result {
+    let set =
+        "INSERT INTO users VALUES ($1, '', $2, $3) ON CONFLICT (name) DO UPDATE SET vouched = $3";
+    sql!(query, set, user, subject, until).execute(db).await?;
+    Ok(())
+}
+
+pub async fn with_subject(db: &mut Db, subject: &str) -> Result<Option<String>> {
+    let find = "SELECT name FROM users WHERE subject = $1";
+    Ok(sql!(query_scalar, find, subject).fetch_optional(db).await?)
+}
+
+/// Each one's name and subject.
+pub async fn from_directories(db: &mut Db) -> Result<Vec<(String, String)>> {
+    let find = "SELECT name, subject FROM users WHERE subject <> '' ORDER BY name";
+    Ok(sql!(query_as, find).fetch_all(db).await?)
+}
+
+/// Whether the user is from a directory that no longer vouches for them.
+pub async fn has_lapsed(db: &mut Db, user: &str) -> Result<bool> {
+    let find = "SELECT name FROM users WHERE name = $1 AND subject <> '' AND vouched <= $2";
+    Ok(sql!(query, find, user, clock::now())
+        .fetch_optional(db)
+        .await?
+        .is_some())
 }
 
 pub async fn delete(db: &mut Db, user: &str) -> Result {

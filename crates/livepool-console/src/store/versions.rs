@@ -79,7 +79,7 @@ pub async fn latest(db: &mut Db, app: &str, before: i64, most: i64) -> Result<Ve
 }
 
 pub async fn undecided(db: &mut Db, app: &str) -> Result<Vec<Version>> {
-    let find = "SELECT * FROM versions WHERE state IN ('proposed', 'staging', 'held') AND app = $1";
+    let find = "SELECT * FROM versions WHERE state IN ('proposed', 'staging', 'held') AND app = $1 ORDER BY number";
     Ok(sql!(query_as, find, app).fetch_all(db).await?)
 }
 
@@ -126,12 +126,5 @@ pub async fn update(db: &mut Db, version: &Version) -> Result {
     let query = query.bind(&version.approver).bind(&version.outcome);
     let query = query.bind(stage).bind(evidence).bind(&version.app);
     query.bind(version.number).execute(db).await?;
-    Ok(())
-}
-
-pub async fn reject_proposals(db: &mut Db, app: &str, decided: Millis, outcome: &str) -> Result {
-    let update = "UPDATE versions SET state = 'rejected', decided = $1, outcome = $2 WHERE state = 'proposed' AND app = $3";
-    let query = sql!(query, update, decided, outcome, app);
-    query.execute(db).await?;
     Ok(())
 }

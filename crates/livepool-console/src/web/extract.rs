@@ -1,12 +1,12 @@
 //! The extractors that handlers take as arguments. [`Context`] is the one that authenticates.
 
 use std::marker::PhantomData;
-use std::net::SocketAddr;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::RequestPartsExt;
 use axum::body::Bytes;
-use axum::extract::{ConnectInfo, FromRequest, FromRequestParts, RawPathParams, Request};
+use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
 use axum::http::header::AUTHORIZATION;
 use axum::http::request::Parts;
 use livepool_messages::console as api;
@@ -22,10 +22,16 @@ use crate::rules::identity::{self, Identity, Need, TOKEN_VARIABLE};
 /// What a route's row says about its requests. The router adds it to each of them.
 #[derive(Clone, Copy)]
 pub struct Policy {
+    pub method: &'static str,
+    pub route: &'static str,
     pub need: Need,
     pub parameters: &'static [&'static str],
     pub most_body_bytes: usize,
 }
+
+/// The caller's address. The server adds it to each request.
+#[derive(Clone, Copy)]
+pub struct Client(pub IpAddr);
 
 fn extension<T: Copy + Send + Sync + 'static>(head: &Parts) -> T {
     *(head.extensions.get()).expect("the server and the router add it to every request")
@@ -66,18 +72,19 @@ impl FromRequestParts<Arc<Console>> for Context {
             return Ok(known.clone());
         }
         let app = path_parameter(head, "app").await?;
-        let who = match extension::<Policy>(head).need {
+        let Policy { need, .. } = extension(head);
+        let who = match need {
             Need::Nothing => Identity::default(),
             need => identity::authenticate(console, bearer_token(head)?, need, &app).await?,
         };
         if !app.is_empty() {
             check_name("an application", &app)?;
         }
-        let ConnectInfo::<SocketAddr>(peer) = extension(head);
-        let (console, client) = (Arc::clone(console), peer.ip().to_canonical());
+        let (console, Client(client)) = (Arc::clone(console), extension(head));
         let context = Self {
             console,
             who,
+            need,
             client,
             app,
         };
@@ -153,6 +160,7 @@ macro_rules! examples {
 examples! {
     AppChange r#"{"team": "...", "environment": "...", "needs_approval": true}"#
     GrantChange r#"{"role": "viewer"}, with operator, administrator or null"#
+    OidcCode r#"{"code": "...", "verifier": "..."}"#
     PasswordChange r#"{"old": "...", "new": "..."}"#
     SignIn r#"{"user": "...", "password": "..."}"#
     TokenRequest r#"{"name": "deploy", "for": "90d"}"#

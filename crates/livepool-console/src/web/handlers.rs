@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use axum::Json;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
 use livepool_messages::console::*;
 use livepool_messages::report::{Posted, ReportAnswer};
 
@@ -12,11 +14,14 @@ use super::reply::{Planned, Polled};
 use crate::clock::DAY;
 use crate::document;
 use crate::error::{Error, Result};
-use crate::rules::access::{sessions, tokens, users};
+use crate::rules::access::{outside, sessions, tokens, users};
 use crate::rules::changes::{self, Change};
 use crate::rules::context::Context;
 use crate::rules::decisions::{self, Decision};
-use crate::rules::{apps, audit, feed, history, instances, overrides, pools, reports, versions};
+use crate::rules::hold::Seen;
+use crate::rules::{
+    apps, audit, feed, health, history, instances, overrides, pools, reports, versions,
+};
 
 const LONGEST_POLL: Duration = Duration::from_secs(60);
 
@@ -26,14 +31,30 @@ fn done((): ()) -> Json<Done> {
     Json(Done {})
 }
 
-/// A replica is of no use to a load balancer without its database.
 pub async fn health(cx: Context) -> Reply<Healthy> {
-    cx.console.store.revision().await?;
+    health::check(&cx.console).await?;
     Ok(Json(Healthy { healthy: true }))
+}
+
+pub async fn metrics(cx: Context) -> Response {
+    let format = [(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")];
+    (format, health::metrics(&cx.console)).into_response()
 }
 
 pub async fn sign_in(cx: Context, body: JsonBody<SignIn>) -> Reply<Session> {
     sessions::sign_in(&cx, body.0).await.map(Json)
+}
+
+pub async fn sign_in_methods(cx: Context) -> Json<SignInMethods> {
+    Json(outside::methods(&cx))
+}
+
+pub async fn begin_oidc(cx: Context) -> Reply<OidcBeginning> {
+    outside::begin_oidc(&cx).await.map(Json)
+}
+
+pub async fn finish_oidc(cx: Context, body: JsonBody<OidcCode>) -> Reply<Session> {
+    outside::finish_oidc(&cx, body.0).await.map(Json)
 }
 
 pub async fn sign_out(cx: Context) -> Reply {
@@ -101,7 +122,11 @@ pub async fn delete_app(cx: Context) -> Reply {
 }
 
 pub async fn poll_feed(cx: Context, query: Query) -> Result<Polled> {
-    let (instance, seen) = (query.instance()?.unwrap_or_default(), query.text("seen"));
+    let instance = query.instance()?.unwrap_or_default();
+    let seen = Seen {
+        tag: query.text("seen").map(String::from),
+        stamp: query.number("stamp")?.and_then(|it| it.try_into().ok()),
+    };
     let wait = query.duration("wait", Duration::ZERO..=LONGEST_POLL)?;
     let feed = feed::poll(&cx, &instance, seen, wait.unwrap_or_default());
     feed.await.map(Polled)
@@ -110,8 +135,9 @@ pub async fn poll_feed(cx: Context, query: Query) -> Result<Polled> {
 pub async fn post_report(cx: Context, query: Query, body: RawBody<Posted>) -> Reply<ReportAnswer> {
     let missing = || Error::Malformed("a report needs the parameter instance".into());
     let instance = query.instance()?.ok_or_else(missing)?;
-    let text = String::from_utf8_lossy(&body.0).into();
-    reports::receive(&cx, &instance, text).await.map(Json)
+    let text = String::from_utf8(body.0.into())
+        .unwrap_or_else(|it| String::from_utf8_lossy(it.as_bytes()).into());
+    reports::receive(&cx, instance, text).await.map(Json)
 }
 
 pub async fn list_pools(cx: Context) -> Reply<FleetPools> {
@@ -124,7 +150,9 @@ pub async fn get_pool(cx: Context, Name(pool): Name) -> Reply<FleetPool> {
 
 pub async fn list_samples(cx: Context, Name(pool): Name, query: Query) -> Reply<FleetSamples> {
     let within = query.duration("within", Duration::from_secs(1)..=30 * DAY)?;
-    history::samples(&cx, &pool, within).await.map(Json)
+    history::samples(&cx, pool, query.instance()?, within)
+        .await
+        .map(Json)
 }
 
 pub async fn list_workers(cx: Context, Name(pool): Name) -> Reply<FleetWorkers> {

@@ -1,11 +1,13 @@
-//! Everything that knows HTTP. A request passes `server`, `routes` and `admission`, in that order,
-//! and then its handler calls a rule.
+//! Everything that knows HTTP. A request passes `server`, `routes`, `observation` and `admission`,
+//! in that order, and then its handler calls a rule.
 
 mod admission;
 mod extract;
 mod handlers;
+mod observation;
 mod openapi;
 mod page;
+mod proxy;
 mod query;
 mod reply;
 pub mod routes;

@@ -90,14 +90,13 @@ impl Operation {
 
 pub type Describe = fn(&mut Operation, &mut SchemaGenerator);
 
-/// Each route is a method, a path, its policy, and the [`signature`] of its handler.
-pub fn file(
-    routes: impl Iterator<Item = (&'static str, &'static str, Policy, Describe)>,
-) -> OpenApi {
+/// Each route is its policy, and the [`signature`] of its handler.
+pub fn file(routes: impl Iterator<Item = (Policy, Describe)>) -> OpenApi {
     let settings = SchemaSettings::draft2020_12().for_serialize();
     let settings = settings.with(|it| it.definitions_path = "/components/schemas".into());
     let (mut schemas, mut paths) = (settings.into_generator(), Map::<BTreeMap<_, _>>::new());
-    for (method, path, policy, describe) in routes {
+    for (policy, describe) in routes {
+        let (method, path) = (policy.method, policy.route);
         let in_path = (path.split('/')).filter_map(|it| it.strip_prefix('{')?.strip_suffix('}'));
         let in_query = policy.parameters.iter().map(|name| ("query", *name));
         let parameters = in_path.map(|name| ("path", name)).chain(in_query);

@@ -15,7 +15,7 @@ macro_rules! assets {
 
 const ASSETS: &[(&str, &str)] = &assets![
     "access.js" "application.js" "applications.js" "audit.js" "change.js" "console.css" "console.js"
-    "document.js" "fleet-pool.js" "forms.js" "instances.js" "versions.js"
+    "document.js" "fleet-pool.js" "forms.js" "instances.js" "sign-in.js" "versions.js"
 ];
 
 pub async fn index() -> Response {

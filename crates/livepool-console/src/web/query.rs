@@ -63,7 +63,7 @@ impl Query {
         parse(value).map(Some).map_err(refuse)
     }
 
-    fn number(&self, name: &str) -> Result<Option<u64>> {
+    pub fn number(&self, name: &str) -> Result<Option<u64>> {
         self.get(name, |it| {
             it.parse().or(Err("is not a whole number".into()))
         })

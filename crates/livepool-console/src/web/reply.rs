@@ -1,15 +1,18 @@
 //! The status of each error, and of the replies that are not always 200.
 
-use axum::Json;
 use axum::http::StatusCode;
 use axum::http::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use livepool_messages::console::{Plan, PlanState};
 use livepool_messages::error::{ErrorDetail, ErrorReply};
 use livepool_messages::feed::Feed;
 
 use crate::error::Error;
-use crate::output::log;
+
+/// What the log should say of a failure, and its reply should not.
+#[derive(Clone)]
+pub struct Cause(pub String);
 
 pub fn refusal(status: StatusCode, message: impl ToString, key: Option<String>) -> Response {
     let message = message.to_string();
@@ -28,21 +31,27 @@ impl IntoResponse for Error {
             Self::Conflict(_) => StatusCode::CONFLICT,
             Self::Invalid(_) | Self::InvalidSetting { .. } => StatusCode::UNPROCESSABLE_ENTITY,
             Self::TooManyAttempts(_) => StatusCode::TOO_MANY_REQUESTS,
-            Self::Overloaded(_) | Self::Database(_) => StatusCode::SERVICE_UNAVAILABLE,
+            Self::Unavailable(_)
+            | Self::Database(_)
+            | Self::CommitUnanswered(_)
+            | Self::Directory(_) => StatusCode::SERVICE_UNAVAILABLE,
             Self::Internal(_) => StatusCode::INTERNAL_SERVER_ERROR,
         };
-        let what = match self {
-            Self::Database(_) => "the console's database",
-            Self::Internal(_) => "the console",
+        let message = match self {
+            Self::Database(_) => "the console's database failed; its log has the cause",
+            Self::CommitUnanswered(_) => {
+                "the console's database did not confirm this, so it may or may not be stored; look before you try again"
+            }
+            Self::Directory(_) => "the console cannot use the directory; its log has the cause",
+            Self::Internal(_) => "the console failed; its log has the cause",
             Self::InvalidSetting { key, message } => return refusal(status, message, key),
             other => return refusal(status, other, None),
         };
-        log(self);
-        refusal(
-            status,
-            format!("{what} failed; its log has the cause"),
-            None,
+        (
+            Extension(Cause(self.to_string())),
+            refusal(status, message, None),
         )
+            .into_response()
     }
 }
 

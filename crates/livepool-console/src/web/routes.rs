@@ -7,14 +7,15 @@ use std::sync::Arc;
 use axum::http::header::{self, HeaderName, HeaderValue};
 use axum::http::{StatusCode, Uri};
 use axum::middleware::from_fn_with_state;
-use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodFilter, MethodRouter, on};
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::{MethodFilter, MethodRouter, get, on};
 use axum::{Extension, Json, Router};
 use tower_http::set_header::SetResponseHeaderLayer;
 
 use super::admission::admit;
 use super::extract::{Policy, no_such_route};
 use super::handlers::*;
+use super::observation::observe;
 use super::openapi::{self, Describe, OpenApi};
 use super::page;
 use super::reply::refusal;
@@ -60,8 +61,12 @@ const ROUTES: &[Route] = routes! {
     GET "/" Nothing [] page::index;
     GET "/assets/{name}" Nothing [] page::asset;
     GET "/healthz" Nothing [] health;
+    GET "/metrics" Nothing [] metrics;
     GET "/api/v1/openapi.json" Nothing [] get_openapi;
     POST "/api/v1/session" Nothing [] sign_in;
+    GET "/api/v1/session/methods" Nothing [] sign_in_methods;
+    POST "/api/v1/session/oidc/begin" Nothing [] begin_oidc;
+    POST "/api/v1/session/oidc/finish" Nothing [] finish_oidc;
     DELETE "/api/v1/session" Session [] sign_out;
     PUT "/api/v1/password" Session [] change_password;
     GET "/api/v1/tokens" Session [] list_tokens;
@@ -74,14 +79,14 @@ const ROUTES: &[Route] = routes! {
     DELETE "/api/v1/users/{name}" Administrator [] delete_user;
     GET "/api/v1/audit" Administrator ["before"] list_audit;
 
-    GET "/api/v1/apps/{app}/feed" Instance ["instance" "seen" "wait"] poll_feed;
+    GET "/api/v1/apps/{app}/feed" Instance ["instance" "seen" "wait" "stamp"] poll_feed;
     POST "/api/v1/apps/{app}/reports" Instance ["instance"] post_report;
     GET "/api/v1/apps/{app}/config" ViewerOrInstance [] get_config;
 
     GET "/api/v1/apps/{app}/status" Viewer [] get_app;
     GET "/api/v1/apps/{app}/pools" Viewer [] list_pools;
     GET "/api/v1/apps/{app}/pools/{name}" Viewer [] get_pool;
-    GET "/api/v1/apps/{app}/pools/{name}/samples" Viewer ["within"] list_samples;
+    GET "/api/v1/apps/{app}/pools/{name}/samples" Viewer ["within" "instance"] list_samples;
     GET "/api/v1/apps/{app}/pools/{name}/workers" Viewer [] list_workers;
     GET "/api/v1/apps/{app}/instances" Viewer [] list_instances;
     GET "/api/v1/apps/{app}/instances/{name}" Viewer [] get_instance;
@@ -111,6 +116,8 @@ const ROUTES: &[Route] = routes! {
 impl Route {
     fn policy(&self) -> Policy {
         Policy {
+            method: self.method,
+            route: self.path,
             need: self.need,
             parameters: self.parameters,
             most_body_bytes: match self.path.rsplit('/').next() {
@@ -121,20 +128,30 @@ impl Route {
     }
 }
 
-pub fn router(console: Arc<Console>) -> Router {
+/// Every route is also served under the prefix, so a proxy may pass that on or take it off.
+pub fn router(console: Arc<Console>, prefix: &str) -> Router {
     let mut paths = BTreeMap::<_, (MethodRouter<_>, Vec<_>)>::new();
     for route in ROUTES {
         let handler = (route.handler)()
             .route_layer(from_fn_with_state(Arc::clone(&console), admit))
+            .route_layer(from_fn_with_state(Arc::clone(&console), observe))
             .route_layer(Extension(route.policy()));
         let (handlers, methods) = paths.entry(route.path).or_default();
         *handlers = std::mem::take(handlers).merge(handler);
         methods.push(route.method);
     }
     let mut router = Router::new().fallback(wrong_path);
+    if !prefix.is_empty() && !paths.contains_key(prefix) {
+        // The page's links are relative, so its address must end with a slash.
+        router = router.route(prefix, get(Redirect::temporary(&format!("{prefix}/"))));
+    }
     for (path, (handlers, methods)) in paths {
         let methods = methods.join(", ");
-        router = router.route(path, handlers.fallback(|uri| wrong_method(uri, methods)));
+        let handlers = handlers.fallback(|uri| wrong_method(uri, methods));
+        if !prefix.is_empty() {
+            router = router.route(&format!("{prefix}{path}"), handlers.clone());
+        }
+        router = router.route(path, handlers);
     }
     for (name, value) in HEADERS {
         let (name, value) = (
@@ -179,6 +196,5 @@ async fn get_openapi() -> Response {
 fn openapi_file() -> OpenApi {
     let is_api = |it: &&Route| it.path.starts_with("/api/") && !it.path.ends_with(".json");
     let routes = ROUTES.iter().filter(is_api);
-    let routes = routes.map(|it| (it.method, it.path, it.policy(), it.describe));
-    openapi::file(routes)
+    openapi::file(routes.map(|it| (it.policy(), it.describe)))
 }

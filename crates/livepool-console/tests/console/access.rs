@@ -5,6 +5,8 @@ use serde_json::json;
 use crate::rig::*;
 
 crate::on_each_database! {
+    with_approval_only_an_administrator_ends_an_override
+    the_set_up_links_of_two_replicas_add_one_administrator
     guesses_are_limited_on_every_replica_and_for_a_time
     no_password_or_token_is_stored_or_printed
     a_token_ends_when_it_is_revoked_or_expires_and_has_no_more_than_its_user
@@ -195,20 +197,70 @@ fn a_change_waits_for_a_second_person_but_taking_it_back_does_not(database: &Dat
     assert_eq!(ada.decide(1, "restore")["state"], "released");
     assert_eq!(console.config(), document(4));
     assert_eq!(ada.decide(1, "restore")["state"], "unchanged");
-    assert_eq!(ada.decide(2, "restore")["state"], "proposed");
+    // A restore is a release like any other, so taking it back needs no approval. Going further back does.
+    assert_eq!(ada.decide(2, "restore")["state"], "released");
+    assert_eq!(ada.decide(1, "restore")["state"], "proposed");
 
     let expected = [
         "ada proposed version 2",
         "bob proposed version 3",
         "bob approved version 2",
+        "the console superseded version 3",
         "bob released version 2",
         "ada released version 4",
-        "ada proposed version 5",
+        "ada released version 5",
+        "ada proposed version 6",
     ];
     assert_eq!(console.audit()[already..], expected);
-    let changes = &console.get("audit")["entries"][1]["changes"];
+    let changes = &console.get("audit")["entries"][2]["changes"];
     assert_eq!(
         changes[0],
         json!({"pool": "a", "key": "max_size", "old": "8", "new": "4"})
     );
+}
+
+fn with_approval_only_an_administrator_ends_an_override(database: &Database) {
+    let console = Replica::start(database);
+    console.put("", document(4));
+    console.ok("PUT", APP, json!({"needs_approval": true}));
+    let (operator, one) = (console.add_user("ada", "operator"), Actor(&console, "one"));
+    one.report(tasks(1, 0));
+    console.ok(
+        "PATCH",
+        "apps/shop/pools/a?instance=one&for=1h",
+        json!({"max_size": 8}),
+    );
+
+    operator.refused(
+        "DELETE apps/shop/instances/one/override",
+        "",
+        (403, "only an administrator"),
+    );
+    assert_eq!(one.document(), document(8));
+    console.ok("DELETE", "apps/shop/instances/one/override", "");
+    assert_eq!(one.document(), document(4));
+}
+
+fn the_set_up_links_of_two_replicas_add_one_administrator(database: &Database) {
+    let replicas = [(); 2].map(|()| {
+        let mut replica = Replica::stopped(database);
+        replica.command.args(["--database", &database.url]);
+        replica.restart();
+        replica
+    });
+    // Each request is let in, and asked for its body, before either has sent that.
+    let body = json!({"password": PASSWORD}).to_string();
+    let admitted = replicas.each_ref().map(|replica| {
+        let token = replica
+            .output()
+            .split_once("#token=")
+            .unwrap()
+            .1
+            .trim()
+            .to_owned();
+        let request = format!("PUT /api/v1/users/user{}", replica.port);
+        replica.with(&token).begin(&request, body.len())
+    });
+    assert_eq!(admitted.map(|it| it.finish(&body)), [200, 401]);
+    assert_eq!(database.run("SELECT name FROM users").len(), 1);
 }

@@ -1,7 +1,6 @@
 //! The page in Chromium, and the `livepool` command.
 
-use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
 use livepool::{External, Limit, Pool, Usage};
 use serde_json::json;
@@ -38,16 +37,9 @@ fn people_sign_in_edit_approve_and_roll_back(database: &Database) {
         registry
     });
 
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/console/page.js");
-    let url = format!("http://{}/", console.host());
-    let ran = Command::new("node")
-        .args([script, &url, ROOT, HTML])
-        .output()
-        .unwrap();
-    assert!(
-        ran.status.success(),
-        "{}",
-        String::from_utf8_lossy(&ran.stderr)
+    browse(
+        "page.js",
+        &[&format!("http://{}/", console.host()), ROOT, HTML],
     );
     becomes([4; 3], || fleet.each_ref().map(max_size));
     let mut log = console.audit();
@@ -66,21 +58,8 @@ fn people_sign_in_edit_approve_and_roll_back(database: &Database) {
     assert_eq!(log, expected);
 }
 
-fn livepool(arguments: &str) -> Command {
-    let binary = Path::new(env!("CARGO_BIN_EXE_livepool-console")).with_file_name("livepool");
-    let mut command = Command::new(binary);
-    command
-        .env_clear()
-        .env("LIVEPOOL_CONSOLE_TOKEN", ROOT)
-        .args(arguments.split(' '));
-    command
-}
-
-/// Returns the exit status, and the output followed by the errors.
 fn run(arguments: &str) -> (i32, String) {
-    let ran = livepool(arguments).output().unwrap();
-    let text = String::from_utf8([ran.stdout, ran.stderr].concat()).unwrap();
-    (ran.status.code().unwrap(), text)
+    outcome_of(&mut livepool(arguments))
 }
 
 fn the_command_line_says_where_instances_differ_refuse_or_only_report(database: &Database) {
@@ -122,15 +101,6 @@ fn the_command_line_says_where_instances_differ_refuse_or_only_report(database: 
         "before this change, 2 instances refused version 3",
     ] {
         assert!(output.contains(words), "{output}");
-    }
-}
-
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
     }
 }
 

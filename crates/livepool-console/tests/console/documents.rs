@@ -287,16 +287,28 @@ fn an_application_goes_with_all_but_its_audit_log(database: &Database) {
     ada.refused("PUT apps/another", "{}", (403, "administrator"));
     Actor(&console, "one").report(tasks(1, 0));
     ada.refused("DELETE apps/shop", "", (409, "still has instances"));
-    database.run("UPDATE instances SET seen = seen - 20 * 60 * 1000");
+    database.age_reports("%");
     ada.ok("DELETE", APP, "");
+    let removal = "ada removed the application shop".to_owned();
+    assert!(console.audit().contains(&removal));
 
     assert_eq!(console.put("", document(5))["version"], 1);
     assert_eq!(Actor(&console, "one").document(), document(5));
     ada.refused("GET apps/shop/config", "", (403, "viewer"));
     fleet.refused("GET apps/shop/config", "", (401, "revoked"));
+    assert_eq!(console.get("apps/shop/instances")["instances"], json!([]));
+    // The new application's administrators do not see the old one's log. Those of everything still can.
+    assert_eq!(
+        console.audit(),
+        [
+            "root token added the application shop",
+            "root token released version 1"
+        ]
+    );
     assert!(
         console
-            .audit()
-            .contains(&"ada removed the application shop".into())
+            .get("audit")
+            .to_string()
+            .contains("removed the application")
     );
 }

@@ -72,8 +72,7 @@ fn lagging_and_silent_instances_are_marked_and_later_forgotten(database: &Databa
     console.put("", document(5));
     Actor(&console, "current").report(tasks(1, 0));
     Actor(&console, "gone").report(tasks(1, 0));
-    let age = "UPDATE instances SET seen = seen - 20 * 60 * 1000 WHERE name = 'gone'";
-    database.run(age);
+    database.age_reports("gone");
 
     let listed = |field| each(&console.get("apps/shop/instances")["instances"], field);
     assert_eq!(listed("standing"), json!(["lagging", "silent", "current"]));
@@ -85,7 +84,7 @@ fn lagging_and_silent_instances_are_marked_and_later_forgotten(database: &Databa
     );
     assert_eq!(console.get("apps/shop/pools/a")["fleet"]["instances"], 2);
 
-    database.run(age);
+    database.age_reports("gone");
     database.begin_a_round();
     becomes(json!(["behind", "current"]), || listed("name"));
 }

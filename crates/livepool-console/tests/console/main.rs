@@ -2,15 +2,22 @@
 
 mod access;
 mod clients;
+mod directory;
 mod documents;
 mod example;
 mod first_release;
 mod fleet;
 mod instances;
 mod kinds;
+mod mixed_versions;
+mod operations;
+mod outages;
 #[path = "../../../livepool/tests/support/process.rs"]
 mod process;
+mod proxies;
 mod replicas;
+mod reports;
+mod restores;
 mod rig;
 mod rollouts;
 mod routes;

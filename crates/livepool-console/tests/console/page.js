@@ -61,6 +61,7 @@ async function oneInstanceIsOverridden() {
   await see("#verdict", "max_size 4 → 7 until");
   await button("Apply").click();
   await see(".members", "/ 7");
+  await page.locator(".plot path.line[d^=M]").first().waitFor({ state: "attached" });
   await page.getByLabel("Max size").fill("7*cpus");
   await see("#verdict", "max_size 7 → 7 * cpus until");
   await button("Apply").click();

@@ -90,6 +90,8 @@ fn documents(actors: &[Actor<'_>; 3]) -> [String; 3] {
 fn round(database: &Database, console: &Client) -> Value {
     let counted = || database.run("SELECT evidence FROM versions WHERE number = 2");
     let before = counted();
+    // A round in which nobody reported would not count.
+    Actor(console, "bystander").report_with(json!({"follows": false}));
     database.begin_a_round();
     becomes(true, || counted() != before);
     console.version(2)

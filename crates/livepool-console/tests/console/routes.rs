@@ -23,7 +23,11 @@ const TABLE: &str = "
     -?IixVOAtGR GET /assets/{name}
     -?IixVOAtGR GET /healthz
     -?IixVOAtGR GET /api/v1/openapi.json
+    -?IixVOAtGR GET /metrics
     -?IixVOAtGR POST /api/v1/session
+    -?IixVOAtGR GET /api/v1/session/methods
+    -?IixVOAtGR POST /api/v1/session/oidc/begin
+    -?IixVOAtGR POST /api/v1/session/oidc/finish
     xVOAG PUT /api/v1/password
     xVOAG GET /api/v1/tokens
     xVOAG POST /api/v1/tokens

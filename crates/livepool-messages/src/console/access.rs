@@ -22,11 +22,32 @@ messages! {
         /// The caller's role in every application.
         pub role: Option<Role>,
         pub has_users: bool,
+        /// True while this replica cannot store reports, as when its database is full or read-only.
+        #[serde(default)]
+        pub is_storage_failing: bool,
     }
 
     pub struct SignIn {
         pub user: String,
         pub password: String,
+    }
+
+    /// How people can sign in, besides as a local user.
+    pub struct SignInMethods {
+        pub oidc: bool,
+        pub ldap: bool,
+    }
+
+    /// The page keeps `state` and `verifier`, and goes to `url`. The provider sends it back with a code and the state.
+    pub struct OidcBeginning {
+        pub url: String,
+        pub state: String,
+        pub verifier: String,
+    }
+
+    pub struct OidcCode {
+        pub code: String,
+        pub verifier: String,
     }
 
     pub struct Session {

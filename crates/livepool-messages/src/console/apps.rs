@@ -25,6 +25,9 @@ messages! {
         pub rollout: Option<Rollout>,
         /// How many versions wait for approval.
         pub proposals: usize,
+        /// True if the instances run changes that the console has lost. It then holds until the next release.
+        #[serde(default)]
+        pub is_behind: bool,
     }
 
     pub struct Rollout {

@@ -167,10 +167,15 @@ macro_rules! fleet_stats {
         impl FleetStats {
             pub const ZERO: Self = Self { $($field: Some(0),)* };
 
-            pub fn add(&mut self, more: &Stats) {
-                let (in_use, limit) = (more.in_use(), more.limit());
-                let more = Stats { in_use, limit, ..more.clone() };
+            pub fn add(&mut self, more: &Self) {
                 $(self.$field = self.$field.into_iter().chain(more.$field).reduce(u64::saturating_add);)*
+            }
+        }
+
+        impl From<Stats> for FleetStats {
+            fn from(stats: Stats) -> Self {
+                let stats = Stats { in_use: stats.in_use(), limit: stats.limit(), ..stats };
+                Self { $($field: stats.$field,)* }
             }
         }
     };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::registry::{PoolView, Totals, Tracked};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Intervals(HashMap<String, (Arc<Tracked>, Totals)>);
 
 impl Intervals {

@@ -5,7 +5,8 @@ use std::time::Duration;
 use std::{io, thread};
 
 use livepool_messages::report::{
-    IntervalCounts, Leaving, MAX_POOLS, PoolReport, Posted, Report, Times,
+    DOCUMENT_FORMAT, IntervalCounts, Leaving, MAX_POOLS, PoolReport, Posted, Report, Sequence,
+    Times,
 };
 
 use super::intervals::Intervals;
@@ -29,9 +30,13 @@ struct Reporter {
     uplink: Uplink,
     /// True if the instance takes its document from this console.
     follows: bool,
+    /// These begin at the last report that the console confirmed, which `sequence` numbers.
     intervals: Intervals,
+    sequence: Sequence,
     /// The digest of the document that was in force at the last report.
     digest: Option<String>,
+    /// False if the document has changed since the intervals began.
+    is_settled: bool,
     period: Duration,
 }
 
@@ -40,7 +45,13 @@ pub(crate) fn start(monitor: &Arc<Monitor>, uplink: Uplink, follows: bool) -> io
         uplink,
         follows,
         intervals: Intervals::default(),
+        sequence: Sequence {
+            run: fastrand::u32(..),
+            number: 0,
+            since: 0,
+        },
         digest: None,
+        is_settled: true,
         period: DEFAULT_PERIOD,
     };
     let (monitor, handle) = (Arc::clone(monitor), monitor.reporting.add_reporter());
@@ -69,28 +80,35 @@ impl Reporter {
     fn report(&mut self, monitor: &Monitor) -> Result<(), String> {
         let (snapshot, mut firing) = (monitor.snapshot(), messages::firing_by_pool(monitor));
         let pools = &snapshot.pools[..snapshot.pools.len().min(MAX_POOLS)];
-        let reports = self.intervals.advance(pools).into_iter().zip(pools);
+        let mut next_intervals = self.intervals.clone();
+        let reports = next_intervals.advance(pools).into_iter().zip(pools);
         let reports = reports.map(|(before, pool)| {
             let firing = firing.remove(&pool.tracked.name).unwrap_or_default();
             pool_report(pool, &before, &firing)
         });
         let health = &snapshot.health;
         let digest = health.digest.clone().filter(|_| self.follows);
+        self.is_settled &= digest == self.digest;
+        self.sequence.number += 1;
         let report = Report {
             livepool: env!("CARGO_PKG_VERSION").into(),
             follows: self.follows,
             source: monitor.source.clone(),
             digest: digest.clone(),
-            settled: digest == self.digest,
+            settled: self.is_settled,
             error: health.error.as_ref().map(ToString::to_string),
             refused: health.refused.clone(),
             pools: reports.collect(),
             more_pools: (snapshot.pools.len() - pools.len()) as u64,
+            reads: DOCUMENT_FORMAT,
+            sequence: Some(self.sequence),
         };
         self.digest = digest;
         let answer = self.uplink.send(&Posted::Report(report)).map_err(|error| {
             printable(&format!("cannot report to {}: {error}", self.uplink.name))
         })?;
+        (self.intervals, self.is_settled) = (next_intervals, true);
+        self.sequence.since = self.sequence.number;
         if let Some(seconds) = answer.map(|it| it.report_every_seconds) {
             self.period = Duration::from_secs_f64(seconds.clamp(PERIODS.0, PERIODS.1));
         }

@@ -13,7 +13,7 @@ use crate::text::printable;
 /// Each scheme, its default port, and the parameters that choose its document.
 const CENTRES: [(&str, u16, &[&str]); 6] = [
     ("apollo", 8080, &["ip", "label"]),
-    ("console", 9899, &["instance"]),
+    ("console", 9899, &["instance", "base"]),
     ("consul", 8500, &["dc"]),
     ("etcd", 2379, &[]),
     ("nacos", 8848, &["group", "namespace"]),
@@ -28,6 +28,8 @@ pub(crate) struct Access {
     pub(crate) login: Option<(String, String)>,
     pub(crate) token: Option<String>,
     pub(crate) tls: bool,
+    /// The path under which a proxy serves the centre. It is empty, or like `/livepool`.
+    pub(crate) base: String,
     /// The root certificates to trust, in PEM.
     pub(crate) roots: Option<Vec<u8>>,
     /// A certificate chain and its key, in PEM.
@@ -150,6 +152,11 @@ impl Address {
                 // An empty value, such as an unset shell variable leaves, counts as no value.
                 (_, "") => {}
                 ("token" | "secret", _) => drop(access.token.get_or_insert(value)),
+                // The same document may be reached by another way, so this is no part of its name.
+                ("base", _) => {
+                    let parts = value.split('/').filter(|it| !it.is_empty());
+                    access.base = parts.map(|it| format!("/{it}")).collect();
+                }
                 ("ca", _) if access.roots.is_some() => {}
                 ("ca", _) => {
                     let unread = |error| format!("cannot read {}: {error}", printable(&value));

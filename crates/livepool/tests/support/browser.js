@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { chromium } from "playwright-core";
 
 const browser = await chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" });
-export const page = await browser.newPage({ viewport: { width: 1400, height: 900 } });
+export const page = await browser.newPage({ viewport: { width: 1400, height: 900 }, ignoreHTTPSErrors: true });
 page.setDefaultTimeout(60_000);
 
 export const see = (selector, text) => page.locator(selector, { hasText: text }).first().waitFor();
@@ -21,7 +21,7 @@ export async function drive(steps) {
   const faults = [];
   page.on("pageerror", (error) => faults.push(error));
   page.on("console", (message) => message.text().startsWith("Failed to load resource") || faults.push(message.text()));
-  page.on("request", (request) => request.url().startsWith("http://127.0.0.1:") || faults.push(request.url()));
+  page.on("request", (request) => new URL(request.url()).hostname === "127.0.0.1" || faults.push(request.url()));
   try {
     await steps();
     assert.deepEqual(faults, []);

@@ -38,6 +38,17 @@ impl Ports {
     }
 }
 
+pub fn send_signal(child: &Child, signal: &str) {
+    let kill = format!("kill -{signal} {}", child.id());
+    assert!(
+        Command::new("sh")
+            .args(["-c", &kill])
+            .status()
+            .unwrap()
+            .success()
+    );
+}
+
 pub struct Process {
     name: &'static str,
     ports: Ports,
@@ -92,11 +103,7 @@ impl Process {
     }
 
     pub fn signal(&self, signal: &str) {
-        let id = self.child.as_ref().unwrap().id();
-        let sent = Command::new("sh")
-            .args(["-c", &format!("kill -{signal} {id}")])
-            .status();
-        assert!(sent.unwrap().success());
+        send_signal(self.child.as_ref().unwrap(), signal);
     }
 
     /// Returns once the signal has ended it.

@@ -1,45 +1,48 @@
 //! Signing in and out, and a user's own password.
 
-use livepool_messages::console::{Caller, PasswordChange, Role, Session, SignIn};
+use livepool_messages::console::{Caller, PasswordChange, Session, SignIn};
 
-use super::passwords;
-use super::tokens::issue;
-use crate::clock::{self, Millis};
+use super::tokens::{LONGEST_SESSION, begin_session};
+use super::users::{check_is_local, is_set_up};
+use super::{outside, passwords};
+use crate::clock;
+use crate::directory::LDAP;
 use crate::error::{Error, Result};
-use crate::input::check_name;
+use crate::input::{check_name, label};
 use crate::rules::context::Context;
-use crate::store::audit::Entry;
-use crate::store::tokens::{self, Token};
-use crate::store::users::{self, EVERY_APP};
+use crate::store::{tokens, users};
 
-const SESSION_LASTS: Millis = 12 * 3600 * 1000;
-
-pub async fn sign_in(cx: &Context, given: SignIn) -> Result<Session> {
-    let user = given.user.trim().to_lowercase();
+/// A name is a local user's if there is one, and otherwise LDAP's. One that begins with `ldap:` is always LDAP's.
+pub async fn sign_in(cx: &Context, SignIn { user, password }: SignIn) -> Result<Session> {
     let wrong = || Error::Unauthenticated("the user or the password is wrong".into());
-    check_name("a user", &user).map_err(|_| wrong())?;
-    let hash = passwords::verify(cx, &user, given.password).await?;
-    let hash = hash.ok_or_else(wrong)?;
+    let user = label("a user", &user.trim().to_lowercase()).map_err(|_| wrong())?;
+    let may_be_local = check_name("a user", &user).is_ok();
+    let is_local = may_be_local
+        && users::password_hash(&mut cx.read().await?, &user)
+            .await?
+            .is_some();
+    let session = match &cx.console.directory.ldap {
+        Some(ldap) if !is_local => {
+            let name = user.strip_prefix(LDAP).unwrap_or(&user);
+            outside::sign_in_by_ldap(cx, ldap, name, &password).await?
+        }
+        _ if may_be_local => sign_in_locally(cx, &user, password).await?,
+        _ => None,
+    };
+    session.ok_or_else(wrong)
+}
 
+async fn sign_in_locally(cx: &Context, user: &str, password: String) -> Result<Option<Session>> {
+    let Some(hash) = passwords::verify(cx, user, password).await? else {
+        return Ok(None);
+    };
     let mut db = cx.write().await?;
     // The password may have been changed during the check.
-    if users::password_hash(&mut db, &user).await? != Some(hash) {
-        return Err(wrong());
+    if users::password_hash(&mut db, user).await? != Some(hash) {
+        return Ok(None);
     }
-    let session = Token {
-        kind: tokens::SESSION.into(),
-        person: user.clone(),
-        app: EVERY_APP.into(),
-        role: Role::Administrator.name().into(),
-        expires: clock::now() + SESSION_LASTS,
-        ..Token::default()
-    };
-    let (token, from) = (issue(&mut db, &session).await?.token, cx.client.to_string());
-    let entry = Entry::new(&user, "", "signed in from", &from);
-    entry.record(&mut db).await?;
-    db.commit().await?;
-    let expires = clock::text(session.expires);
-    Ok(Session { token, expires })
+    let session = begin_session(cx, &mut db, user, LONGEST_SESSION).await?;
+    db.commit().await.map(|()| Some(session))
 }
 
 pub async fn sign_out(cx: &Context) -> Result {
@@ -50,6 +53,7 @@ pub async fn sign_out(cx: &Context) -> Result {
 
 pub async fn change_password(cx: &Context, change: PasswordChange) -> Result {
     let user = &cx.who.person;
+    check_is_local(user)?;
     let wrong = || Error::Invalid("the old password is wrong".into());
     let new = passwords::hash(cx, change.new).await?;
     let old = passwords::verify(cx, user, change.old).await?;
@@ -64,7 +68,8 @@ pub async fn change_password(cx: &Context, change: PasswordChange) -> Result {
 
 pub async fn caller(cx: &Context) -> Result<Caller> {
     Ok(Caller {
-        has_users: users::exist(&mut *cx.read().await?).await?,
+        has_users: is_set_up(&cx.console, &mut cx.read().await?).await?,
+        is_storage_failing: cx.console.silence.is_storage_failing(),
         livepool: env!("CARGO_PKG_VERSION").into(),
         time: clock::text(clock::now()),
         user: cx.who.person.clone(),

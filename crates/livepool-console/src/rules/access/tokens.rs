@@ -2,16 +2,21 @@
 
 use std::time::Duration;
 
-use livepool_messages::console::{Difference, ListedToken, NewToken, Role, TokenRequest, Tokens};
+use livepool_messages::console::{
+    Difference, ListedToken, NewToken, Role, Session, TokenRequest, Tokens,
+};
 
 use crate::clock;
 use crate::error::{Error, Result};
 use crate::input::{check_name, label, quoted, read_duration};
 use crate::rules::apps;
 use crate::rules::context::Context;
+use crate::store::audit::Entry;
 use crate::store::tokens::{self, INSTANCE, PERSONAL, Token};
 use crate::store::users::EVERY_APP;
 use crate::store::{self, Db};
+
+pub(super) const LONGEST_SESSION: Duration = Duration::from_secs(12 * 3600);
 
 pub(super) async fn issue(db: &mut Db, token: &Token) -> Result<NewToken> {
     let mut bytes = [0; 24];
@@ -25,6 +30,28 @@ pub(super) async fn issue(db: &mut Db, token: &Token) -> Result<NewToken> {
     })
 }
 
+pub(super) async fn begin_session(
+    cx: &Context,
+    db: &mut Db,
+    user: &str,
+    lasting: Duration,
+) -> Result<Session> {
+    let session = Token {
+        kind: tokens::SESSION.into(),
+        person: user.into(),
+        app: EVERY_APP.into(),
+        role: Role::Administrator.name().into(),
+        expires: clock::now() + clock::millis(lasting),
+        ..Token::default()
+    };
+    let (token, from) = (issue(db, &session).await?.token, cx.client.to_string());
+    Entry::new(user, "", "signed in from", &from)
+        .record(db)
+        .await?;
+    let expires = clock::text(session.expires);
+    Ok(Session { token, expires })
+}
+
 /// The kind of the tokens that the caller means, and the user or application that holds them.
 fn holder(cx: &Context) -> (&str, &str) {
     match cx.app.as_str() {
@@ -35,7 +62,7 @@ fn holder(cx: &Context) -> (&str, &str) {
 
 pub async fn list(cx: &Context) -> Result<Tokens> {
     let (kind, holder) = holder(cx);
-    let held = tokens::held_by(&mut *cx.read().await?, kind, holder).await?;
+    let held = tokens::held_by(&mut cx.read().await?, kind, holder).await?;
     let listed = |token: Token| ListedToken {
         id: token.id,
         name: token.name,

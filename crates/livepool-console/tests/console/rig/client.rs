@@ -1,3 +1,6 @@
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+
 use serde_json::{Value, json};
 use ureq::Agent;
 use ureq::http::Request;
@@ -122,6 +125,34 @@ impl Client {
         self.obtain(&format!("{APP}/tokens"), json!({"name": "fleet"}))
     }
 
+    /// Sends a request's head, and returns once the console has let it in and waits for its body.
+    pub fn begin(&self, request: &str, length: usize) -> Admitted {
+        let mut stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        let headers = format!(
+            "Authorization: Bearer {}\r\nContent-Length: {length}",
+            self.token
+        );
+        write!(
+            stream,
+            "{request} HTTP/1.1\r\n{headers}\r\nExpect: 100-continue\r\n\r\n"
+        )
+        .unwrap();
+        let mut admitted = Admitted(BufReader::new(stream));
+        assert_eq!(admitted.status(), 100);
+        admitted
+    }
+
+    /// The value of the line of `/metrics` that begins with `livepool_console_` and that.
+    pub fn metric(&self, series: &str) -> Option<f64> {
+        let (text, name) = (
+            self.text("GET", "/metrics", "").1,
+            format!("livepool_console_{series} "),
+        );
+        text.lines()
+            .find_map(|it| it.strip_prefix(&name)?.parse().ok())
+    }
+
     /// Each entry's actor, action and subject, the oldest first.
     pub fn audit(&self) -> Vec<String> {
         let log = self.get(&format!("{APP}/audit"));
@@ -132,5 +163,21 @@ impl Client {
                 .join(" ")
         };
         entries.map(line).collect()
+    }
+}
+
+pub struct Admitted(BufReader<TcpStream>);
+
+impl Admitted {
+    /// Returns the reply's status.
+    pub fn finish(mut self, body: &str) -> u16 {
+        self.0.get_mut().write_all(body.as_bytes()).unwrap();
+        self.status()
+    }
+
+    fn status(&mut self) -> u16 {
+        let mut lines = self.0.by_ref().lines().map(Result::unwrap);
+        let status = lines.find_map(|it| it.strip_prefix("HTTP/1.1 ")?[..3].parse().ok());
+        status.expect("the console answers")
     }
 }

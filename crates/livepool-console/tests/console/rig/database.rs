@@ -54,6 +54,14 @@ impl Database {
         self.wait_for_a_round();
     }
 
+    /// Makes the reports of the instances whose names are like the pattern 20 minutes older.
+    pub fn age_reports(&self, pattern: &str) {
+        self.run(&format!(
+            "BEGIN; UPDATE rounds SET batch = batch + 1; UPDATE instances SET seen = seen - 20 * 60 * 1000, \
+             batch = (SELECT batch FROM rounds) WHERE name LIKE '{pattern}'; COMMIT"
+        ));
+    }
+
     pub fn wait_for_a_round(&self) {
         let begun = "SELECT 'yes' FROM rounds WHERE began > 0";
         becomes(1, || self.run(begun).len());

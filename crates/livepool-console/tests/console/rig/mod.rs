@@ -1,18 +1,20 @@
 //! Databases, replicas and instances for the tests to set up.
 
+mod certificates;
 mod client;
 mod database;
+mod relay;
 mod replica;
 
+pub use certificates::{ca_in, certify};
 pub use client::Client;
 pub use database::Database;
 use livepool::Registry;
 use livepool::for_console::digest;
 use livepool_messages::report::IntervalCounts;
-pub use replica::{ROOT, Replica, serve};
+pub use relay::{Fate, Relay};
+pub use replica::{CONSOLE, ROOT, Replica, Running, browse, livepool, outcome_of, serve};
 use serde_json::{Value, json};
-
-use crate::support::becomes;
 
 pub const APP: &str = "apps/shop";
 pub const PASSWORD: &str = "correct horse battery";
@@ -52,18 +54,12 @@ impl Actor<'_> {
     }
 
     pub fn report_with(&self, fields: Value) {
-        let mark = format!("{:?}", std::time::Instant::now());
         let mut report = report_with(fields);
-        report["livepool"] = json!(mark);
         if report["digest"].is_null() {
             report["digest"] = json!(digest(&self.document()));
         }
         let Self(client, name) = self;
         client.ok("POST", &format!("{APP}/reports?instance={name}"), report);
-        let path = format!("{APP}/instances/{name}");
-        becomes(json!(mark), || {
-            client.json("GET", &path, "").1["livepool"].take()
-        });
     }
 }
 

@@ -1,20 +1,55 @@
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::ops::Deref;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
 use livepool::{Registry, RegistryBuilder};
 
 use super::{Client, Database};
-use crate::process::Ports;
+use crate::process::{Ports, send_signal};
 use crate::support::eventually;
 
 pub const ROOT: &str = "the-root-token";
 
+pub const CONSOLE: &str = env!("CARGO_BIN_EXE_livepool-console");
+
 pub fn serve() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_livepool-console"));
+    let mut command = Command::new(CONSOLE);
     command.env_clear().arg("serve");
     command
+}
+
+/// The `livepool` command, with the root token.
+pub fn livepool(arguments: &str) -> Command {
+    let mut command = Command::new(Path::new(CONSOLE).with_file_name("livepool"));
+    command.env_clear().env("LIVEPOOL_CONSOLE_TOKEN", ROOT);
+    command.args(arguments.split(' '));
+    command
+}
+
+/// Returns the exit status, and the output followed by the errors.
+pub fn outcome_of(command: &mut Command) -> (i32, String) {
+    let ran = command.output().unwrap();
+    let text = String::from_utf8([ran.stdout, ran.stderr].concat()).unwrap();
+    (ran.status.code().unwrap(), text)
+}
+
+/// Runs one of the scripts that drive Chromium.
+pub fn browse(script: &str, arguments: &[&str]) {
+    let script = format!("{}/tests/console/{script}", env!("CARGO_MANIFEST_DIR"));
+    let (status, output) = outcome_of(Command::new("node").arg(script).args(arguments));
+    assert_eq!(status, 0, "{output}");
+}
+
+/// A process that is killed when this is dropped.
+pub struct Running(pub Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
 }
 
 /// A console's process. As a client it has the root token.
@@ -29,18 +64,30 @@ pub struct Replica {
 impl Replica {
     /// It takes no round but those that the test asks for.
     pub fn start(database: &Database) -> Self {
-        let replica = Self::reporting_every("5m", database);
+        Self::with_flags(database, &[])
+    }
+
+    pub fn with_flags(database: &Database, flags: &[&str]) -> Self {
+        let mut replica = Self::configured("5m", database);
+        replica.command.args(flags);
+        replica.restart();
         // The round at its start must not come late, and count the test's reports.
         database.wait_for_a_round();
         replica
     }
 
     pub fn reporting_every(period: &str, database: &Database) -> Self {
+        let mut replica = Self::configured(period, database);
+        replica.restart();
+        replica
+    }
+
+    /// It is not started yet.
+    pub fn configured(period: &str, database: &Database) -> Self {
         let mut replica = Self::stopped(database);
         (replica.command)
             .args(["--database", &database.url, "--report-every", period])
             .env("LIVEPOOL_CONSOLE_TOKEN", ROOT);
-        replica.restart();
         replica
     }
 
@@ -67,8 +114,30 @@ impl Replica {
         eventually(|| {
             assert!(child.try_wait().unwrap().is_none(), "{}", self.output());
             self.try_send("GET", "/healthz", b"").is_some()
+                || self.has_tls() && self.output().contains("Database")
         });
         self.child = Some(child);
+    }
+
+    fn has_tls(&self) -> bool {
+        self.command.get_args().any(|it| it == "--tls-cert")
+    }
+
+    /// Has it run that program from its next start on, with the same flags.
+    pub fn switch_to(&mut self, program: impl AsRef<OsStr>) {
+        let mut command = Command::new(program);
+        command.env_clear().env("LIVEPOOL_CONSOLE_TOKEN", ROOT);
+        command.args(self.command.get_args());
+        self.command = command;
+    }
+
+    pub fn signal(&self, signal: &str) {
+        send_signal(self.child.as_ref().unwrap(), signal);
+    }
+
+    /// Waits for it to end by itself, and returns whether it succeeded.
+    pub fn wait(&mut self) -> bool {
+        self.child.take().unwrap().wait().unwrap().success()
     }
 
     /// With SIGKILL.

@@ -26,7 +26,7 @@ function tabStorage() {
   }
 }
 
-const storage = tabStorage();
+export const storage = tabStorage();
 
 /**
  * It lasts as long as the tab.

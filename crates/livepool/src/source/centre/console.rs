@@ -1,9 +1,11 @@
 //! The fleet console, by long polls. It is the one source that an instance also writes to.
 
-use std::io;
+use std::io::{self, Write};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use livepool_messages::feed::Feed;
 use livepool_messages::report::{Posted, ReportAnswer};
 use livepool_messages::to_json;
@@ -13,12 +15,17 @@ use super::{Address, Protocol, absent, connect};
 use crate::http::encode;
 use crate::source::Source;
 
+/// A replica that has stopped is noticed only when a poll is overdue, so each poll is short.
+const LONGEST_POLL: Duration = Duration::from_secs(5);
+
 /// The client of one application on one replica.
 struct Replica {
     http: Http,
     app: String,
     instance: Option<String>,
     authorization: Option<String>,
+    /// True if the replica's last answer showed that it takes reports in gzip.
+    takes_gzip: bool,
 }
 
 impl Replica {
@@ -32,18 +39,48 @@ impl Replica {
             ),
             instance: named.or_else(|| address.access.instance.clone()),
             authorization: address.token().map(|it| format!("Bearer {}", it.trim())),
+            takes_gzip: false,
         })
     }
 
-    fn call(&self, rest: &str, body: Option<&str>, hold: Duration) -> io::Result<Reply> {
-        let reply = self.http.fetch(&Call {
+    fn call(
+        &self,
+        rest: &str,
+        body: Option<&[u8]>,
+        encoding: Option<&str>,
+        hold: Duration,
+    ) -> io::Result<Reply> {
+        self.http.fetch(&Call {
             target: &format!("{}/{rest}", self.app),
-            headers: &[("Authorization", self.authorization.as_deref())],
+            headers: &[
+                ("Authorization", self.authorization.as_deref()),
+                ("Content-Encoding", encoding),
+            ],
             body,
             hold,
-        })?;
+        })
+    }
+
+    fn post(&mut self, report: &[u8]) -> io::Result<Option<ReportAnswer>> {
+        let rest = format!(
+            "reports?{}",
+            form(&[("instance", self.instance.as_deref())])
+        );
+        let reply = if self.takes_gzip {
+            let mut packed = GzEncoder::new(Vec::new(), Compression::default());
+            packed.write_all(report)?;
+            self.call(&rest, Some(&packed.finish()?), Some("gzip"), Duration::ZERO)?
+        } else {
+            self.call(&rest, Some(report), None, Duration::ZERO)?
+        };
         match reply.status {
-            200 | 204 => Ok(reply),
+            200 | 204 => {
+                let answer = serde_json::from_slice::<ReportAnswer>(&reply.body).ok();
+                self.takes_gzip = answer.as_ref().is_some_and(|it| it.stored.is_some());
+                Ok(answer)
+            }
+            // A console of the first release has taken this one's place.
+            422 if std::mem::take(&mut self.takes_gzip) => self.post(report),
             _ => Err(self.http.refusal(&reply, None)),
         }
     }
@@ -52,23 +89,28 @@ impl Replica {
 /// Yields the feed: the instance's document, and what follows when an override in it ends.
 struct Console {
     replica: Replica,
-    /// The last feed, and its tag. The console sends a feed only if its tag differs from this one.
-    feed: Option<(Vec<u8>, String)>,
+    /// The last feed, as it came and as it was read. The console sends a feed only if its tag differs.
+    feed: Option<(Vec<u8>, Feed)>,
     /// True if the last wait brought the feed, so that the next read need not ask again.
     is_fresh: bool,
 }
 
 impl Console {
     fn ask(&mut self, hold: Duration) -> io::Result<()> {
+        let seen = self.feed.as_ref().map(|(_, feed)| feed);
+        let stamp = seen.and_then(|it| it.stamp).map(|it| it.to_string());
         let query = form(&[
             ("instance", self.replica.instance.as_deref()),
-            ("seen", self.feed.as_ref().map(|(_, tag)| tag.as_str())),
+            ("seen", seen.map(|it| it.tag.as_str())),
+            ("stamp", stamp.as_deref()),
             ("wait", Some(&format!("{}ms", hold.as_millis()))),
         ]);
-        let reply = self.replica.call(&format!("feed?{query}"), None, hold)?;
+        let reply = self
+            .replica
+            .call(&format!("feed?{query}"), None, None, hold)?;
         match (reply.status, serde_json::from_slice::<Feed>(&reply.body)) {
             (204, _) if self.feed.is_some() => {}
-            (_, Ok(feed)) => self.feed = Some((reply.body, feed.tag)),
+            (200, Ok(feed)) => self.feed = Some((reply.body, feed)),
             _ => return Err(self.replica.http.refusal(&reply, None)),
         }
         Ok(())
@@ -88,13 +130,22 @@ impl Protocol for Console {
         if !std::mem::take(&mut self.is_fresh) {
             self.ask(Duration::ZERO)?;
         }
-        Ok(self.feed.clone().unwrap_or_default().0)
+        Ok(self
+            .feed
+            .as_ref()
+            .map(|(bytes, _)| bytes.clone())
+            .unwrap_or_default())
     }
 
     fn wait(&mut self, timeout: Duration) -> io::Result<()> {
-        self.ask(timeout)?;
+        self.ask(timeout.min(LONGEST_POLL))?;
         self.is_fresh = true;
         Ok(())
+    }
+
+    /// A replica whose database has lost changes can tell that only from the feed that it is shown.
+    fn take_over(&mut self, previous: &Self) {
+        self.feed.clone_from(&previous.feed);
     }
 }
 
@@ -165,10 +216,7 @@ impl Uplink {
     pub(crate) fn send(&mut self, message: &Posted) -> io::Result<Option<ReportAnswer>> {
         let (body, mut outcome) = (to_json(message), Ok(None));
         for _ in 0..self.replicas.len() {
-            let replica = &self.replicas[0];
-            let query = form(&[("instance", replica.instance.as_deref())]);
-            let reply = replica.call(&format!("reports?{query}"), Some(&body), Duration::ZERO);
-            outcome = reply.map(|it| serde_json::from_slice(&it.body).ok());
+            outcome = self.replicas[0].post(body.as_bytes());
             if outcome.is_ok() {
                 break;
             }

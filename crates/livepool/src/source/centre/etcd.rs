@@ -33,7 +33,7 @@ impl Etcd {
     fn post(&self, target: &str, body: &Value) -> io::Result<Reply> {
         self.http.fetch(&Call {
             headers: &[("Authorization", self.token.as_deref())],
-            body: Some(&body.to_string()),
+            body: Some(body.to_string().as_bytes()),
             ..Call::to(target)
         })
     }
@@ -110,7 +110,7 @@ impl Protocol for Etcd {
                 // This header makes a member that is cut off from its leader end the watch.
                 ("Grpc-Metadata-hasleader", Some("true")),
             ],
-            body: Some(&json!({"create_request": watch}).to_string()),
+            body: Some(json!({"create_request": watch}).to_string().as_bytes()),
             hold: timeout,
             ..Call::to("/v3/watch")
         })?;

@@ -26,7 +26,7 @@ pub(super) struct Call<'a> {
     pub(super) target: &'a str,
     pub(super) headers: &'a [(&'a str, Option<&'a str>)],
     /// A call with a body is a `POST`.
-    pub(super) body: Option<&'a str>,
+    pub(super) body: Option<&'a [u8]>,
     /// How long the server may hold its answer back.
     pub(super) hold: Duration,
 }
@@ -42,9 +42,10 @@ impl Http {
         let (access, timeout) = (&address.access, address.request_timeout());
         let config = client(access.roots.as_deref(), access.identity.as_ref())?;
         let secrets = address.login_secret().into_iter().chain(&access.token);
+        let scheme = if access.tls { "https" } else { "http" };
         Ok(Self {
             agent: config.timeout_connect(Some(timeout)).build().into(),
-            origin: format!("{}://{host}", if access.tls { "https" } else { "http" }),
+            origin: format!("{scheme}://{host}{}", encode_path(&access.base)),
             timeout,
             secrets: secrets.cloned().collect(),
         })
@@ -67,7 +68,10 @@ impl Http {
             ),
             None => self.run(request.body(()).map_err(unsendable)?, timeout),
         };
-        sent.map_err(|error| io::Error::other(describe(&error)))
+        sent.map_err(|error| match error {
+            ureq::Error::Timeout(_) => io::Error::new(io::ErrorKind::TimedOut, describe(&error)),
+            _ => io::Error::other(describe(&error)),
+        })
     }
 
     fn run(

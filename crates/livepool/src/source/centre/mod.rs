@@ -47,6 +47,8 @@ pub(super) trait Protocol: Sized + Send + 'static {
     fn new(host: &str, address: &Address) -> Result<Self, String>;
     fn read(&mut self) -> io::Result<Vec<u8>>;
     fn wait(&mut self, timeout: Duration) -> io::Result<()>;
+    /// Takes on what the host that was used before has told.
+    fn take_over(&mut self, _previous: &Self) {}
 }
 
 pub(super) fn connect<P: Protocol>(address: &Address) -> Result<Box<dyn Source>, String> {
@@ -81,7 +83,7 @@ impl<P: Protocol> Source for Cluster<P> {
                 }
                 answer => return answer,
             }
-            self.current = (self.current + 1) % count;
+            self.turn_to_next();
             if failures.len() == count {
                 return Err(io::Error::other(failures.join("; ")));
             }
@@ -89,7 +91,25 @@ impl<P: Protocol> Source for Cluster<P> {
     }
 
     fn wait(&mut self, timeout: Duration) -> io::Result<()> {
-        self.hosts[self.current].1.wait(timeout)
+        let waited = self.hosts[self.current].1.wait(timeout);
+        // A read from a host that has stopped answering would only time out too.
+        if waited
+            .as_ref()
+            .is_err_and(|it| it.kind() == io::ErrorKind::TimedOut)
+        {
+            self.turn_to_next();
+        }
+        waited
+    }
+}
+
+impl<P: Protocol> Cluster<P> {
+    fn turn_to_next(&mut self) {
+        let next = (self.current + 1) % self.hosts.len();
+        if let Ok([(_, previous), (_, next)]) = self.hosts.get_disjoint_mut([self.current, next]) {
+            next.take_over(previous);
+        }
+        self.current = next;
     }
 }
 

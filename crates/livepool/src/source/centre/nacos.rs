@@ -64,7 +64,7 @@ impl Nacos {
         let post = |target| {
             self.http.fetch(&Call {
                 headers: &[FORM],
-                body: Some(&body),
+                body: Some(body.as_bytes()),
                 ..Call::to(target)
             })
         };
@@ -139,7 +139,7 @@ impl Protocol for Nacos {
         let reply = self.http.fetch(&Call {
             // "Pulling" is Nacos's own spelling.
             headers: &[FORM, ("Long-Pulling-Timeout", Some(&hold))],
-            body: Some(&form(&[("Listening-Configs", Some(&listening))])),
+            body: Some(form(&[("Listening-Configs", Some(&listening))]).as_bytes()),
             hold: timeout,
             ..Call::to(&format!("/nacos/v1/cs/configs/listener?{query}"))
         })?;

@@ -1,0 +1,175 @@
+//! What the console keeps of an instance's reports. Each report is read once, on arrival, into this
+//! form, which is small and quick to add up. The fields are stored by name.
+
+use std::collections::HashMap;
+
+use livepool_messages::console::FleetStats;
+use livepool_messages::pool::{Health, Kind, Level, RunningTask, Settings};
+use livepool_messages::report::{PoolReport, Report, Sequence};
+use livepool_messages::to_json;
+use serde::{Deserialize, Serialize};
+
+use crate::clock::{self, Millis};
+use crate::totals::Totals;
+
+const LONGEST_TEXT: usize = 500;
+
+#[derive(Serialize, Deserialize)]
+pub struct Instance {
+    #[serde(skip)]
+    pub name: String,
+    /// When the latest report came.
+    #[serde(skip)]
+    pub seen: Millis,
+    /// The latest round that had begun by then. The next round is the one that counts the report.
+    #[serde(skip)]
+    pub round: i64,
+    pub livepool: String,
+    /// The newest format of documents that the instance can read.
+    pub reads: u32,
+    /// True if the instance takes its document from the console.
+    pub follows: bool,
+    pub source: Option<String>,
+    pub digest: String,
+    pub refused: Option<String>,
+    pub error: String,
+    /// True if the instance ran the same document for the whole of its latest interval.
+    pub settled: bool,
+    /// When the first report since the round came, if the same document has run ever since.
+    pub settled_since: Option<Millis>,
+    pub sequence: Option<Sequence>,
+    pub more_pools: u64,
+    pub pools: Vec<Pool>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Pool {
+    pub name: String,
+    pub kind: Kind,
+    /// As JSON, in which equal settings have equal text.
+    pub settings_text: Box<str>,
+    pub has_fixed_size: bool,
+    pub warnings: Box<[String]>,
+    pub stats: FleetStats,
+    pub health: Health,
+    pub running: Box<[RunningTask]>,
+    /// What the pool did since the previous report that was stored.
+    pub interval: Totals,
+    /// What the latest report said, if that covered more than the interval.
+    reported: Option<Box<Totals>>,
+    /// The intervals since the round together, if there is more than one.
+    since_round: Option<Box<Totals>>,
+}
+
+impl Instance {
+    pub fn of(report: Report) -> Self {
+        let line = |text: Option<String>| {
+            let characters = text.as_deref().unwrap_or_default().chars();
+            String::from_iter(characters.filter(|it| !it.is_control()).take(LONGEST_TEXT))
+        };
+        let (seen, mut pools) = (clock::now(), Vec::with_capacity(report.pools.len()));
+        pools.extend(report.pools.into_iter().map(Pool::of));
+        Self {
+            name: String::new(),
+            seen,
+            round: 0,
+            livepool: report.livepool,
+            reads: report.reads,
+            follows: report.follows,
+            source: report.source,
+            digest: line(report.digest),
+            refused: report.refused,
+            error: line(report.error),
+            settled: report.settled,
+            settled_since: report.settled.then_some(seen),
+            sequence: report.sequence,
+            more_pools: report.more_pools,
+            pools,
+        }
+    }
+
+    /// How many of its pools are in trouble.
+    pub fn troubled(&self) -> usize {
+        let levels = self.pools.iter().map(|it| it.health.level);
+        levels.filter(|it| *it == Level::Trouble).count()
+    }
+
+    /// Both reports' sequences, if they come from the same run of the instance.
+    fn sequences(&self, other: &Self) -> Option<(Sequence, Sequence)> {
+        (self.sequence.zip(other.sequence)).filter(|(ours, theirs)| ours.run == theirs.run)
+    }
+
+    /// Whether this report, or a later one, has been stored already. A replica that was paused delivers such reports.
+    pub fn is_outdated_by(&self, stored: &Self) -> bool {
+        (self.sequences(stored)).is_some_and(|(ours, theirs)| ours.number <= theirs.number)
+    }
+
+    /// Makes this report follow the stored one, so that no task is counted twice and no round misses one.
+    pub fn continue_from(&mut self, stored: &Self) {
+        // If the answer to the stored report was lost, this one's totals begin where that one's did.
+        let overlaps =
+            (self.sequences(stored)).is_some_and(|(ours, theirs)| ours.since == theirs.since);
+        let is_same_round = self.round == stored.round;
+        let first = if is_same_round {
+            stored
+                .settled_since
+                .filter(|_| self.digest == stored.digest)
+        } else {
+            Some(self.seen)
+        };
+        self.settled_since = first.filter(|_| self.settled);
+        if !overlaps && !is_same_round {
+            return;
+        }
+        let earlier = HashMap::<_, _>::from_iter(stored.pools.iter().map(|it| (&it.name, it)));
+        for pool in &mut self.pools {
+            let Some(earlier) = earlier.get(&pool.name) else {
+                continue;
+            };
+            if overlaps {
+                let counted = earlier.reported.as_deref().unwrap_or(&earlier.interval);
+                let rest = pool.interval.without_earlier(counted);
+                pool.reported = Some(std::mem::replace(&mut pool.interval, rest).into());
+            }
+            if is_same_round {
+                pool.since_round = Some(pool.interval.with_earlier(earlier.since_round()).into());
+            }
+        }
+    }
+}
+
+impl Pool {
+    fn of(pool: PoolReport) -> Self {
+        Self {
+            name: pool.name,
+            kind: pool.kind,
+            settings_text: to_json(&pool.settings).as_str().into(),
+            has_fixed_size: pool.has_fixed_size,
+            warnings: pool.warnings.into(),
+            stats: FleetStats::from(pool.stats),
+            health: pool.health,
+            running: pool.running.into(),
+            interval: Totals::from(&pool.interval),
+            reported: None,
+            since_round: None,
+        }
+    }
+
+    pub fn settings(&self) -> Settings {
+        serde_json::from_str(&self.settings_text).unwrap_or_default()
+    }
+
+    pub fn latest(&self) -> &Totals {
+        &self.interval
+    }
+
+    /// What the pool did in all the reports that came since the instance's `round` began.
+    pub fn since_round(&self) -> &Totals {
+        self.since_round.as_deref().unwrap_or(&self.interval)
+    }
+
+    /// False if its counts of tasks mean nothing, as an external pool's do.
+    pub fn counts_tasks(&self) -> bool {
+        self.stats.submitted.is_some()
+    }
+}

@@ -1,0 +1,63 @@
+//! The middleware that counts every request, and logs changes and failures.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::time::Instant;
+
+use axum::Extension;
+use axum::extract::{Request, State};
+use axum::middleware::Next;
+use axum::response::Response;
+
+use super::extract::{Client, Policy};
+use super::reply::Cause;
+use crate::clock;
+use crate::console::Console;
+use crate::rules::identity::Need;
+
+/// Who made a request. It is added to the reply once they are known.
+#[derive(Clone)]
+pub struct Actor(pub String);
+
+pub async fn observe(
+    State(console): State<Arc<Console>>,
+    Extension(policy): Extension<Policy>,
+    Extension(Client(client)): Extension<Client>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let (began, uri) = (Instant::now(), request.uri().clone());
+    let is_change = !request.method().is_safe() && policy.need != Need::Instance;
+    let reply = next.run(request).await;
+    let (Policy { method, route, .. }, status) = (policy, reply.status());
+    let (metrics, seconds) = (&console.metrics, began.elapsed().as_secs_f64());
+    metrics
+        .requests
+        .with_label_values(&[method, route, status.as_str()])
+        .inc();
+    metrics
+        .request_seconds
+        .with_label_values(&[method, route])
+        .observe(seconds);
+
+    let (path, status) = (uri.path(), status.as_u16());
+    let actor = reply.extensions().get().map(|Actor(it)| it.as_str());
+    let actor = actor.filter(|it| !it.is_empty());
+    match reply.extensions().get() {
+        Some(Cause(cause)) if is_change || is_first_in_a_second() => {
+            tracing::error!(method, path, status, actor, %client, seconds, cause, "a request failed");
+        }
+        None if is_change => {
+            tracing::info!(method, path, status, actor, %client, seconds, "a request")
+        }
+        _ => {}
+    }
+    reply
+}
+
+/// When the database fails, thousands of instances' requests do each second.
+fn is_first_in_a_second() -> bool {
+    static LATEST: AtomicI64 = AtomicI64::new(0);
+    let second = clock::now() / 1000;
+    LATEST.swap(second, Relaxed) != second
+}
