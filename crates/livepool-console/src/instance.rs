@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 
+use internment::ArcIntern;
 use livepool_messages::console::FleetStats;
 use livepool_messages::pool::{Health, Kind, Level, RunningTask, Settings};
 use livepool_messages::report::{PoolReport, Report, Sequence};
@@ -46,8 +47,8 @@ pub struct Instance {
 pub struct Pool {
     pub name: String,
     pub kind: Kind,
-    /// As JSON, in which equal settings have equal text.
-    pub settings_text: Box<str>,
+    /// As JSON. Equal settings have equal text, and share one copy of it.
+    pub settings_text: ArcIntern<String>,
     pub has_fixed_size: bool,
     pub warnings: Box<[String]>,
     pub stats: FleetStats,
@@ -143,7 +144,7 @@ impl Pool {
         Self {
             name: pool.name,
             kind: pool.kind,
-            settings_text: to_json(&pool.settings).as_str().into(),
+            settings_text: ArcIntern::new(to_json(&pool.settings)),
             has_fixed_size: pool.has_fixed_size,
             warnings: pool.warnings.into(),
             stats: FleetStats::from(pool.stats),

@@ -41,8 +41,13 @@ use silence::Silence;
 use store::{Location, Store, backup};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
+use web::connection::Connections;
 use web::routes;
 use web::server::{self, Server};
+
+/// With glibc's, a large fleet's reports cost a quarter more CPU, and leave the heap in fragments.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     run(Command::parse()).map_or_else(
@@ -133,13 +138,9 @@ async fn serve(options: Options) -> Result<(), Box<dyn Error>> {
     first_steps.into_iter().for_each(say);
 
     maintenance::start(&console);
-    let server = Server {
-        router: routes::router(Arc::clone(&console), url.prefix()),
-        console: Arc::clone(&console),
-        tls,
-        trusted_proxies: options.trusted_proxy,
-    };
-    server.run(listener, stop).await;
+    let router = routes::router(Arc::clone(&console), url.prefix());
+    let connections = Connections::new(Arc::clone(&console), router, options.trusted_proxy);
+    Server { connections, tls }.run(listener, stop).await;
     console.store.close().await;
     tracing::info!("stopped");
     Ok(())

@@ -17,7 +17,7 @@ use crate::store::{apps, instances, rounds};
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 /// The requests that come within these times share one look, and the reports one commit.
 const BETWEEN_LOOKS: Duration = Duration::from_millis(4);
-const BETWEEN_BATCHES: Duration = Duration::from_millis(25);
+const BETWEEN_BATCHES: Duration = Duration::from_millis(10);
 const AFTER_FAILURE: Duration = Duration::from_millis(200);
 const AFTER_LDAP_FAILURE: Duration = Duration::from_secs(10);
 

@@ -109,7 +109,7 @@ pub struct Times {
     /// In seconds.
     sum: f64,
     first: u8,
-    counts: Box<[u64]>,
+    counts: Box<[u32]>,
 }
 
 #[derive(Deserialize)]
@@ -117,7 +117,7 @@ struct StoredTimes {
     sum: f64,
     #[serde(default)]
     first: u8,
-    counts: Option<Box<[u64]>>,
+    counts: Option<Box<[u32]>>,
     /// The first release stored the buckets as a report has them.
     #[serde(default)]
     buckets: Vec<(u8, u64)>,
@@ -146,10 +146,10 @@ impl From<&report::Times> for Times {
         let length = numbers
             .max()
             .map_or(0, |last| usize::from(last - first) + 1);
-        let mut counts = vec![0_u64; length].into_boxed_slice();
+        let mut counts = vec![0_u32; length].into_boxed_slice();
         for (number, count) in buckets {
             let total = &mut counts[usize::from(number - first)];
-            *total = total.saturating_add(*count);
+            *total = total.saturating_add(u32::try_from(*count).unwrap_or(u32::MAX));
         }
         let sum = finite(*sum);
         Self { sum, first, counts }
@@ -158,10 +158,15 @@ impl From<&report::Times> for Times {
 
 impl Times {
     fn count(&mut self, other: &Self, sign: f64) {
-        self.sum = finite(self.sum + sign * other.sum);
         if other.counts.is_empty() {
             return;
         }
+        // A sum over a long time is halved before it can overflow, which keeps its shape.
+        if sign > 0.0 && self.counts.iter().max() > Some(&(u32::MAX / 2)) {
+            self.counts.iter_mut().for_each(|it| *it = it.div_ceil(2));
+            self.sum /= 2.0;
+        }
+        self.sum = finite(self.sum + sign * other.sum);
         self.widen_to(other);
         let ours = &mut self.counts[usize::from(other.first - self.first)..];
         for (ours, theirs) in ours.iter_mut().zip(&other.counts) {
@@ -188,7 +193,9 @@ impl Times {
     }
 
     fn histogram(&self) -> Histogram {
-        livepool::for_console::histogram((self.first..=u8::MAX).zip(self.counts.iter().copied()))
+        livepool::for_console::histogram(
+            (self.first..=u8::MAX).zip(self.counts.iter().map(|it| u64::from(*it))),
+        )
     }
 
     /// The 95th percentile in seconds, unless the histogram is empty.
@@ -206,5 +213,22 @@ impl Times {
             p95: seconds(0.95)?,
             p99: seconds(0.99)?,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sum_of_more_tasks_than_a_bucket_holds_keeps_its_percentiles() {
+        let buckets = vec![(60, 960_000_000), (100, 40_000_000)];
+        let (one, mut all) = (
+            Times::from(&report::Times { sum: 1e6, buckets }),
+            Times::default(),
+        );
+        (0..1000).for_each(|_| all.count(&one, 1.0));
+        let figures = |it: &Times| it.latency().map(|it| [it.mean, it.p95, it.p99]);
+        assert_eq!(figures(&all), figures(&one));
     }
 }

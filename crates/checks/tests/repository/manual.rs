@@ -73,6 +73,8 @@ fn every_sample_is_compiled_or_parsed() {
                     }
                     Ok(())
                 }),
+                // The console's tests run it, in a real nginx.
+                "nginx" if name.ends_with("deploying.md") => Ok(()),
                 // What a program prints.
                 "text" => Ok(()),
                 _ => Err("no test reads this block".into()),

@@ -1,7 +1,7 @@
 //! Merging the instances' reports of one pool.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use livepool_messages::console::{FleetSizes, FleetStats, InstancePool};
 use livepool_messages::pool::{Health, Kind, Level, Rates, SettingValue, Settings};
@@ -62,9 +62,12 @@ pub fn rates(members: &[Member<'_>], totals: fn(&Pool) -> &Totals) -> Rates {
 
 /// The kind that most instances report.
 pub fn kind(members: &[Member<'_>]) -> Kind {
-    let count = |kind: &Kind| members.iter().filter(|(_, it)| it.kind == *kind).count();
-    let most = Kind::ALL.into_iter().min_by_key(|it| Reverse(count(it)));
-    most.unwrap_or_default()
+    let mut counts = BTreeMap::<_, usize>::new();
+    members
+        .iter()
+        .for_each(|(_, it)| *counts.entry(it.kind).or_default() += 1);
+    let most = counts.into_iter().min_by_key(|(_, count)| Reverse(*count));
+    most.unwrap_or_default().0
 }
 
 pub fn stats(members: &[Member<'_>]) -> FleetStats {
@@ -75,18 +78,17 @@ pub fn stats(members: &[Member<'_>]) -> FleetStats {
 
 /// Each distinct set of settings and how many instances have it, the most common first.
 pub fn settings(members: &[Member<'_>]) -> Vec<(Settings, u64)> {
-    let mut counts = BTreeMap::new();
+    let mut counts = HashMap::new();
     for (_, pool) in members {
         counts.entry(&pool.settings_text).or_insert((pool, 0)).1 += 1;
     }
-    let mut variants = Vec::from_iter(
-        counts
-            .into_values()
-            .map(|(it, count)| (it.settings(), count)),
-    );
+    let mut variants = Vec::from_iter(counts.into_values());
     // The text breaks ties, so that every replica shows the same settings.
-    variants.sort_by_key(|(_, count)| Reverse(*count));
+    variants.sort_by_key(|(it, count)| (Reverse(*count), it.settings_text.as_str()));
     variants
+        .into_iter()
+        .map(|(it, count)| (it.settings(), count))
+        .collect()
 }
 
 /// Whether any key has two values. An older instance lacks some keys, which is no difference.

@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use axum::Json;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use livepool_messages::console::*;
 use livepool_messages::report::{Posted, ReportAnswer};
 
 use super::extract::{JsonBody, Name, RawBody};
 use super::query::Query;
-use super::reply::{Planned, Polled};
+use super::reply::{AnswersReport, Planned, Polled};
 use crate::clock::DAY;
 use crate::document;
 use crate::error::{Error, Result};
@@ -132,12 +132,17 @@ pub async fn poll_feed(cx: Context, query: Query) -> Result<Polled> {
     feed.await.map(Polled)
 }
 
-pub async fn post_report(cx: Context, query: Query, body: RawBody<Posted>) -> Reply<ReportAnswer> {
+pub async fn post_report(
+    cx: Context,
+    query: Query,
+    body: RawBody<Posted>,
+) -> Result<(Extension<AnswersReport>, Json<ReportAnswer>)> {
     let missing = || Error::Malformed("a report needs the parameter instance".into());
     let instance = query.instance()?.ok_or_else(missing)?;
     let text = String::from_utf8(body.0.into())
         .unwrap_or_else(|it| String::from_utf8_lossy(it.as_bytes()).into());
-    reports::receive(&cx, instance, text).await.map(Json)
+    let answer = reports::receive(&cx, instance, text).await?;
+    Ok((Extension(AnswersReport), Json(answer)))
 }
 
 pub async fn list_pools(cx: Context) -> Reply<FleetPools> {

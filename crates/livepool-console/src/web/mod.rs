@@ -1,7 +1,8 @@
-//! Everything that knows HTTP. A request passes `server`, `routes`, `observation` and `admission`,
+//! Everything that knows HTTP. A request passes `connection`, `routes`, `observation` and `admission`,
 //! in that order, and then its handler calls a rule.
 
 mod admission;
+pub mod connection;
 mod extract;
 mod handlers;
 mod observation;

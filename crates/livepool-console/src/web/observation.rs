@@ -26,7 +26,8 @@ pub async fn observe(
     request: Request,
     next: Next,
 ) -> Response {
-    let (began, uri) = (Instant::now(), request.uri().clone());
+    // The path is copied, because a clone would keep the connection's buffer during a long poll.
+    let (began, path) = (Instant::now(), request.uri().path().to_owned());
     let is_change = !request.method().is_safe() && policy.need != Need::Instance;
     let reply = next.run(request).await;
     let (Policy { method, route, .. }, status) = (policy, reply.status());
@@ -40,7 +41,7 @@ pub async fn observe(
         .with_label_values(&[method, route])
         .observe(seconds);
 
-    let (path, status) = (uri.path(), status.as_u16());
+    let (path, status) = (path.as_str(), status.as_u16());
     let actor = reply.extensions().get().map(|Actor(it)| it.as_str());
     let actor = actor.filter(|it| !it.is_empty());
     match reply.extensions().get() {

@@ -3,8 +3,8 @@
 use std::any::type_name;
 use std::collections::BTreeMap;
 
-use axum::Json;
 use axum::response::Response;
+use axum::{Extension, Json};
 use livepool_messages::console::Plan;
 use livepool_messages::error::ErrorReply;
 use livepool_messages::feed::Feed;
@@ -154,6 +154,12 @@ impl<T: JsonSchema> Documented for JsonBody<T> {
 }
 
 impl<T: Documented> Documented for Result<T> {
+    fn describe(operation: &mut Operation, schemas: &mut SchemaGenerator) {
+        T::describe(operation, schemas);
+    }
+}
+
+impl<Mark, T: Documented> Documented for (Extension<Mark>, T) {
     fn describe(operation: &mut Operation, schemas: &mut SchemaGenerator) {
         T::describe(operation, schemas);
     }

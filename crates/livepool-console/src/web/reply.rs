@@ -68,6 +68,10 @@ impl IntoResponse for Planned {
     }
 }
 
+/// Marks the reply to a report that was stored.
+#[derive(Clone)]
+pub struct AnswersReport;
+
 /// A long poll answers 204 if its wait ended with no change.
 pub struct Polled(pub Option<Feed>);
 

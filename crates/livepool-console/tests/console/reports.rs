@@ -1,6 +1,7 @@
 //! How reports arrive: as totals, compressed, up to a cap, and into each instance's history.
 
 use std::io::Write;
+use std::net::TcpStream;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
@@ -9,7 +10,7 @@ use livepool::Pool;
 use serde_json::{Value, json};
 
 use crate::rig::*;
-use crate::support::{becomes, eventually};
+use crate::support::{PATIENCE, becomes, eventually};
 
 crate::on_each_database! {
     totals_are_counted_once_whichever_replica_gets_them
@@ -250,4 +251,45 @@ fn each_instance_has_a_history_and_in_a_large_fleet_an_outlier_misses_no_round()
         database.run("SELECT instance FROM instance_history").len(),
         3 * 200
     );
+}
+
+#[test]
+fn a_connection_goes_on_after_a_report_wherever_the_next_request_is_cut() {
+    let database = Database::sqlite();
+    let console = Replica::start(&database);
+    console.put("", document(4));
+    let (body, token) = (
+        report_with(json!({})).to_string(),
+        format!("Authorization: Bearer {ROOT}"),
+    );
+    let report = format!(
+        "POST /api/v1/{APP}/reports?instance=one HTTP/1.1\r\n{token}\r\nContent-Length: {}\r\n\r\n{body}",
+        body.len()
+    );
+    let last = format!("GET /api/v1/{APP}/config HTTP/1.1\r\n{token}\r\nConnection: close\r\n\r\n");
+    let rest = format!("{report}{last}");
+    for cut in [
+        0,
+        1,
+        30,
+        report.len() - 5,
+        report.len(),
+        report.len() + 9,
+        rest.len(),
+    ] {
+        let mut stream = TcpStream::connect(console.host()).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream
+            .write_all(format!("{report}{}", &rest[..cut]).as_bytes())
+            .unwrap();
+        stream.peek(&mut [0]).unwrap();
+        stream.write_all(&rest.as_bytes()[cut..]).unwrap();
+        let replies = std::io::read_to_string(stream).unwrap();
+        let is_whole =
+            replies.matches("HTTP/1.1 200").count() == 3 && replies.ends_with(&document(4));
+        assert!(
+            is_whole && replies.matches("connection: close").count() == 1,
+            "{cut}: {replies}"
+        );
+    }
 }

@@ -26,7 +26,8 @@ impl Console {
         command.args(["serve", "--listen", "127.0.0.1:0", "--database", database]);
         command
             .env("LIVEPOOL_CONSOLE_TOKEN", ROOT)
-            .stdout(Stdio::piped());
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
         let mut child = command
             .spawn()
             .expect("run `cargo build --release -p livepool-console` first");
