@@ -115,12 +115,19 @@ fn rows<T, const N: usize>(
     }
 }
 
+const BEHIND: &str =
+    "the console is behind these instances, as after a restore, and holds until the next release";
+
 pub fn fetch_list(client: &Client) -> Result<Reply, Failure> {
     let mut reply = client.get("pools")?;
     let mut status = client.get("status")?;
     let warnings = match status.remove("warnings") {
         Some(warnings) => warnings,
-        None => fetch_refusals(client)?.into(),
+        None => {
+            let is_behind = status.get("is_behind").is_some_and(|it| it == true);
+            let behind = is_behind.then(|| BEHIND.to_owned());
+            behind.into_iter().chain(fetch_refusals(client)?).collect()
+        }
     };
     reply.insert("source".into(), status.remove("source").unwrap_or_default());
     reply.insert("warnings".into(), warnings);

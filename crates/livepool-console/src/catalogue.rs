@@ -15,12 +15,14 @@ use crate::store::Store;
 use crate::store::apps::{self, App};
 use crate::store::tokens::{self, Token};
 
+/// An application's texts are loaded when they are first needed, and kept until it changes.
+type LazyDelivery = Arc<OnceCell<Arc<Delivery>>>;
+
 /// The catalogue at one revision of the console.
 #[derive(Default)]
 pub struct Contents {
     revision: Option<i64>,
-    /// An application's texts are loaded when they are first needed, and kept until it changes.
-    apps: HashMap<String, (App, Arc<OnceCell<Arc<Delivery>>>)>,
+    apps: HashMap<String, (App, LazyDelivery)>,
     /// The keys are the tokens' hashes.
     pub instance_tokens: HashMap<String, Token>,
 }
@@ -49,7 +51,7 @@ impl Contents {
         cell.get_or_try_init(load).await.cloned()
     }
 
-    fn unchanged(&self, app: &App) -> Option<&Arc<OnceCell<Arc<Delivery>>>> {
+    fn unchanged(&self, app: &App) -> Option<&LazyDelivery> {
         let (old, delivery) = self.apps.get(&app.name)?;
         (old.revision == app.revision).then_some(delivery)
     }

@@ -142,6 +142,17 @@ impl Fleets {
         counts
     }
 
+    /// When the latest report of any instance came.
+    pub fn last_heard(&self) -> Option<Millis> {
+        let mirror = self.mirror();
+        mirror
+            .apps
+            .values()
+            .flat_map(BTreeMap::values)
+            .map(|it| it.seen)
+            .max()
+    }
+
     pub fn forget(&self, before: Millis) {
         self.mirror().apps.retain(|_, instances| {
             instances.retain(|_, it| it.seen >= before);

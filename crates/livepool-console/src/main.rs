@@ -34,6 +34,7 @@ use arguments::{Command, Options};
 use clap::Parser;
 use console::Console;
 use directory::Directory;
+use fleet::Fleets;
 use output::say;
 use public_url::PublicUrl;
 use rules::access::users::first_steps;
@@ -106,15 +107,27 @@ async fn serve(options: Options) -> Result<(), Box<dyn Error>> {
             "this address is not loopback, and there is no TLS; give --tls-cert, or put a proxy that has it in front"
         );
     }
+    let (root_token, directory) = (
+        rules::identity::root_token()?,
+        Directory::new(options.directory, url.page())?,
+    );
+    let (store, fleets) = (
+        Store::open(Location::parse(&options.database.url)?).await?,
+        Fleets::default(),
+    );
+    fleets.catch_up(&mut store.read().await?).await?;
     let console = Arc::new(Console {
-        root_token: rules::identity::root_token()?,
+        store,
+        root_token,
         hashing: Semaphore::new(2),
-        directory: Directory::new(options.directory, url.page())?,
-        store: Store::open(Location::parse(&options.database.url)?).await?,
+        directory,
         catalogue: Default::default(),
         inbox: Default::default(),
-        fleets: Default::default(),
-        silence: Silence::new(options.report_every),
+        silence: Silence::new(
+            options.report_every,
+            fleets.last_heard().unwrap_or_else(clock::now),
+        ),
+        fleets,
         metrics: Default::default(),
         is_draining: Default::default(),
         retention: options.retention,
@@ -122,10 +135,8 @@ async fn serve(options: Options) -> Result<(), Box<dyn Error>> {
         max_instances: options.max_instances.get(),
     });
     console.catalogue.look(&console.store).await?;
-    console
-        .fleets
-        .catch_up(&mut console.store.read().await?)
-        .await?;
+    // This finds out whether reports can be stored. If they cannot, the next attempt logs why.
+    let _ = rules::reports::store_batch(&console).await;
 
     let (first_steps, stop) = (
         first_steps(&console, url.page()).await?,

@@ -29,7 +29,7 @@ pub fn start(console: &Arc<Console>) {
     });
     repeat(console, "store reports", |it| async move {
         sleep(BETWEEN_BATCHES).await;
-        let _ = timeout(2 * it.report_every, it.inbox.wait_for_report()).await;
+        let _ = timeout(it.silence.time_to_probe(), it.inbox.wait_for_report()).await;
         reports::store_batch(&it).await
     });
     repeat(console, "do a round", |it| async move {

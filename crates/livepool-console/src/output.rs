@@ -5,12 +5,14 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::arguments::LogFormat;
+use crate::clock;
 
 pub fn say(text: impl Display) {
     let _ = writeln!(io::stdout(), "{text}");
@@ -26,4 +28,18 @@ pub fn start_log(format: LogFormat) {
     // The libraries' own lines may quote a query or a password.
     let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), Level::INFO);
     tracing_subscriber::registry().with(lines).with(ours).init();
+}
+
+/// Admits one line in each second, for what thousands of instances may cause at once.
+pub struct Throttle(AtomicI64);
+
+impl Throttle {
+    pub const fn new() -> Self {
+        Self(AtomicI64::new(0))
+    }
+
+    pub fn admits(&self) -> bool {
+        let second = clock::now() / 1000;
+        self.0.swap(second, Relaxed) != second
+    }
 }

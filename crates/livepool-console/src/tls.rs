@@ -34,8 +34,12 @@ pub fn client_trusting(certificates: Vec<CertificateDer<'static>>) -> Arc<Client
     Arc::new(config.with_root_certificates(roots).with_no_client_auth())
 }
 
+fn read_pem(path: &Path) -> Result<String, String> {
+    read_text_file(path).map_err(|cause| format!("expected a file in PEM, which is text: {cause}"))
+}
+
 pub fn read_certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
-    let text = read_text_file(path)?;
+    let text = read_pem(path)?;
     let all: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(text.as_bytes()).collect();
     let none = || {
         format!(
@@ -50,14 +54,14 @@ fn load(certificate: &Path, key: &Path) -> Result<TlsAcceptor, String> {
     let [certificate_name, key_name] = [certificate, key].map(|it| quoted(&it.to_string_lossy()));
     let chain = read_certificates(certificate)?;
     // The parser's error is not shown, because it may quote the key.
-    let key = PrivateKeyDer::from_pem_slice(read_text_file(key)?.as_bytes());
+    let key = PrivateKeyDer::from_pem_slice(read_pem(key)?.as_bytes());
     let key =
         key.map_err(|_| format!("{key_name} is not a private key in PEM with no password"))?;
     let config =
         ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
     let config = config.and_then(|it| it.with_no_client_auth().with_single_cert(chain, key));
     let config = config.map_err(|error| {
-        format!("cannot use {certificate_name} with the key {key_name}: {error}")
+        format!("cannot use {certificate_name} with the key {key_name}, whose certificate must come first: {error}")
     })?;
     Ok(Arc::new(config).into())
 }

@@ -155,7 +155,7 @@ impl Connection<'_> {
         Ok(entries.into_iter().map(SearchEntry::construct).collect())
     }
 
-    pub async fn is_password_right(mut self, found: &Found, password: &str) -> Result<bool> {
+    pub async fn check_password(mut self, found: &Found, password: &str) -> Result<bool> {
         // A bind with no password is anonymous, and succeeds. Some servers stop reading at a NUL.
         if password.is_empty() || password.contains('\0') {
             return Ok(false);
@@ -186,8 +186,15 @@ async fn in_time<T>(step: &str, call: impl Future<Output = Result<T, LdapError>>
     outcome.map_err(|cause| Error::Directory(format!("LDAP: cannot {step}: {cause}")))
 }
 
-/// Compares two distinguished names without letter case, or spaces beside their commas.
+/// Compares two distinguished names without letter case, spaces beside their commas, or the way
+/// that a sign is escaped.
 pub(super) fn is_same_name(a: &str, b: &str) -> bool {
-    let parts = |dn: &str| Vec::from_iter(dn.split(',').map(|it| it.trim().to_lowercase()));
+    let parts = |dn: &str| {
+        let in_hex = |dn: String, sign: char| {
+            dn.replace(&format!("\\{sign}"), &format!("\\{:x}", sign as u8))
+        };
+        let dn = r##"\,+"<>;=#"##.chars().fold(dn.to_lowercase(), in_hex);
+        Vec::from_iter(dn.split(',').map(|it| it.trim().to_owned()))
+    };
     parts(a) == parts(b)
 }

@@ -80,6 +80,15 @@ impl Directory {
             .collect::<Result<Vec<_>, _>>()?;
         let oidc = Oidc::new(options.oidc, page, roots.as_deref())?;
         let ldap = Ldap::new(options.ldap, roots)?;
+        if let Some(bare) = grants
+            .iter()
+            .find(|it| ldap.is_some() && oidc.is_none() && !it.group.contains('='))
+        {
+            let group = quoted(&bare.group);
+            return Err(format!(
+                "--grant: LDAP needs the whole name of the group {group}, as in cn=sre,dc=example,dc=com"
+            ));
+        }
         match (oidc.is_some() || ldap.is_some(), grants.is_empty()) {
             (true, true) => Err(
                 "nobody could sign in through the directory; give a group a role with --grant"

@@ -41,7 +41,7 @@ function tabView(app, tab, [name, pool]) {
 
 /** @param {App} app */
 function behind({ name, version }) {
-  const text = `The console is behind this application's instances, as after a restore: they run changes that came after version ${version}. It changes none of them until the next release. `;
+  const text = `The console is behind this application's instances, as after a restore: they run changes that came after version ${version}. It changes none of them until the next release. Each pool's page has the settings that they run. `;
   return html("p", { class: "callout trouble" }, text, html("a", { href: `#/${appPath(name)}/document` }, "Release a document"));
 }
 
@@ -78,7 +78,8 @@ export function applicationView(app, [tab = "pools", ...rest]) {
       show(about, ...appPills(context), html("span", { class: "quiet" }, tags.filter(Boolean).join(" · ")));
       const allowed = TABS.filter(([, , isGuarded]) => !isGuarded || context.role === "administrator");
       show(tabs, ...allowed.map(([key, text]) => html("a", { href: `#/${path}/${key}`, "aria-current": key === tab && "page" }, text)));
-      show(callouts, context.is_behind && behind(context), ...(tab === "versions" ? [] : waiting(context)));
+      const full = context.is_full && html("p", { class: "callout warning" }, "The application has as many instances as --max-instances allows. Any others are refused, and the console's log names them.");
+      show(callouts, context.is_behind && behind(context), full, ...(tab === "versions" ? [] : waiting(context)));
     },
   };
 }

@@ -17,7 +17,7 @@ const STANDINGS = { current: ["ok", "up to date"], lagging: ["warning", "lagging
 /** @param {Instance} instance */
 function version({ standing, version, expected }) {
   if (standing === "reports_only") return "–";
-  return `${version ?? "another text"}${expected && expected !== version ? `, should be ${expected}` : ""}`;
+  return `${version ?? "unknown"}${expected && expected !== version ? `, should be ${expected}` : ""}`;
 }
 
 /** @param {Instance} instance */
@@ -116,7 +116,7 @@ export function instanceView(app, name, firstPool) {
 
   const [plots, overridden] = [charts(), html("div", { class: "access" })];
   const side = card("Override this instance", overridden, form.element);
-  const chooser = html("div", { class: "heading start chooser" }, html("h2", {}, "On this instance"), chosen);
+  const chooser = html("div", { class: "chooser" }, html("h2", {}, "On this instance"), chosen);
   const past = html("div", { class: "stack" }, chooser, html("div", { class: "charts" }, plots.element));
   const main = html("div", { class: "stack" }, card("Pools", pools), past, card("Longest-running tasks", tasks));
   const heading = html("div", { class: "heading start" }, html("h2", { class: "name large" }, name), about);
@@ -148,7 +148,7 @@ export function instanceView(app, name, firstPool) {
       show(chosen, ...instance.pools.map((it) => html("option", { value: it.name }, it.name)));
       if (isFirstShown && instance.pools.some((it) => it.name === firstPool)) chosen.value = firstPool ?? "";
       const pool = instance.pools.find((it) => it.name === chosen.value);
-      side.hidden = !pool || !context.mayChange || standing === "reports_only";
+      side.hidden = !pool || !context.mayChange || context.is_behind || standing === "reports_only";
       past.hidden = !pool;
       if (!pool) return;
       show(overridden, note(`The settings of ${pool.name}, which is chosen above the charts.`));

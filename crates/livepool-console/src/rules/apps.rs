@@ -86,8 +86,10 @@ pub async fn list(cx: &Context) -> Result<Apps> {
 pub async fn status(cx: &Context) -> Result<AppStatus> {
     let app = get(&mut cx.read().await?, &cx.app).await?;
     let contents = cx.console.catalogue.fresh().await?;
+    let app = view(cx, &contents, app).await?;
     Ok(AppStatus {
-        app: view(cx, &contents, app).await?,
+        is_full: app.instances - app.silent >= cx.console.max_instances,
+        app,
         time: clock::text(clock::now()),
         retention_seconds: cx.console.retention.as_secs(),
     })

@@ -171,9 +171,10 @@ async fn restorable_text(db: &mut Db, app: &App, number: i64) -> Result<String> 
 }
 
 /// Whether restoring the version only takes back the latest release, which needs no approval.
+/// A console that is behind does not know the latest release.
 async fn undoes_latest(db: &mut Db, app: &App, number: i64) -> Result<bool> {
     let latest = store::versions::find(db, &app.name, app.version).await?;
-    Ok(latest.is_some_and(|it| it.base == number))
+    Ok(latest.is_some_and(|it| it.base == number) && !app.is_behind())
 }
 
 /// Applies any edit to the text. Returns the result, whether it is the same as the released

@@ -3,7 +3,7 @@
 use livepool_messages::console::{self as api, VersionState as State};
 
 use super::context::Context;
-use super::{apps, rollout, versions};
+use super::{apps, hold, rollout, versions};
 use crate::error::{Error, Result};
 use crate::store::Db;
 use crate::store::versions::Version;
@@ -31,7 +31,11 @@ pub async fn decide(
             return Ok(versions::view(version, usize::MAX));
         }
         (Decision::Reject, State::Proposed) => (State::Rejected, "Rejected"),
-        (Decision::Promote, State::Staging | State::Held) => (State::Released, "Promoted"),
+        (Decision::Promote, State::Staging | State::Held) => {
+            // The rollout may have been rolled back in the changes that were lost.
+            hold::check_not_behind(&apps::get(&mut db, &cx.app).await?)?;
+            (State::Released, "Promoted")
+        }
         (Decision::Abort, State::Staging | State::Held) => (State::RolledBack, "Rolled back"),
         (_, state) => {
             let state = state.name().replace('_', " ");

@@ -17,7 +17,7 @@ use crate::store::audit::{Entry, THE_CONSOLE};
 /// No console can have given a stamp that is further in the future, and no release would get past it.
 const CLOCKS_DIFFER: Millis = 60_000;
 const BEHIND: &str = "the console is behind this application's instances, as after a restore, \
-    and changes none of them until the next release";
+    and changes none of them until the next release; roll back any rollout, and release a document";
 
 /// What an instance says of the feed that it has.
 #[derive(Default)]
@@ -41,7 +41,7 @@ pub(super) async fn keeps(
     seen: &Seen,
 ) -> Result<bool> {
     let (digest, override_ends) = Delivery::read_tag(seen.tag.as_deref().unwrap_or_default());
-    let (Some(digest), Some(_)) = (digest, &delivery.released) else {
+    let Some(digest) = digest else {
         // An instance of the first release shows no tag to a replica that it has just turned to.
         return match delivery.is_behind && runs_another_text(cx, delivery, instance) {
             true => Err(Error::Conflict(BEHIND.into())),
@@ -51,7 +51,7 @@ pub(super) async fn keeps(
     let is_known = delivery.known_digests.contains(digest);
     let is_ahead = match seen.stamp {
         Some(stamp) => stamp > delivery.stamp && stamp < clock::now() + CLOCKS_DIFFER,
-        None => !is_known,
+        None => !is_known && delivery.released.is_some(),
     };
     if is_ahead && !(delivery.is_behind && is_known) {
         note(cx, delivery, instance, digest).await;
@@ -66,7 +66,8 @@ pub(super) async fn keeps(
 
 fn runs_another_text(cx: &Context, delivery: &Delivery, instance: &str) -> bool {
     let reported = cx.console.fleets.find(&cx.app, instance);
-    let live = reported.filter(|it| it.seen >= cx.console.silence.silent_before());
+    let old = reported.filter(|it| it.sequence.is_none());
+    let live = old.filter(|it| it.seen >= cx.console.silence.silent_before());
     live.is_some_and(|it| !it.digest.is_empty() && delivery.standing(&it) == Standing::Lagging)
 }
 

@@ -1,5 +1,6 @@
 //! Taking in instances' reports, and storing them in batches.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ use crate::error::{Error, Result};
 use crate::inbox::Answer;
 use crate::input::quoted;
 use crate::instance::Instance;
+use crate::output::Throttle;
 use crate::store::instances::{self, Update};
 
 const MOST_TASKS: usize = 16;
@@ -167,10 +169,19 @@ impl Batch<'_> {
         });
         while let Some(oldest) = silent.pop() {
             let key = (app.into(), oldest.name.clone());
-            if !self.updates.contains_key(&key) {
-                self.updates.insert(key, None);
+            // One that has a report in this batch is silent no longer.
+            if let Entry::Vacant(update) = self.updates.entry(key) {
+                update.insert(None);
                 return Ok(());
             }
+        }
+        static REFUSALS: Throttle = Throttle::new();
+        if REFUSALS.admits() {
+            tracing::warn!(
+                app,
+                instance = newcomer,
+                "an instance was refused, because of --max-instances"
+            );
         }
         let (newcomer, app) = (quoted(newcomer), quoted(app));
         Err(Error::Conflict(format!(

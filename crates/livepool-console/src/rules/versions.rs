@@ -91,6 +91,23 @@ async fn supersede_proposals(db: &mut Db, released: &Version) -> Result {
     Ok(())
 }
 
+/// Otherwise someone who came back under another name could approve their own change.
+pub(super) async fn reject_proposals_of(db: &mut Db, person: &str) -> Result {
+    let reason = "Its author was removed before it was approved.";
+    for mut proposal in versions::proposed_by(db, person).await? {
+        proposal.outcome = reason.into();
+        transition(
+            db,
+            &mut proposal,
+            VersionState::Rejected,
+            THE_CONSOLE,
+            reason,
+        )
+        .await?;
+    }
+    Ok(())
+}
+
 pub(super) async fn audit(
     db: &mut Db,
     version: &Version,

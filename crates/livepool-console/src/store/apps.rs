@@ -109,8 +109,9 @@ pub async fn delete(db: &mut Db, name: &str) -> Result {
         "DELETE FROM texts WHERE app = $1",
         "DELETE FROM overrides WHERE app = $1",
         "DELETE FROM lost_texts WHERE app = $1",
-        "DELETE FROM instance_history WHERE app = $1",
+        // A round deletes from these two in the same order, so that the two cannot deadlock.
         "DELETE FROM history WHERE app = $1",
+        "DELETE FROM instance_history WHERE app = $1",
         "DELETE FROM grants WHERE app = $1",
         "DELETE FROM tokens WHERE app = $1",
     ];

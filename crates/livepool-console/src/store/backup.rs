@@ -37,9 +37,14 @@ pub async fn save(database: &Location, file: &Path) -> Result<(), String> {
 }
 
 pub async fn restore(file: &Path, database: &Location) -> Result<(), String> {
+    let was_missing = !database.is_postgres && !Path::new(&database.name).exists();
     let source = Location::of_file(file)?;
     database.create_if_missing()?;
-    copy(&source, database).await
+    let copied = copy(&source, database).await;
+    if copied.is_err() && was_missing {
+        let _ = std::fs::remove_file(&database.name);
+    }
+    copied
 }
 
 /// Reads one snapshot of the source, and writes it in one transaction.
@@ -72,7 +77,8 @@ async fn open_snapshot(source: &Location) -> Result<(AnyConnection, usize)> {
         false => "BEGIN",
     };
     let mut db = source.connect_with(begin).await?;
-    let foreign = |error| Error::Internal(format!("it does not hold a console's data ({error})"));
+    let foreign =
+        |error| Error::Internal(format!("cannot read a console's schema from it: {error}"));
     let version = schema::version(&mut db).await.map_err(foreign)?;
     schema::check_known(version, MIGRATIONS.len())?;
     Ok((db, version))

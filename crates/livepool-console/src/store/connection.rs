@@ -98,13 +98,25 @@ impl Connections {
         Ok(db)
     }
 
-    /// When SQLite's last connection closes, it moves its log into the database's own file.
+    /// Leaves a SQLite database as one file with no log. One that has a log cannot even be read
+    /// on a disk that is full or read-only.
     pub(super) async fn close(&self) {
         let idle = self.pool.retain(|_, _| false).removed;
         self.pool.close();
-        for connection in idle {
-            let _ = timeout(SLOW, connection.close()).await;
-        }
+        let close = async {
+            for connection in idle {
+                connection.close().await?;
+            }
+            if !self.location().is_postgres {
+                let last = self
+                    .location()
+                    .connect_with("PRAGMA journal_mode = DELETE")
+                    .await?;
+                last.close().await?;
+            }
+            Result::<()>::Ok(())
+        };
+        let _ = timeout(SLOW, close).await;
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{self, Path};
 use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use sqlx::{AnyConnection, Connection};
+use sqlx::{AnyConnection, Connection, Executor};
 use tokio::time::timeout;
 
 use crate::error::{Error, Result};
@@ -14,8 +14,7 @@ use crate::input::quoted;
 const TIME_TO_CONNECT: Duration = Duration::from_secs(8);
 const PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/');
 /// `FULL` has a commit on the disk before it is acknowledged.
-const SQLITE_SETTINGS: &str =
-    "PRAGMA busy_timeout = 8000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
+const SQLITE_SETTINGS: &str = "PRAGMA busy_timeout = 8000; PRAGMA synchronous = FULL";
 /// A replica that freezes with the lock must not stop the others for long.
 const POSTGRES_SETTINGS: &str =
     "SET idle_in_transaction_session_timeout = '15s'; SET statement_timeout = '10s'";
@@ -66,11 +65,13 @@ impl Location {
     }
 
     pub(super) async fn connect(&self) -> Result<AnyConnection> {
-        self.connect_with(match self.is_postgres {
-            true => POSTGRES_SETTINGS,
-            false => SQLITE_SETTINGS,
-        })
-        .await
+        if self.is_postgres {
+            return self.connect_with(POSTGRES_SETTINGS).await;
+        }
+        let mut connection = self.connect_with(SQLITE_SETTINGS).await?;
+        // This fails on a disk that is full or read-only, where the file can still be read without it.
+        let _ = connection.execute("PRAGMA journal_mode = WAL").await;
+        Ok(connection)
     }
 
     pub(super) async fn connect_with(&self, settings: &'static str) -> Result<AnyConnection> {
@@ -88,6 +89,14 @@ impl Location {
     }
 
     pub(super) fn blame(&self, error: Error) -> String {
-        format!("cannot use {}: {error}", self.name)
+        let is_of_disk = ["unable to open", "disk I/O"]
+            .iter()
+            .any(|it| error.to_string().contains(it));
+        let hint = if is_of_disk {
+            "; is it missing, or its disk full or read-only?"
+        } else {
+            ""
+        };
+        format!("cannot use {}: {error}{hint}", self.name)
     }
 }

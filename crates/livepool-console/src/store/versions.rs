@@ -128,3 +128,8 @@ pub async fn update(db: &mut Db, version: &Version) -> Result {
     query.bind(version.number).execute(db).await?;
     Ok(())
 }
+
+pub async fn proposed_by(db: &mut Db, person: &str) -> Result<Vec<Version>> {
+    let find = "SELECT * FROM versions WHERE state = 'proposed' AND person = $1";
+    Ok(sql!(query_as, find, person).fetch_all(db).await?)
+}

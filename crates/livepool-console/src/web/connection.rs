@@ -13,10 +13,10 @@ use std::time::Duration;
 
 use axum::Router;
 use futures_util::TryFutureExt;
+use hyper::Request;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
-use hyper::{Method, Request};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use ipnet::IpNet;
@@ -41,6 +41,8 @@ const TIME_TO_CLOSE_IN_DRAIN: Duration = Duration::from_millis(250);
 /// After a change, every instance reports at once. Beyond this many, reports wait unread in the
 /// kernel, where they hold up no page.
 const REPORTS_AT_ONCE: usize = 400;
+const TIME_FOR_TURN: Duration = Duration::from_secs(10);
+const REPORT_BEGINS: &[u8] = b"POST";
 
 /// What all connections share.
 pub struct Connections {
@@ -77,16 +79,25 @@ impl Connections {
             };
             unread = [&left, first].concat();
             if unread.is_empty() {
+                unread.reserve(REPORT_BEGINS.len());
                 tokio::select! {
                     biased;
-                    byte = timeout(TIME_FOR_HEADERS, reader.read_u8()) => match byte {
-                        Ok(Ok(byte)) => unread.push(byte),
-                        _ => break,
-                    },
+                    read = timeout(TIME_FOR_HEADERS, reader.read_buf(&mut unread)) => {
+                        if !matches!(read, Ok(Ok(1..))) {
+                            break;
+                        }
+                    }
                     () = &mut end => break,
                 }
             }
-            turn = self.turns.acquire().await.ok();
+            // A proxy may send a poll or a page over the same connection, and those need no turn.
+            turn = match unread.starts_with(REPORT_BEGINS) {
+                true => timeout(TIME_FOR_TURN, self.turns.acquire())
+                    .await
+                    .ok()
+                    .and_then(Result::ok),
+                false => None,
+            };
         }
         // To close with input unread would reset the connection, and could lose the reply.
         let close = async {
@@ -117,9 +128,7 @@ impl Connections {
         let (turn, can_park) = (Mutex::new(turn), &AtomicBool::new(false));
         let respond = service_fn(|mut request: Request<Incoming>| {
             can_park.store(false, Relaxed);
-            // A proxy may send a long poll over the same connection, and that must not keep the turn.
             let turn = turn.lock().expect("nothing panics under the lock").take();
-            let turn = turn.filter(|_| request.method() == Method::POST);
             let client = proxy::client(peer, request.headers(), &self.trusted_proxies);
             request.extensions_mut().insert(Client(client));
             Box::pin(self.router.call(request).inspect_ok(move |reply| {
@@ -144,12 +153,16 @@ impl Connections {
             () = end => false,
         };
         Pin::new(&mut connection).graceful_shutdown();
+        if !is_parking {
+            // Only this way of ending waits until a large reply has been written.
+            let _ = timeout(TIME_TO_FINISH, connection).await;
+            return None;
+        }
         let finished = timeout(
             TIME_TO_FINISH,
             poll_fn(|cx| connection.poll_without_shutdown(cx)),
         )
         .await;
-        (is_parking && matches!(finished, Ok(Ok(()))))
-            .then(|| connection.into_parts().read_buf.to_vec())
+        matches!(finished, Ok(Ok(()))).then(|| connection.into_parts().read_buf.to_vec())
     }
 }

@@ -1,7 +1,6 @@
 //! The middleware that counts every request, and logs changes and failures.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::Instant;
 
 use axum::Extension;
@@ -11,9 +10,11 @@ use axum::response::Response;
 
 use super::extract::{Client, Policy};
 use super::reply::Cause;
-use crate::clock;
 use crate::console::Console;
+use crate::output::Throttle;
 use crate::rules::identity::Need;
+
+static FAILURES: Throttle = Throttle::new();
 
 /// Who made a request. It is added to the reply once they are known.
 #[derive(Clone)]
@@ -45,7 +46,7 @@ pub async fn observe(
     let actor = reply.extensions().get().map(|Actor(it)| it.as_str());
     let actor = actor.filter(|it| !it.is_empty());
     match reply.extensions().get() {
-        Some(Cause(cause)) if is_change || is_first_in_a_second() => {
+        Some(Cause(cause)) if is_change || FAILURES.admits() => {
             tracing::error!(method, path, status, actor, %client, seconds, cause, "a request failed");
         }
         None if is_change => {
@@ -54,11 +55,4 @@ pub async fn observe(
         _ => {}
     }
     reply
-}
-
-/// When the database fails, thousands of instances' requests do each second.
-fn is_first_in_a_second() -> bool {
-    static LATEST: AtomicI64 = AtomicI64::new(0);
-    let second = clock::now() / 1000;
-    LATEST.swap(second, Relaxed) != second
 }

@@ -29,14 +29,12 @@ fn start_slapd(slapd: &mut Process) {
     for (group, members) in [
         ("admins", ["ada", "c(y)*"]),
         ("sre", ["bob", "search"]),
-        ("staff", ["bob", "search"]),
+        (r"staff\, EU", ["bob", "search"]),
     ] {
         let members = members
             .map(|it| format!("member: uid={it},dc=example\n"))
             .concat();
-        entries += &format!(
-            "dn: cn={group},dc=example\nobjectClass: groupOfNames\ncn: {group}\n{members}\n"
-        );
+        entries += &format!("dn: cn={group},dc=example\nobjectClass: groupOfNames\n{members}\n");
     }
     fs::write(slapd.folder().join("entries.ldif"), entries).unwrap();
     start(slapd);
@@ -86,7 +84,7 @@ fn with_ldap(database: &Database, url: &str, ca: &str) -> Replica {
             "--grant",
             "operator:shop=cn=sre,dc=example",
             "--grant",
-            "viewer:shop=cn=staff,dc=example",
+            r"viewer:shop=cn=staff\, EU,dc=example",
         ])
         .env("LIVEPOOL_CONSOLE_LDAP_PASSWORD", "ldap-search\n");
     console
@@ -190,6 +188,8 @@ fn roles_sessions_and_tokens_follow_ldap(database: &Database) {
     let token = bob.obtain("tokens", json!({"name": "deploy", "role": "operator"}));
     let role = || token.json("GET", "apps/shop/status", "").1["role"].take();
     assert_eq!(role(), "operator");
+    console.ok("PUT", APP, json!({"needs_approval": true}));
+    bob.put("", document(5));
     modify(
         &slapd,
         "dn: cn=sre,dc=example\nchangetype: modify\ndelete: member\nmember: uid=bob,dc=example\n",
@@ -218,6 +218,7 @@ fn roles_sessions_and_tokens_follow_ldap(database: &Database) {
     console.restart();
     becomes(json!([]), || console.get("users")["users"].take());
     console.obtain("session", credentials("bob", "ldap-bob"));
+    assert_eq!(console.version(2)["state"], "rejected");
     for old in [bob, token] {
         old.refused("GET status", "", (401, "revoked"));
     }
@@ -300,6 +301,7 @@ fn flags_that_cannot_work_are_refused_at_the_start() {
     for (flags, cause) in [
         (ldap.to_owned(), "give a group a role with --grant"),
         ("--grant viewer=staff".into(), "--grant needs"),
+        (format!("{ldap} --grant viewer=staff"), "the whole name"),
         ("--grant king=staff".into(), "ROLE is viewer"),
         (
             format!("{ldap} --grant viewer=a --ldap-bind-dn cn=a"),

@@ -1,5 +1,6 @@
 //! What an operations team relies on: metrics, logs, and a drain.
 
+use std::io::Write;
 use std::net::TcpStream;
 use std::thread;
 
@@ -107,5 +108,24 @@ fn sigterm_ends_the_polls_finishes_a_change_and_leaves_one_whole_file() {
     let copy = Database::sqlite();
     let file = |it: &Database| it.url.replace("sqlite://", "");
     std::fs::copy(file(&database), file(&copy)).unwrap();
+    // Only without a log can it be read on a disk that is full or read-only.
+    assert_eq!(copy.run("PRAGMA journal_mode"), ["delete"]);
     assert_eq!(Replica::start(&copy).config(), document(5));
+}
+
+#[test]
+#[cfg(unix)]
+fn a_drain_waits_for_a_slow_reader_of_a_large_reply() {
+    let database = Database::sqlite();
+    let console = Replica::start(&database);
+    // In the feed's JSON, this grows past what the kernel's buffers take.
+    let text = document(4) + &format!("#{}\n", "\"".repeat(4_000_000));
+    console.put("", text);
+    let mut stream = TcpStream::connect(console.host()).unwrap();
+    write!(stream, "GET /api/v1/{APP}/feed HTTP/1.1\r\nAuthorization: Bearer {ROOT}\r\nConnection: close\r\n\r\n").unwrap();
+    stream.peek(&mut [0]).unwrap();
+
+    console.signal("TERM");
+    eventually(|| TcpStream::connect(console.host()).is_err());
+    assert!(std::io::read_to_string(stream).unwrap().ends_with('}'));
 }

@@ -65,6 +65,7 @@ fn reports_that_cannot_be_stored_are_refused_and_not_held_against_anyone(databas
 
     console.restart();
     assert_eq!(console.config(), document(4));
+    assert_eq!(standings(&console), json!(["current", "current"]));
     refuse_writes(database, false);
     eventually(|| console.version(2)["stage"]["watched_seconds"] != watched_before);
     assert_eq!(console.metric("storage_failing"), Some(0.0));

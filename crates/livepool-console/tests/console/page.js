@@ -56,6 +56,7 @@ async function theFleetShowsAndNamesStayText() {
 
 async function oneInstanceIsOverridden() {
   await page.getByLabel("Pool", { exact: true }).selectOption("a");
+  assert.ok((await page.getByLabel("Pool", { exact: true }).boundingBox()).width > 100);
   await page.waitForFunction(() => document.getElementById("set-max_size")?.value === "4");
   await page.getByLabel("Max size").fill("7");
   await see("#verdict", "max_size 4 → 7 until");

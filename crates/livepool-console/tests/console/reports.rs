@@ -193,6 +193,10 @@ fn past_the_cap_an_instance_is_refused_by_name_unless_another_is_silent(database
         report_with(json!({})),
         (409, refusal),
     );
+    assert!(
+        first.output().contains(r#"instance="three""#)
+            && second.get("apps/shop/status")["is_full"] == true
+    );
     Actor(&first, "two").report(tasks(1, 0));
     assert_eq!(Actor(&first, "three").document(), document(4));
 

@@ -76,7 +76,7 @@ fn a_backup_of_a_running_console_restores_to_either_kind(database: &Database) {
         let (status, output) = copy(verb, database, file);
         assert!(status == 1 && output.contains(cause), "{verb}: {output}");
     }
-    assert!(!elsewhere.exists());
+    assert!(!elsewhere.exists() && empty.folder.path().read_dir().unwrap().next().is_none());
     assert_eq!(console.config(), document(8));
 }
 
@@ -201,4 +201,63 @@ fn an_instance_that_shows_no_stamp_is_held_by_its_unknown_text() {
         (poll(&console, &lost), is_behind(&console)),
         (200, json!(false))
     );
+}
+
+#[test]
+fn one_operator_cannot_release_what_a_backup_took_for_current() {
+    let database = Database::sqlite();
+    let mut console = Replica::start(&database);
+    console.put("", document(4));
+    console.put("", document(5));
+    ["one", "two"]
+        .iter()
+        .for_each(|it| Actor(&console, it).report(tasks(1, 0)));
+    console.put("stage=1", document(1));
+    console.ok("PUT", APP, json!({"needs_approval": true}));
+    let (ada, file) = (console.add_user("ada", "operator"), back_up(&database));
+    console.decide(3, "abort");
+    let feeds = ["one", "two"].map(|it| poll_after(&console, it));
+
+    restore(&mut console, &database, &file);
+    assert_eq!(feeds.map(|it| console.text("GET", &it, "").0), [204; 2]);
+    ada.refused(
+        "POST apps/shop/versions/3/promote",
+        "",
+        (409, "roll back any rollout"),
+    );
+    ada.decide(3, "abort");
+    assert_eq!(
+        (
+            ada.decide(1, "restore")["state"].take(),
+            is_behind(&console)
+        ),
+        (json!("proposed"), json!(true))
+    );
+}
+
+#[test]
+fn a_backup_from_before_the_first_release_holds_too() {
+    let database = Database::sqlite();
+    let mut console = Replica::start(&database);
+    console.ok("PUT", APP, "{}");
+    let file = back_up(&database);
+    console.put("", document(4));
+    let poll = poll_after(&console, "one");
+
+    restore(&mut console, &database, &file);
+    assert_eq!(
+        (console.text("GET", &poll, "").0, is_behind(&console)),
+        (204, json!(true))
+    );
+}
+
+/// The path of the poll that an instance sends once it has its present feed.
+fn poll_after(console: &Client, instance: &str) -> String {
+    let path = format!("{APP}/feed?instance={instance}");
+    let feed = console.get(&path);
+    format!(
+        "{path}&seen={}&stamp={}",
+        feed["tag"].as_str().unwrap(),
+        feed["stamp"]
+    )
 }

@@ -40,6 +40,9 @@ messages! {
         pub app: App,
         pub time: String,
         pub retention_seconds: u64,
+        /// True if the application has as many live instances as the console takes.
+        #[serde(default)]
+        pub is_full: bool,
     }
 
     /// What is left out stays as it is.

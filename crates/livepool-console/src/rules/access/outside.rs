@@ -17,6 +17,7 @@ use crate::directory::{LDAP, Person};
 use crate::error::{Error, Result};
 use crate::input::{label, quoted};
 use crate::rules::context::Context;
+use crate::rules::versions;
 use crate::store::audit::{Entry, THE_CONSOLE};
 use crate::store::users::{self, EVERY_APP, Roles};
 use crate::store::{self, Db, tokens};
@@ -46,7 +47,12 @@ pub async fn begin_oidc(cx: &Context) -> Result<OidcBeginning> {
 }
 
 pub async fn finish_oidc(cx: &Context, code: OidcCode) -> Result<Session> {
-    let (person, valid_for) = ask_provider(cx, |it| Ok((it.finish(code)?, it.valid_for))).await?;
+    let finished = ask_provider(cx, |it| Ok((it.finish(code)?, it.valid_for))).await;
+    // A wrong client secret looks like a wrong code, so the operator needs this too.
+    if let Err(Error::Unauthenticated(cause)) = &finished {
+        tracing::warn!(cause, "a sign-in through OpenID Connect failed");
+    }
+    let (person, valid_for) = finished?;
     admit(cx, person, valid_for, valid_for.min(LONGEST_SESSION)).await
 }
 
@@ -65,7 +71,7 @@ pub(super) async fn sign_in_by_ldap(
     let Some(found) = found else {
         return Ok(None);
     };
-    let is_right = connection.is_password_right(&found, password).await?;
+    let is_right = connection.check_password(&found, password).await?;
     attempt.end(is_right).await?;
     match is_right {
         true => admit(cx, found.person, LDAP_VOUCHES_FOR, LONGEST_SESSION)
@@ -139,6 +145,7 @@ async fn vouch(db: &mut Db, user: &str, subject: &str, roles: &Roles, lasting: D
 
 async fn remove(db: &mut Db, user: &str) -> Result {
     users::delete(db, user).await?;
+    versions::reject_proposals_of(db, user).await?;
     let entry = Entry::new(THE_CONSOLE, "", "removed the user", user);
     entry
         .because("the directory no longer gives them a role")
