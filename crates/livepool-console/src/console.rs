@@ -1,6 +1,7 @@
 //! The state of one replica. Whatever it keeps in memory is a cache, or a report that is not yet answered.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
 use std::time::Duration;
 
 use tokio::sync::{Semaphore, watch};
@@ -21,12 +22,16 @@ pub struct Console {
     pub root_token: Option<String>,
     /// Limits how many passwords are hashed at once, since each takes 19 MiB.
     pub hashing: Semaphore,
+    /// Limits how many polls go on at once after a change, so that a page need not wait behind them all.
+    pub waking: Semaphore,
     pub directory: Directory,
     pub catalogue: Catalogue,
     pub inbox: Inbox,
     pub fleets: Fleets,
     pub silence: Silence,
     pub metrics: Metrics,
+    /// The latest round that this replica did.
+    pub own_round: AtomicI64,
     pub is_draining: watch::Sender<bool>,
     pub retention: Duration,
     pub report_every: Duration,

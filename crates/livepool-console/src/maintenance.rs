@@ -1,6 +1,7 @@
 //! What a replica does in the background.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use tokio::time::{sleep, timeout};
@@ -17,7 +18,7 @@ use crate::store::{apps, instances, rounds};
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 /// The requests that come within these times share one look, and the reports one commit.
 const BETWEEN_LOOKS: Duration = Duration::from_millis(4);
-const BETWEEN_BATCHES: Duration = Duration::from_millis(10);
+const BETWEEN_BATCHES: Duration = Duration::from_millis(20);
 const AFTER_FAILURE: Duration = Duration::from_millis(200);
 const AFTER_LDAP_FAILURE: Duration = Duration::from_secs(10);
 
@@ -33,14 +34,9 @@ pub fn start(console: &Arc<Console>) {
         reports::store_batch(&it).await
     });
     repeat(console, "do a round", |it| async move {
-        // The pause is random, so that each replica is as likely as another to find a round due.
+        // The pause is random, so that no replica always finds a round due before another does.
         let chance = f64::from(getrandom::u32().unwrap_or(u32::MAX)) / f64::from(u32::MAX);
-        sleep(
-            (it.report_every / 5)
-                .min(Duration::from_millis(400))
-                .mul_f64(chance),
-        )
-        .await;
+        sleep(longest_pause(&it).mul_f64(chance)).await;
         run_round(&it).await
     });
     if console.directory.ldap.is_some() {
@@ -91,7 +87,11 @@ where
     });
 }
 
-/// Once in each period of reports, one replica wins the round. It may be another replica each time.
+fn longest_pause(console: &Console) -> Duration {
+    (console.report_every / 5).min(Duration::from_millis(400))
+}
+
+/// Once in each period of reports, one replica wins the round.
 async fn run_round(console: &Console) -> Result {
     let forget_before = (clock::now() - FORGET_AFTER).min(console.silence.silent_before());
     console.fleets.forget(forget_before);
@@ -125,12 +125,21 @@ async fn claim_round(
     console.fleets.catch_up(&mut db).await?;
     let (last, began) = rounds::latest(&mut db).await?;
     drop(db);
+    let period = clock::millis(console.report_every);
+    // The replica that did the last round lets any other take this one.
+    let deference = match console.own_round.load(Relaxed) == last {
+        true => clock::millis(longest_pause(console)),
+        false => 0,
+    };
     // A clock that was set back must not stop the rounds.
-    if (now - began).abs() < clock::millis(console.report_every) {
+    if (-period..period + deference).contains(&(now - began)) {
         return Ok(None);
     }
+    // A round that is only a little late does not put off the next one.
+    let is_on_time = (period..2 * period).contains(&(now - began));
+    let began = if is_on_time { began + period } else { now };
     let mut db = console.store.record().await?;
-    if !rounds::claim_next(&mut db, last, now).await? {
+    if !rounds::claim_next(&mut db, last, began).await? {
         return Ok(None);
     }
     // No report is stored meanwhile, so each one belongs to exactly one round.
@@ -141,6 +150,7 @@ async fn claim_round(
         .collect();
     instances::forget(&mut db, forget_before).await?;
     db.commit().await?;
+    console.own_round.store(last + 1, Relaxed);
     Ok(Some((last + 1, fleets)))
 }
 

@@ -18,7 +18,7 @@ pub async fn poll(
     wait: Duration,
 ) -> Result<Option<Feed>> {
     let deadline = clock::now() + clock::millis(wait);
-    let mut changes = cx.console.catalogue.changes();
+    let (mut changes, mut _turn) = (cx.console.catalogue.changes(), None);
     loop {
         let delivery = cx.console.delivery(&cx.app).await?;
         let differs = seen.tag != Some(delivery.tag(instance));
@@ -28,6 +28,7 @@ pub async fn poll(
         let ends = delivery.override_of(instance).map(|(_, expires)| expires);
         let until = ends.unwrap_or(deadline).min(deadline);
         drop(delivery);
+        _turn = None;
         tokio::select! {
             _ = changes.changed() => {}
             () = cx.console.drain_begun() => return Ok(None),
@@ -37,6 +38,7 @@ pub async fn poll(
                 }
             }
         }
+        _turn = cx.console.waking.acquire().await.ok();
         // The token may have been revoked, or have lost its role, during the wait.
         cx.authorise_again().await?;
     }

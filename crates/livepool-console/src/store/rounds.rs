@@ -11,9 +11,9 @@ pub async fn latest(db: &mut Db) -> Result<(i64, Millis)> {
 }
 
 /// Begins the round after `latest`, with the lock on reports. Returns false if another replica has begun it already.
-pub async fn claim_next(db: &mut Db, latest: i64, now: Millis) -> Result<bool> {
+pub async fn claim_next(db: &mut Db, latest: i64, began: Millis) -> Result<bool> {
     let claim = "UPDATE rounds SET number = number + 1, began = $1 WHERE number = $2";
-    let done = sql!(query, claim, now, latest).execute(db).await?;
+    let done = sql!(query, claim, began, latest).execute(db).await?;
     Ok(done.rows_affected() > 0)
 }
 
