@@ -46,7 +46,7 @@ use web::connection::Connections;
 use web::routes;
 use web::server::{self, Server};
 
-/// With glibc's, a large fleet's reports cost a quarter more CPU, and leave the heap in fragments.
+/// With glibc's, a large fleet's reports spend a quarter of the CPU on allocating, and fragment the heap.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

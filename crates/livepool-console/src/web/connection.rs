@@ -1,6 +1,6 @@
 //! HTTP on one connection, with the limits that `axum::serve` has no way to set.
 //!
-//! An instance's connection for reports is nearly always idle, and hyper keeps 24 KiB of buffers for
+//! An instance's connection for reports is nearly always idle, and hyper keeps 40 KiB of buffers for
 //! it. So after a report the connection is *parked*: hyper lets go of it until its next byte comes.
 
 use std::future::poll_fn;
