@@ -35,6 +35,10 @@ fn calls(script: &str, binary: &str) -> Vec<Vec<String>> {
     let script = script.replace("\\\n", "");
     let calls = script.lines().filter_map(|line| {
         let words = shlex::split(line).unwrap();
+        // These name an image or a secret after the program.
+        if ["docker", "kubectl"].contains(&words.first()?.as_str()) {
+            return None;
+        }
         let runs_default = line.starts_with("cargo run") && !line.contains(" -p ");
         let before = match line.contains("cargo ") {
             true if runs_default && binary == "livepool" => "--",
