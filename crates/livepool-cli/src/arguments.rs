@@ -71,6 +71,23 @@ pub enum Command {
         #[command(flatten)]
         change: Change,
     },
+    /// On the fleet console, stage a change that was rolled back again
+    Restage {
+        /// The version that was rolled back, as `history` numbers it
+        #[arg(value_name = "VERSION")]
+        number: u64,
+        #[command(flatten)]
+        change: Change,
+        /// Why, for the history
+        #[arg(long)]
+        reason: Option<String>,
+        /// The steps, such as 1,10%,50% [default: those that it had]
+        #[arg(long, value_name = "INSTANCES")]
+        stage: Option<String>,
+        /// How long to watch each step [default: as long as it was]
+        #[arg(long, value_name = "DURATION")]
+        watch: Option<String>,
+    },
     /// Show a document's pools as they would take effect, and its warnings
     Check {
         #[command(flatten)]
@@ -172,10 +189,10 @@ pub struct FleetChange {
     /// Why, for the history
     #[arg(long)]
     pub reason: Option<String>,
-    /// Give it to this many instances first, such as 1 or 10%, and compare them with the others
+    /// Give it to this many instances first, and compare them with the others: 1, or 10%, or steps such as 1,10%,50%
     #[arg(long, value_name = "INSTANCES")]
     pub stage: Option<String>,
-    /// How long to compare them [default: 2m]
+    /// How long to compare them in each step [default: 2m]
     #[arg(long, value_name = "DURATION", requires = "stage")]
     pub watch: Option<String>,
     /// Override only this instance

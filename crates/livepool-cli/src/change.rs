@@ -1,4 +1,4 @@
-//! `set`, `clear` and `undo`.
+//! `set`, `clear`, `undo` and `restage`.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::Outcome;
 use crate::arguments::{Change, FleetChange};
 use crate::client::{Client, Failure, Reply, encode, pool_path};
-use crate::replies::Amended;
+use crate::replies::{Amended, ChangedSetting};
 use crate::show::fetch_refusals;
 use crate::text::{self, plain, printable};
 
@@ -55,9 +55,29 @@ pub fn set(
         ("watch", fleet.watch),
         ("instance", fleet.instance),
     ];
-    let option = |(name, value): (_, Option<String>)| Some(format!("&{name}={}", encode(&value?)));
-    let path = pool_path(pool, query) + &String::from_iter(options.into_iter().filter_map(option));
+    let path = pool_path(pool, query) + &parameters(options);
     client.send("PATCH", &path, to_json(&body))
+}
+
+/// Spells those that have a value, to go on from a query.
+fn parameters<const N: usize>(options: [(&str, Option<String>); N]) -> String {
+    let spell = |(name, value): (_, Option<String>)| Some(format!("&{name}={}", encode(&value?)));
+    options.into_iter().filter_map(spell).collect()
+}
+
+pub fn restage(
+    client: &Client,
+    version: u64,
+    options: [(&str, Option<String>); 3],
+    query: &str,
+) -> Result<Reply, Failure> {
+    if !client.is_console() {
+        return Err(Failure::new(
+            "only the fleet console stages changes; give --url console://HOST:PORT/APP",
+        ));
+    }
+    let path = format!("versions/{version}/restage{query}{}", parameters(options));
+    client.send("POST", &path, String::new())
 }
 
 pub fn clear(
@@ -83,9 +103,15 @@ pub fn undo(client: &Client, pool: &str, query: &str) -> Result<Reply, Failure> 
 
 fn describe(reply: &Amended) -> String {
     // That the console's document gains an entry for the pool is no change to a setting.
-    let mut changes = text::changes(reply.changes.iter().filter(|it| it.key != "declared"));
+    let changes = Vec::from_iter(reply.changes.iter().filter(|it| it.key != "declared"));
+    let of_one_pool = |changes: &[&ChangedSetting]| {
+        let name = plain(changes[0].pool.as_ref().or(reply.name.as_ref()));
+        format!("{name}: {}", text::changes(changes.iter().copied()))
+    };
+    let mut changes =
+        Vec::from_iter(changes.chunk_by(|a, b| a.pool == b.pool).map(of_one_pool)).join("\n");
     if changes.is_empty() {
-        changes = "no value changes".into();
+        changes = format!("{}: no value changes", plain(reply.name.as_ref()));
     }
     let remark = match reply.dry_run {
         true => format!(
@@ -95,8 +121,7 @@ fn describe(reply: &Amended) -> String {
         false => String::new(),
     };
     let warnings = text::warnings(&reply.warnings);
-    let (name, reach) = (plain(reply.name.as_ref()), reach(reply));
-    format!("{name}: {changes}{remark}\n{reach}{warnings}")
+    format!("{changes}{remark}\n{}{warnings}", reach(reply))
 }
 
 /// Says which instances a change on the fleet console goes to, and when.
@@ -113,7 +138,14 @@ fn reach(reply: &Amended) -> String {
         Some("released") => {
             format!("{version} goes to every instance, of which there are {all}.\n")
         }
-        Some("staging") => format!("{version} goes first to {first}, of {all} instances.\n"),
+        Some("staging") => {
+            let later = reply
+                .later_steps
+                .iter()
+                .map(|it| format!(", then to {}", printable(it)));
+            let later = String::from_iter(later);
+            format!("{version} goes first to {first}, of {all} instances{later}.\n")
+        }
         Some("proposed") => format!("{version} waits for a second person's approval.\n"),
         _ => return String::new(),
     };

@@ -80,6 +80,18 @@ fn run(command: Command, output: &mut String) -> Outcome {
         Command::Undo { pool, change } => {
             change.run(output, |it, query| change::undo(it, &pool, query))?
         }
+        Command::Restage {
+            number,
+            change,
+            reason,
+            stage,
+            watch,
+        } => {
+            let options = [("reason", reason), ("stage", stage), ("watch", watch)];
+            change.run(output, |it, query| {
+                change::restage(it, number, options, query)
+            })?;
+        }
         Command::Check { source, json } if json => {
             let document = read(&source);
             *output = check::json(&document);

@@ -121,6 +121,8 @@ pub struct Amended {
     pub number: Option<u64>,
     pub instances: Option<Instances>,
     pub first: Option<Instances>,
+    #[serde(default)]
+    pub later_steps: Vec<String>,
     pub report_only: Option<u64>,
 }
 
@@ -132,6 +134,8 @@ pub struct Instances {
 
 #[derive(Deserialize)]
 pub struct ChangedSetting {
+    /// Only the console gives this.
+    pub pool: Option<String>,
     pub key: String,
     pub old: String,
     pub new: String,
@@ -155,8 +159,9 @@ pub struct Change {
     pub undone: bool,
     /// Only a service gives this.
     pub undoes: Option<u64>,
-    /// Only the console gives the state and the reason.
+    /// Only the console gives the state, why it is in that state, and the author's reason.
     pub state: Option<String>,
+    pub outcome: Option<String>,
     pub reason: Option<String>,
 }
 

@@ -235,7 +235,15 @@ pub fn fetch_history(client: &Client, pool: Option<&str>) -> Result<Reply, Failu
 
 pub fn history(reply: &Changes) -> String {
     let headings = ["#", "TIME", "POOL", "CHANGE", "FROM"];
-    rows(&reply.changes, headings, change_row, "Nothing has changed.")
+    let is_setback = |it: &&Change| matches!(it.state.as_deref(), Some("rolled_back" | "held"));
+    let why = reply.changes.last().filter(is_setback).and_then(|it| {
+        Some(format!(
+            "\nVersion {}: {}\n",
+            it.number,
+            printable(it.outcome.as_ref()?)
+        ))
+    });
+    rows(&reply.changes, headings, change_row, "Nothing has changed.") + &why.unwrap_or_default()
 }
 
 fn change_row(change: &Change) -> [String; 5] {

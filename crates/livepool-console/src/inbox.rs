@@ -5,6 +5,7 @@ use std::sync::{Mutex, MutexGuard};
 
 use tokio::sync::{Notify, oneshot};
 
+use crate::budget::Grant;
 use crate::error::{Error, Result};
 use crate::store::instances::Update;
 
@@ -15,7 +16,16 @@ const BATCH_BYTES: usize = 16 << 20;
 /// What each entry is taken to need besides its report.
 const ENTRY_BYTES: usize = 500;
 
-pub type Answer = oneshot::Sender<Result>;
+/// Gets the instance's grant for each pool that made a claim.
+pub type Answer = oneshot::Sender<Result<Grants>>;
+pub type Grants = Vec<(String, Grant)>;
+
+/// What an instance has posted.
+pub struct Post {
+    pub update: Update,
+    /// Which of the processes that have had its name it is.
+    pub run: Option<u32>,
+}
 
 #[derive(Default)]
 pub struct Inbox {
@@ -25,13 +35,13 @@ pub struct Inbox {
 
 #[derive(Default)]
 struct Waiting {
-    entries: VecDeque<(Update, Answer, usize)>,
+    entries: VecDeque<(Post, Answer, usize)>,
     bytes: usize,
 }
 
 impl Inbox {
-    /// Returns once the update is stored. `bytes` is the size of the report that it was read from.
-    pub async fn deliver(&self, update: Update, bytes: usize) -> Result {
+    /// Returns once the post is stored. `bytes` is the size of the report that it was read from.
+    pub async fn deliver(&self, post: Post, bytes: usize) -> Result<Grants> {
         let ((answer, answered), bytes) = (oneshot::channel(), bytes + ENTRY_BYTES);
         {
             let mut waiting = self.waiting();
@@ -40,7 +50,7 @@ impl Inbox {
                 return Err(Error::Unavailable(cause.into()));
             }
             waiting.bytes += bytes;
-            waiting.entries.push_back((update, answer, bytes));
+            waiting.entries.push_back((post, answer, bytes));
         }
         self.arrival.notify_one();
         let unstored = |_| {
@@ -58,14 +68,14 @@ impl Inbox {
     }
 
     /// To drop an answer tells its instance that the report was not stored.
-    pub fn take_batch(&self) -> Vec<(Update, Answer)> {
+    pub fn take_batch(&self) -> Vec<(Post, Answer)> {
         let (mut waiting, mut batch) = (self.waiting(), Vec::new());
         let before = waiting.bytes;
         while before - waiting.bytes < BATCH_BYTES
-            && let Some((update, answer, bytes)) = waiting.entries.pop_front()
+            && let Some((post, answer, bytes)) = waiting.entries.pop_front()
         {
             waiting.bytes -= bytes;
-            batch.push((update, answer));
+            batch.push((post, answer));
         }
         batch
     }

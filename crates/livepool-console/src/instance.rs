@@ -6,11 +6,13 @@ use std::collections::HashMap;
 use internment::ArcIntern;
 use livepool_messages::console::FleetStats;
 use livepool_messages::pool::{Health, Kind, Level, RunningTask, Settings};
-use livepool_messages::report::{PoolReport, Report, Sequence};
+use livepool_messages::report::{Claim, PoolReport, Report, Sequence};
 use livepool_messages::to_json;
 use serde::{Deserialize, Serialize};
 
+use crate::budget::{Lease, Tenant};
 use crate::clock::{self, Millis};
+use crate::judge::{Past, Reading};
 use crate::totals::Totals;
 
 const LONGEST_TEXT: usize = 500;
@@ -41,6 +43,9 @@ pub struct Instance {
     pub sequence: Option<Sequence>,
     pub more_pools: u64,
     pub pools: Vec<Pool>,
+    /// Its leases on budgets, if it has any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<Box<Tenant>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -60,6 +65,11 @@ pub struct Pool {
     reported: Option<Box<Totals>>,
     /// The intervals since the round together, if there is more than one.
     since_round: Option<Box<Totals>>,
+    /// How it has done with the settings that it has now.
+    pub past: Past,
+    /// This lasts only until the instance's leases are renewed.
+    #[serde(skip)]
+    claim: Option<Box<Claim>>,
 }
 
 impl Instance {
@@ -86,7 +96,40 @@ impl Instance {
             sequence: report.sequence,
             more_pools: report.more_pools,
             pools,
+            tenant: None,
         }
+    }
+
+    pub fn pool(&self, name: &str) -> Option<&Pool> {
+        self.pools.iter().find(|it| it.name == name)
+    }
+
+    /// Takes over any leases that its name has, and renews them by this report's claims.
+    pub fn renew_leases(&mut self, stored: Option<&Self>) {
+        let mut tenant = stored.and_then(|it| it.tenant.clone());
+        let has_claims = self.pools.iter().any(|it| it.claim.is_some());
+        if let Some(sequence) = self.sequence.filter(|_| has_claims || tenant.is_some()) {
+            let pools = self.pools.iter_mut();
+            let claims = pools.map(|it| (it.name.as_str(), it.claim.take().map(|it| *it)));
+            tenant
+                .get_or_insert_default()
+                .renew(sequence, self.round, claims);
+        }
+        self.tenant = tenant.filter(|it| !it.is_empty());
+    }
+
+    /// Whether its name is also another process's than that run's, and so stays when that one leaves.
+    pub fn outlasts(&self, run: u32) -> bool {
+        self.sequence.is_some_and(|it| it.run != run)
+            || self.tenant.as_ref().is_some_and(|it| !it.has_only(run))
+    }
+
+    /// The leases of the process that sent the latest report.
+    pub fn leases(&self) -> impl Iterator<Item = &Lease> {
+        let tenant = self.tenant.as_deref().zip(self.sequence);
+        tenant
+            .into_iter()
+            .flat_map(|(it, sequence)| it.of_run(sequence.run))
     }
 
     /// How many of its pools are in trouble.
@@ -119,9 +162,6 @@ impl Instance {
             Some(self.seen)
         };
         self.settled_since = first.filter(|_| self.settled);
-        if !overlaps && !is_same_round {
-            return;
-        }
         let earlier = HashMap::<_, _>::from_iter(stored.pools.iter().map(|it| (&it.name, it)));
         for pool in &mut self.pools {
             let Some(earlier) = earlier.get(&pool.name) else {
@@ -135,13 +175,19 @@ impl Instance {
             if is_same_round {
                 pool.since_round = Some(pool.interval.with_earlier(earlier.since_round()).into());
             }
+            pool.past = Past::default();
+            // An interval in which the settings changed speaks for neither the old nor the new.
+            if pool.settings_text == earlier.settings_text {
+                pool.past = earlier.past;
+                pool.add_interval_to_past();
+            }
         }
     }
 }
 
 impl Pool {
     fn of(pool: PoolReport) -> Self {
-        Self {
+        let mut pool = Self {
             name: pool.name,
             kind: pool.kind,
             settings_text: ArcIntern::new(to_json(&pool.settings)),
@@ -153,6 +199,34 @@ impl Pool {
             interval: Totals::from(&pool.interval),
             reported: None,
             since_round: None,
+            past: Past::default(),
+            claim: pool.claim.map(Box::new),
+        };
+        pool.add_interval_to_past();
+        pool
+    }
+
+    fn add_interval_to_past(&mut self) {
+        if self.counts_tasks() {
+            self.past.add(&self.reading(&self.interval));
+        }
+    }
+
+    /// What the judge of a rollout needs to know of the pool, given what it did.
+    pub fn reading(&self, did: &Totals) -> Reading {
+        let gauge = |it: Option<u64>| it.unwrap_or(0) as f32;
+        Reading {
+            seconds: did.seconds as f32,
+            submitted: did.submitted as f32,
+            completed: did.completed as f32,
+            never_ran: (did.rejected + did.expired) as f32,
+            ran_badly: (did.failed + did.panicked + did.run_timeouts) as f32,
+            wait_p95: did.wait.p95().map(|it| it as f32),
+            mean_run: did.run.mean().map(|it| it as f32),
+            max_size: did.reachable_threads as f32,
+            in_use: gauge(self.stats.in_use),
+            queued: gauge(self.stats.queued),
+            waiting_for_room: gauge(self.stats.waiting),
         }
     }
 

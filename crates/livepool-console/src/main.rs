@@ -1,6 +1,7 @@
 //! The fleet console. `web` has the routes, `rules` decide what happens, and `store` has the SQL.
 
 mod arguments;
+mod budget;
 mod catalogue;
 mod clock;
 mod console;
@@ -14,12 +15,14 @@ mod fleet;
 mod inbox;
 mod input;
 mod instance;
+mod judge;
 mod maintenance;
 mod metrics;
 mod output;
 mod public_url;
 mod rules;
 mod silence;
+mod stage;
 mod store;
 mod tls;
 mod totals;

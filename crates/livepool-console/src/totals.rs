@@ -16,6 +16,8 @@ pub struct Totals {
     pub completed: f64,
     #[serde(default)]
     pub failed: f64,
+    #[serde(default)]
+    pub panicked: f64,
     /// True if some report came from a release that does not count failures.
     #[serde(default)]
     pub lacks_failures: bool,
@@ -35,6 +37,7 @@ impl From<&IntervalCounts> for Totals {
             submitted: counts.submitted as f64,
             completed: counts.completed as f64,
             failed: counts.failed.unwrap_or(0) as f64,
+            panicked: counts.panicked as f64,
             lacks_failures: counts.failed.is_none(),
             rejected: counts.rejected as f64,
             expired: counts.expired as f64,
@@ -80,6 +83,7 @@ impl Totals {
             (&mut self.submitted, other.submitted),
             (&mut self.completed, other.completed),
             (&mut self.failed, other.failed),
+            (&mut self.panicked, other.panicked),
             (&mut self.rejected, other.rejected),
             (&mut self.expired, other.expired),
             (&mut self.run_timeouts, other.run_timeouts),
@@ -203,12 +207,17 @@ impl Times {
         Some(self.histogram().quantile(0.95)?.as_secs_f64())
     }
 
+    pub fn mean(&self) -> Option<f64> {
+        let count: f64 = self.counts.iter().map(|it| f64::from(*it)).sum();
+        (count > 0.0).then(|| self.sum / count)
+    }
+
     /// Returns `None` if the histogram is empty.
     pub fn latency(&self) -> Option<Latency> {
         let histogram = self.histogram();
         let seconds = |fraction| Some(histogram.quantile(fraction)?.as_secs_f64());
         Some(Latency {
-            mean: (self.sum / histogram.count() as f64 * 1e9).round() / 1e9,
+            mean: (self.mean()? * 1e9).round() / 1e9,
             p50: seconds(0.5)?,
             p95: seconds(0.95)?,
             p99: seconds(0.99)?,

@@ -293,7 +293,7 @@ pub struct AdvisedPool {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Advice {
-    /// too_little_evidence, stuck, failing, shared, crowded, cpu_bound, max_unreachable, too_few_threads, queue_too_long, saturated, oversized or fine.
+    /// too_little_evidence, stuck, failing, shared, crowded, cpu_bound, fleet_budget, max_unreachable, too_few_threads, queue_too_long, saturated, oversized or fine.
     pub kind: String,
     pub text: String,
     /// The body of the PATCH that follows the advice. It may be empty.

@@ -1,5 +1,7 @@
 //! What an instance posts to the console, and the console's answer.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::nullable;
@@ -25,7 +27,7 @@ impl Posted {
     pub fn parse(text: &str) -> serde_json::Result<Self> {
         let report = serde_json::from_str(text).map(Self::Report);
         report.or_else(|error| match serde_json::from_str(text) {
-            Ok(leaving @ Leaving { leaving: true }) => Ok(Self::Leaving(leaving)),
+            Ok(leaving @ Leaving { leaving: true, .. }) => Ok(Self::Leaving(leaving)),
             _ => Err(error),
         })
     }
@@ -37,6 +39,9 @@ impl Posted {
 pub struct Leaving {
     /// Always true.
     pub leaving: bool,
+    /// The `run` of its reports. Another process may have taken its name already.
+    #[serde(default)]
+    pub run: Option<u32>,
 }
 
 /// The state of an instance, and what its pools did since an earlier report.
@@ -107,6 +112,27 @@ pub struct PoolReport {
     /// The tasks that have been running longest, oldest first.
     pub running: Vec<RunningTask>,
     pub interval: IntervalCounts,
+    /// Present if the pool has a `fleet_max_size`, and this console divides it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub claim: Option<Claim>,
+}
+
+/// What a pool has of the budget that it shares with the other instances, and what it wants.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Claim {
+    /// Its `fleet_max_size`.
+    pub budget: u64,
+    /// What it has whatever its share is, and the most that its own settings let it use.
+    pub floor: u64,
+    pub most: u64,
+    /// The ceiling that is in force.
+    pub share: u64,
+    /// False until a console has answered the claim.
+    pub is_granted: bool,
+    /// Its share, or more if it has yet to let go of a larger one.
+    pub holding: u64,
+    pub demand: u64,
 }
 
 /// What a pool did since that earlier report, as counts that add up across instances. A count
@@ -124,6 +150,8 @@ pub struct IntervalCounts {
     /// The first release leaves this out.
     #[serde(default)]
     pub failed: Option<u64>,
+    #[serde(default)]
+    pub panicked: u64,
     pub rejected: u64,
     pub expired: u64,
     pub run_timeouts: u64,
@@ -149,4 +177,7 @@ pub struct ReportAnswer {
     /// The number of the report that was stored. A console that says this also takes reports in gzip.
     #[serde(default)]
     pub stored: Option<u64>,
+    /// The new share of each pool that made a claim.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub shares: BTreeMap<String, u64>,
 }

@@ -1,7 +1,8 @@
 // How a change is to be made, and the words for what it would do.
 
+import { request } from "./api.js";
 import { html } from "./dom.js";
-import { input, select, some } from "./forms.js";
+import { appPath, askAndAct, input, select, some } from "./forms.js";
 import { differences } from "./history.js";
 import { announce } from "./shell.js";
 
@@ -13,7 +14,7 @@ export const reasonInput = () => input({ class: "reason", placeholder: "Reason",
 
 export function changeOptions() {
   const reason = reasonInput();
-  const stage = select([["", "All instances at once"], ["1", "1 instance first"], ["10%", "10% first"], ["25%", "25% first"]]);
+  const stage = select([["", "All instances at once"], ["1", "1 instance first"], ["10%", "10% first"], ["25%", "25% first"], ["1,10%,50%", "1, then 10%, then 50%"]]);
   const watch = select([["2m", "watch for 2 min"], ["30s", "watch for 30 s"], ["10m", "watch for 10 min"], ["1h", "watch for an hour"]]);
   [stage.ariaLabel, watch.ariaLabel, watch.hidden] = ["Rollout", "How long to watch", true];
   stage.addEventListener("input", () => (watch.hidden = !stage.value));
@@ -49,11 +50,11 @@ export function names({ count, names }) {
 }
 
 /** @param {Plan} plan */
-export function describePlan({ state, changes, instances, first, report_only }) {
+export function describePlan({ state, changes, instances, first, later_steps = [], report_only }) {
   if (state === "unchanged") return ["Nothing would change."];
   const sentences = [
     state === "proposed" && "It needs a second person's approval.",
-    first && `It goes first to ${names(first)}, and to all ${instances.count} if it does no harm.`,
+    first && `It goes first to ${names(first)}, ${later_steps.map((it) => `then to ${it}, `).join("")}and to all ${instances.count} if it does no harm.`,
     !first && (instances.count > 0 ? `It goes to ${some(instances.count, "instance")}: ${names(instances)}.` : "No instance follows this document now."),
     report_only && `It cannot reach ${some(report_only, "instance")} with settings from elsewhere.`,
   ];
@@ -66,3 +67,19 @@ export function describePlan({ state, changes, instances, first, report_only }) 
 
 /** @param {Plan} plan */
 export const planWarnings = ({ warnings }) => warnings.slice(0, WARNINGS_SHOWN).map((it) => html("p", { class: "callout warning" }, it));
+
+/**
+ * Shows what would become of the document, and sends that change if the person agrees.
+ * @param {string} app
+ * @param {string} number The version.
+ * @param {"restore" | "restage"} action
+ */
+export async function bringBack(app, number, action) {
+  const path = `${appPath(app)}/versions/${number}/${action}`;
+  const [title, verb] = action === "restore" ? [`Restore version ${number}?`, "Restore"] : [`Stage version ${number}'s change again?`, "Stage again"];
+  /** @type {Plan} */
+  const plan = await request("POST", path, { dry_run: true });
+  const reason = reasonInput();
+  const send = () => request("POST", path, { version: plan.version, reason: reason.value.trim() || undefined });
+  await askAndAct(title, verb, [html("div", {}, ...describePlan(plan)), ...planWarnings(plan), reason], () => send().then(announceOutcome));
+}

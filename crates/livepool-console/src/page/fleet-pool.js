@@ -1,13 +1,13 @@
 // One pool across the fleet: its charts, its instances, and the form that changes it on all of them.
 
 import { poolPath, request } from "./api.js";
-import { changeOptions, describePlan } from "./change.js";
+import { bringBack, changeOptions, describePlan } from "./change.js";
 import { meter } from "./chart.js";
 import { card, html, kindTag, note, pill, show, table } from "./dom.js";
 import { editor } from "./editor.js";
 import { charts, fixedSizeNote, taskTable, tasksCard, totals } from "./figures.js";
 import { amountOf, count, duration, healthText } from "./format.js";
-import { appPath, instanceLink, select } from "./forms.js";
+import { appPath, button, instanceLink, select, some, withActions } from "./forms.js";
 import { changeList } from "./history.js";
 import { refresh } from "./shell.js";
 
@@ -22,15 +22,19 @@ const SPANS = [[900, "15 minutes"], [3600, "hour"], [6 * 3600, "6 hours"], [86_4
  * @param {(name: string) => Node} link
  */
 export function memberTable(heading, members, link) {
+  const hasBudget = members.some((it) => it.budget);
   const rows = members.map((member) => {
-    const { name, kind, health, stats, settings, recent, outlier = [] } = member;
-    const [amount, size] = [amountOf(member), kind === "external" ? stats.limit : settings.max_size];
+    const { name, kind, health, stats, settings, recent, budget, outlier = [] } = member;
+    const [amount, size] = [amountOf(member), kind === "external" || budget ? stats.limit : settings.max_size];
+    const isLettingGo = (budget?.holding ?? 0) > (budget?.share ?? 0);
+    const share = budget ? [html("span", { title: isLettingGo && `Still holds ${amount(budget.holding)}` }, amount(budget.share), isLettingGo && " ↓"), amount(budget.demand)] : ["–", "–"];
     /** @type {(measure: string, text: string) => Node} */
     const value = (measure, text) => html("span", outlier.includes(measure) ? { class: "outlier", title: "Far above the median instance" } : {}, text);
     return [
       html("div", {}, link(name), heading === "Pool" && kindTag(member), outlier.length > 0 && html("span", { class: "tag override" }, "outlier")),
       pill(health.level, healthText(health)),
       stats.in_use === null ? count(null) : html("div", {}, `${amount(stats.in_use)} / ${amount(size)}`, meter(stats.in_use / (size ?? 0) || 0)),
+      ...(hasBudget ? share : []),
       value("queued", count(stats.queued)),
       value("waiting", kind === "threads" ? count(stats.waiting) : "–"),
       count(recent.completed_rate),
@@ -40,11 +44,37 @@ export function memberTable(heading, members, link) {
       value("run", duration(recent?.run_seconds?.p95)),
     ];
   });
-  return html("div", { class: "members" }, table([heading, "Health", "In use", "Queued", "Waiting", "Done/s", "Failed/s", "Rejected/s", "Wait p95", "Run p95"], rows));
+  return html("div", { class: "members" }, table([heading, "Health", "In use", ...(hasBudget ? ["Share", "Demand"] : []), "Queued", "Waiting", "Done/s", "Failed/s", "Rejected/s", "Wait p95", "Run p95"], rows));
 }
 
 /** @param {Member} member */
 export const warningsOf = ({ name, warnings }) => warnings.map((text) => html("p", { class: "callout warning" }, `${name}: ${text}`));
+
+/** @param {FleetPool} pool */
+function budgetNotes(pool) {
+  const [{ budget }, amount] = [pool, amountOf(pool)];
+  if (!budget) return [];
+  const without = (pool.fleet?.instances ?? 0) - budget.instances;
+  const sentences = [
+    `Of the fleet's budget of ${amount(budget.size)}, ${amount(budget.reserved)} is shared out, for a demand of ${amount(budget.demand)}.`,
+    budget.kept > 0 && `That includes ${amount(budget.kept)} kept for instances that have gone quiet.`,
+    without > 0 && `It does not bound ${some(without, "instance")} without fleet_max_size.`,
+  ];
+  return [html("p", { class: "quiet budget" }, sentences.filter(Boolean).join(" ")), ...budget.warnings.map((it) => html("p", { class: "callout warning" }, it))];
+}
+
+/**
+ * Says why the pool's latest change is not in force, if it was rolled back or is held.
+ * @param {PoolChange | undefined} change
+ * @param {AppContext} context
+ */
+function setback(change, context) {
+  if (change?.state !== "rolled_back" && change?.state !== "held") return false;
+  const isHeld = change.state === "held";
+  const text = html("p", {}, html("b", {}, `Version ${change.number} ${isHeld ? "is held" : "was rolled back"}. `), change.outcome);
+  const mayRestage = !isHeld && context.mayChange && !context.rollout;
+  return html("div", { class: `callout setback ${isHeld ? "warning" : "red"}` }, text, mayRestage && button("Stage again", "restage", change.number));
+}
 
 /**
  * @param {string} app
@@ -75,6 +105,7 @@ export function fleetPoolView(app, name) {
   };
   const form = editor(target);
 
+  const notice = withActions(html("div", { class: "access" }), { restage: (number) => bringBack(app, number, "restage") });
   const heading = html("div", { class: "heading" }, html("div", { class: "heading start" }, html("h2", { class: "name large" }, name), health), span);
   const layout = html(
     "div",
@@ -86,9 +117,9 @@ export function fleetPoolView(app, name) {
 
   return {
     title: name,
-    element: html("div", { class: "stack" }, heading, layout),
+    element: html("div", { class: "stack" }, heading, notice, layout),
     async refresh(context) {
-      /** @type {[FleetPool, { samples: Sample[] }, { workers: PoolWorker[] }, { changes: (Change & { state: VersionState, reason: string | null })[] }]} */
+      /** @type {[FleetPool, { samples: Sample[] }, { workers: PoolWorker[] }, { changes: PoolChange[] }]} */
       const [pool, { samples }, { workers }, { changes }] = await Promise.all([
         request("GET", path),
         request("GET", `${path}/samples`, { within: span.value }),
@@ -101,12 +132,14 @@ export function fleetPoolView(app, name) {
       plots.update(pool, samples, made);
       described = { ...pool, settings: { ...pool.settings, ...pool.expressions, ...pool.written }, expressions: {}, expires: {}, yielding: null, warnings: [] };
       form.update(described, context);
+      show(notice, setback(made.at(-1), context));
       show(differ, fixedSizeNote(pool), pool.settings_differ && note("Not every instance has these values now."));
       show(health, kindTag(pool), pill(pool.health.level, healthText(pool.health)));
       const [all, shown] = [pool.fleet?.instances ?? 0, pool.instances.slice(0, INSTANCES_SHOWN)];
       show(
         instances,
         all > 0 ? memberTable("Instance", shown, (it) => instanceLink(app, it, name)) : note("No instance reports this pool."),
+        ...budgetNotes(pool),
         ...shown.flatMap(warningsOf),
         all > shown.length && note(`These are the ${shown.length} worst off of ${count(all)}.`),
       );

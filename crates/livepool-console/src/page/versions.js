@@ -1,12 +1,12 @@
 // Every version of the document, with its approval, its rollout and the way back.
 
 import { request } from "./api.js";
-import { announceOutcome, describePlan, names, planWarnings, reasonInput } from "./change.js";
+import { announceOutcome, bringBack, names } from "./change.js";
 import { meter } from "./chart.js";
 import { ask } from "./dialogs.js";
 import { html, note, pill, show, table } from "./dom.js";
 import { clock, count, duration } from "./format.js";
-import { appPath, askAndAct, button, withActions } from "./forms.js";
+import { appPath, button, withActions } from "./forms.js";
 import { differences } from "./history.js";
 
 /** @type {Record<VersionState, [string, string]>} */
@@ -43,12 +43,14 @@ function comparison({ pools }) {
  * @param {Version} version
  * @param {AppContext} context
  */
-function choices({ number, base, state, person }, context) {
+function choices({ number, base, state, person, stage }, context) {
   if (!context.mayChange) return [];
   if (state === "proposed") return person === context.user
     ? [button("Withdraw", "reject", number)]
     : [button("Approve", "approve", number, true), button("Reject", "reject", number)];
-  if (state === "staging" || state === "held") return [button("Promote", "promote", number), button("Roll back", "abort", number)];
+  const hasNextStep = stage !== null && stage.step < stage.steps.length;
+  if (state === "staging" || state === "held") return [hasNextStep && button("Next step", "continue", number), button("Promote", "promote", number), button("Roll back", "abort", number)];
+  if (state === "rolled_back" && !context.rollout) return [button("Stage again", "restage", number)];
   if (state !== "released" || context.rollout) return [];
   return number !== context.version ? [button("Restore", "restore", number)] : [base > 0 && button("Roll back", "undo", `${base} ${number}`)];
 }
@@ -67,7 +69,8 @@ function entry(version, context) {
     number === context.version ? pill("ok", "in force") : pill(...STATES[state]),
     html("span", { class: "quiet" }, about.filter(Boolean).join(" · ")),
   );
-  const watched = stage && `First to ${names(stage.first)}. Watched for ${duration(stage.watched_seconds)} of ${duration(stage.watch_seconds)}.`;
+  const step = stage && stage.steps.length > 1 ? `Step ${stage.step} of ${stage.steps.length} (${stage.steps.join(", ")}). ` : "";
+  const watched = stage && `${step}First to ${names(stage.first)}. Watched for ${duration(stage.watched_seconds)} of ${duration(stage.watch_seconds)}.`;
   return html(
     "section",
     { class: "card stack version" },
@@ -96,19 +99,15 @@ export function versionsView(app) {
   const element = withActions(list, {
     approve: decide("approve"),
     reject: decide("reject"),
+    continue: decide("continue"),
     promote: decide("promote"),
     abort: decide("abort"),
     async undo(subject) {
       const [base, version] = subject.split(" ");
       announceOutcome(await request("POST", `${path}/${base}/restore`, { version, reason: `Rolls back version ${version}` }));
     },
-    async restore(number) {
-      /** @type {Plan} */
-      const plan = await request("POST", `${path}/${number}/restore`, { dry_run: true });
-      const reason = reasonInput();
-      const send = () => request("POST", `${path}/${number}/restore`, { version: plan.version, reason: reason.value.trim() || undefined });
-      await askAndAct(`Restore version ${number}?`, "Restore", [html("div", {}, ...describePlan(plan)), ...planWarnings(plan), reason], () => send().then(announceOutcome));
-    },
+    restore: (number) => bringBack(app, number, "restore"),
+    restage: (number) => bringBack(app, number, "restage"),
     async view(number) {
       const { changes, text } = await request("GET", `${path}/${number}`);
       await ask(`Version ${number}`, "", html("pre", { tabindex: 0 }, text), differences(changes));

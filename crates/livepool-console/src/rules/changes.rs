@@ -1,6 +1,7 @@
 //! Writing a new version of a document. A dry run only shows what that would do.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use livepool_messages::console::{
     Difference, Named, Plan, PlanState, PlannedPool, PlannedVersion, VersionState,
@@ -11,10 +12,11 @@ use super::context::Context;
 use super::options::ChangeOptions;
 use super::pools::PoolEdit;
 use super::{apps, refusals, rollout, versions};
+use crate::clock;
 use crate::document::{self, Edits, Kinds, Outline};
 use crate::error::{Error, Result};
-use crate::evidence::Stage;
 use crate::fleet::Fleet;
+use crate::stage::{Size, Stage};
 use crate::store::apps::App;
 use crate::store::versions::Version;
 use crate::store::{self, Db};
@@ -30,6 +32,29 @@ pub enum Change {
     Settings(PoolEdit),
     /// The text of the version with this number.
     Restore(i64),
+    /// What the version with this number changed in its own base.
+    Again(i64),
+}
+
+/// Stages what a version that was rolled back changed, by default in the steps that it had.
+pub async fn restage(
+    cx: &Context,
+    number: i64,
+    steps: Option<Vec<Size>>,
+    watch: Option<Duration>,
+    mut options: ChangeOptions,
+) -> Result<Plan> {
+    let old = versions::get(&mut cx.read().await?, &cx.app, number).await?;
+    let Some(stage) = old.stage.filter(|_| old.state == VersionState::RolledBack) else {
+        let cause = format!("version {number} is not a staged change that was rolled back");
+        return Err(Error::Conflict(cause));
+    };
+    let watch = watch.unwrap_or(clock::duration(stage.watch));
+    let stage = rollout::stage(&cx.console, &steps.unwrap_or(stage.steps()), Some(watch));
+    if options.reason.is_empty() {
+        options.reason = format!("Version {number} again");
+    }
+    make(cx, Change::Again(number), Some(stage), options).await
 }
 
 pub async fn make(
@@ -85,7 +110,7 @@ async fn prepare(
         ..Version::default()
     };
     let released = store::versions::text(db, &app.name, app.version).await?;
-    let (mut pool, mut is_undo) = (None, false);
+    let (mut pool, mut is_undo, mut is_rewritten) = (None, false, false);
     let (text, edit) = match change {
         Change::Text(text) => (text, None),
         Change::Settings(edit) => {
@@ -96,12 +121,25 @@ async fn prepare(
             (version.restores, is_undo) = (number, undoes_latest(db, &app, number).await?);
             (restorable_text(db, &app, number).await?, None)
         }
+        Change::Again(number) => {
+            let base = versions::get(db, &app.name, number).await?.base;
+            let base = store::versions::text(db, &app.name, base).await?;
+            let changed = store::versions::text(db, &app.name, number).await?;
+            let (name, texts) = (app.name.clone(), [base, changed, released.clone()]);
+            let redo = move || document::redo(&name, texts.map(Option::unwrap_or_default));
+            let edited = spawn_blocking(redo).await??;
+            is_rewritten = edited.is_rewritten;
+            (edited.text, None)
+        }
     };
     let (name, is_behind) = (app.name.clone(), app.is_behind());
     let compared = spawn_blocking(move || compare(&name, released.as_deref(), text, edit));
     let (text, is_same, before, mut after) = compared.await??;
     // The instances of a console that is behind run something else, so even the same text is a release.
     let text = (!is_same || is_behind).then_some(text);
+    if is_rewritten && !is_same {
+        after.warnings.push(REWRITTEN.into());
+    }
     if is_behind {
         after.warnings.push(ENDS_HOLD.into());
     }
@@ -142,6 +180,12 @@ async fn prepare(
         new_version: Some(PlannedVersion {
             number: None,
             first: version.stage.as_ref().map(|it| Named::of(&it.first)),
+            later_steps: (version
+                .stage
+                .iter()
+                .flat_map(|it| it.steps().into_iter().skip(1)))
+            .map(|it| it.to_string())
+            .collect(),
             report_only: fleet.live().count() - followers.len(),
         }),
         pool: pool.map(|name| PlannedPool {

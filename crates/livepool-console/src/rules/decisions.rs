@@ -12,6 +12,8 @@ use crate::store::versions::Version;
 pub enum Decision {
     Approve,
     Reject,
+    /// Lets the present step of a rollout pass.
+    Continue,
     Promote,
     Abort,
 }
@@ -31,10 +33,15 @@ pub async fn decide(
             return Ok(versions::view(version, usize::MAX));
         }
         (Decision::Reject, State::Proposed) => (State::Rejected, "Rejected"),
-        (Decision::Promote, State::Staging | State::Held) => {
+        (Decision::Continue | Decision::Promote, State::Staging | State::Held) => {
             // The rollout may have been rolled back in the changes that were lost.
             hold::check_not_behind(&apps::get(&mut db, &cx.app).await?)?;
-            (State::Released, "Promoted")
+            let fleet = cx.console.fleet(&mut db, &cx.app).await?;
+            let is_stepwise = matches!(decision, Decision::Continue);
+            match is_stepwise && rollout::next_step(&mut db, &mut version, &fleet).await? {
+                true => (State::Staging, "Taken to this step"),
+                false => (State::Released, "Promoted"),
+            }
         }
         (Decision::Abort, State::Staging | State::Held) => (State::RolledBack, "Rolled back"),
         (_, state) => {

@@ -5,7 +5,7 @@ use livepool_messages::console::{
 };
 
 use super::context::Context;
-use super::{apps, merge};
+use super::{apps, budgets, merge};
 use crate::clock;
 use crate::error::{Error, Result};
 use crate::fleet::Fleet;
@@ -62,6 +62,7 @@ pub async fn one(cx: &Context, name: &str) -> Result<InstanceDetail> {
     let missing = || Error::NotFound(format!("no instance {}", quoted(name)));
     let instance = fleet.find(name).ok_or_else(missing)?;
     let pool = |pool: &Pool| InstancePool {
+        budget: budgets::share_of(instance, &pool.name),
         running: Some(pool.running.to_vec()),
         ..merge::alone(&pool.name, pool)
     };

@@ -145,6 +145,7 @@ pub fn alone(name: &str, pool: &Pool) -> InstancePool {
         stats: pool.stats.clone(),
         recent: rates(&[(name, pool)], Pool::latest),
         health: pool.health.clone(),
+        budget: None,
         running: None,
         outlier: None,
     }

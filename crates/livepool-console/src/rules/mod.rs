@@ -4,6 +4,7 @@
 pub mod access;
 pub mod apps;
 pub mod audit;
+mod budgets;
 pub mod changes;
 pub mod context;
 pub mod decisions;

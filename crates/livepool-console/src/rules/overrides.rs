@@ -62,10 +62,20 @@ pub async fn set(
     settings.retain(|_, value| value.is_some());
     new.pools.retain(|_, settings| !settings.is_empty());
 
+    let staged = delivery
+        .staged
+        .as_ref()
+        .filter(|_| delivery.is_first(instance));
+    let trying = staged.map(|(it, _)| {
+        format!("this instance is trying version {}, which will be blamed for any harm that the override does", it.version)
+    });
     let (new, mut changes, mut after) = spawn_blocking(move || compare(&delivery, new)).await??;
-    after
-        .warnings
-        .splice(..0, refusals::foresee(&after, [target].into_iter()));
+    after.warnings.splice(
+        ..0,
+        trying
+            .into_iter()
+            .chain(refusals::foresee(&after, [target].into_iter())),
+    );
     let expires = clock::text(new.expires);
     if !options.dry_run {
         overrides::save(&mut db, &new).await?;

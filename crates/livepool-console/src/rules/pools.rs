@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use livepool_messages::console::{
-    FleetPool, FleetPools, FleetStats, FleetWorker, FleetWorkers, InstancePool, SettingEdits,
+    FleetBudget, FleetPool, FleetPools, FleetStats, FleetWorker, FleetWorkers, InstancePool,
+    SettingEdits,
 };
-use livepool_messages::pool::Kind;
+use livepool_messages::pool::{Health, Kind, Level};
 
 use super::context::Context;
-use super::{apps, merge};
+use super::{apps, budgets, merge, refusals};
 use crate::clock;
 use crate::document::{self, Outline};
 use crate::error::{Error, Result};
@@ -70,7 +71,7 @@ impl Snapshot {
         }
     }
 
-    fn view(&self, name: &str, members: &[Member<'_>]) -> FleetPool {
+    fn view(&self, name: &str, members: &[Member<'_>], budget: Option<FleetBudget>) -> FleetPool {
         let (kind, variants) = (self.shown_kind(name, members), merge::settings(members));
         let usual = variants.first().map(|(it, _)| it);
         let usual = usual.or(self.outline.pools.get(name));
@@ -104,7 +105,16 @@ impl Snapshot {
                 _ => merge::stats(members),
             },
             recent: (!members.is_empty()).then(|| merge::rates(members, Pool::latest)),
-            health: merge::health(members),
+            health: match (merge::health(members), &budget) {
+                (health, Some(it)) if it.floors > it.size && health.level < Level::Trouble => {
+                    Health {
+                        level: Level::Warning,
+                        reason: Some("floors exceed the budget".into()),
+                    }
+                }
+                (health, _) => health,
+            },
+            budget,
             trend: None,
             instances: None,
         }
@@ -125,17 +135,17 @@ pub async fn read_edit(
     let kind = snapshot.kind(&name, &members);
     let settings = document::read_edits(json, kind)?;
     // An instance refuses a whole document that resizes a pool which it can only watch.
-    let size = settings.get("max_size").and_then(Option::as_ref);
-    let refuses = |(on, pool): &&Member<'_>| {
-        let is_resized = || size.is_some() && size != pool.settings().get("max_size");
-        pool.has_fixed_size && is_resized() && instance.is_none_or(|it| it == *on)
-    };
-    if let Some((on, _)) = members.iter().find(refuses) {
-        let cause = "this external pool has no on_resize, so it is only watched";
-        return Err(Error::InvalidSetting {
-            key: Some("max_size".into()),
-            message: format!("max_size cannot change: on {}, {cause}", quoted(on)),
-        });
+    let watched = members
+        .iter()
+        .filter(|(on, it)| it.has_fixed_size && instance.is_none_or(|it| it == *on));
+    for (on, pool) in watched {
+        if let Some((key, _)) = refusals::resizing(pool, |key| settings.get(key)?.as_ref()) {
+            let cause = "this external pool has no on_resize, so it is only watched";
+            return Err(Error::InvalidSetting {
+                key: Some(key.into()),
+                message: format!("{key} cannot change: on {}, {cause}", quoted(on)),
+            });
+        }
     }
     Ok(PoolEdit {
         name,
@@ -155,12 +165,16 @@ pub async fn list(cx: &Context) -> Result<FleetPools> {
     let snapshot = Snapshot::take(cx).await?;
     let since = clock::now() - clock::millis(TREND_SAMPLES * cx.console.report_every);
     let mut trends = history::trends(&mut cx.read().await?, &cx.app, since).await?;
-    let reported = snapshot.fleet.pools();
+    let (reported, mut budgets) = (snapshot.fleet.pools(), budgets::view(&snapshot.fleet));
     let declared = snapshot.outline.pools.keys().map(String::as_str);
     let names = BTreeSet::from_iter(reported.keys().copied().chain(declared));
     let pools = names.into_iter().map(|name| FleetPool {
         trend: Some(trends.remove(&store::hash(name)).unwrap_or_default()),
-        ..snapshot.view(name, reported.get(name).map_or(&[], Vec::as_slice))
+        ..snapshot.view(
+            name,
+            reported.get(name).map_or(&[], Vec::as_slice),
+            budgets.remove(name),
+        )
     });
     let (time, pools) = (clock::text(clock::now()), pools.collect());
     Ok(FleetPools { time, pools })
@@ -174,11 +188,12 @@ pub async fn one(cx: &Context, name: &str) -> Result<FleetPool> {
     listed.truncate(MOST_LISTED);
     let listed = (listed.into_iter()).map(|((instance, pool), outlier)| InstancePool {
         outlier: Some(outlier),
+        budget: (snapshot.fleet.find(instance)).and_then(|it| budgets::share_of(it, name)),
         ..merge::alone(instance, pool)
     });
     Ok(FleetPool {
         instances: Some(listed.collect()),
-        ..snapshot.view(name, &members)
+        ..snapshot.view(name, &members, budgets::view(&snapshot.fleet).remove(name))
     })
 }
 

@@ -64,14 +64,28 @@ fn cause(document: &Outline, pool: &Pool) -> Option<String> {
             "belongs under {right}, not {wrong}, so each will refuse this whole document{condition}"
         ));
     }
-    let wanted = document.pools.get(&pool.name)?.get("max_size")?;
-    let condition = match wanted {
-        SettingValue::Text(text) if text.contains("cpus") => " unless that is its size",
-        _ => wanted.count().map(|_| "")?,
+    let settings = document
+        .pools
+        .get(&pool.name)
+        .filter(|_| pool.has_fixed_size)?;
+    let (key, wanted) = resizing(pool, |key| settings.get(key))?;
+    let condition = match wanted.count() {
+        None if key == "max_size" => " unless that is its size",
+        _ => "",
     };
-    (pool.has_fixed_size && pool.settings().get("max_size") != Some(wanted)).then(|| {
-        format!(
-            "has no on_resize to take max_size {wanted}, so each will refuse this whole document{condition}"
-        )
+    Some(format!(
+        "has no on_resize to take {key} {wanted}, so each will refuse this whole document{condition}"
+    ))
+}
+
+/// The key and the value among these settings that would resize the external pool, if any would.
+pub(super) fn resizing<'a>(
+    pool: &Pool,
+    setting: impl Fn(&str) -> Option<&'a SettingValue>,
+) -> Option<(&'static str, &'a SettingValue)> {
+    let is_a_size = |it: &&SettingValue| it.count().is_some() || it.to_string().contains("cpus");
+    ["max_size", "fleet_max_size"].into_iter().find_map(|key| {
+        let wanted = setting(key).filter(is_a_size)?;
+        (pool.settings().get(key) != Some(wanted)).then_some((key, wanted))
     })
 }

@@ -7,11 +7,12 @@ use std::sync::Arc;
 use livepool_messages::console::Role;
 use livepool_messages::report::{MAX_POOLS, Posted, Report, ReportAnswer};
 
-use super::apps;
 use super::context::Context;
+use super::{apps, budgets};
+use crate::budget::HURRY;
 use crate::console::Console;
 use crate::error::{Error, Result};
-use crate::inbox::Answer;
+use crate::inbox::{Answer, Grants, Post};
 use crate::input::quoted;
 use crate::instance::Instance;
 use crate::output::Throttle;
@@ -20,7 +21,7 @@ use crate::store::instances::{self, Update};
 const MOST_TASKS: usize = 16;
 
 pub async fn receive(cx: &Context, name: String, text: String) -> Result<ReportAnswer> {
-    let (bytes, instance) = (text.len(), read(text)?);
+    let (bytes, (instance, run)) = (text.len(), read(text)?);
     // An instance's token proves that its application exists, but a person may have misspelt the name.
     if cx.has(Role::Operator) && !cx.console.catalogue.fresh().await?.has(&cx.app) {
         let mut db = cx.write().await?;
@@ -36,20 +37,33 @@ pub async fn receive(cx: &Context, name: String, text: String) -> Result<ReportA
         }),
         name,
     };
-    cx.console.inbox.deliver(update, bytes).await?;
+    let grants = cx
+        .console
+        .inbox
+        .deliver(Post { update, run }, bytes)
+        .await?;
+    let is_moving = grants.iter().any(|(_, it)| it.is_moving);
+    let period = cx.console.report_every / if is_moving { HURRY } else { 1 };
     Ok(ReportAnswer {
-        report_every_seconds: cx.console.report_every.as_secs_f64(),
+        report_every_seconds: period.as_secs_f64(),
         stored,
+        shares: grants
+            .into_iter()
+            .map(|(pool, it)| (pool, it.share))
+            .collect(),
     })
 }
 
-/// Returns `None` if the instance says that it is leaving.
-fn read(text: String) -> Result<Option<Instance>> {
+/// Returns the instance, unless it says that it is leaving, and its run.
+fn read(text: String) -> Result<(Option<Instance>, Option<u32>)> {
     let refuse = |cause| Err(Error::Invalid(format!("this is not a report: {cause}")));
     match Posted::parse(&text) {
-        Ok(Posted::Report(report)) if is_within_limits(&report) => Ok(Some(Instance::of(report))),
+        Ok(Posted::Report(report)) if is_within_limits(&report) => {
+            let run = report.sequence.map(|it| it.run);
+            Ok((Some(Instance::of(report)), run))
+        }
         Ok(Posted::Report(_)) => refuse("it lists too many pools or tasks".into()),
-        Ok(Posted::Leaving(_)) => Ok(None),
+        Ok(Posted::Leaving(it)) => Ok((None, it.run)),
         Err(error) => refuse(format!("column {} is wrong", error.column())),
     }
 }
@@ -60,8 +74,8 @@ fn is_within_limits(Report { pools, .. }: &Report) -> bool {
 
 /// Stores the reports that are waiting, and answers them. With none, it shows whether that could be done.
 pub async fn store_batch(console: &Console) -> Result {
-    let (updates, answers): (Vec<_>, Vec<Answer>) = console.inbox.take_batch().into_iter().unzip();
-    let outcomes = store(console, updates).await;
+    let (posts, answers): (Vec<_>, Vec<Answer>) = console.inbox.take_batch().into_iter().unzip();
+    let outcomes = store(console, posts).await;
     console.silence.note(outcomes.is_ok());
     for (answer, outcome) in answers.into_iter().zip(outcomes?) {
         let _ = answer.send(outcome);
@@ -69,7 +83,7 @@ pub async fn store_batch(console: &Console) -> Result {
     Ok(())
 }
 
-async fn store(console: &Console, updates: Vec<Update>) -> Result<Vec<Result>> {
+async fn store(console: &Console, posts: Vec<Post>) -> Result<Vec<Result<Grants>>> {
     // Most of the catching up is done before the lock is taken.
     console
         .fleets
@@ -84,7 +98,14 @@ async fn store(console: &Console, updates: Vec<Update>) -> Result<Vec<Result>> {
         updates: BTreeMap::new(),
         rooms: HashMap::new(),
     };
-    let outcomes = updates.into_iter().map(|it| batch.add(it)).collect();
+    let add = |Post { update, run }| {
+        let key = (update.app.clone(), update.name.clone());
+        batch.add(update, run).map(|()| (key, run))
+    };
+    let added = Vec::from_iter(posts.into_iter().map(add));
+    batch.divide_budgets();
+    let grants = |added: Result<_>| added.map(|(key, run)| batch.grants(&key, run));
+    let outcomes = added.into_iter().map(grants).collect();
     let updates = (batch.updates.into_iter()).map(|((app, name), instance)| Update {
         app,
         name,
@@ -120,6 +141,7 @@ impl Batch<'_> {
             name,
             instance,
         }: Update,
+        run: Option<u32>,
     ) -> Result {
         let stored = self.console.fleets.find(&app, &name);
         let key = (app, name);
@@ -135,19 +157,50 @@ impl Batch<'_> {
             previous,
         ) {
             (None, None) => return Ok(()),
+            (None, Some(previous)) if run.is_some_and(|it| previous.outlasts(it)) => return Ok(()),
             (None, Some(_)) => None,
             (Some(instance), Some(previous)) if instance.is_outdated_by(previous) => return Ok(()),
             (Some(mut instance), Some(previous)) => {
                 instance.continue_from(previous);
+                instance.renew_leases(Some(previous));
                 Some(instance)
             }
-            (Some(instance), None) => {
+            (Some(mut instance), None) => {
                 self.make_room(&key.0, &key.1)?;
+                instance.renew_leases(None);
                 Some(instance)
             }
         };
         self.updates.insert(key, instance);
         Ok(())
+    }
+
+    fn divide_budgets(&mut self) {
+        let mut apps = BTreeMap::<_, BTreeMap<_, _>>::new();
+        for ((app, name), instance) in &mut self.updates {
+            apps.entry(app)
+                .or_default()
+                .insert(name.as_str(), instance.as_mut());
+        }
+        for (app, updates) in apps {
+            if updates.values().flatten().any(|it| it.tenant.is_some()) {
+                budgets::divide(&self.console.fleet_as_known(app).all, updates, self.round);
+            }
+        }
+    }
+
+    /// A report that was stored before gets the answer that it got then.
+    fn grants(&self, key @ (app, name): &(String, String), run: Option<u32>) -> Grants {
+        let stored = self.console.fleets.find(app, name);
+        let instance = self
+            .updates
+            .get(key)
+            .map_or(stored.as_deref(), Option::as_ref);
+        let tenant = instance.and_then(|it| it.tenant.as_deref()).zip(run);
+        let leases = tenant.into_iter().flat_map(|(it, run)| it.of_run(run));
+        leases
+            .filter_map(|it| Some((it.pool.clone(), it.grant?)))
+            .collect()
     }
 
     fn make_room(&mut self, app: &str, newcomer: &str) -> Result {

@@ -5,7 +5,7 @@
 //!     \-> rejected  \------\---> rolled_back
 //! ```
 //!
-//! A version skips the states that its change does not ask for. At most one of an application's
+//! A rollout in steps goes from staging or held to staging again. A version skips the states that its change does not ask for. At most one of an application's
 //! versions is staging or held, and meanwhile no other is released.
 
 use livepool_messages::console::{
@@ -68,6 +68,9 @@ pub(super) async fn transition(
     let action = match state {
         VersionState::Proposed => "proposed",
         VersionState::Rejected => "rejected",
+        VersionState::Staging if version.stage.as_ref().is_some_and(|it| it.step > 0) => {
+            "widened the rollout of"
+        }
         VersionState::Staging => "began to roll out",
         VersionState::Held => "held",
         VersionState::Released => "released",
@@ -203,6 +206,7 @@ pub async fn changes(cx: &Context, pool: Option<&str>) -> Result<PoolChanges> {
             changes: changes.to_vec(),
             reason: non_empty(&version.reason),
             state: version.state,
+            outcome: non_empty(&version.outcome),
             undone: version.state == VersionState::RolledBack,
         }));
     }

@@ -11,7 +11,8 @@ use super::{Db, sql, to_json};
 use crate::clock::{self, Millis};
 use crate::document::digest;
 use crate::error::Result;
-use crate::evidence::{Evidence, Stage};
+use crate::evidence::Evidence;
+use crate::stage::Stage;
 
 #[derive(Default)]
 pub struct Version {

@@ -198,6 +198,12 @@ pub async fn put_config(cx: Context, query: Query, body: RawBody<String>) -> Res
     change(&cx, &query, Change::Text(text)).await
 }
 
+pub async fn restage(cx: Context, version: Name, query: Query) -> Result<Planned> {
+    let ((steps, watch), options) = (query.steps_and_watch(&cx.console)?, query.options()?);
+    let plan = changes::restage(&cx, version.number(), steps, watch, options);
+    plan.await.map(Planned)
+}
+
 pub async fn restore(cx: Context, version: Name, query: Query) -> Result<Planned> {
     change(&cx, &query, Change::Restore(version.number())).await
 }
@@ -243,6 +249,10 @@ pub async fn approve(cx: Context, version: Name, query: Query) -> Reply<Version>
 
 pub async fn reject(cx: Context, version: Name, query: Query) -> Reply<Version> {
     decide(cx, version, query, Decision::Reject).await
+}
+
+pub async fn continue_rollout(cx: Context, version: Name, query: Query) -> Reply<Version> {
+    decide(cx, version, query, Decision::Continue).await
 }
 
 pub async fn promote(cx: Context, version: Name, query: Query) -> Reply<Version> {

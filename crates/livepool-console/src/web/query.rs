@@ -9,10 +9,10 @@ use percent_encoding::percent_decode_str;
 
 use crate::console::Console;
 use crate::error::{Error, Result};
-use crate::evidence::{Size, Stage};
 use crate::input::{label, quoted, read_duration};
 use crate::rules::options::ChangeOptions;
 use crate::rules::rollout;
+use crate::stage::{Size, Stage};
 
 /// The parameters that the route takes. axum's own `Query` would accept text that is not UTF-8.
 pub struct Query(HashMap<String, String>);
@@ -105,19 +105,20 @@ impl Query {
         })
     }
 
-    pub fn stage(&self, console: &Console) -> Result<Option<Stage>> {
-        let size = self.get("stage", |text| {
-            match (text.strip_suffix('%').map(str::parse), text.parse()) {
-                (Some(Ok(percent @ 1..100)), _) => Ok(Size::Percent(percent)),
-                (None, Ok(count @ 1..)) => Ok(Size::Instances(count)),
-                _ => Err("is neither a number of instances nor a share from 1% to 99%".into()),
-            }
-        })?;
+    pub fn steps_and_watch(
+        &self,
+        console: &Console,
+    ) -> Result<(Option<Vec<Size>>, Option<Duration>)> {
         let watch = self.duration("watch", rollout::allowed_watch(console))?;
-        if size.is_none() && watch.is_some() {
+        Ok((self.get("stage", Size::read_steps)?, watch))
+    }
+
+    pub fn stage(&self, console: &Console) -> Result<Option<Stage>> {
+        let (steps, watch) = self.steps_and_watch(console)?;
+        if steps.is_none() && watch.is_some() {
             let cause = "watch needs stage, which says how many instances go first";
             return Err(Error::Malformed(cause.into()));
         }
-        Ok(size.map(|size| rollout::stage(console, size, watch)))
+        Ok(steps.map(|it| rollout::stage(console, &it, watch)))
     }
 }

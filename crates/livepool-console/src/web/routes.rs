@@ -98,8 +98,10 @@ const ROUTES: &[Route] = routes! {
     PATCH "/api/v1/apps/{app}/pools/{name}" Operator ["dry_run" "version" "reason" "stage" "watch" "instance" "for"] patch_pool;
     DELETE "/api/v1/apps/{app}/instances/{name}/override" Operator ["reason"] delete_override;
     POST "/api/v1/apps/{app}/versions/{name}/restore" Operator ["dry_run" "version" "reason" "stage" "watch"] restore;
+    POST "/api/v1/apps/{app}/versions/{name}/restage" Operator ["dry_run" "version" "reason" "stage" "watch"] restage;
     POST "/api/v1/apps/{app}/versions/{name}/approve" Operator ["reason"] approve;
     POST "/api/v1/apps/{app}/versions/{name}/reject" Operator ["reason"] reject;
+    POST "/api/v1/apps/{app}/versions/{name}/continue" Operator ["reason"] continue_rollout;
     POST "/api/v1/apps/{app}/versions/{name}/promote" Operator ["reason"] promote;
     POST "/api/v1/apps/{app}/versions/{name}/abort" Operator ["reason"] abort;
 

@@ -1,7 +1,9 @@
 //! The console as a process, over HTTP. Each test runs on SQLite, and again on a real PostgreSQL.
 
 mod access;
+mod budgets;
 mod clients;
+mod connections;
 mod directory;
 mod documents;
 mod example;

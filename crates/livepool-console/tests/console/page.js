@@ -95,6 +95,15 @@ async function editByForm(max, stage) {
   await page.getByRole("link", { name: "Review" }).click();
 }
 
+async function thePoolSaysWhyAndOffersToStageItAgain() {
+  await page.goto(`${url}#/apps/shop/pools/a`);
+  await see(".setback", "Version 3 was rolled back. Rolled back by ada");
+  await isTextAndFits();
+  await button("Stage again").click();
+  await see("dialog", "max_size 4 → 8");
+  await page.keyboard.press("Escape");
+}
+
 async function aChangeWaitsForASecondPersonWhoThenRollsItBack() {
   await tab("Settings");
   await button("Give a role").click();
@@ -161,6 +170,7 @@ await drive(async () => {
   await editByForm("8", "1");
   await button("Roll back", version(3)).click();
   await see(".version", "Rolled back by ada");
+  await thePoolSaysWhyAndOffersToStageItAgain();
   await aChangeWaitsForASecondPersonWhoThenRollsItBack();
   await aLimitIsShownAndEditedAndAnExternalPoolOnlyWatched();
 });

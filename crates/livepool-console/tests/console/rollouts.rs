@@ -11,15 +11,24 @@ use crate::support::{BRIEF, Gate, becomes};
 crate::on_each_database! {
     a_harmful_change_is_rolled_back_by_itself
     a_harmless_change_is_promoted_when_the_watch_ends
+    one_bad_report_decides_nothing_but_two_in_a_row_do
+    a_pool_that_was_not_changed_needs_lasting_harm
+    a_burst_on_the_first_instance_is_not_the_changes_fault
+    what_the_first_instance_did_before_and_what_all_do_now_is_no_harm
     a_change_that_keeps_submitters_waiting_for_room_is_rolled_back
-    a_crowd_that_waited_for_room_once_holds_a_change_for_a_person
-    a_submitter_that_waits_now_and_then_does_not_stop_a_change
-    a_rollout_goes_on_from_evidence_that_has_no_waiters
-    a_change_that_makes_tasks_fail_is_rolled_back
-    failures_are_not_held_against_instances_that_do_not_count_them
+    a_doubt_prolongs_the_watch_and_then_holds_the_change
+    a_change_that_makes_tasks_fail_or_panic_is_rolled_back
+    a_change_that_halves_the_work_is_held
+    an_override_of_another_key_does_not_blind_the_watch
+    an_override_that_hides_the_change_holds_it_and_says_so
+    a_fix_is_judged_beside_instances_that_refused_the_release
+    an_instance_with_little_work_does_not_go_first
     with_too_little_traffic_it_waits_for_a_person
     a_text_that_an_instance_refuses_is_rolled_back
     a_new_pool_needs_no_traffic
+    a_change_goes_in_steps_and_harm_in_a_later_one_rolls_all_back
+    a_person_takes_a_held_change_to_its_next_step
+    a_change_is_staged_again_on_top_of_what_was_released_since
     a_rollout_survives_a_restart_and_replicas_count_each_report_once
 }
 
@@ -88,13 +97,21 @@ fn documents(actors: &[Actor<'_>; 3]) -> [String; 3] {
 
 /// Returns version 2 after the round.
 fn round(database: &Database, console: &Client) -> Value {
-    let counted = || database.run("SELECT evidence FROM versions WHERE number = 2");
+    round_of(2, database, console)
+}
+
+fn round_of(version: u32, database: &Database, console: &Client) -> Value {
+    let counted = || {
+        database.run(&format!(
+            "SELECT evidence FROM versions WHERE number = {version}"
+        ))
+    };
     let before = counted();
     // A round in which nobody reported would not count.
     Actor(console, "bystander").report_with(json!({"follows": false}));
     database.begin_a_round();
     becomes(true, || counted() != before);
-    console.version(2)
+    console.version(version)
 }
 
 fn a_harmless_change_is_promoted_when_the_watch_ends(database: &Database) {
@@ -135,30 +152,126 @@ fn a_harmless_change_is_promoted_when_the_watch_ends(database: &Database) {
     assert_eq!(documents(&actors), [8, 8, 8].map(document));
 }
 
-/// Returns version 2 after a watch in which the first instance reported that many submitters waiting
-/// for room. Nothing else tells the groups apart, as when a release leaves that wait out of its times.
-fn watch_with_waiters(database: &Database, waiters: [u32; 3]) -> Value {
+/// The first instance reports the one interval, and the others the other. Returns version 2 after the round.
+fn compare(database: &Database, actors: &[Actor<'_>], first: Value, others: Value) -> Value {
+    actors[0].report(first);
+    actors[1..].iter().for_each(|it| it.report(others.clone()));
+    round(database, actors[0].0)
+}
+
+#[track_caller]
+fn assert_ends(version: &Value, state: &str, why: &str) {
+    let outcome = version["outcome"].as_str().unwrap_or_default();
+    assert!(
+        version["state"] == state && outcome.contains(why),
+        "{version}"
+    );
+}
+
+fn one_bad_report_decides_nothing_but_two_in_a_row_do(database: &Database) {
+    let console = Replica::start(database);
+    let actors = stage(&console, "1h", document(8));
+    let [bad, good, again, twice] =
+        [1000, 0, 0, 0].map(|it| compare(database, &actors, tasks(1000, it), tasks(1000, 0)));
+    assert_eq!(
+        each(&json!([bad, good, again, twice]), "state"),
+        json!(vec!["staging"; 4])
+    );
+    console.decide(2, "abort");
+
+    let plan = console.ok("POST", "apps/shop/versions/2/restage", "");
+    for state in ["staging", "rolled_back"] {
+        for actor in &actors {
+            actor.report(tasks(
+                1000,
+                if plan["first"]["names"][0] == actor.1 {
+                    400
+                } else {
+                    0
+                },
+            ));
+        }
+        assert_eq!(round_of(3, database, &console)["state"], state);
+    }
+    let why = "40.0% of its tasks were rejected, against 0.0% on the others";
+    assert_ends(&console.version(3), "rolled_back", why);
+}
+
+fn a_pool_that_was_not_changed_needs_lasting_harm(database: &Database) {
+    let console = Replica::start(database);
+    let actors = stage(&console, "2h", document(4) + "[alerts]\nquiet = '1m'");
+    let mut rounds =
+        std::iter::repeat_with(|| compare(database, &actors, tasks(1000, 900), tasks(1000, 0)));
+    let survived = rounds
+        .by_ref()
+        .take_while(|it| it["state"] == "staging")
+        .count();
+    assert!((8..20).contains(&survived), "{survived}");
+    assert_eq!(console.version(2)["state"], "rolled_back");
+}
+
+fn a_burst_on_the_first_instance_is_not_the_changes_fault(database: &Database) {
+    let console = Replica::start(database);
+    let actors = stage(&console, "1h", document(8));
+    let [.., version] =
+        [(); 4].map(|()| compare(database, &actors, tasks(20_000, 12_000), tasks(5000, 0)));
+    assert_eq!(version["state"], "staging", "{version}");
+}
+
+fn what_the_first_instance_did_before_and_what_all_do_now_is_no_harm(database: &Database) {
     let console = Replica::start(database);
     let actors = stage(&console, "15m", document(8));
-    let [.., version] = waiters.map(|waiting| {
-        actors[0].report_stats(json!({"waiting": waiting}), tasks(200, 0));
-        actors[1..].iter().for_each(|it| it.report(tasks(200, 0)));
-        round(database, &console)
+    let [.., version] =
+        [(); 3].map(|()| compare(database, &actors, tasks(5000, 2500), tasks(5000, 2400)));
+    assert_ends(&version, "released", "no worse");
+
+    // An instance with an override goes last, so the one that is in trouble has to go first.
+    let [sick, well] = [&actors[0], &actors[1]];
+    console.ok(
+        "POST",
+        &format!("{APP}/reports?instance={}", actors[2].1),
+        json!({"leaving": true}),
+    );
+    console.ok(
+        "PATCH",
+        &format!("{APP}/pools/a?instance={}&for=1h", well.1),
+        json!({"keep_alive": "1s"}),
+    );
+    let report = |size: u32| {
+        for (actor, rejected) in [(sick, 2500), (well, 0)] {
+            let pool = json!({"settings": {"max_size": size}, "interval": tasks(5000, rejected)});
+            actor.report_with(json!({"pools": [idle_pool_with(pool)]}));
+        }
+    };
+    (0..3).for_each(|_| report(8));
+    assert_eq!(
+        console.put("stage=1&watch=15m", document(9))["first"]["names"][0],
+        sick.1
+    );
+    let [.., version] = [(); 3].map(|()| {
+        report(9);
+        round_of(3, database, &console)
     });
-    version
+    assert_ends(&version, "released", "no worse");
+}
+
+/// Nothing but the waiters tells the groups apart, as when tasks have yet to start.
+fn with_waiters(database: &Database, actors: &[Actor<'_>], waiting: u32) -> Value {
+    actors[0].report_stats(json!({"waiting": waiting}), tasks(200, 0));
+    actors[1..].iter().for_each(|it| it.report(tasks(200, 0)));
+    round(database, actors[0].0)
 }
 
 fn a_change_that_keeps_submitters_waiting_for_room_is_rolled_back(database: &Database) {
-    let version = watch_with_waiters(database, [4000; 3]);
-    assert_eq!(version["state"], "rolled_back", "{version}");
-    let (outcome, pool) = (
-        version["outcome"].to_string(),
-        &version["stage"]["pools"][0],
+    let console = Replica::start(database);
+    let actors = stage(&console, "1h", document(8));
+    let [_, version] = [4000; 2].map(|it| with_waiters(database, &actors, it));
+    assert_ends(
+        &version,
+        "rolled_back",
+        "took about 20.0 s to wait and run, against 0.1 ms",
     );
-    assert!(
-        outcome.contains("waited about 20000.0 ms for room, against 0.0 ms"),
-        "{outcome}"
-    );
+    let pool = &version["stage"]["pools"][0];
     assert_eq!(
         json!([
             pool["first"]["waiting"],
@@ -169,62 +282,225 @@ fn a_change_that_keeps_submitters_waiting_for_room_is_rolled_back(database: &Dat
     );
 }
 
-fn a_crowd_that_waited_for_room_once_holds_a_change_for_a_person(database: &Database) {
-    let version = watch_with_waiters(database, [0, 900, 0]);
-    assert_eq!(version["state"], "held", "{version}");
-    let outcome = version["outcome"].to_string();
-    assert!(outcome.contains("300.0 submitters waited"), "{outcome}");
-}
-
-fn a_submitter_that_waits_now_and_then_does_not_stop_a_change(database: &Database) {
-    assert_eq!(watch_with_waiters(database, [1, 0, 1])["state"], "released");
-}
-
-fn a_rollout_goes_on_from_evidence_that_has_no_waiters(database: &Database) {
+fn a_doubt_prolongs_the_watch_and_then_holds_the_change(database: &Database) {
     let console = Replica::start(database);
     let actors = stage(&console, "15m", document(8));
-    actors.iter().for_each(|it| it.report(tasks(1000, 0)));
-    round(database, &console);
-    // An earlier release stored no such field.
-    database.run("UPDATE versions SET evidence = REPLACE(evidence, 'waiters', 'unknown')");
-    let [_, version] = [(); 2].map(|()| round(database, &console));
-    assert_eq!(version["state"], "released", "{version}");
-}
-
-/// Returns version 2 after a watch in which the first instance had 300 failures in 1,000 tasks.
-fn watch_with_failures(database: &Database, of_the_others: Option<u32>) -> Value {
-    let console = Replica::start(database);
-    let actors = stage(&console, "15m", document(8));
-    for (actor, failed) in actors.iter().zip([Some(300), of_the_others, of_the_others]) {
-        let mut interval = tasks(1000, 0);
-        interval["failed"] = json!(failed);
-        actor.report(interval);
+    let watch = || [0, 900, 0].map(|it| with_waiters(database, &actors, it));
+    for seconds in [1800.0, 2700.0] {
+        let [.., version] = watch();
+        assert_eq!(
+            json!([version["state"], version["stage"]["watch_seconds"]]),
+            json!(["staging", seconds])
+        );
     }
-    let mut rounds = std::iter::repeat_with(|| round(database, &console));
-    rounds.find(|it| it["state"] != "staging").unwrap()
+    let [.., version] = watch();
+    assert_ends(&version, "held", "may be doing worse");
 }
 
-fn a_change_that_makes_tasks_fail_is_rolled_back(database: &Database) {
-    let version = watch_with_failures(database, Some(10));
-    let outcome = version["outcome"].to_string();
-    assert_eq!(version["state"], "rolled_back");
-    assert!(
-        outcome.contains("30.0% of its tasks failed, against 1.0%"),
-        "{outcome}"
+fn a_change_that_makes_tasks_fail_or_panic_is_rolled_back(database: &Database) {
+    let console = Replica::start(database);
+    let actors = stage(&console, "15m", document(8));
+    let with = |key: &str, count: u32| {
+        let mut interval = tasks(1000, 0);
+        interval[key] = json!(count);
+        interval
+    };
+    let [_, version] = ["failed", "panicked"]
+        .map(|key| compare(database, &actors, with(key, 300), with("failed", 10)));
+    assert_ends(
+        &version,
+        "rolled_back",
+        "30.0% of its tasks failed, against 1.0% on the others and 0.0% before",
     );
 }
 
-fn failures_are_not_held_against_instances_that_do_not_count_them(database: &Database) {
-    let version = watch_with_failures(database, None);
-    let pool = &version["stage"]["pools"][0];
+fn a_change_that_halves_the_work_is_held(database: &Database) {
+    let console = Replica::start(database);
+    let actors = stage(&console, "15m", document(8));
+    let [.., version] =
+        [(); 9].map(|()| compare(database, &actors, tasks(1000, 0), tasks(5000, 0)));
+    assert_ends(&version, "held", "less than half of the work");
+}
+
+fn override_on(actor: &Actor<'_>, settings: Value) -> Value {
+    let path = format!("{APP}/pools/a?instance={}&for=1h", actor.1);
+    actor.0.ok("PATCH", &path, settings)
+}
+
+fn an_override_of_another_key_does_not_blind_the_watch(database: &Database) {
+    let console = Replica::start(database);
+    let actors = stage(&console, "15m", document(8));
+    let plans = actors
+        .each_ref()
+        .map(|it| override_on(it, json!({"keep_alive": "1s"})));
+    let is_warned = plans.map(|it| it["warnings"].to_string().contains("is trying version 2"));
+    assert_eq!(is_warned, [true, false, false]);
+    let [_, version] =
+        [(); 2].map(|()| compare(database, &actors, tasks(1000, 500), tasks(1000, 0)));
+    assert_ends(&version, "rolled_back", "were rejected");
+}
+
+fn an_override_that_hides_the_change_holds_it_and_says_so(database: &Database) {
+    let console = Replica::start(database);
+    let actors = stage(&console, "15m", document(8));
+    override_on(&actors[0], json!({"max_size": 4}));
+    let [.., version] =
+        [(); 3].map(|()| compare(database, &actors, tasks(5000, 0), tasks(5000, 0)));
+    assert_ends(
+        &version,
+        "held",
+        "has an override of max_size, which hides the change",
+    );
+}
+
+fn a_fix_is_judged_beside_instances_that_refused_the_release(database: &Database) {
+    let console = Replica::start(database);
+    let actors = stage(&console, "15m", document(8));
+    let [old, refused] = [1, 4].map(|it| livepool::for_console::digest(&document(it)));
+    let [.., version] = [(); 3].map(|()| {
+        actors[0].report(tasks(5000, 0));
+        let pool = idle_pool_with(json!({"interval": tasks(5000, 0)}));
+        let report =
+            json!({"digest": old, "refused": refused, "error": "no variable", "pools": [pool]});
+        actors[1..]
+            .iter()
+            .for_each(|it| it.report_with(report.clone()));
+        round(database, &console)
+    });
+    assert_ends(&version, "released", "no worse");
+}
+
+fn an_instance_with_little_work_does_not_go_first(database: &Database) {
+    let console = Replica::start(database);
+    console.put("", document(4));
+    for busy in NAMES {
+        for name in NAMES {
+            console.ok(
+                "POST",
+                &format!("{APP}/reports?instance={name}"),
+                json!({"leaving": true}),
+            );
+            Actor(&console, name).report(tasks(if name == busy { 900 } else { 300 }, 0));
+        }
+        assert_eq!(
+            console.put("stage=1&dry_run", document(8))["first"]["names"],
+            json!([busy])
+        );
+    }
+}
+
+/// Has ten instances report, with that many rejections on those that have the text.
+fn report_ten(console: &Client, text: &str, rejected: u32) -> usize {
+    let names = Vec::from_iter((0..10).map(|it| format!("web-{it}")));
+    let report = |name: &&String| {
+        let actor = Actor(console, name);
+        let has_it = actor.document() == text;
+        actor.report(tasks(1000, if has_it { rejected } else { 0 }));
+        has_it
+    };
+    names.iter().filter(report).count()
+}
+
+fn a_change_goes_in_steps_and_harm_in_a_later_one_rolls_all_back(database: &Database) {
+    let (console, new) = (Replica::start(database), document(8));
+    console.put("", document(4));
+    report_ten(&console, &new, 0);
+    for (steps, cause) in [
+        ("1,,2", "neither"),
+        ("50%25,1,10%25", "no larger"),
+        ("100%25", "neither"),
+    ] {
+        console.refused(
+            &format!("PUT apps/shop/config?stage={steps}"),
+            &new,
+            (400, cause),
+        );
+    }
+    // A tenth is the one instance again, so that step is skipped.
+    let plan = console.put("stage=1,10%25,+30%25,50%25,100%25&watch=15m", &new);
+    assert_eq!(plan["later_steps"], json!(["10%", "30%", "50%"]));
+    let step = |rejected| {
+        (
+            report_ten(&console, &new, rejected),
+            round(database, &console)["stage"]["step"].take(),
+        )
+    };
+    let steps = [0, 0, 0, 0, 0, 0, 500, 500].map(step);
+    assert_eq!(
+        json!(steps),
+        json!([
+            [1, 1],
+            [1, 1],
+            [1, 3],
+            [3, 3],
+            [3, 3],
+            [3, 4],
+            [5, 4],
+            [5, 4]
+        ])
+    );
+    assert_ends(
+        &console.version(2),
+        "rolled_back",
+        "50.0% of its tasks were rejected",
+    );
+    assert_eq!(report_ten(&console, &new, 0), 0);
+    let widened = console
+        .audit()
+        .into_iter()
+        .filter(|it| it == "the console widened the rollout of version 2");
+    assert_eq!(widened.count(), 2);
+}
+
+fn a_person_takes_a_held_change_to_its_next_step(database: &Database) {
+    let (console, new) = (Replica::start(database), document(8));
+    console.put("", document(4));
+    report_ten(&console, &new, 0);
+    console.put("stage=1,50%25&watch=15m", &new);
+    let [.., version] = [(); 3].map(|()| round(database, &console));
+    assert_eq!(version["state"], "held");
+    for (state, instances) in [("staging", 5), ("released", 10)] {
+        assert_eq!(console.decide(2, "continue")["state"], state);
+        assert_eq!(report_ten(&console, &new, 0), instances);
+    }
+}
+
+fn a_change_is_staged_again_on_top_of_what_was_released_since(database: &Database) {
+    let console = Replica::start(database);
+    let changed = "[pools.a]\nmax_size = '${SIZE:8}'\n[pools.A]\n[limits.b]\nmax_size = 2\n";
+    stage(&console, "20m", changed.into());
+    console.refused(
+        "POST apps/shop/versions/2/restage",
+        "",
+        (409, "not a staged change that was rolled back"),
+    );
+    console.ok("POST", "apps/shop/versions/2/abort?reason=too+soon", "");
+    let url = format!("--url console://{}/shop", console.host());
+    let (_, history) = outcome_of(&mut livepool(&format!("history a {url}")));
+    assert!(
+        history.ends_with("Version 2: Rolled back by root token: too soon\n"),
+        "{history}"
+    );
+
+    console.put("", "# Ours.\n[pools.a]\nMAX_SIZE = 4\ncore_size = 1\n");
+    let (status, said) = outcome_of(&mut livepool(&format!("restage 2 {url}")));
+    assert!(
+        status == 0
+            && said.contains("a: max_size 4 -> ${SIZE:8}")
+            && said.contains("Version 4 goes first to"),
+        "{said}"
+    );
+    let version = console.version(4);
     assert_eq!(
         json!([
-            version["state"],
-            pool["first"]["failed"],
-            pool["others"]["failed"]
+            version["stage"]["steps"],
+            version["stage"]["watch_seconds"],
+            version["reason"]
         ]),
-        json!(["released", 0.3, null])
+        json!([["10%"], 1200.0, "Version 2 again"])
     );
+    let expected = "# Ours.\n[pools.a]\nMAX_SIZE = '${SIZE:8}'\ncore_size = 1\n\n[pools.A]\n\n[limits.b]\nmax_size = 2\n";
+    assert_eq!(version["text"], expected);
 }
 
 fn with_too_little_traffic_it_waits_for_a_person(database: &Database) {
@@ -314,8 +590,8 @@ fn a_rollout_survives_a_restart_and_replicas_count_each_report_once(database: &D
     first.restart();
     assert_eq!(documents(&actors), [8, 4, 4].map(document));
 
-    actors[0].report(tasks(100, 90));
-    assert_eq!(round(database, &client)["state"], "rolled_back");
+    let [.., version] = [(); 3].map(|()| compare(database, &actors, tasks(100, 90), tasks(100, 0)));
+    assert_eq!(version["state"], "rolled_back");
     assert_eq!(
         client
             .audit()

@@ -55,6 +55,8 @@ const TABLE: &str = "
     OAGR PATCH /api/v1/apps/{app}/pools/{name}
     OAGR DELETE /api/v1/apps/{app}/instances/{name}/override
     OAGR POST /api/v1/apps/{app}/versions/{name}/restore
+    OAGR POST /api/v1/apps/{app}/versions/{name}/restage
+    OAGR POST /api/v1/apps/{app}/versions/{name}/continue
     OAGR POST /api/v1/apps/{app}/versions/{name}/approve
     OAGR POST /api/v1/apps/{app}/versions/{name}/reject
     OAGR POST /api/v1/apps/{app}/versions/{name}/promote

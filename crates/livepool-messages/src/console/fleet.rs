@@ -61,12 +61,35 @@ messages! {
         pub stats: FleetStats,
         pub recent: Rates,
         pub health: Health,
+        /// Present if the pool has a `fleet_max_size`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub budget: Option<InstanceShare>,
         /// In an instance's list: the longest tasks.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub running: Option<Vec<RunningTask>>,
         /// In a pool's list: the measures in which this instance is far worse than most.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub outlier: Option<Vec<String>>,
+    }
+
+    /// One instance's part of a pool's `fleet_max_size`.
+    pub struct InstanceShare {
+        pub share: u64,
+        /// The share, or more if the instance has yet to show that it has let go of a larger one.
+        pub holding: u64,
+        pub demand: u64,
+    }
+
+    /// A pool's `fleet_max_size`, and the sums over the instances that have it.
+    pub struct FleetBudget {
+        pub size: u64,
+        pub instances: u64,
+        /// What they may be holding. `kept` is the part that is for instances which have gone quiet.
+        pub reserved: u64,
+        pub kept: u64,
+        pub floors: u64,
+        pub demand: u64,
+        pub warnings: Vec<String>,
     }
 
     pub struct FleetPools {
@@ -93,6 +116,8 @@ messages! {
         /// True for an external pool that every instance only watches.
         pub has_fixed_size: bool,
         pub fleet: FleetSizes,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub budget: Option<FleetBudget>,
         pub stats: FleetStats,
         pub recent: Option<Rates>,
         pub health: Health,

@@ -58,6 +58,9 @@ messages! {
         pub number: Option<i64>,
         /// The instances that get a staged version first.
         pub first: Option<Named>,
+        /// The sizes of its later steps.
+        #[serde(default)]
+        pub later_steps: Vec<String>,
         /// How many instances take their document from elsewhere.
         pub report_only: usize,
     }
@@ -107,6 +110,12 @@ messages! {
 
     pub struct StageProgress {
         pub first: Named,
+        /// The size of each step, such as `1` or `10%`, and which of them this is, counted from 1.
+        #[serde(default)]
+        pub steps: Vec<String>,
+        #[serde(default)]
+        pub step: usize,
+        /// These and the pools are of this step. The watch grows while the judge is in doubt.
         pub watch_seconds: f64,
         pub watched_seconds: f64,
         pub pools: Vec<PoolComparison>,
@@ -147,6 +156,9 @@ messages! {
         pub changes: Vec<Difference>,
         pub reason: Option<String>,
         pub state: VersionState,
+        /// Why the version is in its state.
+        #[serde(default)]
+        pub outcome: Option<String>,
         pub undone: bool,
     }
 }

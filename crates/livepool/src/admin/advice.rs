@@ -56,6 +56,7 @@ fn for_pool(pool: &PoolView, changed: Option<SystemTime>, slowdowns: &[Slowdown]
     let evidence = Evidence {
         why_unknown: warnings.and_then(|it| it.into_iter().next()),
         settings: &pool.now.settings,
+        share: pool.now.share,
         seconds: &Vec::from_iter(samples.iter().map(second)),
         since_change: samples.len() - stale,
         longest: pool.now.longest.first(),

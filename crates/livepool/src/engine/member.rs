@@ -52,9 +52,14 @@ impl Member for Shared {
         self.start_workers_for_backlog();
     }
 
+    fn held(&self) -> usize {
+        // A worker that is leaving still has its state, which may be a connection.
+        let threads = &self.guarded.lock().threads;
+        threads.live + threads.leaving
+    }
+
     fn warnings(&self) -> Vec<String> {
-        let mut warnings = self.settings().warnings();
-        warnings.extend(self.nice_warning());
+        let mut warnings = Vec::from_iter(self.nice_warning());
         warnings.extend(self.hook_warning());
         warnings
     }
@@ -72,6 +77,7 @@ impl Member for Shared {
             at,
             state,
             settings: pool.settings.clone(),
+            share: None,
             stats,
             detail: Detail::Threads,
             has_work_due: pool.backlog.has_work_due(),

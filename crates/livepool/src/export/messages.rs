@@ -94,7 +94,7 @@ pub(crate) fn health(pool: &PoolView, firing: &[&str]) -> pool::Health {
         (Level::Stopped, Some(pool.now.state.to_string()))
     } else if pool.now.detail == Detail::Nothing {
         (Level::Warning, Some("figures unknown".into()))
-    } else if pool.tracked.kind == Kind::External && !pool.tracked.probe.warnings().is_empty() {
+    } else if pool.tracked.kind == Kind::External && pool.tracked.probe.is_in_trouble() {
         (Level::Warning, Some("callback in trouble".into()))
     } else if !firing.is_empty() {
         (

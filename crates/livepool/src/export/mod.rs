@@ -2,6 +2,10 @@
 
 #[cfg(any(feature = "metrics", feature = "opentelemetry", feature = "prometheus"))]
 mod catalogue;
+#[cfg(feature = "console")]
+mod claim;
+#[cfg(feature = "console")]
+mod demand;
 #[cfg(feature = "metrics")]
 mod facade;
 mod intervals;

@@ -10,7 +10,7 @@ use livepool_messages::report::{
 };
 
 use super::intervals::Intervals;
-use super::messages;
+use super::{claim, messages};
 use crate::config::{kind_json, settings_json, task_json};
 use crate::registry::{Monitor, PoolView, Totals};
 use crate::source::Uplink;
@@ -30,6 +30,8 @@ struct Reporter {
     uplink: Uplink,
     /// True if the instance takes its document from this console.
     follows: bool,
+    /// True if this console divides the pools' budgets.
+    divides: bool,
     /// These begin at the last report that the console confirmed, which `sequence` numbers.
     intervals: Intervals,
     sequence: Sequence,
@@ -40,10 +42,16 @@ struct Reporter {
     period: Duration,
 }
 
-pub(crate) fn start(monitor: &Arc<Monitor>, uplink: Uplink, follows: bool) -> io::Result<()> {
+pub(crate) fn start(
+    monitor: &Arc<Monitor>,
+    uplink: Uplink,
+    follows: bool,
+    divides: bool,
+) -> io::Result<()> {
     let mut reporter = Reporter {
         uplink,
         follows,
+        divides,
         intervals: Intervals::default(),
         sequence: Sequence {
             run: fastrand::u32(..),
@@ -57,19 +65,23 @@ pub(crate) fn start(monitor: &Arc<Monitor>, uplink: Uplink, follows: bool) -> io
     let (monitor, handle) = (Arc::clone(monitor), monitor.reporting.add_reporter());
     let run = move || {
         loop {
-            let loads = monitor.reporting.loads();
+            let news = monitor.reporting.news();
             contain(|| handle.note(reporter.report(&monitor).err()));
             // The period is cut by up to a tenth, so that instances which started together drift apart.
             let period = reporter.period.mul_f64(1.0 - fastrand::f64() / 10.0);
             let least = period.min(MIN_INTERVAL);
-            if !handle.sleep(least, None) || !handle.sleep(period - least, Some(loads)) {
+            if !handle.sleep(least, None) || !handle.sleep(period - least, Some(news)) {
                 break;
             }
         }
-        if handle.last_report_arrived() {
+        // The console gives the shares of an instance that has left away at once.
+        let keeps_a_share =
+            reporter.divides && monitor.snapshot().pools.iter().any(claim::keeps_a_share);
+        if handle.last_report_arrived() && !keeps_a_share {
+            let (leaving, run) = (true, Some(reporter.sequence.run));
             let _ = reporter
                 .uplink
-                .send(&Posted::Leaving(Leaving { leaving: true }));
+                .send(&Posted::Leaving(Leaving { leaving, run }));
         }
     };
     let thread = thread::Builder::new().name("livepool-report".into());
@@ -84,7 +96,12 @@ impl Reporter {
         let reports = next_intervals.advance(pools).into_iter().zip(pools);
         let reports = reports.map(|(before, pool)| {
             let firing = firing.remove(&pool.tracked.name).unwrap_or_default();
-            pool_report(pool, &before, &firing)
+            let report = pool_report(pool, &before, &firing);
+            let claim = self.divides.then(|| claim::claim(pool, &report.interval));
+            PoolReport {
+                claim: claim.flatten(),
+                ..report
+            }
         });
         let health = &snapshot.health;
         let digest = health.digest.clone().filter(|_| self.follows);
@@ -109,8 +126,19 @@ impl Reporter {
         })?;
         (self.intervals, self.is_settled) = (next_intervals, true);
         self.sequence.since = self.sequence.number;
-        if let Some(seconds) = answer.map(|it| it.report_every_seconds) {
-            self.period = Duration::from_secs_f64(seconds.clamp(PERIODS.0, PERIODS.1));
+        let Some(answer) = answer else {
+            return Ok(());
+        };
+        let seconds = answer.report_every_seconds.clamp(PERIODS.0, PERIODS.1);
+        self.period = Duration::from_secs_f64(seconds);
+        for PoolView { tracked, .. } in pools {
+            if let Some(share) = answer.shares.get(&tracked.name) {
+                contain(|| {
+                    tracked
+                        .probe
+                        .grant((*share).try_into().unwrap_or(usize::MAX))
+                });
+            }
         }
         Ok(())
     }
@@ -149,11 +177,13 @@ fn pool_report(pool: &PoolView, before: &Totals, firing: &[&str]) -> PoolReport 
             submitted: added(|it| it.submitted),
             completed: added(|it| it.completed),
             failed: Some(added(|it| it.failed)),
+            panicked: added(|it| it.panicked),
             rejected: added(|it| it.rejected),
             expired: added(|it| it.expired),
             run_timeouts: added(|it| it.run_timeouts),
             wait: times(|it| &it.wait_time),
             run: times(|it| &it.run_time),
         },
+        claim: None,
     }
 }

@@ -144,6 +144,7 @@ impl Watcher {
                 .into_iter()
                 .for_each(|it| guarded.take_reading(it, began));
             let (size, layered) = (guarded.own, Weak::clone(&guarded.layered));
+            let is_budgeted = guarded.settings.fleet_max_size.is_some();
             let must_retry =
                 guarded.resizing.failure.is_some() && time > guarded.resizing.ended + SLOW;
             drop(guarded);
@@ -152,6 +153,10 @@ impl Watcher {
             if let Some(layered) = layered.upgrade().filter(|_| size != described) {
                 self.follow_own_size(&layered);
                 described = size;
+                // The program may have made its pool larger than its share.
+                if is_budgeted {
+                    Arc::clone(&self).follow_up();
+                }
             }
             if must_retry {
                 Arc::clone(&self).follow_up();
@@ -308,6 +313,7 @@ impl Member for Watcher {
             at,
             state,
             settings: guarded.settings.clone(),
+            share: None,
             stats: stats.unwrap_or_default(),
             detail: match usage.map(|it| it.waiting) {
                 None => Detail::Nothing,
@@ -319,6 +325,12 @@ impl Member for Watcher {
             groups: Vec::new(),
             busy: guarded.busy_at(at),
         }
+    }
+
+    fn held(&self) -> usize {
+        let guarded = self.guarded.lock();
+        let read = guarded.usage.map(|it| it.size.max(it.in_use));
+        read.max(guarded.given).unwrap_or(0)
     }
 
     fn warnings(&self) -> Vec<String> {

@@ -74,6 +74,11 @@ impl LimitBuilder {
         self.set(Setting::GroupMaxSize(Some(size)))
     }
 
+    /// Sets [`fleet_max_size`](Settings::fleet_max_size).
+    pub fn fleet_max_size(self, size: usize) -> Self {
+        self.set(Setting::FleetMaxSize(Some(size)))
+    }
+
     /// Holds the settings to a rule of your own, as [a pool's builder does](crate::Builder::validate).
     pub fn validate(
         mut self,

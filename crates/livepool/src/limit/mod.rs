@@ -156,7 +156,7 @@ impl Limit {
 
     /// A copy of the settings in force.
     pub fn settings(&self) -> Settings {
-        self.shared.settings()
+        self.layered.settings()
     }
 
     /// Changes any number of settings at once, as [`Pool::update`](crate::Pool::update) does.

@@ -291,6 +291,7 @@ impl Member for Shared {
             at,
             state: ledger.state,
             settings: guarded.settings.clone(),
+            share: None,
             stats: guarded.stats(),
             detail: Detail::Tasks,
             has_work_due: ledger.queued() > 0,
@@ -298,6 +299,10 @@ impl Member for Shared {
             groups: ledger.busiest_groups(BUSIEST_GROUPS),
             busy: ledger.busy(at),
         }
+    }
+
+    fn held(&self) -> usize {
+        self.guarded.lock().ledger.in_use
     }
 
     fn workers(&self) -> Vec<WorkerInfo> {

@@ -10,9 +10,10 @@
 
 use std::sync::{Arc, Weak};
 
-use super::Member;
+use super::share::Share;
 use super::turn::Updaters;
 use super::validator::{Validator, Verdicts};
+use super::{Member, Observation};
 use crate::events;
 use crate::settings::{Change, InvalidSettings, Layers, Setting, Settings};
 use crate::sync::{Mutex, MutexGuard, now};
@@ -32,6 +33,7 @@ pub(crate) struct Layered {
     this: Weak<Self>,
     updaters: Arc<Updaters>,
     current: Mutex<Current>,
+    pub(super) share: Share,
 }
 
 struct Current {
@@ -60,7 +62,11 @@ impl Layered {
         listener: Option<Listener>,
         validator: Option<Validator>,
     ) -> Arc<Self> {
-        let description = Description { layers, version: 1 };
+        let (description, share) = (Description { layers, version: 1 }, Share::default());
+        let settings = member.settings();
+        if settings.fleet_max_size.is_some() {
+            share.apply(&*member, settings);
+        }
         Arc::new_cyclic(|this| Self {
             member,
             this: Weak::clone(this),
@@ -71,7 +77,24 @@ impl Layered {
                 validator,
                 overstay: None,
             }),
+            share,
         })
+    }
+
+    /// The settings as they were made, whatever share of a fleet's budget the member has.
+    pub(crate) fn settings(&self) -> Settings {
+        self.share.settings(&*self.member)
+    }
+
+    #[cfg_attr(not(feature = "config"), allow(dead_code))]
+    pub(crate) fn observe(&self) -> Observation {
+        self.share.observe(&*self.member)
+    }
+
+    /// The caller gives the member a follow-up, once it holds no lock.
+    #[cfg(feature = "console")]
+    pub(crate) fn leave_budget_to_console(&self, ask: super::share::Ask) {
+        self.share.leave_to_console(&*self.member, ask);
     }
 
     /// Overrides the settings that `edit` changes. See [`Pool::update`](crate::Pool::update).
@@ -80,7 +103,7 @@ impl Layered {
         edit: impl FnOnce(&mut Settings),
     ) -> Result<Change, InvalidSettings> {
         let turn = self.updaters.take_turn();
-        let before = self.member.settings();
+        let before = self.settings();
         let mut edited = before.clone();
         edit(&mut edited);
         edited.validate()?;
@@ -132,10 +155,12 @@ impl Layered {
         Ok(settings)
     }
 
-    #[cfg(any(feature = "admin", feature = "console"))]
-    pub(super) fn warnings(&self) -> Vec<String> {
+    #[cfg(feature = "config")]
+    pub(crate) fn warnings(&self) -> Vec<String> {
         let overstay = self.current.lock().overstay.clone();
-        let mut warnings = self.member.warnings();
+        let mut warnings = self.settings().warnings();
+        warnings.extend(self.member.warnings());
+        warnings.extend(self.share.warning());
         warnings.extend(overstay.map(|it| {
             format!("a temporary override has stayed for good, since its end was refused: {it}")
         }));
@@ -229,7 +254,7 @@ impl Revision<'_> {
         self.current.overstay = self.overstay;
         let Description { layers, version } = &mut self.current.description;
         let old_layers = std::mem::replace(layers, self.layers);
-        let old = self.target.member.apply(self.settings.clone());
+        let old = (self.target.share).apply(&*self.target.member, self.settings.clone());
         let change = Change::between((&old, &old_layers), (&self.settings, layers));
         if !change.is_empty() || old_layers.overrides != layers.overrides {
             *version += 1;

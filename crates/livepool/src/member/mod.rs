@@ -7,6 +7,7 @@
 mod layered;
 #[cfg(feature = "config")]
 mod probe;
+mod share;
 mod turn;
 mod validator;
 
@@ -21,6 +22,8 @@ pub(crate) use layered::{Cause, Committed};
 pub(crate) use layered::{Layered, Listener};
 #[cfg(feature = "config")]
 pub(crate) use probe::Probe;
+#[cfg(feature = "console")]
+pub(crate) use share::Budgeted;
 pub(crate) use validator::Validator;
 #[cfg(feature = "config")]
 pub(crate) use validator::Verdicts;
@@ -38,7 +41,7 @@ pub(crate) trait Member: Send + Sync {
 
     fn state(&self) -> State;
 
-    /// The settings in force.
+    /// The settings in force, in which a fleet's budget may have lowered the sizes.
     fn settings(&self) -> Settings;
 
     /// Puts valid settings in force, and returns those that were. It is called under locks, so it
@@ -53,9 +56,12 @@ pub(crate) trait Member: Send + Sync {
 
     fn observe(&self) -> Observation;
 
+    /// How much of its capacity it has taken, which includes threads or connections that are idle.
+    fn held(&self) -> usize;
+
     /// What is wrong with the member itself, a sentence each.
     fn warnings(&self) -> Vec<String> {
-        self.settings().warnings()
+        Vec::new()
     }
 
     /// Who holds its capacity, and with what task.
@@ -86,6 +92,8 @@ pub(crate) struct Observation {
     pub(crate) at: Nanos,
     pub(crate) state: State,
     pub(crate) settings: Settings,
+    /// Its share of its `fleet_max_size`. The member itself leaves this out.
+    pub(crate) share: Option<usize>,
     pub(crate) stats: Stats,
     /// Which of `stats` are known.
     pub(crate) detail: Detail,

@@ -17,7 +17,7 @@ impl Probe {
     }
 
     pub(crate) fn observe(&self) -> Option<Observation> {
-        self.read(|it| it.member.observe())
+        self.read(Layered::observe)
     }
 
     pub(crate) fn scheduling(&self) -> Option<Scheduling> {
@@ -37,6 +37,26 @@ impl Probe {
     #[cfg(any(feature = "metrics", feature = "opentelemetry", feature = "prometheus"))]
     pub(crate) fn usual_nice(&self) -> Option<i32> {
         self.read(|it| it.member.usual_nice())
+    }
+
+    #[cfg(any(feature = "admin", feature = "console"))]
+    pub(crate) fn is_in_trouble(&self) -> bool {
+        self.read(|it| !it.member.warnings().is_empty()) == Some(true)
+    }
+
+    /// The member's share of its budget, and how much it holds. `None` unless it has a budget.
+    #[cfg(feature = "console")]
+    pub(crate) fn budgeted(&self) -> Option<(super::Budgeted, usize)> {
+        self.read(|it| Some((it.share.budgeted()?, it.member.held())))?
+    }
+
+    #[cfg(feature = "console")]
+    pub(crate) fn grant(&self, share: usize) {
+        self.read(|it| {
+            if it.share.grant(&*it.member, share) {
+                Arc::clone(&it.member).follow_up();
+            }
+        });
     }
 
     #[cfg(feature = "admin")]

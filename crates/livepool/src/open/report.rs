@@ -9,7 +9,8 @@ use crate::source::{self, Access, Uplink};
 
 impl Registry {
     /// Shows this registry's pools on the fleet console at `console://HOST:PORT/APP`, which then
-    /// cannot change them. A registry that was [opened](Self::open) at such a URL reports already.
+    /// cannot change their settings. It does divide any [`fleet_max_size`](crate::Settings::fleet_max_size),
+    /// unless the registry has another console already. A registry that was [opened](Self::open) at such a URL reports already.
     ///
     /// ```no_run
     /// let registry = livepool::Registry::open("livepool.toml")?;
@@ -32,7 +33,8 @@ impl Registry {
 
     pub(super) fn start_reporting(&self, uplink: Uplink, follows: bool) -> Result<(), ConfigError> {
         let name = uplink.name.clone();
-        report::start(self.monitor(), uplink, follows).map_err(|error| {
+        let divides = self.leave_budgets_to_console();
+        report::start(self.monitor(), uplink, follows, divides).map_err(|error| {
             Problem::new(format!("cannot start a thread to report to it: {error}")).at(&name)
         })
     }

@@ -103,6 +103,11 @@ impl Builder {
         self.set(Setting::GroupMaxSize(Some(size)))
     }
 
+    /// Sets [`fleet_max_size`](crate::Settings::fleet_max_size).
+    pub fn fleet_max_size(self, size: usize) -> Self {
+        self.set(Setting::FleetMaxSize(Some(size)))
+    }
+
     /// Sets [`nice`](crate::Settings::nice).
     pub fn nice(self, nice: i32) -> Self {
         self.set(Setting::Nice(Some(nice)))

@@ -100,7 +100,7 @@ impl Pool {
 
     /// A copy of the settings in force.
     pub fn settings(&self) -> Settings {
-        self.shared.settings()
+        self.owner.0.settings()
     }
 
     /// Changes any number of settings at once, without waiting for any task.

@@ -76,6 +76,9 @@ struct Contents {
     members: BTreeMap<String, Entry>,
     document: Document,
     is_shut_down: bool,
+    /// True once a console divides the members' budgets.
+    #[cfg(feature = "console")]
+    has_console: bool,
 }
 
 struct Entry {
@@ -109,6 +112,8 @@ impl Registry {
             members: BTreeMap::new(),
             document: Document::empty(&location),
             is_shut_down: false,
+            #[cfg(feature = "console")]
+            has_console: false,
         };
         let shared = Arc::new(Shared {
             location,
@@ -163,7 +168,12 @@ impl Registry {
 
     /// Returns the entry that had the name, to be dropped once the lock is released.
     fn insert(&self, contents: &mut Contents, entry: Entry) -> Option<Entry> {
+        // The member is tracked first, so that the report which it asks for has it.
         self.shared.monitor.track(&entry.layered);
+        #[cfg(feature = "console")]
+        if contents.has_console {
+            self.leave_budget_to_console(&entry.layered);
+        }
         let name = entry.layered.member.name().to_owned();
         let replaced = contents.members.insert(name, entry)?;
         replaced.layered.stop_reporting();

@@ -152,7 +152,7 @@ impl Monitor {
         #[cfg(feature = "console")]
         if let Ok(document) = outcome {
             (health.digest, health.refused) = (document.digest.clone(), None);
-            self.reporting.note_load();
+            self.reporting.note_news();
         }
     }
 
@@ -160,7 +160,7 @@ impl Monitor {
     pub(crate) fn note_refusal(&self, document: &str) {
         let digest = crate::config::digest(document);
         self.state.lock().health.refused = Some(digest);
-        self.reporting.note_load();
+        self.reporting.note_news();
     }
 
     pub(super) fn set_alerts(&self, alerts: &Arc<AlertSettings>) {
@@ -248,7 +248,7 @@ impl Monitor {
 
 impl Tracked {
     pub(crate) fn new(layered: &Arc<Layered>) -> Self {
-        let now = layered.member.observe();
+        let now = layered.observe();
         let totals = Totals::of(&now);
         Self {
             name: layered.member.name().to_owned(),

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Registry;
+use crate::member::{Layered, Member};
 use crate::sync::{Condvar, Mutex};
 
 /// A shutdown waits at most this long for the console to be told of it.
@@ -17,8 +19,9 @@ pub(crate) struct Reporting {
 
 #[derive(Default)]
 struct State {
-    /// How many documents have been applied or refused.
-    loads: u64,
+    /// How many things have happened that should be reported at once: a document was applied or
+    /// refused, or a member came to need a share of a budget.
+    news: u64,
     is_over: bool,
     reporters_added: u64,
     /// Why each reporter's last report failed.
@@ -27,6 +30,25 @@ struct State {
 
 /// One reporter's link to the registry. A shutdown waits a moment for it to be dropped.
 pub(crate) struct ReporterHandle(Arc<Reporting>, u64);
+
+impl Registry {
+    /// Puts each member that has a budget at its floor. Returns false if a console has them already.
+    pub(crate) fn leave_budgets_to_console(&self) -> bool {
+        let mut contents = self.shared.contents.lock();
+        if std::mem::replace(&mut contents.has_console, true) {
+            return false;
+        }
+        (contents.members.values()).for_each(|it| self.leave_budget_to_console(&it.layered));
+        drop(contents);
+        self.members().into_iter().for_each(Member::follow_up);
+        true
+    }
+
+    pub(super) fn leave_budget_to_console(&self, member: &Layered) {
+        let reporting = Arc::clone(&self.monitor().reporting);
+        member.leave_budget_to_console(Box::new(move || reporting.note_news()));
+    }
+}
 
 impl Reporting {
     pub(crate) fn add_reporter(self: &Arc<Self>) -> ReporterHandle {
@@ -37,12 +59,12 @@ impl Reporting {
         ReporterHandle(Arc::clone(self), number)
     }
 
-    pub(crate) fn loads(&self) -> u64 {
-        self.state.lock().loads
+    pub(crate) fn news(&self) -> u64 {
+        self.state.lock().news
     }
 
-    pub(super) fn note_load(&self) {
-        self.state.lock().loads += 1;
+    pub(super) fn note_news(&self) {
+        self.state.lock().news += 1;
         self.changed.notify_all();
     }
 
@@ -70,10 +92,10 @@ impl ReporterHandle {
         self.0.state.lock().failures[&self.1].is_none()
     }
 
-    /// The sleep ends early if more than `loads` documents have been loaded.
+    /// The sleep ends early if there has been more `news` than that.
     /// Returns false once reporting is over.
-    pub(crate) fn sleep(&self, time: Duration, loads: Option<u64>) -> bool {
-        let is_due = |it: &mut State| it.is_over || loads.is_some_and(|seen| it.loads > seen);
+    pub(crate) fn sleep(&self, time: Duration, news: Option<u64>) -> bool {
+        let is_due = |it: &mut State| it.is_over || news.is_some_and(|seen| it.news > seen);
         let state = (self.0.changed).wait_until(self.0.state.lock(), Some(time), is_due);
         !state.is_over
     }

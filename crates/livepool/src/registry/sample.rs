@@ -45,7 +45,7 @@ impl Observation {
     pub(crate) fn reachable_size(&self) -> usize {
         match self.settings.kind() {
             Kind::External => self.stats.limit,
-            _ => self.settings.reachable_size(),
+            _ => (self.settings.reachable_size()).min(self.share.unwrap_or(usize::MAX)),
         }
     }
 

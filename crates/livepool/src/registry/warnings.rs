@@ -15,7 +15,8 @@ impl Registry {
     /// Says, a sentence each, which keys of the document have no counterpart in livepool, which
     /// settings cannot have any effect, which entries look like a misspelling of a pool that the
     /// program uses, whether a cache or a fallback stands in for the source, which callbacks of
-    /// external pools are in trouble, and why a console gets no reports.
+    /// external pools are in trouble, which budgets no console divides, and why a console gets no
+    /// reports.
     pub fn warnings(&self) -> Vec<String> {
         let (mut unused, mut undeclared) = (BTreeMap::new(), Vec::new());
         let contents = self.shared.contents.lock();
@@ -30,7 +31,7 @@ impl Registry {
             }
         }
         for (name, entry) in &contents.members {
-            members.push((entry.kind.noun(), Arc::clone(&entry.layered.member)));
+            members.push((entry.kind.noun(), Arc::clone(&entry.layered)));
             match (entry.interest, document.declares(name)) {
                 (Interest::None, true) => drop(unused.insert(name.clone(), entry.kind.noun())),
                 (Interest::Fetched | Interest::Described, false) => undeclared.push(name.clone()),
@@ -42,9 +43,9 @@ impl Registry {
         #[cfg(feature = "console")]
         warnings.extend(self.monitor().reporting.failures());
 
-        for (noun, member) in members {
-            let named = |warning| format!("{noun} {}: {warning}", Quoted(member.name()));
-            warnings.extend(member.warnings().into_iter().map(named));
+        for (noun, layered) in members {
+            let named = |warning| format!("{noun} {}: {warning}", Quoted(layered.member.name()));
+            warnings.extend(layered.warnings().into_iter().map(named));
         }
         for used in undeclared.iter().take(MAX_NAMES_CHECKED) {
             if let Some(entry) = closest(used, unused.keys().map(String::as_str)) {

@@ -364,6 +364,20 @@ settings! {
         metric: "livepool_group_max_size",
         least: 1,
     }
+    /// The most that all of an application's instances may have together. The fleet console divides
+    /// it among them by their demand, and each one's share is a ceiling beside `max_size`. With no
+    /// console, it is a ceiling on this instance alone. Limits have it too. Default: none.
+    ///
+    /// An instance always has its core size or minimum size, and at least 1. A share changes no
+    /// setting, and shows in [`Stats::limit`](crate::Stats::limit).
+    FleetMaxSize = fleet_max_size: Option<usize> as OptionalSize, default None, {
+        kinds: &Kind::ALL,
+        label: "Fleet max size",
+        help: "The most that all of an application's instances may have together",
+        example: "200 or none",
+        metric: "livepool_fleet_max_size",
+        least: 1,
+    }
     /// On Linux, the workers' priority, from -20 (first) to 19 (last). Default: none, which leaves
     /// them the value of the thread that built the pool.
     ///

@@ -142,13 +142,16 @@ impl Layers {
         settings.validate()?;
         self.check_sizes_can_agree(settings.floor_of(0).key())?;
         let is_resized = || self.code.get("max_size") != Some(&Setting::MaxSize(settings.max_size));
-        if self.has_fixed_size && self.height("max_size").is_some() && is_resized() {
-            let problem = "cannot change: this external pool has no on_resize, so it is only \
-                           watched; to bound its use, put a limit in front of it";
-            let (key, problem) = ("max_size", problem.into());
-            return Err(InvalidSettings { key, problem });
-        }
-        Ok(settings)
+        let key = match settings.fleet_max_size {
+            _ if !self.has_fixed_size => return Ok(settings),
+            _ if self.height("max_size").is_some() && is_resized() => "max_size",
+            Some(_) => "fleet_max_size",
+            None => return Ok(settings),
+        };
+        let problem = "cannot change: this external pool has no on_resize, so it is only \
+                       watched; to bound its use, put a limit in front of it"
+            .into();
+        Err(InvalidSettings { key, problem })
     }
 
     /// A size by CPUs yields where it conflicts, but to conflict on every machine is a mistake.

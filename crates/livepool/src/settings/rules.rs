@@ -37,7 +37,13 @@ impl Settings {
                 "growth \"auto\" has nothing to choose: {floor} equals max_size"
             ));
         }
-        if self.min_size > 1 && self.growth != Growth::Auto {
+        if let Some(budget) = self.fleet_max_size.filter(|it| *it < self.floor()) {
+            let (key, floor) = (self.floor_of(0).key(), self.floor());
+            warnings.push(format!(
+                "{key} {floor} is never reached: it is above fleet_max_size {budget}"
+            ));
+        }
+        if self.min_size > 1 && self.growth != Growth::Auto && self.fleet_max_size.is_none() {
             warnings.push("min_size has no effect unless growth is \"auto\"".into());
         }
         warnings
@@ -49,6 +55,11 @@ impl Settings {
             (Capacity::Unbounded, Growth::QueueFirst) => self.core_size.max(1),
             _ => self.max_size,
         }
+    }
+
+    /// What an instance has of `fleet_max_size` however small its share is.
+    pub(crate) fn least_share(&self) -> usize {
+        (self.floor().min(self.fleet_max_size.unwrap_or(usize::MAX))).max(1)
     }
 
     pub(crate) fn validate(&self) -> Result<(), InvalidSettings> {

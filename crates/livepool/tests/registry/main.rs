@@ -7,6 +7,7 @@ mod file;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod budgets;
 mod documents;
 mod externals;
 mod following;

@@ -23,6 +23,8 @@ const SHORTEST_STUCK: Duration = Duration::from_secs(5);
 pub(crate) struct Evidence<'a> {
     pub(crate) name: &'a str,
     pub(crate) settings: &'a Settings,
+    /// The pool's share of its `fleet_max_size`.
+    pub(crate) share: Option<usize>,
     /// The samples, oldest first.
     pub(crate) seconds: &'a [Second],
     /// How many of the samples came after the settings last changed.
@@ -87,7 +89,8 @@ pub(crate) fn advise(evidence: &Evidence<'_>) -> Vec<Advice> {
             .cpu_bound(latest)
             .or_else(|| evidence.shared())
             .or_else(|| evidence.crowded(latest, &all));
-        let cause = cause.or_else(|| evidence.short_of_threads(latest));
+        let cause = (cause.or_else(|| evidence.at_its_share(latest)))
+            .or_else(|| evidence.short_of_threads(latest));
         let mut cause = cause.unwrap_or_else(|| evidence.unexplained(latest));
         if latest.keeps_submitters_waiting() {
             let waiting = latest.of(|it| it.waiting);
@@ -131,7 +134,7 @@ impl Evidence<'_> {
     }
 
     /// Says as in `4.6 of 7 permits` how much of a size is busy. `of` stands between the two.
-    fn share(&self, busy: f64, of: &str, size: f64) -> String {
+    fn busy_of(&self, busy: f64, of: &str, size: f64) -> String {
         match is_in_bytes(self.settings.max_size) {
             true => format!("{} {of} {}", scaled(busy, true), scaled(size, true)),
             false => format!("{busy:.1} {of} {size:.0} {}s", self.unit()),
@@ -143,10 +146,13 @@ impl Evidence<'_> {
         let is_chosen = settings.kind() == Kind::Limit && settings.growth == Growth::Auto;
         let (share, remark) = match latest.0.last().filter(|_| is_chosen) {
             Some(last) => (
-                self.share(busy, "of", last.threads),
+                self.busy_of(busy, "of", last.threads),
                 " It chooses that size itself.",
             ),
-            None => (self.share(busy, "of at most", settings.max_size as f64), ""),
+            None => (
+                self.busy_of(busy, "of at most", settings.max_size as f64),
+                "",
+            ),
         };
         let text =
             format!("Nothing to change: {rate:.0} tasks a second keep {share} busy.{remark}");
@@ -254,6 +260,18 @@ impl Evidence<'_> {
         })
     }
 
+    fn at_its_share(&self, latest: Means<'_>) -> Option<Advice> {
+        let share = self.share.filter(|it| *it < self.settings.max_size)? as f64;
+        (latest.busy() >= 0.8 * share).then(|| {
+            let text = format!(
+                "It keeps {} busy, which is its share of fleet_max_size, and tasks wait. A larger \
+                 max_size would not help. Raise fleet_max_size if what it guards can take more.",
+                self.busy_of(latest.busy(), "of", share)
+            );
+            advice("fleet_budget", text, Vec::new())
+        })
+    }
+
     fn short_of_threads(&self, latest: Means<'_>) -> Option<Advice> {
         let (settings, threads) = (self.settings, latest.of(|it| it.threads));
         let (max, is_queue_first) = (settings.max_size, settings.growth == Growth::QueueFirst);
@@ -321,7 +339,7 @@ impl Evidence<'_> {
             latest.of(|it| it.rejected + it.expired),
         );
         let (share, is_limit) = (
-            self.share(busy, "of", threads),
+            self.busy_of(busy, "of", threads),
             self.settings.kind() == Kind::Limit,
         );
         let cause = if busy < 0.5 * threads && is_limit {

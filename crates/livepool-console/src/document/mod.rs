@@ -1,13 +1,16 @@
-//! Reading, comparing, hiding and editing a document's text. The library's reader decides what is valid.
+//! Reading, comparing and hiding a document's text. The library's reader decides what is valid.
+
+mod edit;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use edit::{edit, redo};
+use livepool::Document;
 use livepool::for_console::{self, Draft};
-use livepool::{ConfigError, Document};
 use livepool_messages::console::{Difference, SettingEdits};
 use livepool_messages::error::ErrorDetail;
-use livepool_messages::pool::{Kind, SettingValue, Settings, in_bytes};
-use toml_edit::{DocumentMut, Item, Table, TableLike};
+use livepool_messages::pool::{Kind, Settings};
+use toml_edit::{DocumentMut, Item, Table};
 
 use crate::error::{Error, Result};
 use crate::first_release;
@@ -244,120 +247,4 @@ fn only_names_a_variable(text: &str) -> bool {
 fn parse(toml: &str) -> Result<DocumentMut> {
     toml.parse()
         .map_err(|_| Error::Invalid("the console cannot edit or compare this TOML".into()))
-}
-
-pub struct Edited {
-    pub text: String,
-    /// True if the text was in another format, and has been rewritten as TOML.
-    pub is_rewritten: bool,
-}
-
-/// The text with those values in it. TOML keeps its comments and its layout.
-/// `kinds` says which table a name goes under if the text does not have it yet.
-pub fn edit(app: &str, text: &str, edits: &Edits, kinds: &Kinds) -> Result<Edited> {
-    let rewritten = if text.is_empty() {
-        None
-    } else {
-        as_toml(app, text)?
-    };
-    let mut tree = parse(rewritten.as_deref().unwrap_or(text))?;
-    for (pool, settings) in edits {
-        let kind = declared_kind(&tree, pool).or(kinds.get(pool).copied());
-        let table = spelling(tree.as_table(), kind.unwrap_or_default().table());
-        let entry = child(child(tree.as_table_mut(), &table, true)?, pool, false)?;
-        settings
-            .iter()
-            .for_each(|(key, value)| set(entry, key, value));
-    }
-    let edited = Edited {
-        text: tree.to_string(),
-        is_rewritten: rewritten.is_some(),
-    };
-    check(app, &edited.text).map_err(|error| {
-        // The error loses its line, since nobody has seen the edited text, and keeps only the last
-        // part of its key, by which a form knows the setting.
-        let (whole, path) = (error.to_string(), error.key().unwrap_or_default());
-        let cause = whole
-            .split_once(&format!("{path}: "))
-            .map_or(&*whole, |(_, it)| it);
-        let key = path.rsplit('.').next().unwrap_or_default();
-        let (key, message) = (Some(key.into()), format!("{key}: {cause}"));
-        Error::InvalidSetting { key, message }
-    })?;
-    Ok(edited)
-}
-
-fn declared_kind(root: &Table, name: &str) -> Option<Kind> {
-    Kind::ALL.into_iter().find(|kind| {
-        let table = root.get(&spelling(root, kind.table()));
-        (table.and_then(Item::as_table_like)).is_some_and(|it| it.contains_key(name))
-    })
-}
-
-fn check(app: &str, text: &str) -> Result<Draft, ConfigError> {
-    Draft::read(app, text, |_, _| Ok(()))
-}
-
-/// Rewrites the text as TOML. Returns `None` if it is TOML already.
-fn as_toml(app: &str, text: &str) -> Result<Option<String>> {
-    let mut toml = String::new();
-    let draft = Draft::read(app, text, |profile, document| -> Result {
-        if profile.is_none() {
-            toml = document.to_toml();
-        }
-        Ok(())
-    })?;
-    if draft.is_toml {
-        return Ok(None);
-    }
-    if !check(app, &toml).is_ok_and(|it| it.variables == draft.variables) {
-        let cause = "this would rewrite the document as livepool's TOML, and lose some of its \
-            placeholders or profiles; edit it as text";
-        return Err(Error::Invalid(cause.into()));
-    }
-    Ok(Some(toml))
-}
-
-/// The key in the letter case that the table has it in.
-fn spelling(table: &dyn TableLike, key: &str) -> String {
-    let found = table
-        .iter()
-        .find(|(found, _)| found.eq_ignore_ascii_case(key));
-    found.map_or(key, |(found, _)| found).into()
-}
-
-fn child<'a>(
-    table: &'a mut dyn TableLike,
-    key: &str,
-    is_implicit: bool,
-) -> Result<&'a mut dyn TableLike> {
-    if !table.contains_key(key) {
-        let mut new = Table::new();
-        new.set_implicit(is_implicit);
-        table.insert(key, Item::Table(new));
-    }
-    let found = table.get_mut(key).and_then(Item::as_table_like_mut);
-    found.ok_or_else(|| {
-        Error::Invalid("the console cannot edit this document; edit it as text".into())
-    })
-}
-
-fn set(entry: &mut dyn TableLike, key: &str, value: &Option<SettingValue>) {
-    let bytes = (value.as_ref()).and_then(|it| in_bytes(key, &it.to_string()));
-    let key = spelling(entry, key);
-    let mut new = match &bytes.map(SettingValue::Text).or(value.clone()) {
-        None => return drop(entry.remove(&key)),
-        Some(SettingValue::Flag(flag)) => toml_edit::Value::from(*flag),
-        Some(SettingValue::Text(text)) => text.into(),
-        Some(SettingValue::Number(number)) => {
-            (number.as_i64()).map_or_else(|| number.to_string().into(), Into::into)
-        }
-    };
-    match entry.get_mut(&key).and_then(Item::as_value_mut) {
-        Some(old) => {
-            *new.decor_mut() = old.decor().clone();
-            *old = new;
-        }
-        None => drop(entry.insert(&key, new.into())),
-    }
 }

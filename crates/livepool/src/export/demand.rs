@@ -1,0 +1,37 @@
+//! How much of a fleet's budget a pool could use. The crate `fleet-lab` compiles this file too.
+
+/// A backlog overstates the need of short tasks that keep arriving, so it counts for no more than
+/// would clear it by the next report, or for this many times what the pool has if that is more.
+const GROWTH: f64 = 2.0;
+
+/// What a pool did since its last report.
+pub(crate) struct Load {
+    /// These three are in threads, permits or connections.
+    pub(crate) share: f64,
+    pub(crate) mean_use: f64,
+    pub(crate) in_use: f64,
+    /// False if the pool keeps below its share by itself, as an automatic one may.
+    pub(crate) has_reached_share: bool,
+    /// These three are in tasks. Those that were turned away were rejected or expired.
+    pub(crate) backlog: f64,
+    pub(crate) completed: f64,
+    pub(crate) turned_away: f64,
+    /// How much of the capacity one task takes.
+    pub(crate) weight: f64,
+}
+
+impl Load {
+    pub(crate) fn demand(&self) -> u64 {
+        let used = self.mean_use.max(self.in_use);
+        if self.backlog + self.turned_away == 0.0 {
+            return used.ceil() as u64;
+        } else if !self.has_reached_share {
+            // This leaves it room to find out whether more would help.
+            return used.ceil() as u64 + 1;
+        }
+        let (has, completed) = (used.max(self.share), self.completed.max(1.0));
+        let for_backlog =
+            (self.backlog * self.weight).min(has * GROWTH.max(self.backlog / completed));
+        (has + has * self.turned_away / completed + for_backlog).ceil() as u64
+    }
+}
