@@ -17,7 +17,7 @@ use crate::totals::Totals;
 
 const LONGEST_TEXT: usize = 500;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Instance {
     #[serde(skip)]
     pub name: String,
@@ -48,7 +48,7 @@ pub struct Instance {
     pub tenant: Option<Box<Tenant>>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Pool {
     pub name: String,
     pub kind: Kind,
@@ -66,6 +66,7 @@ pub struct Pool {
     /// The intervals since the round together, if there is more than one.
     since_round: Option<Box<Totals>>,
     /// How it has done with the settings that it has now.
+    #[serde(default)]
     pub past: Past,
     /// This lasts only until the instance's leases are renewed.
     #[serde(skip)]
@@ -111,10 +112,12 @@ impl Instance {
         if let Some(sequence) = self.sequence.filter(|_| has_claims || tenant.is_some()) {
             let pools = self.pools.iter_mut();
             let claims = pools.map(|it| (it.name.as_str(), it.claim.take().map(|it| *it)));
-            tenant
-                .get_or_insert_default()
-                .renew(sequence, self.round, claims);
+            tenant.get_or_insert_default().renew(sequence, claims);
         }
+        self.set_tenant(tenant);
+    }
+
+    pub fn set_tenant(&mut self, tenant: Option<Box<Tenant>>) {
         self.tenant = tenant.filter(|it| !it.is_empty());
     }
 
@@ -216,7 +219,7 @@ impl Pool {
     pub fn reading(&self, did: &Totals) -> Reading {
         let gauge = |it: Option<u64>| it.unwrap_or(0) as f32;
         Reading {
-            seconds: did.seconds as f32,
+            seconds: did.seconds.min(clock::DAY.as_secs_f64()) as f32,
             submitted: did.submitted as f32,
             completed: did.completed as f32,
             never_ran: (did.rejected + did.expired) as f32,

@@ -129,11 +129,7 @@ impl World {
         let round = (self.uptime / REPORT_SECONDS) as i64;
         for report in batch {
             let tenant = self.tenants.entry(report.name).or_default();
-            tenant.renew(
-                report.sequence,
-                round,
-                [(POOL, Some(report.claim))].into_iter(),
-            );
+            tenant.renew(report.sequence, [(POOL, Some(report.claim))].into_iter());
             let heard = self
                 .heard
                 .entry(report.sequence.run)
@@ -142,13 +138,14 @@ impl World {
                 heard.1 = self.now;
             }
         }
-        let tenants = Vec::from_iter(self.tenants.values());
-        let ledgers = budget::ledgers(&tenants, round);
-        let grants = Vec::from_iter(ledgers.values().flat_map(budget::Ledger::grants));
-        let mut tenants = Vec::from_iter(self.tenants.values_mut());
-        for ((tenant, lease), grant) in grants {
-            tenants[tenant].grant(lease, grant);
+        if batch.is_empty() {
+            return;
         }
+        let (names, tenants): (Vec<usize>, Vec<_>) = self.tenants.iter().unzip();
+        let changed = budget::divide(&tenants, round).into_iter();
+        self.tenants
+            .extend(changed.map(|(nth, it)| (names[nth], it)));
+        self.tenants.retain(|_, it| !it.is_empty());
     }
 
     fn answer(&mut self, report: &Report) {
@@ -158,7 +155,7 @@ impl World {
         };
         let grant = self.tenants[&report.name]
             .of_run(run)
-            .find_map(|it| it.grant);
+            .find_map(budget::Lease::grant);
         let Grant { share, is_moving } = grant.expect("every report is answered");
         if share > instance.holding() {
             self.last_growth = self.now;

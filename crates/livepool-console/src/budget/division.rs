@@ -15,8 +15,6 @@ pub struct Ledger<'a> {
     pub(super) live: Vec<(Place, &'a Lease)>,
     /// What is reserved for instances that have gone quiet, and cannot be asked to let go.
     pub kept: u64,
-    /// True if there may be holders that the console does not know of.
-    pub(super) is_incomplete: bool,
 }
 
 fn sum(amounts: impl Iterator<Item = u64>) -> u64 {
@@ -66,13 +64,13 @@ impl Ledger<'_> {
             .collect()
     }
 
-    /// Answers each lease that has no grant yet.
+    /// Answers each lease that has no grant yet. Nobody grows while leases may be lacking.
     ///
     /// While a change of the budget is rolled out, each instance's target follows from the budget that
     /// it has, so that the rollout shows what the change does. The largest then bounds the sum.
-    pub fn grants(&self) -> Vec<(Place, Grant)> {
+    pub(super) fn grants(&self, may_lack_leases: bool) -> Vec<(Place, Grant)> {
         let largest = self.claims().map(|it| it.budget).max().unwrap_or(0);
-        let mut free = match self.is_incomplete {
+        let mut free = match may_lack_leases {
             true => 0,
             false => self.usable(largest).saturating_sub(self.reserved()),
         };
@@ -81,7 +79,7 @@ impl Ledger<'_> {
             .live
             .iter()
             .enumerate()
-            .filter(|(_, (_, it))| it.grant.is_none());
+            .filter(|(_, (_, it))| it.granted.is_none());
         let grant = |(nth, &(place, Lease { claim, .. })): (usize, &(Place, &Lease))| {
             let (targets, is_anyone_short) = by_budget.entry(claim.budget).or_insert_with(|| {
                 let targets = self.targets(claim.budget);

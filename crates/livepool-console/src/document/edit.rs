@@ -87,11 +87,14 @@ fn redo_in(
         true => key.into(),
         false => spelling(target, key),
     };
-    for (key, _) in base.iter().filter(|(key, _)| !changed.contains_key(key)) {
+    for (key, _) in base
+        .iter()
+        .filter(|(key, _)| !changed.contains_key(&spelling(changed, key)))
+    {
         target.remove(&spelling(target, key));
     }
     for (key, new) in changed.iter() {
-        let old = base.get(key);
+        let old = base.get(&spelling(base, key));
         if old.is_some_and(|it| is_same(it, new)) {
             continue;
         }

@@ -68,8 +68,14 @@ impl Reading {
     pub(super) fn levels(&self) -> Option<Levels> {
         let (ended, seconds) = (self.completed + self.never_ran, self.seconds.max(0.05));
         // A wait is reported only once it has ended, so that of the backlog is estimated. A queue
-        // that has not grown is left out, since its tasks may have asked for a delay.
-        let backlog = self.waiting_for_room + self.queued.min(self.submitted - ended).max(0.0);
+        // that moves and has not grown is left out, since its tasks may have asked for a delay.
+        let is_stalled = self.completed == 0.0 && self.in_use > 0.0;
+        let growth = if is_stalled {
+            f32::MAX
+        } else {
+            self.submitted - ended
+        };
+        let backlog = self.waiting_for_room + self.queued.min(growth).max(0.0);
         let by_throughput = seconds / self.completed.max(1.0);
         let by_run_time = self.mean_run.map(|it| it / self.in_use.max(1.0));
         let wait = backlog * by_run_time.map_or(by_throughput, |it| it.min(by_throughput));

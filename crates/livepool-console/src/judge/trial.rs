@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::levels::{Levels, Measure, Past, Reading, Sample};
-use super::{Finding, Group};
+use super::{ENOUGH_TASKS, Finding, Group};
 
 /// For each measure, at how many steps a report begins to count as harm, and at how many it counts as 1.
 const HARM: [(f32, f32); 2] = [(0.5, 1.75), (1.0, 3.0)];
@@ -29,6 +29,8 @@ pub struct Round {
     others: Sample,
     /// The part of `first` that has the whole change.
     vouching: Levels,
+    /// For the first instances and the others, the tasks that were submitted and the seconds reported.
+    work: [(f32, f32); 2],
     /// How many more of the first instances' lost tasks ran badly than never ran.
     more_ran_badly: f32,
     /// True if the change has altered this pool's own settings.
@@ -37,6 +39,8 @@ pub struct Round {
 
 impl Round {
     pub fn add(&mut self, group: Group, reading: &Reading) {
+        let (tasks, seconds) = &mut self.work[usize::from(group == Group::Others)];
+        (*tasks, *seconds) = (*tasks + reading.submitted, *seconds + reading.seconds);
         let Some(levels) = reading.levels() else {
             return;
         };
@@ -58,6 +62,8 @@ pub(super) struct Trial {
     before: [Levels; 2],
     /// Each task has the same weight here, so a burst counts for as much as it does to callers.
     since: [Levels; 2],
+    /// As in a round. Unlike the levels, this includes reports that had no task.
+    work: [(f32, f32); 2],
     is_changed: bool,
     looks: u32,
     /// The running sum of the evidence of harm, for each measure.
@@ -93,6 +99,9 @@ impl Trial {
 
     pub(super) fn look(&mut self, round: &Round) {
         self.is_changed |= round.is_changed;
+        for (total, (tasks, seconds)) in self.work.iter_mut().zip(round.work) {
+            *total = (total.0 + tasks, total.1 + seconds);
+        }
         self.since[0].add(&round.vouching);
         self.since[1].add(&round.others.by_task);
         let others = [round.others.by_report, self.since[1], self.before[1]];
@@ -136,11 +145,12 @@ impl Trial {
 
     /// Callers that wait for short tasks submit fewer, and then no other figure may show the harm.
     pub(super) fn has_half_the_work(&self) -> bool {
-        let fall = |group: usize| {
-            Some(self.before[group].if_any()?.arrivals - self.since[group].if_any()?.arrivals)
-        };
-        let falls = fall(0).zip(fall(1));
-        falls.is_some_and(|(first, others)| first - others.max(0.0) > self.evidence_needed())
+        let [(tasks, usual), (their_tasks, their_usual)] = [0, 1].map(|group| {
+            let ((tasks, seconds), before) = (self.work[group], self.before[group].if_any());
+            (tasks, before.map_or(0.0, |it| it.arrivals.exp2() * seconds))
+        });
+        let expected = usual * (their_tasks / their_usual.max(1.0)).min(1.0);
+        expected >= ENOUGH_TASKS && tasks * self.evidence_needed().exp2() < expected
     }
 }
 

@@ -49,7 +49,7 @@ function choices({ number, base, state, person, stage }, context) {
     ? [button("Withdraw", "reject", number)]
     : [button("Approve", "approve", number, true), button("Reject", "reject", number)];
   const hasNextStep = stage !== null && stage.step < stage.steps.length;
-  if (state === "staging" || state === "held") return [hasNextStep && button("Next step", "continue", number), button("Promote", "promote", number), button("Roll back", "abort", number)];
+  if (state === "staging" || state === "held") return [hasNextStep && button("Next step", "continue", `${number} ${stage.step}`), button("Promote", "promote", number), button("Roll back", "abort", number)];
   if (state === "rolled_back" && !context.rollout) return [button("Stage again", "restage", number)];
   if (state !== "released" || context.rollout) return [];
   return number !== context.version ? [button("Restore", "restore", number)] : [base > 0 && button("Roll back", "undo", `${base} ${number}`)];
@@ -99,7 +99,10 @@ export function versionsView(app) {
   const element = withActions(list, {
     approve: decide("approve"),
     reject: decide("reject"),
-    continue: decide("continue"),
+    async continue(subject) {
+      const [number, step] = subject.split(" ");
+      announceOutcome(await request("POST", `${path}/${number}/continue`, { step }));
+    },
     promote: decide("promote"),
     abort: decide("abort"),
     async undo(subject) {

@@ -9,30 +9,33 @@ use crate::budget::{self, Ledger};
 use crate::fleet::Fleet;
 use crate::instance::Instance;
 
-/// Grants each claim of a batch. The batch's `updates` take the place of the `stored` instances of
-/// the same names, and one with no instance has left.
-pub(super) fn divide(
-    stored: &[Arc<Instance>],
-    mut updates: BTreeMap<&str, Option<&mut Instance>>,
-    round: i64,
-) {
-    let others = stored
+/// The instances of one batch, by their application and their name. One that is `None` has left.
+pub(super) type Updates = BTreeMap<(String, String), Option<Instance>>;
+
+/// Grants each claim of the application's updates, and adds an update for each stored instance
+/// whose lease has run out.
+pub(super) fn divide(app: &str, stored: &Fleet, updates: &mut Updates, round: i64) {
+    let of_app = updates
+        .range((app.into(), String::new())..)
+        .take_while(|((it, _), _)| it == app);
+    let updated = BTreeMap::from_iter(of_app.map(|((_, name), it)| (name, it.as_ref())));
+    let unchanged = stored
+        .all
         .iter()
-        .filter(|it| !updates.contains_key(it.name.as_str()));
-    let all = others
+        .filter(|it| !updated.contains_key(&it.name));
+    let all = unchanged
         .map(Arc::as_ref)
-        .chain(updates.values().filter_map(|it| it.as_deref()));
-    let mut all = Vec::from_iter(all.filter_map(|it| Some((&it.name, it.tenant.as_deref()?))));
-    // What is left over from an even division goes by this order, so it must not depend on the batch.
+        .chain(updated.values().flatten().copied());
+    let mut all =
+        Vec::from_iter(all.filter_map(|it| Some((it.name.as_str(), it.tenant.as_deref()?))));
+    // The order decides who gets what is left over, so it must not depend on the batch.
     all.sort_by_key(|(name, _)| *name);
     let (names, tenants): (Vec<_>, Vec<_>) = all.into_iter().unzip();
-    let ledgers = budget::ledgers(&tenants, round);
-    let grants = ledgers.values().flat_map(Ledger::grants);
-    let grants = Vec::from_iter(grants.map(|((nth, lease), it)| (names[nth].clone(), lease, it)));
-    for (name, lease, grant) in grants {
-        let instance = updates.get_mut(name.as_str()).and_then(Option::as_mut);
-        if let Some(tenant) = instance.and_then(|it| it.tenant.as_mut()) {
-            tenant.grant(lease, grant);
+    let changed = budget::divide(&tenants, round).into_iter();
+    for (name, tenant) in Vec::from_iter(changed.map(|(nth, it)| (names[nth].to_owned(), it))) {
+        let update = updates.entry((app.into(), name));
+        if let Some(instance) = update.or_insert_with_key(|(_, name)| stored.find(name).cloned()) {
+            instance.set_tenant(Some(tenant.into()));
         }
     }
 }
@@ -40,8 +43,7 @@ pub(super) fn divide(
 /// How each pool's budget is divided, if it has one.
 pub(super) fn view(fleet: &Fleet) -> BTreeMap<&str, FleetBudget> {
     let tenants = Vec::from_iter(fleet.all.iter().filter_map(|it| it.tenant.as_deref()));
-    let round = fleet.all.iter().map(|it| it.round).max().unwrap_or(0);
-    let ledgers = budget::ledgers(&tenants, round).into_iter();
+    let ledgers = budget::ledgers(&tenants).into_iter();
     let views = ledgers.filter_map(|(pool, it)| Some((pool, summary(&it)?)));
     views.collect()
 }
@@ -81,7 +83,7 @@ fn summary(ledger: &Ledger<'_>) -> Option<FleetBudget> {
 pub(super) fn share_of(instance: &Instance, pool: &str) -> Option<InstanceShare> {
     let lease = instance.leases().find(|it| it.pool == pool)?;
     Some(InstanceShare {
-        share: lease.grant?.share,
+        share: lease.grant()?.share,
         holding: lease.reserved(),
         demand: lease.claim.demand.min(lease.claim.most),
     })

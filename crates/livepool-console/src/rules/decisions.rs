@@ -12,8 +12,8 @@ use crate::store::versions::Version;
 pub enum Decision {
     Approve,
     Reject,
-    /// Lets the present step of a rollout pass.
-    Continue,
+    /// Lets the present step of a rollout pass. The caller may say which they believe that is.
+    Continue(Option<u64>),
     Promote,
     Abort,
 }
@@ -26,6 +26,12 @@ pub async fn decide(
 ) -> Result<api::Version> {
     let mut db = cx.write().await?;
     let mut version = versions::get(&mut db, &cx.app, number).await?;
+    if let (Decision::Continue(Some(seen)), Some(stage)) = (decision, &version.stage)
+        && seen != stage.step as u64 + 1
+    {
+        let cause = format!("version {number} is at step {}; look again", stage.step + 1);
+        return Err(Error::Conflict(cause));
+    }
     let (state, verb) = match (decision, version.state) {
         (Decision::Approve, State::Proposed) => {
             approve(cx, &mut db, &mut version, reason).await?;
@@ -33,11 +39,11 @@ pub async fn decide(
             return Ok(versions::view(version, usize::MAX));
         }
         (Decision::Reject, State::Proposed) => (State::Rejected, "Rejected"),
-        (Decision::Continue | Decision::Promote, State::Staging | State::Held) => {
+        (Decision::Continue(_) | Decision::Promote, State::Staging | State::Held) => {
             // The rollout may have been rolled back in the changes that were lost.
             hold::check_not_behind(&apps::get(&mut db, &cx.app).await?)?;
             let fleet = cx.console.fleet(&mut db, &cx.app).await?;
-            let is_stepwise = matches!(decision, Decision::Continue);
+            let is_stepwise = matches!(decision, Decision::Continue(_));
             match is_stepwise && rollout::next_step(&mut db, &mut version, &fleet).await? {
                 true => (State::Staging, "Taken to this step"),
                 false => (State::Released, "Promoted"),

@@ -1,7 +1,7 @@
 //! Taking in instances' reports, and storing them in batches.
 
 use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use livepool_messages::console::Role;
@@ -121,8 +121,7 @@ async fn store(console: &Console, posts: Vec<Post>) -> Result<Vec<Result<Grants>
 struct Batch<'a> {
     console: &'a Console,
     round: i64,
-    /// The keys are an application and an instance.
-    updates: BTreeMap<(String, String), Option<Instance>>,
+    updates: budgets::Updates,
     rooms: HashMap<String, Room>,
 }
 
@@ -176,16 +175,11 @@ impl Batch<'_> {
     }
 
     fn divide_budgets(&mut self) {
-        let mut apps = BTreeMap::<_, BTreeMap<_, _>>::new();
-        for ((app, name), instance) in &mut self.updates {
-            apps.entry(app)
-                .or_default()
-                .insert(name.as_str(), instance.as_mut());
-        }
-        for (app, updates) in apps {
-            if updates.values().flatten().any(|it| it.tenant.is_some()) {
-                budgets::divide(&self.console.fleet_as_known(app).all, updates, self.round);
-            }
+        let has_leases = |it: &Option<Instance>| it.as_ref().is_some_and(|it| it.tenant.is_some());
+        let claiming = self.updates.iter().filter(|(_, it)| has_leases(it));
+        for app in BTreeSet::from_iter(claiming.map(|((app, _), _)| app.clone())) {
+            let stored = self.console.fleet_as_known(&app);
+            budgets::divide(&app, &stored, &mut self.updates, self.round);
         }
     }
 
@@ -199,7 +193,7 @@ impl Batch<'_> {
         let tenant = instance.and_then(|it| it.tenant.as_deref()).zip(run);
         let leases = tenant.into_iter().flat_map(|(it, run)| it.of_run(run));
         leases
-            .filter_map(|it| Some((it.pool.clone(), it.grant?)))
+            .filter_map(|it| Some((it.pool.clone(), it.grant()?)))
             .collect()
     }
 
@@ -215,8 +209,8 @@ impl Batch<'_> {
         }
         let silent = room.silent.get_or_insert_with(|| {
             let fleet = console.fleet_as_known(app);
-            let mut silent =
-                Vec::from_iter(fleet.all.iter().filter(|it| fleet.is_silent(it)).cloned());
+            let may_give_way = |it: &&Arc<Instance>| fleet.is_silent(it) && it.tenant.is_none();
+            let mut silent = Vec::from_iter(fleet.all.iter().filter(may_give_way).cloned());
             silent.sort_by_key(|it| -it.seen);
             silent
         });

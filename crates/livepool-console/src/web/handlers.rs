@@ -252,7 +252,8 @@ pub async fn reject(cx: Context, version: Name, query: Query) -> Reply<Version> 
 }
 
 pub async fn continue_rollout(cx: Context, version: Name, query: Query) -> Reply<Version> {
-    decide(cx, version, query, Decision::Continue).await
+    let step = query.number("step")?;
+    decide(cx, version, query, Decision::Continue(step)).await
 }
 
 pub async fn promote(cx: Context, version: Name, query: Query) -> Reply<Version> {

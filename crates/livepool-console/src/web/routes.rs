@@ -101,7 +101,7 @@ const ROUTES: &[Route] = routes! {
     POST "/api/v1/apps/{app}/versions/{name}/restage" Operator ["dry_run" "version" "reason" "stage" "watch"] restage;
     POST "/api/v1/apps/{app}/versions/{name}/approve" Operator ["reason"] approve;
     POST "/api/v1/apps/{app}/versions/{name}/reject" Operator ["reason"] reject;
-    POST "/api/v1/apps/{app}/versions/{name}/continue" Operator ["reason"] continue_rollout;
+    POST "/api/v1/apps/{app}/versions/{name}/continue" Operator ["reason" "step"] continue_rollout;
     POST "/api/v1/apps/{app}/versions/{name}/promote" Operator ["reason"] promote;
     POST "/api/v1/apps/{app}/versions/{name}/abort" Operator ["reason"] abort;
 

@@ -18,6 +18,7 @@ crate::on_each_database! {
     a_silent_share_is_given_away_only_after_six_rounds_in_which_another_was_heard
     a_restart_under_the_same_name_does_not_free_the_old_share
     nobody_grows_while_a_restored_database_may_lack_leases
+    workers_that_each_die_young_do_not_use_up_the_budget
     a_budget_that_only_one_instance_has_lowered_binds_only_that_one
 }
 
@@ -238,9 +239,17 @@ fn a_silent_share_is_given_away_only_after_six_rounds_in_which_another_was_heard
     // The console is cut off from both, and restarts.
     (0..10).for_each(|_| database.begin_a_round());
     console.restart();
-    assert_eq!(other.shares(database, &console), [1; 7]);
+    assert_eq!(other.shares(database, &console), [1; 6]);
     assert_eq!(shown(&console)["budget"]["kept"], 12);
     assert_eq!(other.shares(database, &console), [12]);
+    // A lease that has run out does not come back, whoever else comes and goes.
+    console.ok(
+        "POST",
+        "apps/shop/reports?instance=other",
+        json!({"leaving": true, "run": 2}),
+    );
+    let mut other = Claimant::new("third", 3);
+    assert_eq!(other.report(&console), 12);
     // It was only cut off, so both must now give way.
     assert_eq!([silent.report(&console), other.report(&console)], [6, 6]);
 }
@@ -272,6 +281,15 @@ fn nobody_grows_while_a_restored_database_may_lack_leases(database: &Database) {
     };
     assert_eq!(survivor.report(&console), 4);
     assert_eq!(survivor.shares(database, &console), [4, 4, 12]);
+}
+
+fn workers_that_each_die_young_do_not_use_up_the_budget(database: &Database) {
+    let console = Replica::start(database);
+    let mut shares =
+        (0..9).map(|run| Claimant::new("worker", run).shares::<1>(database, &console)[0]);
+    assert_eq!(shares.next(), Some(12));
+    // The first one's share is free after six rounds, and those in between have had only their floors.
+    assert_eq!(Vec::from_iter(shares.take(7)), [1, 1, 1, 1, 1, 1, 6]);
 }
 
 fn a_budget_that_only_one_instance_has_lowered_binds_only_that_one(database: &Database) {

@@ -19,6 +19,8 @@ crate::on_each_database! {
     a_doubt_prolongs_the_watch_and_then_holds_the_change
     a_change_that_makes_tasks_fail_or_panic_is_rolled_back
     a_change_that_halves_the_work_is_held
+    a_change_that_stalls_a_pool_is_rolled_back
+    a_new_budget_that_the_fleet_exceeds_is_held
     an_override_of_another_key_does_not_blind_the_watch
     an_override_that_hides_the_change_holds_it_and_says_so
     a_fix_is_judged_beside_instances_that_refused_the_release
@@ -317,9 +319,41 @@ fn a_change_that_makes_tasks_fail_or_panic_is_rolled_back(database: &Database) {
 fn a_change_that_halves_the_work_is_held(database: &Database) {
     let console = Replica::start(database);
     let actors = stage(&console, "15m", document(8));
-    let [.., version] =
-        [(); 9].map(|()| compare(database, &actors, tasks(1000, 0), tasks(5000, 0)));
+    let [.., version] = [5000, 5000, 0, 0, 0, 0, 0, 0, 0]
+        .map(|it| compare(database, &actors, tasks(it / 2, 0), tasks(5000, 0)));
     assert_ends(&version, "held", "less than half of the work");
+}
+
+fn a_change_that_stalls_a_pool_is_rolled_back(database: &Database) {
+    let console = Replica::start(database);
+    let actors = stage(&console, "1h", document(8));
+    compare(database, &actors, tasks(5000, 0), tasks(5000, 0));
+    let [.., version] = [(); 3].map(|()| {
+        actors[0].report_stats(json!({"active": 8, "queued": 24}), tasks(0, 0));
+        actors[1..].iter().for_each(|it| it.report(tasks(5000, 0)));
+        round(database, &console)
+    });
+    assert_ends(&version, "rolled_back", "took about 24.0 s");
+}
+
+fn a_new_budget_that_the_fleet_exceeds_is_held(database: &Database) {
+    let console = Replica::start(database);
+    let actors = stage(&console, "15m", document(4) + "fleet_max_size = 6");
+    let mut busy = tasks(5000, 0);
+    busy["busy_threads"] = json!(3);
+    let claim = json!({"budget": 6, "floor": 1, "most": 4, "share": 4, "holding": 4, "demand": 3, "is_granted": false});
+    let [.., version] = [1, 2, 3].map(|number| {
+        let pool = idle_pool_with(json!({"interval": busy, "claim": claim}));
+        let sequence = json!({"run": 1, "number": number, "since": number - 1});
+        actors[0].report_with(json!({"pools": [pool], "sequence": sequence}));
+        actors[1..].iter().for_each(|it| it.report(busy.clone()));
+        round(database, &console)
+    });
+    assert_ends(
+        &version,
+        "held",
+        "uses 9 on all instances together, which is over its new fleet_max_size 6",
+    );
 }
 
 fn override_on(actor: &Actor<'_>, settings: Value) -> Value {
@@ -343,9 +377,10 @@ fn an_override_of_another_key_does_not_blind_the_watch(database: &Database) {
 fn an_override_that_hides_the_change_holds_it_and_says_so(database: &Database) {
     let console = Replica::start(database);
     let actors = stage(&console, "15m", document(8));
+    compare(database, &actors, tasks(5000, 0), tasks(5000, 0));
     override_on(&actors[0], json!({"max_size": 4}));
     let [.., version] =
-        [(); 3].map(|()| compare(database, &actors, tasks(5000, 0), tasks(5000, 0)));
+        [(); 2].map(|()| compare(database, &actors, tasks(5000, 0), tasks(5000, 0)));
     assert_ends(
         &version,
         "held",
@@ -459,6 +494,11 @@ fn a_person_takes_a_held_change_to_its_next_step(database: &Database) {
     console.put("stage=1,50%25&watch=15m", &new);
     let [.., version] = [(); 3].map(|()| round(database, &console));
     assert_eq!(version["state"], "held");
+    console.refused(
+        "POST apps/shop/versions/2/continue?step=2",
+        "",
+        (409, "at step 1"),
+    );
     for (state, instances) in [("staging", 5), ("released", 10)] {
         assert_eq!(console.decide(2, "continue")["state"], state);
         assert_eq!(report_ten(&console, &new, 0), instances);

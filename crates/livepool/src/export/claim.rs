@@ -3,7 +3,7 @@
 use livepool_messages::report::{Claim, IntervalCounts};
 
 use super::demand::Load;
-use crate::member::{Observation, State};
+use crate::member::Observation;
 use crate::registry::PoolView;
 use crate::settings::Kind;
 use crate::stats::Detail;
@@ -53,9 +53,4 @@ fn backlog(pool: &Observation) -> usize {
         _ if pool.has_work_due => stats.waiting + stats.queued,
         _ => stats.waiting,
     }
-}
-
-/// Whether the pool may go on using a share after the last report.
-pub(super) fn keeps_a_share(pool: &PoolView) -> bool {
-    pool.now.share.is_some() && pool.now.state != State::Terminated
 }

@@ -32,6 +32,8 @@ struct Reporter {
     follows: bool,
     /// True if this console divides the pools' budgets.
     divides: bool,
+    /// True if the last report claimed a share of some budget.
+    has_claims: bool,
     /// These begin at the last report that the console confirmed, which `sequence` numbers.
     intervals: Intervals,
     sequence: Sequence,
@@ -52,6 +54,7 @@ pub(crate) fn start(
         uplink,
         follows,
         divides,
+        has_claims: false,
         intervals: Intervals::default(),
         sequence: Sequence {
             run: fastrand::u32(..),
@@ -74,10 +77,8 @@ pub(crate) fn start(
                 break;
             }
         }
-        // The console gives the shares of an instance that has left away at once.
-        let keeps_a_share =
-            reporter.divides && monitor.snapshot().pools.iter().any(claim::keeps_a_share);
-        if handle.last_report_arrived() && !keeps_a_share {
+        // The console gives the shares of an instance that has left away at once, so they must be unused.
+        if handle.last_report_arrived() && (handle.has_drained() || !reporter.has_claims) {
             let (leaving, run) = (true, Some(reporter.sequence.run));
             let _ = reporter
                 .uplink
@@ -121,6 +122,7 @@ impl Reporter {
             sequence: Some(self.sequence),
         };
         self.digest = digest;
+        self.has_claims = report.pools.iter().any(|it| it.claim.is_some());
         let answer = self.uplink.send(&Posted::Report(report)).map_err(|error| {
             printable(&format!("cannot report to {}: {error}", self.uplink.name))
         })?;

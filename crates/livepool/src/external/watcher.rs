@@ -42,6 +42,8 @@ struct Guarded {
     own: Option<usize>,
     /// The size that was last given to the callback, unless the pool has its own size again.
     given: Option<usize>,
+    /// The largest size that it may have had since the latest reading.
+    unread: usize,
     /// Since when the readings have had another size than the settings.
     differs_since: Option<Nanos>,
     /// The use, integrated over the seconds up to the time beside it.
@@ -94,6 +96,7 @@ impl Watcher {
                 resizing: Calls::default(),
                 own: None,
                 given: None,
+                unread: 0,
                 differs_since: None,
                 busy: (0.0, now()),
             }),
@@ -191,6 +194,7 @@ impl Watcher {
         let (mut has_panicked, mut is_retry) = (false, guarded.resizing.failure.is_some());
         while let Some(size) = guarded.size_to_give(std::mem::take(&mut is_retry)) {
             (guarded.given, guarded.resizing.running_since) = (Some(size), Some(now()));
+            guarded.unread = guarded.unread.max(size);
             drop(guarded);
             has_panicked = contain(|| resize.lock().iter_mut().for_each(|it| it(size)));
             guarded = self.guarded.lock();
@@ -216,6 +220,9 @@ impl Guarded {
     fn take_reading(&mut self, usage: Usage, began: Nanos) {
         self.usage = Some(usage);
         // A reading that began before the last resize ended may have the size from before it.
+        if self.resizing.running_since.is_none() && began >= self.resizing.ended {
+            self.unread = 0;
+        }
         if self.given.is_none() && began >= self.resizing.ended {
             self.own = Some(usage.size).filter(|it| (1..=MAX_WEIGHT).contains(it));
         }
@@ -330,7 +337,7 @@ impl Member for Watcher {
     fn held(&self) -> usize {
         let guarded = self.guarded.lock();
         let read = guarded.usage.map(|it| it.size.max(it.in_use));
-        read.max(guarded.given).unwrap_or(0)
+        read.unwrap_or(0).max(guarded.unread)
     }
 
     fn warnings(&self) -> Vec<String> {

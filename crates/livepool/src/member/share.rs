@@ -4,7 +4,7 @@
 //! The settings as they were made are kept here, and readers get those.
 
 use super::{Member, Observation};
-use crate::settings::Settings;
+use crate::settings::{Settings, UNKNOWN_SIZE};
 use crate::sync::Mutex;
 
 /// Asks the console's reporter for an early report. It is never user code.
@@ -40,7 +40,10 @@ impl Budgeted {
 
     fn put_in_force(&self, member: &dyn Member) -> Settings {
         let mut settings = self.settings.clone();
-        settings.max_size = settings.max_size.min(self.share());
+        // A share is only a ceiling, so it must not become the size of a pool that may be smaller.
+        if settings.max_size != UNKNOWN_SIZE {
+            settings.max_size = settings.max_size.min(self.share());
+        }
         settings.set(settings.floor_of(settings.floor().min(settings.max_size)));
         member.apply(settings)
     }

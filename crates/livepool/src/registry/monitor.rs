@@ -176,7 +176,7 @@ impl Monitor {
 
     pub(super) fn close(&self) {
         #[cfg(feature = "console")]
-        self.reporting.end(Duration::ZERO);
+        self.reporting.end(Duration::ZERO, false);
         self.state.lock().is_closed = true;
         self.changed.notify_all();
     }

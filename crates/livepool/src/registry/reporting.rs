@@ -23,6 +23,8 @@ struct State {
     /// refused, or a member came to need a share of a budget.
     news: u64,
     is_over: bool,
+    /// True if it is over because of a shutdown in which all work has ended.
+    has_drained: bool,
     reporters_added: u64,
     /// Why each reporter's last report failed.
     failures: BTreeMap<u64, Option<String>>,
@@ -74,9 +76,10 @@ impl Reporting {
     }
 
     /// Waits a little of `timeout` for the reporters to sign off.
-    pub(super) fn end(&self, timeout: Duration) {
+    pub(super) fn end(&self, timeout: Duration, has_drained: bool) {
         let mut state = self.state.lock();
         state.is_over = true;
+        state.has_drained |= has_drained;
         self.changed.notify_all();
         let have_left = |it: &mut State| it.failures.values().all(Option::is_some);
         drop((self.changed).wait_until(state, Some(timeout.min(LONGEST_GOODBYE)), have_left));
@@ -90,6 +93,10 @@ impl ReporterHandle {
 
     pub(crate) fn last_report_arrived(&self) -> bool {
         self.0.state.lock().failures[&self.1].is_none()
+    }
+
+    pub(crate) fn has_drained(&self) -> bool {
+        self.0.state.lock().has_drained
     }
 
     /// The sleep ends early if there has been more `news` than that.

@@ -144,10 +144,13 @@ fn drain(
         futures: pool.observe().stats.futures,
         queued: Arc::clone(pool).close(State::Stop),
     };
-    let leftovers = unfinished.map(stop).collect();
+    let leftovers = Vec::from_iter(unfinished.map(stop));
     monitor.report(Stage::Drained);
     monitor.flush(timeout.saturating_sub(began.elapsed()));
     #[cfg(feature = "console")]
-    (monitor.reporting).end(timeout.saturating_sub(began.elapsed()));
+    (monitor.reporting).end(
+        timeout.saturating_sub(began.elapsed()),
+        leftovers.is_empty(),
+    );
     leftovers
 }

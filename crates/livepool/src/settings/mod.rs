@@ -22,6 +22,7 @@ pub(crate) use layers::{Expiry, Layer, Layers};
 pub(crate) use operate::Former;
 pub use rejection::{Rejection, RejectionHandler};
 pub use rules::InvalidSettings;
+pub(crate) use value::UNKNOWN_SIZE;
 pub use value::{Capacity, Growth};
 #[cfg(feature = "config")]
-pub(crate) use value::{MAX_THREADS, MAX_WEIGHT, NICE_VALUES, UNKNOWN_SIZE, Value};
+pub(crate) use value::{MAX_THREADS, MAX_WEIGHT, NICE_VALUES, Value};

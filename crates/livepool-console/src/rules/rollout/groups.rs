@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use crate::clock;
 use crate::delivery::Delivery;
 use crate::evidence::Report;
-use crate::fleet::Fleet;
+use crate::fleet::{FORGET_AFTER, Fleet};
 use crate::input::quoted;
 use crate::instance::{Instance, Pool};
 use crate::judge::Group;
@@ -98,6 +99,42 @@ impl<'a> Groups<'a> {
         let has_refused = |it: &&Instance| it.refused.as_ref() == Some(&self.digest);
         let Instance { name, error, .. } = self.first().find(has_refused)?;
         Some(format!("{} refused it: {error}", quoted(name)))
+    }
+
+    /// Whether a first instance has been silent for so long that it might be forgotten before the watch ends.
+    pub(super) fn has_lost_an_instance(&self) -> bool {
+        (self.first())
+            .any(|it| self.fleet.is_silent(it) && it.seen < clock::now() - FORGET_AFTER / 2)
+    }
+
+    /// The first instances have a new budget all to themselves, so they cannot show that it is too small for all.
+    pub(super) fn untried_budget(&self) -> Option<String> {
+        let leases = |of_others: bool| {
+            let group = self
+                .members
+                .iter()
+                .filter(|(_, it)| (*it == Group::Others) == of_others);
+            BTreeMap::from_iter(
+                group
+                    .flat_map(|(it, _)| it.leases())
+                    .map(|it| (&it.pool, it.claim.budget)),
+            )
+        };
+        let of_others = leases(true);
+        let mut new = leases(false)
+            .into_iter()
+            .filter(|(pool, _)| !of_others.contains_key(pool));
+        new.find_map(|(pool, budget)| {
+            let pools = self.fleet.live().filter_map(|it| it.pool(pool));
+            let used: f64 = pools.map(|it| it.latest().busy_threads).sum();
+            (used > budget as f64).then(|| {
+                format!(
+                    "Pool {} uses {used:.0} on all instances together, which is over its new fleet_max_size {budget}. \
+                     The first instances had that to themselves, so a person must judge.",
+                    quoted(pool)
+                )
+            })
+        })
     }
 
     /// Names a first instance that should testify and does not. The version may be the cause.

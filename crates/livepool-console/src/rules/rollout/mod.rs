@@ -81,17 +81,18 @@ fn decide(version: &mut Version, stage: &Stage, groups: &Groups<'_>) -> Option<(
         return Some((State::RolledBack, why));
     }
     // Once a version is held for a person, the console acts by itself only on harm.
-    if version.state == State::Held || evidence.watched < evidence.watch(stage) {
+    let is_over = evidence.watched >= evidence.watch(stage) || groups.has_lost_an_instance();
+    if version.state == State::Held || !is_over {
         return None;
-    } else if let Some(why) = groups.absence() {
+    } else if let Some(why) = groups.absence().or_else(|| groups.blindness()) {
         return Some((State::Held, why));
     }
     let verdict = evidence.judge.end_watch(&stage.changed);
     let why = evidence.explain(&verdict);
-    match verdict {
-        Verdict::WatchAgain => None,
-        Verdict::Harmless(..) => Some((State::Released, why)),
-        Verdict::TooQuiet(..) => Some((State::Held, groups.blindness().unwrap_or(why))),
+    match (verdict, groups.untried_budget()) {
+        (Verdict::WatchAgain, _) => None,
+        (Verdict::Harmless(..), None) => Some((State::Released, why)),
+        (Verdict::Harmless(..), Some(why)) => Some((State::Held, why)),
         _ => Some((State::Held, why)),
     }
 }
