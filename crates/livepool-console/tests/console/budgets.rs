@@ -288,8 +288,8 @@ fn workers_that_each_die_young_do_not_use_up_the_budget(database: &Database) {
     let mut shares =
         (0..9).map(|run| Claimant::new("worker", run).shares::<1>(database, &console)[0]);
     assert_eq!(shares.next(), Some(12));
-    // The first one's share is free after six rounds, and those in between have had only their floors.
-    assert_eq!(Vec::from_iter(shares.take(7)), [1, 1, 1, 1, 1, 1, 6]);
+    // The share of the first is free after six rounds. The last two that died still count as wanting some.
+    assert_eq!(Vec::from_iter(shares.take(7)), [1, 1, 1, 1, 1, 1, 2]);
 }
 
 fn a_budget_that_only_one_instance_has_lowered_binds_only_that_one(database: &Database) {
