@@ -236,7 +236,7 @@ pub fn fetch_history(client: &Client, pool: Option<&str>) -> Result<Reply, Failu
 pub fn history(reply: &Changes) -> String {
     let headings = ["#", "TIME", "POOL", "CHANGE", "FROM"];
     let is_setback = |it: &&Change| matches!(it.state.as_deref(), Some("rolled_back" | "held"));
-    let why = reply.changes.last().filter(is_setback).and_then(|it| {
+    let why = reply.changes.iter().rfind(is_setback).and_then(|it| {
         Some(format!(
             "\nVersion {}: {}\n",
             it.number,

@@ -107,7 +107,7 @@ impl Evidence {
         match verdict {
             Verdict::Harmful(pool, finding) => {
                 format!(
-                    "Pool {} did worse on the first instances: {}.",
+                    "Pool {} did worse on the first instances. In their last report, {}.",
                     quoted(pool),
                     self.describe(pool, finding)
                 )
@@ -125,7 +125,7 @@ impl Evidence {
                 quoted(pool)
             ),
             Verdict::TooQuiet(None, _) => {
-                "There is too little traffic to judge: no pool was reported.".into()
+                "There was too little traffic to judge: no pool was reported.".into()
             }
             Verdict::TooQuiet(Some(pool), _)
                 if self.pools.get(pool).is_some_and(|it| it.is_uncounted) =>
@@ -136,7 +136,7 @@ impl Evidence {
                 )
             }
             Verdict::TooQuiet(Some(pool), tasks) => format!(
-                "There is too little traffic to judge: pool {} had {tasks:.0} tasks in one group, and needs {ENOUGH_TASKS} in each.",
+                "There was too little traffic to judge: when the watch ended, pool {} had {tasks:.0} tasks in one group, and it needs {ENOUGH_TASKS} in each.",
                 quoted(pool)
             ),
             Verdict::Harmless(pool, tasks) => format!(

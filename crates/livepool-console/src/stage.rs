@@ -51,6 +51,20 @@ impl Stage {
         [&[self.size], &self.later[..]].concat()
     }
 
+    /// The steps after this one that would each add an instance to a fleet of that many, with their indices.
+    pub fn steps_ahead(
+        &self,
+        instances: usize,
+        mut enlisted: usize,
+    ) -> impl Iterator<Item = (usize, Size)> + use<> {
+        let later = self.steps().into_iter().enumerate().skip(self.step + 1);
+        later.filter(move |(_, it)| {
+            let before = enlisted;
+            enlisted = enlisted.max(it.of(instances));
+            enlisted > before
+        })
+    }
+
     pub fn is_first(&self, instance: &String) -> bool {
         self.first.binary_search(instance).is_ok()
     }

@@ -41,6 +41,8 @@ pub struct Load {
     pub busy_neighbours: usize,
     pub has_scheduler_statistics: bool,
     pub max_size: usize,
+    /// In the simulation, the maximum is this much lower for two seconds in four, as a share of a budget may be.
+    pub max_dips_by: usize,
     pub queue_capacity: usize,
     pub target_run_time: Option<f64>,
 }
@@ -196,6 +198,7 @@ impl Load {
         busy_neighbours: 0,
         has_scheduler_statistics: true,
         max_size: 512,
+        max_dips_by: 0,
         queue_capacity: 1024,
         target_run_time: None,
     };

@@ -175,7 +175,9 @@ impl<'a> World<'a> {
                     waiting: pool.queue.len(),
                     ..pool.totals
                 };
-                controller.step(&pool.totals, &mut ages, self.bounds, &self.neighbours);
+                let max = self.bounds.max - self.load.max_dips_by * (self.now as usize / 2 % 2);
+                let bounds = Bounds { max, ..self.bounds };
+                controller.step(&pool.totals, &mut ages, bounds, &self.neighbours);
             }
             self.dispatch(index);
         }

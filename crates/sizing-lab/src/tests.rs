@@ -57,6 +57,19 @@ fn named_load(name: &str) -> Load {
 }
 
 #[test]
+fn a_maximum_that_keeps_moving_a_little_is_not_checked_again_each_time() {
+    let load = Load {
+        seconds: 60.0,
+        arrivals: Arrivals::Random(60.0, Curve::Flat),
+        length: 0.5,
+        max_size: 20,
+        max_dips_by: 2,
+        ..Load::BASE
+    };
+    assert_near(load, 19, 0.9, 20.0);
+}
+
+#[test]
 fn a_pool_uses_its_cpu_quota_and_no_more() {
     assert_near(
         Load {

@@ -131,12 +131,13 @@ impl Trial {
         let before = self.before[0].if_any().unwrap_or(others);
         let reports = self.before[0].weight.min(self.before[1].weight);
         let belief = reports / (reports + REPORTS_HALF_BELIEVED);
-        // Instances with less work than the others should also do better than they.
-        let lightness = (others.arrivals - first.arrivals).max(0.0);
+        // Each doubling of the work may cost a step. More work may be retries, so it excuses only half.
+        let more_work = first.arrivals - others.arrivals;
+        let by_load = more_work.min(more_work / 2.0);
         let is_worse = |measure: &Measure| {
             let level = |it: &Levels| it.harm[*measure as usize];
             let usual_gap = belief * (level(&self.before[0]) - level(&self.before[1]));
-            let expected = level(&before).max(level(&others) + usual_gap - lightness);
+            let expected = level(&before).max(level(&others) + usual_gap + by_load);
             level(&first) - expected > DOUBT[*measure as usize] * self.evidence_needed()
         };
         let worse = Measure::ALL.into_iter().find(is_worse);

@@ -12,6 +12,7 @@ import { changeList } from "./history.js";
 import { refresh } from "./shell.js";
 
 const INSTANCES_SHOWN = 12;
+const SHARES_SHOWN = 50;
 /** @type {[number, string][]} */
 const SPANS = [[900, "15 minutes"], [3600, "hour"], [6 * 3600, "6 hours"], [86_400, "day"], [7 * 86_400, "week"], [30 * 86_400, "30 days"]];
 
@@ -22,19 +23,15 @@ const SPANS = [[900, "15 minutes"], [3600, "hour"], [6 * 3600, "6 hours"], [86_4
  * @param {(name: string) => Node} link
  */
 export function memberTable(heading, members, link) {
-  const hasBudget = members.some((it) => it.budget);
   const rows = members.map((member) => {
     const { name, kind, health, stats, settings, recent, budget, outlier = [] } = member;
     const [amount, size] = [amountOf(member), kind === "external" || budget ? stats.limit : settings.max_size];
-    const isLettingGo = (budget?.holding ?? 0) > (budget?.share ?? 0);
-    const share = budget ? [html("span", { title: isLettingGo && `Still holds ${amount(budget.holding)}` }, amount(budget.share), isLettingGo && " ↓"), amount(budget.demand)] : ["–", "–"];
     /** @type {(measure: string, text: string) => Node} */
     const value = (measure, text) => html("span", outlier.includes(measure) ? { class: "outlier", title: "Far above the median instance" } : {}, text);
     return [
       html("div", {}, link(name), heading === "Pool" && kindTag(member), outlier.length > 0 && html("span", { class: "tag override" }, "outlier")),
       pill(health.level, healthText(health)),
       stats.in_use === null ? count(null) : html("div", {}, `${amount(stats.in_use)} / ${amount(size)}`, meter(stats.in_use / (size ?? 0) || 0)),
-      ...(hasBudget ? share : []),
       value("queued", count(stats.queued)),
       value("waiting", kind === "threads" ? count(stats.waiting) : "–"),
       count(recent.completed_rate),
@@ -44,23 +41,41 @@ export function memberTable(heading, members, link) {
       value("run", duration(recent?.run_seconds?.p95)),
     ];
   });
-  return html("div", { class: "members" }, table([heading, "Health", "In use", ...(hasBudget ? ["Share", "Demand"] : []), "Queued", "Waiting", "Done/s", "Failed/s", "Rejected/s", "Wait p95", "Run p95"], rows));
+  return html("div", { class: "members" }, table([heading, "Health", "In use", "Queued", "Waiting", "Done/s", "Failed/s", "Rejected/s", "Wait p95", "Run p95"], rows));
 }
 
 /** @param {Member} member */
 export const warningsOf = ({ name, warnings }) => warnings.map((text) => html("p", { class: "callout warning" }, `${name}: ${text}`));
 
-/** @param {FleetPool} pool */
-function budgetNotes(pool) {
+/**
+ * @param {string} app
+ * @param {FleetPool} pool
+ */
+function budgetCard(app, pool) {
   const [{ budget }, amount] = [pool, amountOf(pool)];
-  if (!budget) return [];
+  if (!budget) return false;
   const without = (pool.fleet?.instances ?? 0) - budget.instances;
   const sentences = [
     `Of the fleet's budget of ${amount(budget.size)}, ${amount(budget.reserved)} is shared out, for a demand of ${amount(budget.demand)}.`,
     budget.kept > 0 && `That includes ${amount(budget.kept)} kept for instances that have gone quiet.`,
     without > 0 && `It does not bound ${some(without, "instance")} without fleet_max_size.`,
   ];
-  return [html("p", { class: "quiet budget" }, sentences.filter(Boolean).join(" ")), ...budget.warnings.map((it) => html("p", { class: "callout warning" }, it))];
+  const members = pool.instances.flatMap(({ name, stats, budget }) => (budget ? [{ name, stats, ...budget }] : []));
+  const rows = members.toSorted((a, b) => b.demand - a.demand).slice(0, SHARES_SHOWN).map(({ name, stats, share, holding, demand }) => [
+    instanceLink(app, name, pool.name),
+    html("span", {}, amount(share), holding > share && html("span", { class: "quiet" }, ` (may still hold ${amount(holding)})`)),
+    amount(demand),
+    amount(stats.in_use),
+  ]);
+  const content = html(
+    "div",
+    { class: "callouts budget" },
+    html("p", { class: "quiet" }, sentences.filter(Boolean).join(" ")),
+    ...budget.warnings.map((it) => html("p", { class: "callout warning" }, it)),
+    table(["Instance", "Share", "Demand", "In use"], rows),
+    budget.instances > rows.length && note(`These are ${rows.length} of ${count(budget.instances)} instances.`),
+  );
+  return card("Budget", content);
 }
 
 /**
@@ -105,12 +120,13 @@ export function fleetPoolView(app, name) {
   };
   const form = editor(target);
 
+  const shares = html("div", { class: "callouts" });
   const notice = withActions(html("div", { class: "access" }), { restage: (number) => bringBack(app, number, "restage") });
   const heading = html("div", { class: "heading" }, html("div", { class: "heading start" }, html("h2", { class: "name large" }, name), health), span);
   const layout = html(
     "div",
     { class: "detail" },
-    html("div", { class: "charts" }, html("div", { class: "callouts" }, card("Instances", instances)), plots.element),
+    html("div", { class: "charts" }, html("div", { class: "callouts" }, card("Instances", instances)), shares, plots.element),
     html("div", { class: "stack side" }, card("Settings of each instance", differ, form.element), card("History", history)),
     html("div", { class: "stack rest" }, tiles, tasks.element),
   );
@@ -139,10 +155,10 @@ export function fleetPoolView(app, name) {
       show(
         instances,
         all > 0 ? memberTable("Instance", shown, (it) => instanceLink(app, it, name)) : note("No instance reports this pool."),
-        ...budgetNotes(pool),
         ...shown.flatMap(warningsOf),
         all > shown.length && note(`These are the ${shown.length} worst off of ${count(all)}.`),
       );
+      show(shares, budgetCard(app, pool));
       show(tiles, ...totals(pool));
       tasks.update(pool.kind);
       show(tasks.content, taskTable(workers, "Instance", pool) || note(`${pool.kind === "limit" ? "No permit was held" : "No task was running"} at the last reports.`));

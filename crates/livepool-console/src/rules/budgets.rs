@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use livepool_messages::console::{FleetBudget, InstanceShare};
+use livepool_messages::pool::SettingValue;
 
 use crate::budget::{self, Ledger};
+use crate::document::Outline;
 use crate::fleet::Fleet;
-use crate::instance::Instance;
+use crate::input::quoted;
+use crate::instance::{Instance, Pool};
 
 /// The instances of one batch, by their application and their name. One that is `None` has left.
 pub(super) type Updates = BTreeMap<(String, String), Option<Instance>>;
@@ -78,6 +81,39 @@ fn summary(ledger: &Ledger<'_>) -> Option<FleetBudget> {
         demand: ledger.total(|it| it.demand.min(it.most)),
         warnings: warnings.into_iter().flatten().collect(),
     })
+}
+
+/// Warns of each pool whose floors would exceed its budget, if all instances took the document.
+pub(super) fn foresee(document: &Outline, fleet: &Fleet) -> Vec<String> {
+    let count = |pool: &str, key: &str| document.pools.get(pool)?.get(key)?.count();
+    let warning = |pool: &String| {
+        let budget = count(pool, "fleet_max_size")?;
+        let key = if count(pool, "min_size").is_some() {
+            "min_size"
+        } else {
+            "core_size"
+        };
+        let is_written = |table: &[&str]| document.written(table).contains_key(key);
+        let written =
+            count(pool, key).filter(|_| is_written(&["pools", pool]) || is_written(&["defaults"]));
+        // A floor that the document leaves out comes from the instance's code or its CPUs.
+        let floor =
+            |it: &Pool| written.or_else(|| it.settings().get(key).and_then(SettingValue::count));
+        let pools = fleet
+            .live()
+            .filter(|it| it.follows)
+            .filter_map(|it| it.pool(pool));
+        let floors = pools
+            .map(|it| floor(it).unwrap_or(1).min(budget).max(1))
+            .fold(0, u64::saturating_add);
+        (floors > budget).then(|| {
+            format!(
+                "the instances' floors of {} would come to {floors}, which is over its fleet_max_size {budget}",
+                quoted(pool)
+            )
+        })
+    };
+    document.pools.keys().filter_map(warning).collect()
 }
 
 pub(super) fn share_of(instance: &Instance, pool: &str) -> Option<InstanceShare> {

@@ -11,7 +11,7 @@ use tokio::task::spawn_blocking;
 use super::context::Context;
 use super::options::ChangeOptions;
 use super::pools::PoolEdit;
-use super::{apps, refusals, rollout, versions};
+use super::{apps, budgets, refusals, rollout, versions};
 use crate::clock;
 use crate::document::{self, Edits, Kinds, Outline};
 use crate::error::{Error, Result};
@@ -171,6 +171,9 @@ async fn prepare(
     after
         .warnings
         .splice(..0, refusals::foresee(&after, fleet.live()));
+    after.warnings.extend(budgets::foresee(&after, fleet));
+    let later_steps =
+        (version.stage.iter()).flat_map(|it| it.steps_ahead(followers.len(), it.first.len()));
     let plan = Plan {
         dry_run: options.dry_run,
         version: app.version,
@@ -180,12 +183,7 @@ async fn prepare(
         new_version: Some(PlannedVersion {
             number: None,
             first: version.stage.as_ref().map(|it| Named::of(&it.first)),
-            later_steps: (version
-                .stage
-                .iter()
-                .flat_map(|it| it.steps().into_iter().skip(1)))
-            .map(|it| it.to_string())
-            .collect(),
+            later_steps: later_steps.map(|(_, it)| it.to_string()).collect(),
             report_only: fleet.live().count() - followers.len(),
         }),
         pool: pool.map(|name| PlannedPool {

@@ -77,7 +77,10 @@ fn instances_to_sample<'a>(
 fn sample(time: &str, members: &[Member<'_>]) -> FleetSample {
     let (stats, settings) = (merge::stats(members), merge::settings(members));
     let mut growths = settings.iter().filter_map(|(it, _)| it.get("growth"));
-    let is_automatic = growths.any(|it| it.to_string() == "auto");
+    let mut budgets = settings
+        .iter()
+        .filter_map(|(it, _)| it.get("fleet_max_size")?.count());
+    let may_be_below_max = growths.any(|it| it.to_string() == "auto") || budgets.next().is_some();
     FleetSample {
         time: time.into(),
         rates: merge::rates(members, Pool::since_round),
@@ -88,7 +91,7 @@ fn sample(time: &str, members: &[Member<'_>]) -> FleetSample {
         active: stats.active,
         queued: stats.queued,
         waiting: stats.waiting,
-        thread_limit: stats.thread_limit.filter(|_| is_automatic),
+        thread_limit: stats.thread_limit.filter(|_| may_be_below_max),
     }
 }
 

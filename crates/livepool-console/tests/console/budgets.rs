@@ -64,7 +64,7 @@ fn a_share_follows_the_demand_once_its_holder_has_let_go(database: &Database) {
         .as_array_mut()
         .unwrap()
         .sort_by_key(|it| it["share"].as_u64());
-    assert_eq!(budgets[1], json!({"share": 6, "holding": 11, "demand": 12}));
+    assert_eq!(budgets[1], json!({"share": 6, "holding": 11, "demand": 30}));
 
     first.open();
     becomes(11, || {
@@ -165,6 +165,13 @@ fn floors_are_kept_and_shown_when_they_exceed_the_budget(database: &Database) {
         console.json("GET", "apps/shop/pools/a", "").1["budget"]["floors"].take()
     });
     becomes([4, 4], || limits.each_ref().map(|it| it.stats().limit));
+    let plan = console.put("dry_run", "[limits.a]\nfleet_max_size = 7");
+    assert!(
+        plan["warnings"]
+            .to_string()
+            .contains("would come to 8, which is over"),
+        "{plan}"
+    );
     let pool = shown(&console);
     assert_eq!(pool["health"]["reason"], "floors exceed the budget");
     assert!(

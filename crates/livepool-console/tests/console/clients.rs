@@ -35,6 +35,9 @@ fn people_sign_in_edit_approve_and_roll_back(database: &Database) {
         let io = External::new(|| Usage::new(10, 3));
         registry.attach("io", io).unwrap();
         registry
+            .limit(Limit::builder("db").min_size(4).fleet_max_size(10))
+            .unwrap();
+        registry
     });
 
     browse(

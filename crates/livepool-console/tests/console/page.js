@@ -156,6 +156,14 @@ async function aLimitIsShownAndEditedAndAnExternalPoolOnlyWatched() {
   await page.getByRole("link", { name: "Review" }).waitFor();
 }
 
+async function aBudgetShowsItsSharesAndThatTheFloorsExceedIt() {
+  await page.goto(`${url}#/apps/shop/pools/db`);
+  await see(".budget", "Of the fleet's budget of 10, 12 is shared out");
+  await see(".budget .callout", "floors alone come to 12");
+  await see(".budget tr:has-text('two')", "4");
+  await isTextAndFits();
+}
+
 await drive(async () => {
   await theFirstAdministratorAddsAnother();
   await theFleetShowsAndNamesStayText();
@@ -173,4 +181,5 @@ await drive(async () => {
   await thePoolSaysWhyAndOffersToStageItAgain();
   await aChangeWaitsForASecondPersonWhoThenRollsItBack();
   await aLimitIsShownAndEditedAndAnExternalPoolOnlyWatched();
+  await aBudgetShowsItsSharesAndThatTheFloorsExceedIt();
 });

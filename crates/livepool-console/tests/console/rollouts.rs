@@ -352,7 +352,7 @@ fn a_new_budget_that_the_fleet_exceeds_is_held(database: &Database) {
     assert_ends(
         &version,
         "held",
-        "uses 9 on all instances together, which is over its new fleet_max_size 6",
+        "uses 9 on all instances together, which is over its fleet_max_size 6",
     );
 }
 
@@ -453,7 +453,7 @@ fn a_change_goes_in_steps_and_harm_in_a_later_one_rolls_all_back(database: &Data
     }
     // A tenth is the one instance again, so that step is skipped.
     let plan = console.put("stage=1,10%25,+30%25,50%25,100%25&watch=15m", &new);
-    assert_eq!(plan["later_steps"], json!(["10%", "30%", "50%"]));
+    assert_eq!(plan["later_steps"], json!(["30%", "50%"]));
     let step = |rejected| {
         (
             report_ten(&console, &new, rejected),

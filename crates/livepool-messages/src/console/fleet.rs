@@ -164,7 +164,7 @@ messages! {
         /// Absent from the samples that the first release stored.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub waiting: Option<u64>,
-        /// Null unless some instance sizes the pool automatically.
+        /// Null unless some instance sizes the pool automatically, or has a share of a budget.
         pub thread_limit: Option<u64>,
     }
 

@@ -5,7 +5,7 @@ use livepool_messages::report::{Claim, IntervalCounts};
 use super::demand::Load;
 use crate::member::Observation;
 use crate::registry::PoolView;
-use crate::settings::Kind;
+use crate::settings::{Kind, MAX_WEIGHT};
 use crate::stats::Detail;
 
 pub(super) fn claim(pool: &PoolView, interval: &IntervalCounts) -> Option<Claim> {
@@ -36,7 +36,7 @@ pub(super) fn claim(pool: &PoolView, interval: &IntervalCounts) -> Option<Claim>
     Some(Claim {
         budget: budget as u64,
         floor: settings.least_share() as u64,
-        most: settings.reachable_size().min(budget) as u64,
+        most: settings.reachable_size().min(MAX_WEIGHT) as u64,
         share: share as u64,
         is_granted: budgeted.is_granted,
         holding: share.max(held) as u64,

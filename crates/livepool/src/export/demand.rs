@@ -1,7 +1,7 @@
 //! How much of a fleet's budget a pool could use. The crate `fleet-lab` compiles this file too.
 
-/// A backlog overstates the need of short tasks that keep arriving, so it counts for no more than
-/// would clear it by the next report, or for this many times what the pool has if that is more.
+/// A backlog overstates the need of tasks that keep arriving and ending, so it then counts for at
+/// most this many times what the pool has. The pool reports sooner while it grows.
 const GROWTH: f64 = 2.0;
 
 /// What a pool did since its last report.
@@ -26,12 +26,14 @@ impl Load {
         if self.backlog + self.turned_away == 0.0 {
             return used.ceil() as u64;
         } else if !self.has_reached_share {
-            // This leaves it room to find out whether more would help.
-            return used.ceil() as u64 + 1;
+            // An automatic pool tries half its size now and then, and must find its share still there.
+            return self.share.clamp(used + 1.0, 2.0 * used + 2.0).ceil() as u64;
         }
-        let (has, completed) = (used.max(self.share), self.completed.max(1.0));
-        let for_backlog =
-            (self.backlog * self.weight).min(has * GROWTH.max(self.backlog / completed));
-        (has + has * self.turned_away / completed + for_backlog).ceil() as u64
+        let (has, backlog) = (used.max(self.share), self.backlog * self.weight);
+        let for_backlog = match self.completed > 0.0 {
+            true => backlog.min(GROWTH * has),
+            false => backlog,
+        };
+        (has + has * self.turned_away / self.completed.max(1.0) + for_backlog).ceil() as u64
     }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use livepool_messages::report::Claim;
+
 use crate::clock;
 use crate::delivery::Delivery;
 use crate::evidence::Report;
@@ -107,33 +109,33 @@ impl<'a> Groups<'a> {
             .any(|it| self.fleet.is_silent(it) && it.seen < clock::now() - FORGET_AFTER / 2)
     }
 
-    /// The first instances have a new budget all to themselves, so they cannot show that it is too small for all.
+    /// A budget is shared, so the first instances may do well with a change that leaves too little for all.
     pub(super) fn untried_budget(&self) -> Option<String> {
-        let leases = |of_others: bool| {
-            let group = self
-                .members
-                .iter()
-                .filter(|(_, it)| (*it == Group::Others) == of_others);
+        let claims = |of_others: bool| {
+            let group = (self.members.iter()).filter(|(_, it)| (*it == Group::Others) == of_others);
             BTreeMap::from_iter(
                 group
                     .flat_map(|(it, _)| it.leases())
-                    .map(|it| (&it.pool, it.claim.budget)),
+                    .map(|it| (&it.pool, it.claim)),
             )
         };
-        let of_others = leases(true);
-        let mut new = leases(false)
-            .into_iter()
-            .filter(|(pool, _)| !of_others.contains_key(pool));
-        new.find_map(|(pool, budget)| {
-            let pools = self.fleet.live().filter_map(|it| it.pool(pool));
-            let used: f64 = pools.map(|it| it.latest().busy_threads).sum();
-            (used > budget as f64).then(|| {
-                format!(
-                    "Pool {} uses {used:.0} on all instances together, which is over its new fleet_max_size {budget}. \
-                     The first instances had that to themselves, so a person must judge.",
-                    quoted(pool)
-                )
-            })
+        let of_others = claims(true);
+        claims(false).into_iter().find_map(|(pool, Claim { budget, floor, .. })| {
+            let pools = Vec::from_iter(self.fleet.live().filter_map(|it| it.pool(pool)));
+            let used: f64 = pools.iter().map(|it| it.latest().busy_threads).sum();
+            let (floors, old) = (floor.saturating_mul(pools.len() as u64), of_others.get(pool));
+            let excess = if old.is_none() && used > budget as f64 {
+                format!("uses {used:.0}")
+            } else if floors > budget && old.is_none_or(|it| floor > it.floor || budget < it.budget) {
+                format!("would have floors of {floors}")
+            } else {
+                return None;
+            };
+            Some(format!(
+                "Pool {} {excess} on all instances together, which is over its fleet_max_size {budget}. \
+                 The first instances cannot show what that does, so a person must judge.",
+                quoted(pool)
+            ))
         })
     }
 

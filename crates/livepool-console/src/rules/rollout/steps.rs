@@ -46,8 +46,7 @@ pub async fn next_step(db: &mut Db, version: &mut Version, fleet: &Fleet) -> Res
         .iter()
         .filter(|it| stage.is_first(&it.name))
         .count();
-    let mut later = stage.steps().into_iter().enumerate().skip(stage.step + 1);
-    let Some((step, size)) = later.find(|(_, it)| it.of(candidates.len()) > enlisted) else {
+    let Some((step, size)) = stage.steps_ahead(candidates.len(), enlisted).next() else {
         return Ok(false);
     };
     (stage.step, version.outcome) = (step, String::new());

@@ -22,7 +22,10 @@ impl Controller {
         {
             let ceiling = wanted.min(self.limit.max(now.running) + self.gauges.pace(self.limit));
             if ceiling > self.ceiling {
-                (self.ceiling, self.search_at) = (ceiling, None);
+                self.ceiling = ceiling;
+                if self.checked_max.is_none_or(|it| ceiling > it + it / 3) {
+                    (self.search_at, self.checked_max) = (None, None);
+                }
             }
         }
         if self.ceiling > self.limit {

@@ -52,6 +52,9 @@ pub(crate) struct Controller {
     usual_failures: UsualFailures,
     /// When to search again while at the highest size. It is `None` until that size has been checked.
     search_at: Option<f64>,
+    /// A maximum at which the pool had been checked when that maximum moved, as a share of a fleet's
+    /// budget does all the time. To rise to about that size again needs no new check.
+    checked_max: Option<usize>,
 }
 
 impl Controller {
@@ -72,6 +75,7 @@ impl Controller {
             before_stall: None,
             usual_failures: UsualFailures::default(),
             search_at: None,
+            checked_max: None,
         }
     }
 
@@ -149,6 +153,12 @@ impl Controller {
     }
 
     fn keep_within(&mut self, bounds: Bounds) {
+        if bounds.max != self.bounds.max
+            && self.limit == self.bounds.max
+            && self.search_at.is_some()
+        {
+            self.checked_max.get_or_insert(self.limit);
+        }
         if bounds.max > self.bounds.max && self.limit == self.bounds.max {
             self.follow();
         }
