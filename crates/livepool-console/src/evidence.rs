@@ -117,9 +117,7 @@ impl Evidence {
                 quoted(pool),
                 self.describe(pool, finding)
             ),
-            Verdict::WatchAgain => {
-                "The first instances may be doing worse, so the watch goes on.".into()
-            }
+            Verdict::WatchAgain => "The evidence is not enough yet, so the watch goes on.".into(),
             Verdict::LessWork(pool) => format!(
                 "Pool {} may be doing worse on the first instances: they get less than half of the work that they did.",
                 quoted(pool)

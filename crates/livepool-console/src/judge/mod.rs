@@ -63,7 +63,7 @@ impl Finding {
 #[derive(Debug, PartialEq)]
 pub enum Verdict {
     Harmful(String, Finding),
-    /// Another watch has begun, to see whether a doubt was chance.
+    /// Another watch has begun, to see whether a doubt was chance, or to gather enough tasks.
     WatchAgain,
     Doubtful(String, Finding),
     /// The first instances are given less than half of the tasks that they were, and the others are not.
@@ -109,7 +109,6 @@ impl Judge {
         pools.find_map(|(name, it)| Some(Verdict::Harmful(name.clone(), it.harm?)))
     }
 
-    /// Only the changed pools can show that there is no harm. If there are none, the busiest does.
     pub fn end_watch(&mut self, changed: &BTreeSet<String>) -> Verdict {
         let doubt = self.pools.iter().find_map(|(name, it)| {
             let less_work = || {
@@ -118,12 +117,24 @@ impl Judge {
             };
             (it.doubt().map(|it| Verdict::Doubtful(name.clone(), it))).or_else(less_work)
         });
-        if doubt.is_some() && self.repeats + 1 < MOST_WATCHES {
-            self.repeats += 1;
-            return Verdict::WatchAgain;
-        } else if let Some(doubt) = doubt {
-            return doubt;
+        let verdict = doubt.unwrap_or_else(|| self.by_traffic(changed));
+        let watches = self.repeats + 1;
+        let may_yet_pass = match verdict {
+            Verdict::Harmless(..) => false,
+            Verdict::TooQuiet(_, tasks) => {
+                tasks * MOST_WATCHES as f32 >= ENOUGH_TASKS * watches as f32
+            }
+            _ => true,
+        };
+        if !may_yet_pass || watches >= MOST_WATCHES {
+            return verdict;
         }
+        self.repeats += 1;
+        Verdict::WatchAgain
+    }
+
+    /// Only the changed pools can show that there is no harm. If there are none, the busiest does.
+    fn by_traffic(&self, changed: &BTreeSet<String>) -> Verdict {
         let tasks = |name: &String| self.pools.get(name).map_or(0.0, Trial::fewest_tasks);
         let by_tasks = |a: &&String, b: &&String| tasks(a).total_cmp(&tasks(b));
         match (changed.iter().min_by(by_tasks)).or(self.pools.keys().max_by(by_tasks)) {

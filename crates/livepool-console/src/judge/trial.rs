@@ -146,11 +146,15 @@ impl Trial {
 
     /// Callers that wait for short tasks submit fewer, and then no other figure may show the harm.
     pub(super) fn has_half_the_work(&self) -> bool {
-        let [(tasks, usual), (their_tasks, their_usual)] = [0, 1].map(|group| {
-            let ((tasks, seconds), before) = (self.work[group], self.before[group].if_any());
-            (tasks, before.map_or(0.0, |it| it.arrivals.exp2() * seconds))
-        });
-        let expected = usual * (their_tasks / their_usual.max(1.0)).min(1.0);
+        let [(tasks, seconds), (their_tasks, their_seconds)] = self.work;
+        let [usual, their_usual] = self
+            .before
+            .map(|it| it.if_any().map(|it| it.arrivals.exp2()));
+        let theirs = their_tasks / their_seconds.max(f32::MIN_POSITIVE);
+        // They must have fallen below their own past, and below the others too, since a past of a few
+        // batches says little of the usual rate.
+        let by_past = usual.unwrap_or(0.0) * (theirs / their_usual.unwrap_or(theirs)).min(1.0);
+        let expected = by_past.min(theirs) * seconds;
         expected >= ENOUGH_TASKS && tasks * self.evidence_needed().exp2() < expected
     }
 }

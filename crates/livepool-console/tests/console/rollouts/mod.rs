@@ -1,5 +1,8 @@
 //! Staged rollouts.
 
+mod steps;
+mod verdicts;
+
 use std::thread;
 
 use livepool::{Pool, State};
@@ -11,15 +14,6 @@ use crate::support::{BRIEF, Gate, becomes};
 crate::on_each_database! {
     a_harmful_change_is_rolled_back_by_itself
     a_harmless_change_is_promoted_when_the_watch_ends
-    one_bad_report_decides_nothing_but_two_in_a_row_do
-    a_pool_that_was_not_changed_needs_lasting_harm
-    a_burst_on_the_first_instance_is_not_the_changes_fault
-    what_the_first_instance_did_before_and_what_all_do_now_is_no_harm
-    a_change_that_keeps_submitters_waiting_for_room_is_rolled_back
-    a_doubt_prolongs_the_watch_and_then_holds_the_change
-    a_change_that_makes_tasks_fail_or_panic_is_rolled_back
-    a_change_that_halves_the_work_is_held
-    a_change_that_stalls_a_pool_is_rolled_back
     a_new_budget_that_the_fleet_exceeds_is_held
     an_override_of_another_key_does_not_blind_the_watch
     an_override_that_hides_the_change_holds_it_and_says_so
@@ -28,9 +22,6 @@ crate::on_each_database! {
     with_too_little_traffic_it_waits_for_a_person
     a_text_that_an_instance_refuses_is_rolled_back
     a_new_pool_needs_no_traffic
-    a_change_goes_in_steps_and_harm_in_a_later_one_rolls_all_back
-    a_person_takes_a_held_change_to_its_next_step
-    a_change_is_staged_again_on_top_of_what_was_released_since
     a_rollout_survives_a_restart_and_replicas_count_each_report_once
 }
 
@@ -170,172 +161,6 @@ fn assert_ends(version: &Value, state: &str, why: &str) {
     );
 }
 
-fn one_bad_report_decides_nothing_but_two_in_a_row_do(database: &Database) {
-    let console = Replica::start(database);
-    let actors = stage(&console, "1h", document(8));
-    let [bad, good, again, twice] =
-        [1000, 0, 0, 0].map(|it| compare(database, &actors, tasks(1000, it), tasks(1000, 0)));
-    assert_eq!(
-        each(&json!([bad, good, again, twice]), "state"),
-        json!(vec!["staging"; 4])
-    );
-    console.decide(2, "abort");
-
-    let plan = console.ok("POST", "apps/shop/versions/2/restage", "");
-    for state in ["staging", "rolled_back"] {
-        for actor in &actors {
-            actor.report(tasks(
-                1000,
-                if plan["first"]["names"][0] == actor.1 {
-                    400
-                } else {
-                    0
-                },
-            ));
-        }
-        assert_eq!(round_of(3, database, &console)["state"], state);
-    }
-    let why = "40.0% of its tasks were rejected, against 0.0% on the others";
-    assert_ends(&console.version(3), "rolled_back", why);
-}
-
-fn a_pool_that_was_not_changed_needs_lasting_harm(database: &Database) {
-    let console = Replica::start(database);
-    let actors = stage(&console, "2h", document(4) + "[alerts]\nquiet = '1m'");
-    let mut rounds =
-        std::iter::repeat_with(|| compare(database, &actors, tasks(1000, 900), tasks(1000, 0)));
-    let survived = rounds
-        .by_ref()
-        .take_while(|it| it["state"] == "staging")
-        .count();
-    assert!((8..20).contains(&survived), "{survived}");
-    assert_eq!(console.version(2)["state"], "rolled_back");
-}
-
-fn a_burst_on_the_first_instance_is_not_the_changes_fault(database: &Database) {
-    let console = Replica::start(database);
-    let actors = stage(&console, "1h", document(8));
-    let [.., version] =
-        [(); 4].map(|()| compare(database, &actors, tasks(20_000, 12_000), tasks(5000, 0)));
-    assert_eq!(version["state"], "staging", "{version}");
-}
-
-fn what_the_first_instance_did_before_and_what_all_do_now_is_no_harm(database: &Database) {
-    let console = Replica::start(database);
-    let actors = stage(&console, "15m", document(8));
-    let [.., version] =
-        [(); 3].map(|()| compare(database, &actors, tasks(5000, 2500), tasks(5000, 2400)));
-    assert_ends(&version, "released", "no worse");
-
-    // An instance with an override goes last, so the one that is in trouble has to go first.
-    let [sick, well] = [&actors[0], &actors[1]];
-    console.ok(
-        "POST",
-        &format!("{APP}/reports?instance={}", actors[2].1),
-        json!({"leaving": true}),
-    );
-    console.ok(
-        "PATCH",
-        &format!("{APP}/pools/a?instance={}&for=1h", well.1),
-        json!({"keep_alive": "1s"}),
-    );
-    let report = |size: u32| {
-        for (actor, rejected) in [(sick, 2500), (well, 0)] {
-            let pool = json!({"settings": {"max_size": size}, "interval": tasks(5000, rejected)});
-            actor.report_with(json!({"pools": [idle_pool_with(pool)]}));
-        }
-    };
-    (0..3).for_each(|_| report(8));
-    assert_eq!(
-        console.put("stage=1&watch=15m", document(9))["first"]["names"][0],
-        sick.1
-    );
-    let [.., version] = [(); 3].map(|()| {
-        report(9);
-        round_of(3, database, &console)
-    });
-    assert_ends(&version, "released", "no worse");
-}
-
-/// Nothing but the waiters tells the groups apart, as when tasks have yet to start.
-fn with_waiters(database: &Database, actors: &[Actor<'_>], waiting: u32) -> Value {
-    actors[0].report_stats(json!({"waiting": waiting}), tasks(200, 0));
-    actors[1..].iter().for_each(|it| it.report(tasks(200, 0)));
-    round(database, actors[0].0)
-}
-
-fn a_change_that_keeps_submitters_waiting_for_room_is_rolled_back(database: &Database) {
-    let console = Replica::start(database);
-    let actors = stage(&console, "1h", document(8));
-    let [_, version] = [4000; 2].map(|it| with_waiters(database, &actors, it));
-    assert_ends(
-        &version,
-        "rolled_back",
-        "took about 20.0 s to wait and run, against 0.1 ms",
-    );
-    let pool = &version["stage"]["pools"][0];
-    assert_eq!(
-        json!([
-            pool["first"]["waiting"],
-            pool["others"]["waiting"],
-            pool["is_worse"]
-        ]),
-        json!([4000.0, 0.0, true])
-    );
-}
-
-fn a_doubt_prolongs_the_watch_and_then_holds_the_change(database: &Database) {
-    let console = Replica::start(database);
-    let actors = stage(&console, "15m", document(8));
-    let watch = || [0, 900, 0].map(|it| with_waiters(database, &actors, it));
-    for seconds in [1800.0, 2700.0] {
-        let [.., version] = watch();
-        assert_eq!(
-            json!([version["state"], version["stage"]["watch_seconds"]]),
-            json!(["staging", seconds])
-        );
-    }
-    let [.., version] = watch();
-    assert_ends(&version, "held", "may be doing worse");
-}
-
-fn a_change_that_makes_tasks_fail_or_panic_is_rolled_back(database: &Database) {
-    let console = Replica::start(database);
-    let actors = stage(&console, "15m", document(8));
-    let with = |key: &str, count: u32| {
-        let mut interval = tasks(1000, 0);
-        interval[key] = json!(count);
-        interval
-    };
-    let [_, version] = ["failed", "panicked"]
-        .map(|key| compare(database, &actors, with(key, 300), with("failed", 10)));
-    assert_ends(
-        &version,
-        "rolled_back",
-        "30.0% of its tasks failed, against 1.0% on the others and 0.0% before",
-    );
-}
-
-fn a_change_that_halves_the_work_is_held(database: &Database) {
-    let console = Replica::start(database);
-    let actors = stage(&console, "15m", document(8));
-    let [.., version] = [5000, 5000, 0, 0, 0, 0, 0, 0, 0]
-        .map(|it| compare(database, &actors, tasks(it / 2, 0), tasks(5000, 0)));
-    assert_ends(&version, "held", "less than half of the work");
-}
-
-fn a_change_that_stalls_a_pool_is_rolled_back(database: &Database) {
-    let console = Replica::start(database);
-    let actors = stage(&console, "1h", document(8));
-    compare(database, &actors, tasks(5000, 0), tasks(5000, 0));
-    let [.., version] = [(); 3].map(|()| {
-        actors[0].report_stats(json!({"active": 8, "queued": 24}), tasks(0, 0));
-        actors[1..].iter().for_each(|it| it.report(tasks(5000, 0)));
-        round(database, &console)
-    });
-    assert_ends(&version, "rolled_back", "took about 24.0 s");
-}
-
 fn a_new_budget_that_the_fleet_exceeds_is_held(database: &Database) {
     let console = Replica::start(database);
     let actors = stage(&console, "15m", document(4) + "fleet_max_size = 6");
@@ -422,125 +247,6 @@ fn an_instance_with_little_work_does_not_go_first(database: &Database) {
             json!([busy])
         );
     }
-}
-
-/// Has ten instances report, with that many rejections on those that have the text.
-fn report_ten(console: &Client, text: &str, rejected: u32) -> usize {
-    let names = Vec::from_iter((0..10).map(|it| format!("web-{it}")));
-    let report = |name: &&String| {
-        let actor = Actor(console, name);
-        let has_it = actor.document() == text;
-        actor.report(tasks(1000, if has_it { rejected } else { 0 }));
-        has_it
-    };
-    names.iter().filter(report).count()
-}
-
-fn a_change_goes_in_steps_and_harm_in_a_later_one_rolls_all_back(database: &Database) {
-    let (console, new) = (Replica::start(database), document(8));
-    console.put("", document(4));
-    report_ten(&console, &new, 0);
-    for (steps, cause) in [
-        ("1,,2", "neither"),
-        ("50%25,1,10%25", "no larger"),
-        ("100%25", "neither"),
-    ] {
-        console.refused(
-            &format!("PUT apps/shop/config?stage={steps}"),
-            &new,
-            (400, cause),
-        );
-    }
-    // A tenth is the one instance again, so that step is skipped.
-    let plan = console.put("stage=1,10%25,+30%25,50%25,100%25&watch=15m", &new);
-    assert_eq!(plan["later_steps"], json!(["30%", "50%"]));
-    let step = |rejected| {
-        (
-            report_ten(&console, &new, rejected),
-            round(database, &console)["stage"]["step"].take(),
-        )
-    };
-    let steps = [0, 0, 0, 0, 0, 0, 500, 500].map(step);
-    assert_eq!(
-        json!(steps),
-        json!([
-            [1, 1],
-            [1, 1],
-            [1, 3],
-            [3, 3],
-            [3, 3],
-            [3, 4],
-            [5, 4],
-            [5, 4]
-        ])
-    );
-    assert_ends(
-        &console.version(2),
-        "rolled_back",
-        "50.0% of its tasks were rejected",
-    );
-    assert_eq!(report_ten(&console, &new, 0), 0);
-    let widened = console
-        .audit()
-        .into_iter()
-        .filter(|it| it == "the console widened the rollout of version 2");
-    assert_eq!(widened.count(), 2);
-}
-
-fn a_person_takes_a_held_change_to_its_next_step(database: &Database) {
-    let (console, new) = (Replica::start(database), document(8));
-    console.put("", document(4));
-    report_ten(&console, &new, 0);
-    console.put("stage=1,50%25&watch=15m", &new);
-    let [.., version] = [(); 3].map(|()| round(database, &console));
-    assert_eq!(version["state"], "held");
-    console.refused(
-        "POST apps/shop/versions/2/continue?step=2",
-        "",
-        (409, "at step 1"),
-    );
-    for (state, instances) in [("staging", 5), ("released", 10)] {
-        assert_eq!(console.decide(2, "continue")["state"], state);
-        assert_eq!(report_ten(&console, &new, 0), instances);
-    }
-}
-
-fn a_change_is_staged_again_on_top_of_what_was_released_since(database: &Database) {
-    let console = Replica::start(database);
-    let changed = "[pools.a]\nmax_size = '${SIZE:8}'\n[pools.A]\n[limits.b]\nmax_size = 2\n";
-    stage(&console, "20m", changed.into());
-    console.refused(
-        "POST apps/shop/versions/2/restage",
-        "",
-        (409, "not a staged change that was rolled back"),
-    );
-    console.ok("POST", "apps/shop/versions/2/abort?reason=too+soon", "");
-    let url = format!("--url console://{}/shop", console.host());
-    let (_, history) = outcome_of(&mut livepool(&format!("history a {url}")));
-    assert!(
-        history.ends_with("Version 2: Rolled back by root token: too soon\n"),
-        "{history}"
-    );
-
-    console.put("", "# Ours.\n[pools.a]\nMAX_SIZE = 4\ncore_size = 1\n");
-    let (status, said) = outcome_of(&mut livepool(&format!("restage 2 {url}")));
-    assert!(
-        status == 0
-            && said.contains("a: max_size 4 -> ${SIZE:8}")
-            && said.contains("Version 4 goes first to"),
-        "{said}"
-    );
-    let version = console.version(4);
-    assert_eq!(
-        json!([
-            version["stage"]["steps"],
-            version["stage"]["watch_seconds"],
-            version["reason"]
-        ]),
-        json!([["10%"], 1200.0, "Version 2 again"])
-    );
-    let expected = "# Ours.\n[pools.a]\nMAX_SIZE = '${SIZE:8}'\ncore_size = 1\n\n[pools.A]\n\n[limits.b]\nmax_size = 2\n";
-    assert_eq!(version["text"], expected);
 }
 
 fn with_too_little_traffic_it_waits_for_a_person(database: &Database) {
