@@ -59,6 +59,6 @@ fn an_external_pool_is_kept_within_it_or_refuses_it() {
         .unwrap();
     assert_eq!(size.swap(30, SeqCst), 4);
     becomes(6, || size.load(SeqCst));
-    file.replace("");
+    file.replace("[external.db]");
     becomes(30, || size.load(SeqCst));
 }
