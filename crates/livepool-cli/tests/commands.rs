@@ -60,7 +60,7 @@ fn check_prints_json() {
         "name": "订单\u{1b}", "core_size": 1, "max_size": 16, "queue_capacity": "unbounded",
         "keep_alive_ms": 60_000, "rejection": "abort", "allow_core_timeout": false, "growth": "queue_first",
         "queue_timeout_ms": null, "run_timeout_ms": 0.5, "stop_on_run_timeout": false, "target_run_time_ms": null,
-        "max_waiting": "unbounded", "group_max_size": null, "nice": null,
+        "max_waiting": "unbounded", "group_max_size": null, "fleet_max_size": null, "nice": null,
     });
     assert_eq!(report["pools"][0], first);
     assert_eq!(report["pools"][1]["queue_capacity"], 1024);
@@ -105,7 +105,7 @@ db      external  -     unknown  -      -           -          -
     assert_eq!(report["limits"][0].get("core_size"), None);
     assert_eq!(
         report["external"],
-        json!([{"name": "db", "max_size": "unknown"}])
+        json!([{"name": "db", "max_size": "unknown", "fleet_max_size": null}])
     );
 }
 
