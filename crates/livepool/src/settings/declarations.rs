@@ -372,7 +372,7 @@ settings! {
     /// setting, and shows in [`Stats::limit`](crate::Stats::limit).
     FleetMaxSize = fleet_max_size: Option<usize> as OptionalSize, default None, {
         kinds: &Kind::ALL,
-        label: "Fleet max size",
+        label: "Fleet budget",
         help: "The most that all of an application's instances may have together",
         example: "200 or none",
         metric: "livepool_fleet_max_size",

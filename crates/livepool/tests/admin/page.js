@@ -128,7 +128,7 @@ async function anExternalPoolSaysWhatIsUnknown() {
   await page.goto(`${url}#/pools/db`);
   await see(".legend", "in use 3");
   await see(".tile:has-text('Waiting')", "unknown");
-  assert.deepEqual(await labels(), ["Max size"]);
+  assert.deepEqual(await labels(), ["Max size", "Fleet budget"]);
   await page.getByLabel("Max size").fill("20");
   await see("#verdict", "max_size 10 → 20");
   await button("Apply").click();
