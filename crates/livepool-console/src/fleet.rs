@@ -30,6 +30,11 @@ impl Fleet {
         (self.all.iter().map(Arc::as_ref)).filter(|it| !self.is_silent(it))
     }
 
+    /// The live instances that take their document from the console.
+    pub fn followers(&self) -> impl Iterator<Item = &Instance> {
+        self.live().filter(|it| it.follows)
+    }
+
     pub fn find(&self, name: &str) -> Option<&Instance> {
         let found = self.all.binary_search_by(|it| it.name.as_str().cmp(name));
         Some(&self.all[found.ok()?])

@@ -105,8 +105,17 @@ impl Instance {
         self.pools.iter().find(|it| it.name == name)
     }
 
+    /// Makes this report the latest of its name, after any that is stored.
+    pub fn follow(&mut self, stored: Option<&Self>) {
+        match stored {
+            Some(stored) => self.continue_from(stored),
+            None => self.pools.iter_mut().for_each(Pool::add_interval_to_past),
+        }
+        self.renew_leases(stored);
+    }
+
     /// Takes over any leases that its name has, and renews them by this report's claims.
-    pub fn renew_leases(&mut self, stored: Option<&Self>) {
+    fn renew_leases(&mut self, stored: Option<&Self>) {
         let mut tenant = stored.and_then(|it| it.tenant.clone());
         let has_claims = self.pools.iter().any(|it| it.claim.is_some());
         if let Some(sequence) = self.sequence.filter(|_| has_claims || tenant.is_some()) {
@@ -152,7 +161,7 @@ impl Instance {
     }
 
     /// Makes this report follow the stored one, so that no task is counted twice and no round misses one.
-    pub fn continue_from(&mut self, stored: &Self) {
+    fn continue_from(&mut self, stored: &Self) {
         // If the answer to the stored report was lost, this one's totals begin where that one's did.
         let overlaps =
             (self.sequences(stored)).is_some_and(|(ours, theirs)| ours.since == theirs.since);
@@ -168,6 +177,7 @@ impl Instance {
         let earlier = HashMap::<_, _>::from_iter(stored.pools.iter().map(|it| (&it.name, it)));
         for pool in &mut self.pools {
             let Some(earlier) = earlier.get(&pool.name) else {
+                pool.add_interval_to_past();
                 continue;
             };
             if overlaps {
@@ -178,7 +188,6 @@ impl Instance {
             if is_same_round {
                 pool.since_round = Some(pool.interval.with_earlier(earlier.since_round()).into());
             }
-            pool.past = Past::default();
             // An interval in which the settings changed speaks for neither the old nor the new.
             if pool.settings_text == earlier.settings_text {
                 pool.past = earlier.past;
@@ -190,7 +199,7 @@ impl Instance {
 
 impl Pool {
     fn of(pool: PoolReport) -> Self {
-        let mut pool = Self {
+        Self {
             name: pool.name,
             kind: pool.kind,
             settings_text: ArcIntern::new(to_json(&pool.settings)),
@@ -204,9 +213,7 @@ impl Pool {
             since_round: None,
             past: Past::default(),
             claim: pool.claim.map(Box::new),
-        };
-        pool.add_interval_to_past();
-        pool
+        }
     }
 
     fn add_interval_to_past(&mut self) {

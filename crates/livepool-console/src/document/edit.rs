@@ -3,7 +3,7 @@
 use livepool::ConfigError;
 use livepool::for_console::Draft;
 use livepool_messages::pool::{Kind, SettingValue, in_bytes};
-use toml_edit::{Item, Table, TableLike};
+use toml_edit::{DocumentMut, Item, Table, TableLike};
 
 use super::{Edits, Kinds, parse};
 use crate::error::{Error, Result};
@@ -17,12 +17,7 @@ pub struct Edited {
 /// The text with those values in it. TOML keeps its comments and its layout.
 /// `kinds` says which table a name goes under if the text does not have it yet.
 pub fn edit(app: &str, text: &str, edits: &Edits, kinds: &Kinds) -> Result<Edited> {
-    let rewritten = if text.is_empty() {
-        None
-    } else {
-        as_toml(app, text)?
-    };
-    let mut tree = parse(rewritten.as_deref().unwrap_or(text))?;
+    let (mut tree, is_rewritten) = editable(app, text)?;
     for (pool, settings) in edits {
         let kind = declared_kind(&tree, pool).or(kinds.get(pool).copied());
         let table = spelling(tree.as_table(), kind.unwrap_or_default().table());
@@ -33,7 +28,7 @@ pub fn edit(app: &str, text: &str, edits: &Edits, kinds: &Kinds) -> Result<Edite
     }
     let edited = Edited {
         text: tree.to_string(),
-        is_rewritten: rewritten.is_some(),
+        is_rewritten,
     };
     check(app, &edited.text).map_err(|error| {
         // The error loses its line, since nobody has seen the edited text, and keeps only the last
@@ -55,15 +50,8 @@ pub fn redo(app: &str, [base, changed, released]: [String; 3]) -> Result<Edited>
         let (text, is_rewritten) = (changed, false);
         return Ok(Edited { text, is_rewritten });
     }
-    let tree = |text: &str| {
-        let rewritten = as_toml(app, text)?;
-        Result::<_>::Ok((
-            parse(rewritten.as_deref().unwrap_or(text))?,
-            rewritten.is_some(),
-        ))
-    };
-    let ((base, _), (changed, _)) = (tree(&base)?, tree(&changed)?);
-    let (mut released, is_rewritten) = tree(&released)?;
+    let ((base, _), (changed, _)) = (editable(app, &base)?, editable(app, &changed)?);
+    let (mut released, is_rewritten) = editable(app, &released)?;
     redo_in(
         base.as_table(),
         changed.as_table(),
@@ -72,6 +60,17 @@ pub fn redo(app: &str, [base, changed, released]: [String; 3]) -> Result<Edited>
     )?;
     let text = released.to_string();
     Ok(Edited { text, is_rewritten })
+}
+
+/// The text as a tree of TOML, and whether it had to be rewritten from another format for that.
+fn editable(app: &str, text: &str) -> Result<(DocumentMut, bool)> {
+    let rewritten = if text.is_empty() {
+        None
+    } else {
+        as_toml(app, text)?
+    };
+    let tree = parse(rewritten.as_deref().unwrap_or(text))?;
+    Ok((tree, rewritten.is_some()))
 }
 
 fn redo_in(

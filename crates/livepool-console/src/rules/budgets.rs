@@ -99,10 +99,7 @@ pub(super) fn foresee(document: &Outline, fleet: &Fleet) -> Vec<String> {
         // A floor that the document leaves out comes from the instance's code or its CPUs.
         let floor =
             |it: &Pool| written.or_else(|| it.settings().get(key).and_then(SettingValue::count));
-        let pools = fleet
-            .live()
-            .filter(|it| it.follows)
-            .filter_map(|it| it.pool(pool));
+        let pools = fleet.followers().filter_map(|it| it.pool(pool));
         let floors = pools
             .map(|it| floor(it).unwrap_or(1).min(budget).max(1))
             .fold(0, u64::saturating_add);

@@ -133,13 +133,11 @@ async fn prepare(
         }
     };
     let (name, is_behind) = (app.name.clone(), app.is_behind());
-    let compared = spawn_blocking(move || compare(&name, released.as_deref(), text, edit));
+    let compared =
+        spawn_blocking(move || compare(&name, released.as_deref(), text, is_rewritten, edit));
     let (text, is_same, before, mut after) = compared.await??;
     // The instances of a console that is behind run something else, so even the same text is a release.
     let text = (!is_same || is_behind).then_some(text);
-    if is_rewritten && !is_same {
-        after.warnings.push(REWRITTEN.into());
-    }
     if is_behind {
         after.warnings.push(ENDS_HOLD.into());
     }
@@ -166,7 +164,7 @@ async fn prepare(
         (PlanState::Released, VersionState::Released)
     };
 
-    let followers = fleet.live().filter(|it| it.follows);
+    let followers = fleet.followers();
     let followers = Vec::from_iter(followers.map(|it| it.name.clone()));
     after
         .warnings
@@ -225,9 +223,10 @@ fn compare(
     app: &str,
     released: Option<&str>,
     mut text: String,
+    mut is_rewritten: bool,
     edit: Option<PoolEdit>,
 ) -> Result<(String, bool, Outline, Outline)> {
-    let (is_edit, mut is_rewritten) = (edit.is_some(), false);
+    let is_edit = edit.is_some();
     if let Some(edit) = edit {
         let kinds = Kinds::from([(edit.name.clone(), edit.kind)]);
         let edits = Edits::from([(edit.name, edit.settings)]);

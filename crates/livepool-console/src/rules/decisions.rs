@@ -42,9 +42,11 @@ pub async fn decide(
         (Decision::Continue(_) | Decision::Promote, State::Staging | State::Held) => {
             // The rollout may have been rolled back in the changes that were lost.
             hold::check_not_behind(&apps::get(&mut db, &cx.app).await?)?;
-            let fleet = cx.console.fleet(&mut db, &cx.app).await?;
-            let is_stepwise = matches!(decision, Decision::Continue(_));
-            match is_stepwise && rollout::next_step(&mut db, &mut version, &fleet).await? {
+            let has_widened = matches!(decision, Decision::Continue(_)) && {
+                let fleet = cx.console.fleet(&mut db, &cx.app).await?;
+                rollout::next_step(&mut db, &mut version, &fleet).await?
+            };
+            match has_widened {
                 true => (State::Staging, "Taken to this step"),
                 false => (State::Released, "Promoted"),
             }

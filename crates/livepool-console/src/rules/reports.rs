@@ -159,14 +159,11 @@ impl Batch<'_> {
             (None, Some(previous)) if run.is_some_and(|it| previous.outlasts(it)) => return Ok(()),
             (None, Some(_)) => None,
             (Some(instance), Some(previous)) if instance.is_outdated_by(previous) => return Ok(()),
-            (Some(mut instance), Some(previous)) => {
-                instance.continue_from(previous);
-                instance.renew_leases(Some(previous));
-                Some(instance)
-            }
-            (Some(mut instance), None) => {
-                self.make_room(&key.0, &key.1)?;
-                instance.renew_leases(None);
+            (Some(mut instance), previous) => {
+                instance.follow(previous);
+                if previous.is_none() {
+                    self.make_room(&key.0, &key.1)?;
+                }
                 Some(instance)
             }
         };

@@ -39,7 +39,9 @@ pub async fn updates_after(db: &mut Db, batch: i64) -> Result<Vec<Update>> {
             None => None,
             // The first release stored a report as it was sent.
             Some('{' | ' ' | '\t' | '\r' | '\n') => {
-                Some(Instance::of(from_json::<Report>(&report)?))
+                let mut instance = Instance::of(from_json::<Report>(&report)?);
+                instance.follow(None);
+                Some(instance)
             }
             Some(_) => Some(unpack(&report)?),
         };

@@ -42,7 +42,9 @@ impl Registry {
         }
         (contents.members.values()).for_each(|it| self.leave_budget_to_console(&it.layered));
         drop(contents);
-        self.members().into_iter().for_each(Member::follow_up);
+        let mut members = self.members();
+        members.retain(|it| it.settings().fleet_max_size.is_some());
+        members.into_iter().for_each(Member::follow_up);
         true
     }
 

@@ -31,7 +31,7 @@ impl<'a> Groups<'a> {
         fleet: &'a Fleet,
     ) -> Self {
         let (mut members, mut hidden) = (Vec::new(), None);
-        for instance in fleet.live().filter(|it| it.follows) {
+        for instance in fleet.followers() {
             let name = &instance.name;
             let is_overridden =
                 (delivery.override_of(name)).is_some_and(|(it, _)| it.digest == instance.digest);

@@ -17,10 +17,7 @@ use crate::store::{self, Db, overrides};
 pub async fn begin(db: &mut Db, app: &App, fleet: &Fleet, stage: &mut Stage) -> Result<Evidence> {
     hold::check_not_behind(app)?;
     // A new pool has nothing to be compared with.
-    let pools = fleet
-        .live()
-        .filter(|it| it.follows)
-        .flat_map(|it| &it.pools);
+    let pools = fleet.followers().flat_map(|it| &it.pools);
     let reported = HashSet::<_>::from_iter(pools.map(|it| &it.name));
     stage.changed.retain(|it| reported.contains(it));
 
@@ -65,7 +62,7 @@ async fn candidates<'a>(
     changed: &BTreeSet<String>,
 ) -> Result<Vec<&'a Instance>> {
     let overrides = overrides::all(db, app).await?;
-    let followers = Vec::from_iter(fleet.live().filter(|it| it.follows));
+    let followers = Vec::from_iter(fleet.followers());
     let mut unfitness = vec![0; followers.len()];
     for pool in changed {
         let pasts = Vec::from_iter(followers.iter().map(|it| Some(&it.pool(pool)?.past)));
