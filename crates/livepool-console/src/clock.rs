@@ -22,6 +22,13 @@ pub fn text(time: Millis) -> String {
     humantime::format_rfc3339_millis(UNIX_EPOCH + duration(time)).to_string()
 }
 
+/// The error completes a sentence that starts with the text.
+pub fn read(text: &str) -> Result<Millis, String> {
+    let time = humantime::parse_rfc3339_weak(text).ok();
+    let time = time.and_then(|it| it.duration_since(UNIX_EPOCH).ok());
+    (time.map(millis)).ok_or_else(|| "is no time in UTC, such as 2030-01-31T12:00:00Z".into())
+}
+
 /// The database stores an absent time as zero.
 pub fn text_if_set(time: Millis) -> Option<String> {
     (time > 0).then(|| text(time))

@@ -1,23 +1,24 @@
 //! Which text each instance should run.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use livepool_messages::console::Standing;
-use livepool_messages::feed::{AfterOverride, Feed};
+use livepool_messages::feed::{AfterOverride, Feed, OverrideLayer};
 use tokio::task::spawn_blocking;
 
 use crate::clock::{self, Millis};
 use crate::document::{self, Outline, digest};
 use crate::error::Result;
 use crate::instance::Instance;
+use crate::layer::{self, Layer};
 use crate::store::overrides::{self, Override};
 use crate::store::versions::{self, Version};
 use crate::store::{Db, apps};
 
 const DIGEST_LENGTH: usize = 43;
 
-/// A version's text, with or without an override written into it.
+/// A version's text.
 pub struct Edition {
     pub version: i64,
     pub text: String,
@@ -35,11 +36,13 @@ pub struct Delivery {
     pub noted_digests: Mutex<HashSet<String>>,
     pub released: Option<Edition>,
     /// The outline of the released version.
-    pub outline: Arc<Outline>,
+    pub outline: Outline,
+    /// True if the released text cannot be changed by one pool's settings.
+    pub is_text_only: bool,
     /// The version that is being rolled out, and the instances that get it first.
     pub staged: Option<(Edition, HashSet<String>)>,
-    /// Each instance's override. It has no edition if it is invalid with that instance's version.
-    pub overrides: HashMap<String, (Override, Option<Edition>)>,
+    /// Each instance's override, and those of its layers that are valid over that instance's version.
+    pub overrides: HashMap<String, (Override, Vec<Layer>)>,
 }
 
 impl Edition {
@@ -98,14 +101,15 @@ impl Delivery {
             .released
             .as_ref()
             .and_then(|it| Outline::read(app, &it.text).ok());
-        self.outline = Arc::new(released.unwrap_or_default());
+        self.outline = released.unwrap_or_default();
+        self.is_text_only =
+            (self.released.as_ref()).is_some_and(|it| !document::is_editable(app, &it.text));
         for entry in overrides {
-            let edition = self.base_of(&entry.instance).and_then(|base| {
-                let edited = document::edit(app, &base.text, &entry.pools, &entry.kinds);
-                Some(Edition::new(base.version, edited.ok()?.text))
-            });
+            let layer =
+                |ends| Layer::until(ends, &entry, &self.base_of(&entry.instance)?.text).ok();
+            let layers = layer::ends(&entry).into_iter().filter_map(layer).collect();
             self.overrides
-                .insert(entry.instance.clone(), (entry, edition));
+                .insert(entry.instance.clone(), (entry, layers));
         }
         self
     }
@@ -122,35 +126,57 @@ impl Delivery {
             .or(self.released.as_ref())
     }
 
-    pub fn override_of(&self, instance: &str) -> Option<(&Edition, Millis)> {
-        let (entry, edition) = self.overrides.get(instance)?;
-        (!entry.has_expired()).then_some((edition.as_ref()?, entry.expires))
+    /// When the next value of the instance's override ends.
+    pub fn next_end(&self, instance: &str) -> Option<Millis> {
+        layer::ends(&self.overrides.get(instance)?.0).pop_first()
     }
 
-    pub fn edition_of(&self, instance: &str) -> Option<&Edition> {
-        (self.override_of(instance).map(|(edition, _)| edition)).or(self.base_of(instance))
+    /// The layer that the instance should run now, and those that follow it without a gap.
+    pub fn layers_of(&self, instance: &str) -> Vec<&Layer> {
+        let Some((entry, layers)) = self.overrides.get(instance) else {
+            return Vec::new();
+        };
+        let until = |ends| layers.iter().find(|it| it.ends == ends);
+        layer::ends(entry).into_iter().map_while(until).collect()
+    }
+
+    /// The layer that the instance should run now, if its livepool can.
+    pub fn layer_for(&self, instance: &Instance) -> Option<&Layer> {
+        let layer = self.layers_of(&instance.name).first().copied();
+        layer.filter(|it| instance.takes_layers() || it.rewritten.is_some())
+    }
+
+    /// Whether the digest is that of the text which the instance should run.
+    pub fn is_for(&self, instance: &Instance, digest: &str) -> bool {
+        match self.layer_for(instance) {
+            Some(layer) => layer.has_digest(digest),
+            None => (self.base_of(&instance.name)).is_none_or(|it| it.digest == digest),
+        }
     }
 
     /// The standing of an instance that is not silent.
     pub fn standing(&self, instance: &Instance) -> Standing {
-        match self.edition_of(&instance.name) {
+        match self.is_for(instance, &instance.digest) {
             _ if !instance.follows => Standing::ReportsOnly,
-            Some(edition) if edition.digest != instance.digest => Standing::Lagging,
-            _ => Standing::Current,
+            true => Standing::Current,
+            false => Standing::Lagging,
         }
     }
 
     /// The tag differs whenever the instance's feed does.
     pub fn tag(&self, instance: &str) -> String {
-        let digest_of = |it: Option<&Edition>| it.map_or("none".into(), |it| it.digest.clone());
-        let base = digest_of(self.base_of(instance));
-        match self.override_of(instance) {
-            Some((edition, expires)) => format!("{base}.{}.{expires}", edition.digest),
-            None => base,
-        }
+        self.tag_with(instance, &self.layers_of(instance))
     }
 
-    /// The digest of the version's text in a tag, and when any override in it ends.
+    fn tag_with(&self, instance: &str, layers: &[&Layer]) -> String {
+        let base = self.base_of(instance).map_or("none", |it| &it.digest);
+        let layers = layers
+            .iter()
+            .map(|it| format!(".{}.{}", it.digest, it.ends));
+        format!("{base}{}", String::from_iter(layers))
+    }
+
+    /// The digest of the version's text in a tag, and when the first layer in it ends.
     pub fn read_tag(tag: &str) -> (Option<&str>, Option<Millis>) {
         let mut parts = tag.split('.');
         let is_digest =
@@ -162,19 +188,23 @@ impl Delivery {
     }
 
     pub fn feed(&self, instance: &str) -> Feed {
-        // The tag is taken first, so that the next poll returns at once if the override ends meanwhile.
-        let tag = self.tag(instance);
-        let then = self.override_of(instance).map(|(_, ends)| AfterOverride {
-            in_seconds: clock::duration(ends - clock::now()).as_secs_f64(),
-            document: self.base_of(instance).map(|it| it.text.clone()),
+        let (base, layers) = (self.base_of(instance), self.layers_of(instance));
+        let text = base.map(|it| &it.text);
+        let in_seconds = |it: &Layer| clock::duration(it.ends - clock::now()).as_secs_f64();
+        let rewritten = layers.first().and_then(|it| it.rewritten.as_ref());
+        let sent = layers.iter().map(|it| OverrideLayer {
+            in_seconds: in_seconds(it),
+            text: it.text.clone(),
         });
-        let edition = self.edition_of(instance);
-        let (version, document) = edition.map(|it| (it.version, it.text.clone())).unzip();
         Feed {
-            tag,
-            version,
-            document,
-            then,
+            tag: self.tag_with(instance, &layers),
+            version: base.map(|it| it.version),
+            document: rewritten.map(|(text, _)| text).or(text).cloned(),
+            then: layers.first().map(|it| AfterOverride {
+                in_seconds: in_seconds(it),
+                document: text.cloned(),
+            }),
+            layers: sent.collect(),
             stamp: Some(self.stamp),
         }
     }

@@ -105,6 +105,11 @@ impl Instance {
         self.pools.iter().find(|it| it.name == name)
     }
 
+    /// Whether its livepool takes an override as a layer, which the first release does not.
+    pub fn takes_layers(&self) -> bool {
+        self.reads > 1
+    }
+
     /// Makes this report the latest of its name, after any that is stored.
     pub fn follow(&mut self, stored: Option<&Self>) {
         match stored {

@@ -16,6 +16,7 @@ mod inbox;
 mod input;
 mod instance;
 mod judge;
+mod layer;
 mod maintenance;
 mod metrics;
 mod output;

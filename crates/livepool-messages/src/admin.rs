@@ -84,6 +84,9 @@ pub struct Description {
     pub kind: Kind,
     /// Rises with each change to the settings or the overrides.
     pub version: u64,
+    /// Differs for each pool that is made, so it tells this one's versions from those before a restart.
+    #[serde(default)]
+    pub incarnation: u32,
     #[cfg_attr(feature = "schema", schemars(with = "crate::pool::SettingsSchema"))]
     pub settings: Settings,
     /// The sizes that are given by CPUs, such as `2 * cpus`. `settings` has what they come to here.
@@ -253,6 +256,9 @@ pub struct ChangedSetting {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Changes {
     pub changes: Vec<Change>,
+    /// How many older changes, to any pool, are no longer kept.
+    #[serde(default)]
+    pub dropped: u64,
     /// With a pool, the change that an undo would take back.
     #[serde(deserialize_with = "nullable")]
     pub undoable: Option<u64>,

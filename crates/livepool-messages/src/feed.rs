@@ -13,12 +13,17 @@ pub struct Feed {
     /// The version that the document is based on.
     #[serde(deserialize_with = "nullable")]
     pub version: Option<i64>,
-    /// Null if the application has no document.
+    /// Null if the application has no document. For the first release, which knows no `layers`, any
+    /// override is written into it where that can be done.
     #[serde(deserialize_with = "nullable")]
     pub document: Option<String>,
-    /// Null unless the document holds a temporary override.
+    /// Null unless the instance has an override.
     #[serde(deserialize_with = "nullable")]
     pub then: Option<AfterOverride>,
+    /// The override as it is now, and as it will be each time that some of its values end. Each goes
+    /// over the document in `then`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub layers: Vec<OverrideLayer>,
     /// The instance sends this back as `stamp`, by which a console that has lost changes notices it.
     #[serde(default)]
     pub stamp: Option<i64>,
@@ -31,4 +36,13 @@ pub struct AfterOverride {
     pub in_seconds: f64,
     #[serde(deserialize_with = "nullable")]
     pub document: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct OverrideLayer {
+    /// When the next layer takes its place.
+    pub in_seconds: f64,
+    /// A JSON list of `[kind, name, key, value]`. It is text because the instance reports its digest.
+    pub text: String,
 }

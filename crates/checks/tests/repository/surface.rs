@@ -162,6 +162,7 @@ fn the_console_pages_types() {
         types.subschema_for::<console::ListedToken>();
         types.subschema_for::<console::Plan>();
         types.subschema_for::<console::Version>();
+        types.subschema_for::<console::VersionWithText>();
     });
     assert_declared("crates/livepool-console/src/page", "ConsoleApi", &types);
 }

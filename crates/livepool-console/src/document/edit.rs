@@ -5,7 +5,7 @@ use livepool::for_console::Draft;
 use livepool_messages::pool::{Kind, SettingValue, in_bytes};
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 
-use super::{Edits, Kinds, parse};
+use super::{Edits, Kinds, bare, parse};
 use crate::error::{Error, Result};
 
 pub struct Edited {
@@ -30,7 +30,17 @@ pub fn edit(app: &str, text: &str, edits: &Edits, kinds: &Kinds) -> Result<Edite
         text: tree.to_string(),
         is_rewritten,
     };
-    check(app, &edited.text).map_err(|error| {
+    check_edited(app, &edited.text).map(|()| edited)
+}
+
+/// Whether [`edit`] can change the text without losing a profile or a placeholder.
+pub fn is_editable(app: &str, text: &str) -> bool {
+    editable(app, text).is_ok()
+}
+
+/// Checks a text that the console has put together.
+pub fn check_edited(app: &str, text: &str) -> Result {
+    check(app, text).map(drop).map_err(|error| {
         // The error loses its line, since nobody has seen the edited text, and keeps only the last
         // part of its key, by which a form knows the setting.
         let (whole, path) = (error.to_string(), error.key().unwrap_or_default());
@@ -40,8 +50,7 @@ pub fn edit(app: &str, text: &str, edits: &Edits, kinds: &Kinds) -> Result<Edite
         let key = path.rsplit('.').next().unwrap_or_default();
         let (key, message) = (Some(key.into()), format!("{key}: {cause}"));
         Error::InvalidSetting { key, message }
-    })?;
-    Ok(edited)
+    })
 }
 
 /// Makes in the `released` text the changes that lead from `base` to `changed`.
@@ -119,7 +128,6 @@ fn is_same(a: &Item, b: &Item) -> bool {
         let has_too = |(key, item)| b.get(key).is_some_and(|it| is_same(item, it));
         return a.len() == b.len() && a.iter().all(has_too);
     }
-    let bare = |it: &Item| Some(it.as_value()?.clone().decorated("", "").to_string());
     bare(a) == bare(b)
 }
 

@@ -4,7 +4,7 @@ mod edit;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use edit::{edit, redo};
+pub use edit::{check_edited, edit, is_editable, redo};
 use livepool::Document;
 use livepool::for_console::{self, Draft};
 use livepool_messages::console::{Difference, SettingEdits};
@@ -213,9 +213,8 @@ fn take_values(table: &mut Table, path: &mut Vec<String>, values: &mut Values) {
         match item {
             Item::Table(inner) => take_values(inner, path, values),
             _ => {
-                let text = item
-                    .as_str()
-                    .map_or_else(|| item.to_string().trim().into(), String::from);
+                let text = item.as_str().map(String::from).or_else(|| bare(item));
+                let text = text.unwrap_or_else(|| item.to_string().trim().into());
                 let is_secret = is_under_channels(path, path.len())
                     && !path
                         .get(3)
@@ -229,6 +228,11 @@ fn take_values(table: &mut Table, path: &mut Vec<String>, values: &mut Values) {
         }
         path.pop();
     }
+}
+
+/// A value as it is written, without the spaces and the comment around it.
+fn bare(item: &Item) -> Option<String> {
+    Some(item.as_value()?.clone().decorated("", "").to_string())
 }
 
 fn is_under_channels(path: &[String], depth: usize) -> bool {

@@ -2,9 +2,11 @@
 
 import { addFirstAdministrator } from "./access.js";
 import { request } from "./api.js";
-import { html, note, pill, show, table, tile } from "./dom.js";
-import { count } from "./format.js";
-import { appPath, askAndAct, button, input, labelled, some, withActions } from "./forms.js";
+import { ask } from "./dialogs.js";
+import { button, html, input, note, pill, show, table, tile } from "./dom.js";
+import { count, some } from "./format.js";
+import { appPath, labelled } from "./forms.js";
+import { rememberedControl } from "./memory.js";
 
 /** @param {App} app */
 export function appPills(app) {
@@ -42,8 +44,8 @@ function groups(apps, key) {
 async function add() {
   const [name, team, environment] = [input({ required: true }), input(), input({ placeholder: "production" })];
   const fields = [labelled("Name", name), labelled("Team", team), labelled("Environment", environment)];
-  const send = () => request("PUT", appPath(name.value.trim()), {}, { team: team.value || undefined, environment: environment.value || undefined });
-  const added = await askAndAct("Add an application", "Add", fields, send);
+  const send = () => request("PUT", appPath(name.value.trim()), {}, { team: team.value, environment: environment.value, is_new: true });
+  const added = await ask("Add an application", fields, "Add", send);
   if (added) location.hash = `#/${appPath(added.name)}/document`;
 }
 
@@ -52,31 +54,32 @@ export function applicationsView() {
   /** @type {App[]} */
   let apps = [];
   const [controls, first, tiles, teams] = ["actions", "callouts", "tiles", "stack"].map((kind) => html("div", { class: kind }));
-  const filter = input({ type: "search", placeholder: "Filter", "aria-label": "Filter applications", input: draw });
+  const filter = rememberedControl("Filter applications", input({ type: "search", placeholder: "Filter", input: draw }));
+  let ifEmpty = "";
 
   function draw() {
     const wanted = filter.value.trim().toLowerCase();
     const matching = apps.filter((it) => `${it.name} ${it.team} ${it.environment}`.toLowerCase().includes(wanted));
     const cards = groups(matching, "team").map(([team, own]) =>
-      html("section", { class: "card applications" }, html("h2", { class: "name" }, team), ...groups(own, "environment").map(
-        ([environment, listed]) => table([environment, "Instances", "Health", "Document"], listed.map(row)),
+      html("section", { class: "card applications", "data-key": team }, html("h2", { class: "name" }, team), ...groups(own, "environment").map(
+        ([environment, listed]) => table([environment, "Instances", "Health", "Document"], listed.map(row), listed.map((it) => it.name)),
       )),
     );
-    const empty = apps.length > 0 ? "No application matches." : "There is no application that you can see. An administrator adds one, or gives you a role in one.";
+    const empty = apps.length > 0 ? "No application matches." : ifEmpty;
     show(teams, ...cards, cards.length === 0 && html("div", { class: "card empty" }, note(empty)));
   }
 
   const heading = html("div", { class: "heading" }, html("h1", {}, "Applications"), html("div", { class: "actions" }, filter, controls));
   return {
     title: "Applications",
-    element: withActions(html("div", { class: "stack" }, heading, first, tiles, teams), { add, addFirstAdministrator }),
+    element: html("div", { class: "stack" }, heading, first, tiles, teams),
     async refresh(caller) {
       ({ apps } = await request("GET", "apps"));
       /** @param {"instances" | "troubled" | "lagging" | "silent" | "proposals"} key */
       const sum = (key) => apps.reduce((total, it) => total + it[key], 0);
-      show(controls, caller.role === "administrator" && button("Add an application", "add"));
+      show(controls, caller.role === "administrator" && button("Add an application", add));
       const advice = "There is no user yet. Add one, so that people sign in by name.";
-      show(first, !caller.has_users && html("div", { class: "callout heading" }, advice, button("Add the first administrator", "addFirstAdministrator", "", true)));
+      show(first, !caller.has_users && html("div", { class: "callout heading" }, advice, button("Add the first administrator", addFirstAdministrator, true)));
       show(
         tiles,
         tile("Instances", count(sum("instances")), `in ${some(apps.length, "application")}`),
@@ -85,6 +88,9 @@ export function applicationsView() {
         tile("Silent", count(sum("silent"))),
         tile("To approve", count(sum("proposals"))),
       );
+      ifEmpty = caller.app
+        ? `Your token is only for the application ${caller.app}. There is none of that name, or you have no role in it.`
+        : "There is no application that you can see. An administrator adds one, or gives you a role in one.";
       draw();
     },
   };

@@ -1,29 +1,41 @@
 // How a change is to be made, and the words for what it would do.
 
 import { request } from "./api.js";
-import { html } from "./dom.js";
-import { appPath, askAndAct, input, select, some } from "./forms.js";
+import { ask } from "./dialogs.js";
+import { button, callout, html, select } from "./dom.js";
+import { some } from "./format.js";
+import { appPath, confirm, reasonInput } from "./forms.js";
 import { differences } from "./history.js";
+import { listing } from "./listing.js";
+import { rememberedControl } from "./memory.js";
 import { announce } from "./shell.js";
 
 const NAMES_SHOWN = 6;
-const CHANGES_SHOWN = 200;
 const WARNINGS_SHOWN = 50;
 
-export const reasonInput = () => input({ class: "reason", placeholder: "Reason", "aria-label": "Reason", maxlength: 300 });
-
 export function changeOptions() {
-  const reason = reasonInput();
-  const stage = select([["", "All instances at once"], ["1", "1 instance first"], ["10%", "10% first"], ["25%", "25% first"], ["1,10%,50%", "1, then 10%, then 50%"]]);
-  const watch = select([["2m", "watch for 2 min"], ["30s", "watch for 30 s"], ["10m", "watch for 10 min"], ["1h", "watch for an hour"]]);
-  [stage.ariaLabel, watch.ariaLabel, watch.hidden] = ["Rollout", "How long to watch", true];
-  stage.addEventListener("input", () => (watch.hidden = !stage.value));
+  const reason = rememberedControl("Reason", reasonInput());
+  const stage = rememberedControl("Rollout", select([["", "All instances at once"], ["1", "1 instance first"], ["10%", "10% first"], ["25%", "25% first"], ["1,10%,50%", "1, then 10%, then 50%"]]));
+  const watch = rememberedControl("How long to watch", select([["2m", "watch for 2 min"], ["30s", "watch for 30 s"], ["10m", "watch for 10 min"], ["1h", "watch for an hour"]]));
+  const showWatch = () => (watch.hidden = !stage.value);
+  stage.addEventListener("input", showWatch);
+  showWatch();
   return {
     element: html("div", { class: "actions options" }, reason, stage, watch),
     query: () => ({ reason: reason.value.trim() || undefined, ...(stage.value && { stage: stage.value, watch: watch.value }) }),
+    /**
+     * Returns what a preview depends on.
+     * @param {AppContext} context
+     */
+    update({ instances, silent, needs_approval, rollout, proposals, is_behind }) {
+      // A rollout compares some instances with the others.
+      stage.hidden = instances - silent < 2 && !stage.value;
+      return [needs_approval, rollout, proposals, is_behind];
+    },
     /** @param {Plan} plan */
     applied(plan) {
       reason.value = "";
+      reason.dispatchEvent(new Event("input"));
       announceOutcome(plan);
     },
   };
@@ -36,9 +48,8 @@ export function announceOutcome({ state, number }) {
     released: `Version ${number} is released.`,
     staging: `Version ${number} is being rolled out.`,
     proposed: `Version ${number} waits for a second person's approval.`,
-    rejected: `Version ${number} is rejected.`,
+    rejected: `Version ${number} will not be released.`,
     rolled_back: `Version ${number} is rolled back.`,
-    override: "The override is in force.",
   };
   announce(outcomes[state] ?? "Nothing has changed.");
 }
@@ -49,6 +60,21 @@ export function names({ count, names }) {
   return shown.join(", ") + (count > shown.length ? ` and ${count - shown.length} more` : "");
 }
 
+/** @param {ChangedSetting[]} changes */
+export function allDifferences(changes) {
+  const list = listing({ noun: "difference", page: 50, text: (it) => `${it.pool ?? ""} ${it.key} ${it.old} ${it.new}`, draw: differences });
+  list.update(changes, "No value differs.");
+  return list.element;
+}
+
+/**
+ * The first of them, and a button for all.
+ * @param {ChangedSetting[]} changes
+ * @param {number} most
+ */
+export const someDifferences = (changes, most) =>
+  html("div", {}, differences(changes.slice(0, most)), changes.length > most && button(`All ${changes.length}`, () => ask("Every difference", [allDifferences(changes)])));
+
 /** @param {Plan} plan */
 export function describePlan({ state, changes, instances, first, later_steps = [], report_only }) {
   if (state === "unchanged") return ["Nothing would change."];
@@ -58,28 +84,34 @@ export function describePlan({ state, changes, instances, first, later_steps = [
     !first && (instances.count > 0 ? `It goes to ${some(instances.count, "instance")}: ${names(instances)}.` : "No instance follows this document now."),
     report_only && `It cannot reach ${some(report_only, "instance")} with settings from elsewhere.`,
   ];
-  return [
-    changes.length > 0 ? differences(changes.slice(0, CHANGES_SHOWN)) : "No value would change.",
-    changes.length > CHANGES_SHOWN && `And ${changes.length - CHANGES_SHOWN} more.`,
-    html("p", { class: "quiet" }, sentences.filter(Boolean).join(" ")),
-  ];
+  return [changes.length > 0 ? someDifferences(changes, 30) : "No value would change.", html("p", { class: "quiet" }, sentences.filter(Boolean).join(" "))];
 }
 
-/** @param {Plan} plan */
-export const planWarnings = ({ warnings }) => warnings.slice(0, WARNINGS_SHOWN).map((it) => html("p", { class: "callout warning" }, it));
+/** @param {{ warnings: string[] }} plan */
+export function planWarnings({ warnings }) {
+  const more = warnings.length > WARNINGS_SHOWN ? [`And ${some(warnings.length - WARNINGS_SHOWN, "more warning")}.`] : [];
+  return [...warnings.slice(0, WARNINGS_SHOWN), ...more].map((it) => callout("warning", it));
+}
 
 /**
- * Shows what would become of the document, and sends that change if the person agrees.
- * @param {string} app
- * @param {string} number The version.
- * @param {"restore" | "restage"} action
+ * Shows what would become of the document, and sends that change if the person agrees. The console
+ * refuses it unless the version in force is still the one that was on the screen.
+ * @param {App} app
+ * @param {string} route
+ * @param {string} title
+ * @param {string} verb
+ * @param {string} [usualReason]
  */
-export async function bringBack(app, number, action) {
-  const path = `${appPath(app)}/versions/${number}/${action}`;
-  const [title, verb] = action === "restore" ? [`Restore version ${number}?`, "Restore"] : [`Stage version ${number}'s change again?`, "Stage again"];
-  /** @type {Plan} */
-  const plan = await request("POST", path, { dry_run: true });
-  const reason = reasonInput();
-  const send = () => request("POST", path, { version: plan.version, reason: reason.value.trim() || undefined });
-  await askAndAct(title, verb, [html("div", {}, ...describePlan(plan)), ...planWarnings(plan), reason], () => send().then(announceOutcome));
+function bringBack({ name, version }, route, title, verb, usualReason) {
+  /** @type {(query: { dry_run?: boolean, reason?: string }) => Promise<Plan>} */
+  const send = (query) => request("POST", `${appPath(name)}/versions/${route}`, { ...query, version });
+  const content = send({ dry_run: true }).then((plan) => [html("div", {}, ...describePlan(plan)), ...planWarnings(plan)]);
+  return confirm(title, content, verb, (reason = usualReason) => send({ reason }).then(announceOutcome));
 }
+
+/** @type {(app: App, number: number) => unknown} */
+export const restore = (app, number) => bringBack(app, `${number}/restore`, `Restore version ${number}?`, "Restore");
+/** @type {(app: App, number: number) => unknown} */
+export const restage = (app, number) => bringBack(app, `${number}/restage`, `Stage version ${number}'s change again?`, "Stage again");
+/** @type {(app: App, version: Version) => unknown} */
+export const takeBack = (app, { number, base }) => bringBack(app, `${base}/restore`, `Roll version ${number} back, to version ${base}?`, "Roll back", `Rolls back version ${number}`);

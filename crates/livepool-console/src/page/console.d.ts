@@ -13,7 +13,7 @@ type AuditEntry = ConsoleApi.AuditEntry;
 type Plan = Omit<ConsoleApi.Plan, "settings"> & { settings?: Settings | null };
 type Member = Omit<ConsoleApi.InstancePool, "settings" | "outlier"> & { settings: Settings; outlier?: string[] };
 type PoolChange = Change & Pick<ConsoleApi.Version, "state" | "reason" | "outcome">;
-type FleetPool = Pool & Pick<ConsoleApi.FleetPool, "written" | "settings_differ" | "budget"> & { instances: Member[] };
+type FleetPool = Pool & Pick<ConsoleApi.FleetPool, "written" | "settings_differ" | "budget" | "refusals"> & { instances: Member[] };
 
 /** What each of an application's views is given. */
 type AppContext = ConsoleApi.AppStatus & { user: string; mayChange: boolean; warnings?: string[] };

@@ -1,18 +1,19 @@
 // One pool across the fleet: its charts, its instances, and the form that changes it on all of them.
 
 import { poolPath, request } from "./api.js";
-import { bringBack, changeOptions, describePlan } from "./change.js";
+import { changeOptions, describePlan, names, restage } from "./change.js";
 import { meter } from "./chart.js";
-import { card, html, kindTag, note, pill, show, table } from "./dom.js";
-import { editor } from "./editor.js";
-import { charts, fixedSizeNote, taskTable, tasksCard, totals } from "./figures.js";
-import { amountOf, count, duration, healthText } from "./format.js";
-import { appPath, button, instanceLink, select, some, withActions } from "./forms.js";
+import { button, callout, card, html, kindTag, note, pill, select, show, table } from "./dom.js";
+import { editor, jumpTo } from "./editor.js";
+import { charts, fixedSizeNote, tasksCard, totals } from "./figures.js";
+import { amountOf, count, duration, healthText, some, spelled } from "./format.js";
+import { appPath, instanceLink } from "./forms.js";
 import { changeList } from "./history.js";
+import { listing } from "./listing.js";
+import { rememberedControl } from "./memory.js";
 import { refresh } from "./shell.js";
 
-const INSTANCES_SHOWN = 12;
-const SHARES_SHOWN = 50;
+const TEXT_ONLY = "This form would lose the document's profiles or placeholders. Edit the document as text, or override one instance.";
 /** @type {[number, string][]} */
 const SPANS = [[900, "15 minutes"], [3600, "hour"], [6 * 3600, "6 hours"], [86_400, "day"], [7 * 86_400, "week"], [30 * 86_400, "30 days"]];
 
@@ -22,7 +23,7 @@ const SPANS = [[900, "15 minutes"], [3600, "hour"], [6 * 3600, "6 hours"], [86_4
  * @param {Member[]} members
  * @param {(name: string) => Node} link
  */
-export function memberTable(heading, members, link) {
+function memberTable(heading, members, link) {
   const rows = members.map((member) => {
     const { name, kind, health, stats, settings, recent, budget, outlier = [] } = member;
     const [amount, size] = [amountOf(member), kind === "external" || budget ? stats.limit : settings.max_size];
@@ -41,41 +42,58 @@ export function memberTable(heading, members, link) {
       value("run", duration(recent?.run_seconds?.p95)),
     ];
   });
-  return html("div", { class: "members" }, table([heading, "Health", "In use", "Queued", "Waiting", "Done/s", "Failed/s", "Rejected/s", "Wait p95", "Run p95"], rows));
+  const headings = [heading, "Health", "In use", "Queued", "Waiting", "Done/s", "Failed/s", "Rejected/s", "Wait p95", "Run p95"];
+  const warnings = members.flatMap(({ name, warnings }) => warnings.map((text) => callout("warning", `${name}: ${text}`)));
+  return html("div", { class: "members callouts" }, table(headings, rows, members.map((it) => it.name)), ...warnings);
 }
 
-/** @param {Member} member */
-export const warningsOf = ({ name, warnings }) => warnings.map((text) => html("p", { class: "callout warning" }, `${name}: ${text}`));
+/**
+ * @param {string} heading
+ * @param {(name: string) => Node} link
+ */
+export const memberList = (heading, link) =>
+  listing({ noun: heading.toLowerCase(), page: 12, text: (/** @type {Member} */ it) => `${it.name} ${healthText(it.health)}`, draw: (members) => memberTable(heading, members, link) });
 
 /**
  * @param {string} app
- * @param {FleetPool} pool
+ * @param {string} name
  */
-function budgetCard(app, pool) {
-  const [{ budget }, amount] = [pool, amountOf(pool)];
-  if (!budget) return false;
-  const without = (pool.fleet?.instances ?? 0) - budget.instances;
-  const sentences = [
-    `Of the fleet's budget of ${amount(budget.size)}, ${amount(budget.reserved)} is shared out, for a demand of ${amount(budget.demand)}.`,
-    budget.kept > 0 && `That includes ${amount(budget.kept)} kept for instances that have gone quiet.`,
-    without > 0 && `It does not bound ${some(without, "instance")} without fleet_max_size.`,
-  ];
-  const members = pool.instances.flatMap(({ name, stats, budget }) => (budget ? [{ name, stats, ...budget }] : []));
-  const rows = members.toSorted((a, b) => b.demand - a.demand).slice(0, SHARES_SHOWN).map(({ name, stats, share, holding, demand }) => [
-    instanceLink(app, name, pool.name),
+function budgetCard(app, name) {
+  /** @type {(value: number | null) => string} */
+  let amount = count;
+  /** @param {Member & ConsoleApi.InstanceShare} member */
+  const row = ({ name: instance, stats, share, holding, demand }) => [
+    instanceLink(app, instance, name),
     html("span", {}, amount(share), holding > share && html("span", { class: "quiet" }, ` (may still hold ${amount(holding)})`)),
     amount(demand),
     amount(stats.in_use),
-  ]);
-  const content = html(
-    "div",
-    { class: "callouts budget" },
-    html("p", { class: "quiet" }, sentences.filter(Boolean).join(" ")),
-    ...budget.warnings.map((it) => html("p", { class: "callout warning" }, it)),
-    table(["Instance", "Share", "Demand", "In use"], rows),
-    budget.instances > rows.length && note(`These are ${rows.length} of ${count(budget.instances)} instances.`),
-  );
-  return card("Budget", content);
+  ];
+  const shares = listing({
+    noun: "share",
+    page: 12,
+    text: (/** @type {Parameters<typeof row>[0]} */ it) => it.name,
+    draw: (members) => table(["Instance", "Share", "Demand", "In use"], members.map(row), members.map((it) => it.name)),
+  });
+  const about = html("div", { class: "callouts" });
+  const element = html("div", { class: "callouts" }, card("Budget", html("div", { class: "callouts budget" }, about, shares.element)));
+  return {
+    element,
+    /** @param {FleetPool} pool */
+    update(pool) {
+      const { budget } = pool;
+      [element.hidden, amount] = [!budget, amountOf(pool)];
+      if (!budget) return;
+      const without = (pool.fleet?.instances ?? 0) - budget.instances;
+      const sentences = [
+        `Of the fleet's budget of ${amount(budget.size)}, ${amount(budget.reserved)} is shared out, for a demand of ${amount(budget.demand)}.`,
+        budget.kept > 0 && `That includes ${amount(budget.kept)} kept for instances that have gone quiet.`,
+        without > 0 && `It does not bound ${some(without, "instance")} without fleet_max_size.`,
+      ];
+      show(about, note(sentences.filter(Boolean).join(" ")), ...budget.warnings.map((it) => callout("warning", it)));
+      const members = pool.instances.flatMap((it) => (it.budget ? [{ ...it, ...it.budget }] : []));
+      shares.update(members.toSorted((a, b) => b.demand - a.demand), "", budget.instances);
+    },
+  };
 }
 
 /**
@@ -88,7 +106,31 @@ function setback(change, context) {
   const isHeld = change.state === "held";
   const text = html("p", {}, html("b", {}, `Version ${change.number} ${isHeld ? "is held" : "was rolled back"}. `), change.outcome);
   const mayRestage = !isHeld && context.mayChange && !context.rollout;
-  return html("div", { class: `callout setback ${isHeld ? "warning" : "red"}` }, text, mayRestage && button("Stage again", "restage", change.number));
+  const again = mayRestage && button("Stage again", () => restage(context, change.number));
+  return html("div", { class: `callout setback ${isHeld ? "warning" : "red"}`, "data-key": change.number }, text, again);
+}
+
+/**
+ * The form has the document's values as they are written, so that an edit starts from those. It has
+ * what the instances run if they all refuse the document, or if the form cannot change it.
+ * @param {FleetPool} pool
+ * @param {AppContext} context
+ * @returns {Description}
+ */
+function describe(pool, context) {
+  const described = { ...pool, expressions: {}, expires: {}, yielding: null, warnings: [] };
+  if (pool.refusals?.instances.count === pool.fleet?.instances) {
+    const refused = Object.entries(pool.written).filter(([key, text]) => !/\$\{|cpus/.test(text) && spelled(key, text) !== spelled(key, pool.settings[key]));
+    return { ...described, layers: { ...pool.layers, ...Object.fromEntries(refused.map(([key]) => [key, "refused"])) } };
+  }
+  return context.is_text_only ? described : { ...described, settings: { ...pool.settings, ...pool.expressions, ...pool.written } };
+}
+
+/** @param {FleetPool} pool */
+function disagreement({ refusals, settings_differ }) {
+  if (!refusals) return settings_differ && note("Not every instance has these values now.");
+  const { instances, error } = refusals;
+  return callout("trouble", `The document is not in force on ${names(instances)}: ${instances.count > 1 ? "they refuse" : "it refuses"} it. ${error}`);
 }
 
 /**
@@ -98,36 +140,32 @@ function setback(change, context) {
  */
 export function fleetPoolView(app, name) {
   const [path, plots, options] = [`${appPath(app)}/${poolPath(name)}`, charts(), changeOptions()];
-  const [health, tiles, history, instances, differ] = ["actions", "tiles", "", "", "access"].map((kind) => html("div", { class: kind }));
-  const tasks = tasksCard({ threads: "Longest-running tasks", limit: "Longest holders" });
-  const span = select(SPANS.map(([seconds, text]) => [`${seconds}s`, `The last ${text}`]));
-  span.ariaLabel = "How far back";
+  const [health, tiles, differ, notice] = ["actions", "tiles", "access", "access"].map((kind) => html("div", { class: kind }));
+  const tasks = tasksCard({ threads: ["Longest-running tasks", "Instance"], limit: ["Longest holders", "Instance"] });
+  const [instances, budget, history] = [memberList("Instance", (it) => instanceLink(app, it, name)), budgetCard(app, name), changeList(10, false)];
+  const span = rememberedControl("How far back", select(SPANS.map(([seconds, text]) => [`${seconds}s`, `The last ${text}`])));
   span.addEventListener("input", refresh);
-  /** @type {Description} */
-  let described;
 
-  /** @type {EditorTarget<Amended & Plan>} */
+  /** @type {EditorTarget<Plan>} */
   const target = {
     options: options.element,
-    async send(query, values) {
-      /** @type {Plan} */
-      const plan = await request("PATCH", path, { ...query, ...options.query(), version: query.version ?? described.version }, values);
-      const isShown = query.dry_run || plan.state === "released";
-      return { ...described, ...plan, settings: { ...described.settings, ...(isShown && values) } };
-    },
+    send: (query, values) => request("PATCH", path, { ...query, ...options.query() }, values),
     describe: describePlan,
-    applied: options.applied,
+    applied(plan, before) {
+      options.applied(plan);
+      const values = Object.fromEntries(plan.changes.filter((it) => it.pool === name && it.key in before.settings).map((it) => [it.key, it.new]));
+      if (plan.state === "released") return { ...before, version: plan.version, settings: { ...before.settings, ...values } };
+    },
   };
-  const form = editor(target);
+  const form = editor(name, target);
 
-  const shares = html("div", { class: "callouts" });
-  const notice = withActions(html("div", { class: "access" }), { restage: (number) => bringBack(app, number, "restage") });
-  const heading = html("div", { class: "heading" }, html("div", { class: "heading start" }, html("h2", { class: "name large" }, name), health), span);
+  const [settings, older] = [card("Settings of each instance", differ, form.element), html("div")];
+  const heading = html("div", { class: "heading" }, html("div", { class: "heading start" }, html("h2", { class: "name large" }, name), health, jumpTo(settings)), span);
   const layout = html(
     "div",
     { class: "detail" },
-    html("div", { class: "charts" }, html("div", { class: "callouts" }, card("Instances", instances)), shares, plots.element),
-    html("div", { class: "stack side" }, card("Settings of each instance", differ, form.element), card("History", history)),
+    html("div", { class: "charts" }, html("div", { class: "callouts" }, card("Instances", instances.element)), budget.element, plots.element),
+    html("div", { class: "stack side" }, settings, card("History", history.element, older)),
     html("div", { class: "stack rest" }, tiles, tasks.element),
   );
 
@@ -135,8 +173,8 @@ export function fleetPoolView(app, name) {
     title: name,
     element: html("div", { class: "stack" }, heading, notice, layout),
     async refresh(context) {
-      /** @type {[FleetPool, { samples: Sample[] }, { workers: PoolWorker[] }, { changes: PoolChange[] }]} */
-      const [pool, { samples }, { workers }, { changes }] = await Promise.all([
+      /** @type {[FleetPool, { samples: Sample[] }, { workers: PoolWorker[] }, { changes: PoolChange[], more: boolean }]} */
+      const [pool, { samples }, { workers }, { changes, more }] = await Promise.all([
         request("GET", path),
         request("GET", `${path}/samples`, { within: span.value }),
         request("GET", `${path}/workers`),
@@ -146,23 +184,18 @@ export function fleetPoolView(app, name) {
       const own = made.map((it) => ({ ...it, changes: it.changes.map((change) => ({ ...change, pool: null })) }));
       [...span.options].forEach((it, index) => (it.hidden = index > 0 && SPANS[index - 1][0] >= context.retention_seconds));
       plots.update(pool, samples, made);
-      described = { ...pool, settings: { ...pool.settings, ...pool.expressions, ...pool.written }, expressions: {}, expires: {}, yielding: null, warnings: [] };
-      form.update(described, context);
+      const obstacle = context.rollout ? `Version ${context.rollout.version} is being rolled out. Promote it or roll it back first.` : context.is_text_only && TEXT_ONLY;
+      form.update(describe(pool, context), { ...context, obstacle, basis: options.update(context) });
       show(notice, setback(made.at(-1), context));
-      show(differ, fixedSizeNote(pool), pool.settings_differ && note("Not every instance has these values now."));
+      show(differ, fixedSizeNote(pool), disagreement(pool));
       show(health, kindTag(pool), pill(pool.health.level, healthText(pool.health)));
-      const [all, shown] = [pool.fleet?.instances ?? 0, pool.instances.slice(0, INSTANCES_SHOWN)];
-      show(
-        instances,
-        all > 0 ? memberTable("Instance", shown, (it) => instanceLink(app, it, name)) : note("No instance reports this pool."),
-        ...shown.flatMap(warningsOf),
-        all > shown.length && note(`These are the ${shown.length} worst off of ${count(all)}.`),
-      );
-      show(shares, budgetCard(app, pool));
+      instances.update(pool.instances, "No instance reports this pool.", pool.fleet?.instances);
+      budget.update(pool);
       show(tiles, ...totals(pool));
-      tasks.update(pool.kind);
-      show(tasks.content, taskTable(workers, "Instance", pool) || note(`${pool.kind === "limit" ? "No permit was held" : "No task was running"} at the last reports.`));
-      show(history, own.length > 0 ? changeList(own, { most: 10 }) : note("No version has changed this pool."));
+      const none = `${pool.kind === "limit" ? "No permit was held" : "No task was running"} at the last reports.`;
+      tasks.update(workers, pool, workers.length > 0 ? "Each instance reports its three longest." : none);
+      history.update(own, `No ${more ? "recent " : ""}version has changed this pool.`);
+      show(older, more && html("a", { href: `#/${appPath(app)}/versions` }, "Older changes are under Versions"));
     },
   };
 }

@@ -1,9 +1,20 @@
 // Controls and dialogs that the console's views share.
 
-import { explain } from "./api.js";
 import { ask } from "./dialogs.js";
-import { html } from "./dom.js";
-import { announce, refresh } from "./shell.js";
+import { html, input } from "./dom.js";
+
+export const ROLES = ["viewer", "operator", "administrator"].map((it) => [it, it]);
+
+/** @param {Record<string, string>} roles By application. */
+export const describeRoles = (roles) => Object.entries(roles).map(([app, role]) => `${role} in ${app === "*" ? "every application" : app}`).join(", ") || "none";
+
+/**
+ * @param {string} title
+ * @param {Node} control
+ * @param {import("./dom.js").Child[]} content
+ */
+export const section = (title, control, ...content) =>
+  html("section", { class: "card stack" }, html("div", { class: "heading" }, html("h2", {}, title), control), ...content);
 
 /**
  * @param {string} label
@@ -11,64 +22,33 @@ import { announce, refresh } from "./shell.js";
  */
 export const labelled = (label, control) => html("label", { class: "labelled" }, html("span", {}, label), control);
 
-/** @param {import("./dom.js").Attributes} attributes */
-export const input = (attributes = {}) => html("input", { autocomplete: "off", spellcheck: "false", ...attributes });
-
 export const newPassword = () => input({ type: "password", required: true, minlength: 10, autocomplete: "new-password" });
 
-/** @param {[string, string][]} choices Each value, and its text. */
-export const select = (choices) => html("select", {}, ...choices.map(([value, text]) => html("option", { value }, text)));
+export const reasonInput = () => input({ class: "reason", placeholder: "Reason", "aria-label": "Reason", maxlength: 300 });
 
 /**
- * Asks until `act` succeeds or the person gives up, and shows each refusal.
+ * Shows what an action will do, and takes a reason for the audit log.
  * @template T
  * @param {string} title
+ * @param {Parameters<typeof ask>[1]} content
  * @param {string} verb
- * @param {Node[]} content
- * @param {() => Promise<T>} act
- * @returns {Promise<T | null>}
+ * @param {(reason: string | undefined) => Promise<T>} act
  */
-export async function askAndAct(title, verb, content, act) {
-  /** @type {Node[]} */
-  let fault = [];
-  while (await ask(title, verb, ...content, ...fault)) {
-    try {
-      return await act();
-    } catch (error) {
-      fault = [html("p", { class: "callout trouble", role: "alert" }, explain(error, true))];
-    } finally {
-      refresh();
-    }
-  }
-  return null;
+export function confirm(title, content, verb, act) {
+  const reason = reasonInput();
+  return ask(title, Promise.resolve(content).then((it) => [...it, reason]), verb, () => act(reason.value.trim() || undefined));
 }
 
 /**
- * @param {string} text
- * @param {string} action
- * @param {string | number} subject
- * @param {boolean} [isPrimary]
+ * The body that changes only the values which were edited, and only if they are still as they were seen.
+ * @param {Record<string, unknown>} seen
+ * @param {Record<string, unknown>} edited
  */
-export const button = (text, action, subject = "", isPrimary = false) =>
-  html("button", { type: "button", class: isPrimary && "primary", "data-action": action, "data-subject": subject }, text);
-
-/**
- * Handles each `button` in `element`. A refresh reuses a button for another row, so it is read at the click.
- * @template {HTMLElement} E
- * @param {E} element
- * @param {Record<string, (subject: string) => Promise<unknown>>} actions
- */
-export function withActions(element, actions) {
-  let isBusy = false;
-  element.addEventListener("click", async ({ target }) => {
-    const { action = "", subject = "" } = target instanceof HTMLElement ? target.dataset : {};
-    if (!actions[action] || isBusy) return;
-    isBusy = true;
-    await actions[action](subject).catch((error) => announce(explain(error, true)));
-    isBusy = false;
-    refresh();
-  });
-  return element;
+export function changed(seen, edited) {
+  const keys = Object.keys(edited).filter((key) => edited[key] !== seen[key]);
+  /** @param {Record<string, unknown>} values */
+  const pick = (values) => Object.fromEntries(keys.map((key) => [key, values[key]]));
+  return { ...pick(edited), was: pick(seen) };
 }
 
 /** @param {string} app */
@@ -83,9 +63,3 @@ export function instanceLink(app, name, pool) {
   const rest = (pool ? [name, pool] : [name]).map(encodeURIComponent).join("/");
   return html("a", { class: "name", href: `#/${appPath(app)}/instances/${rest}` }, name);
 }
-
-/**
- * @param {number} amount
- * @param {string} noun
- */
-export const some = (amount, noun) => `${amount.toLocaleString("en")} ${noun}${amount === 1 ? "" : "s"}`;

@@ -1,16 +1,24 @@
 // The sign-in form, and the two halves of a sign-in through an OpenID Connect provider.
 
 import { explain, request, setToken, storage } from "./api.js";
-import { html, note, show } from "./dom.js";
-import { input, labelled } from "./forms.js";
-import { open } from "./shell.js";
+import { callout, html, input, note, show } from "./dom.js";
+import { labelled } from "./forms.js";
+import { forgetAll } from "./memory.js";
+import { dropToken, open } from "./shell.js";
 
 const PENDING = "livepool-sign-in";
 
 const fault = html("div", { class: "callouts", role: "alert" });
 
 /** @param {string} text */
-const showFault = (text) => show(fault, html("p", { class: "callout trouble" }, text));
+const showFault = (text) => show(fault, callout("trouble", text));
+
+/** @param {Error & { status: number }} refusal */
+export function explainLockOut({ status, message }) {
+  const why = dropToken();
+  if (why === "link" && status === 401) showFault("The link's token is wrong, has expired or has been used. A set-up link works only until the first user is added.");
+  else if (why) showFault(`${why === "link" ? "The link does not sign you in" : "You are no longer signed in"}: ${message}.`);
+}
 
 async function goToProvider() {
   try {
@@ -51,13 +59,14 @@ export function signInForm() {
     event.preventDefault();
     try {
       const given = { user: user.value, password: secret.value };
-      setToken(given.user.trim() ? (await request("POST", "session", {}, given)).token : given.password.trim());
-      await request("GET", "status");
+      const token = given.user.trim() ? (await request("POST", "session", {}, given)).token : given.password.trim();
+      await request("GET", "status", {}, undefined, token);
+      setToken(token);
       secret.value = "";
       show(fault);
+      forgetAll();
       open();
     } catch (error) {
-      setToken("");
       showFault(explain(error));
     }
   }

@@ -1,18 +1,21 @@
 // Every version of the document, with its approval, its rollout and the way back.
 
-import { request } from "./api.js";
-import { announceOutcome, bringBack, names } from "./change.js";
+import { explain, request } from "./api.js";
+import { allDifferences, names, restage, restore, takeBack } from "./change.js";
 import { meter } from "./chart.js";
+import { decide } from "./decisions.js";
 import { ask } from "./dialogs.js";
-import { html, note, pill, show, table } from "./dom.js";
+import { button, callout, html, input, note, pill, show, table } from "./dom.js";
 import { clock, count, duration } from "./format.js";
-import { appPath, button, withActions } from "./forms.js";
+import { appPath, labelled } from "./forms.js";
 import { differences } from "./history.js";
+import { remembered } from "./memory.js";
+import { refresh } from "./shell.js";
 
 /** @type {Record<VersionState, [string, string]>} */
 const STATES = {
   proposed: ["blue", "waits for approval"],
-  rejected: ["idle", "rejected"],
+  rejected: ["idle", "not released"],
   staging: ["blue", "rolling out"],
   held: ["warning", "waits for a person"],
   released: ["idle", "was released"],
@@ -43,16 +46,47 @@ function comparison({ pools }) {
  * @param {Version} version
  * @param {AppContext} context
  */
-function choices({ number, base, state, person, stage }, context) {
+function choices(version, context) {
+  const { number, base, state, person, stage } = version;
+  /** @type {(verb: string, isPrimary?: boolean) => Node} */
+  const decision = (verb, isPrimary) => button(verb, () => decide(context.name, version, verb), isPrimary);
   if (!context.mayChange) return [];
-  if (state === "proposed") return person === context.user
-    ? [button("Withdraw", "reject", number)]
-    : [button("Approve", "approve", number, true), button("Reject", "reject", number)];
-  const hasNextStep = stage !== null && stage.step < stage.steps.length;
-  if (state === "staging" || state === "held") return [hasNextStep && button("Next step", "continue", `${number} ${stage.step}`), button("Promote", "promote", number), button("Roll back", "abort", number)];
-  if (state === "rolled_back" && !context.rollout) return [button("Stage again", "restage", number)];
-  if (state !== "released" || context.rollout) return [];
-  return number !== context.version ? [button("Restore", "restore", number)] : [base > 0 && button("Roll back", "undo", `${base} ${number}`)];
+  if (state === "proposed") return person === context.user ? [decision("Withdraw")] : [!context.rollout && decision("Approve", true), decision("Reject")];
+  if (state === "staging" || state === "held") {
+    const hasNextStep = stage !== null && stage.step < stage.steps.length;
+    return [...(context.is_behind ? [] : [hasNextStep && decision("Next step"), decision("Promote")]), decision("Roll back")];
+  }
+  if (context.rollout || state === "rejected") return [];
+  if (state === "rolled_back") return [button("Stage again", () => restage(context, number))];
+  return [number !== context.version ? button("Restore", () => restore(context, number)) : base > 0 && button("Roll back", () => takeBack(context, version))];
+}
+
+/**
+ * @param {string} app
+ * @param {number} number
+ */
+function view(app, number) {
+  const found = request("GET", `${appPath(app)}/versions/${number}`);
+  return ask(`Version ${number}`, found.then(({ changes, text }) => [html("pre", { tabindex: 0 }, text), allDifferences(changes)]));
+}
+
+/**
+ * @param {string} app
+ * @param {number[]} numbers The two versions to begin with.
+ */
+function compare(app, numbers) {
+  const [from, to] = numbers.map((value) => input({ type: "number", min: 1, value, input: look }));
+  const result = html("div", { "aria-live": "polite" });
+  async function look() {
+    const asked = [from.value, to.value];
+    result.replaceChildren();
+    if (!asked.every((it) => /^\d+$/.test(it))) return;
+    const found = request("GET", `${appPath(app)}/versions/${to.value}`, { against: from.value });
+    const content = await found.then(({ changes }) => allDifferences(changes), (error) => callout("trouble", explain(error)));
+    if (String(asked) === String([from.value, to.value])) result.replaceChildren(content);
+  }
+  look();
+  return ask("Compare two versions", [html("div", { class: "filters" }, labelled("From version", from), labelled("To version", to)), result]);
 }
 
 /**
@@ -69,12 +103,14 @@ function entry(version, context) {
     number === context.version ? pill("ok", "in force") : pill(...STATES[state]),
     html("span", { class: "quiet" }, about.filter(Boolean).join(" · ")),
   );
+  const pair = number === context.version ? [version.base, number] : [number, context.version].toSorted((a, b) => a - b);
+  const comparing = pair[0] > 0 && button("Compare", () => compare(context.name, pair));
   const step = stage && stage.steps.length > 1 ? `Step ${stage.step} of ${stage.steps.length} (${stage.steps.join(", ")}). ` : "";
   const watched = stage && `${step}First to ${names(stage.first)}. Watched for ${duration(stage.watched_seconds)} of ${duration(stage.watch_seconds)}.`;
   return html(
     "section",
-    { class: "card stack version" },
-    html("div", { class: "heading" }, title, html("div", { class: "actions" }, ...choices(version, context), button("View", "view", number))),
+    { class: "card stack version", "data-key": number },
+    html("div", { class: "heading" }, title, html("div", { class: "actions" }, ...choices(version, context), button("View", () => view(context.name, number)), comparing)),
     version.reason && html("p", {}, version.reason),
     changes.length > 0 ? differences(changes) : note("No value changed."),
     version.more_changes > 0 && note(`And ${version.more_changes} more; View shows them.`),
@@ -91,46 +127,26 @@ function entry(version, context) {
  */
 export function versionsView(app) {
   const [path, list] = [`${appPath(app)}/versions`, html("div", { class: "stack" })];
-  /** @type {string | undefined} The page shows versions below this one. */
-  let before;
-  /** @param {string} verb */
-  const decide = (verb) => async (/** @type {string} */ number) => announceOutcome(await request("POST", `${path}/${number}/${verb}`));
-
-  const element = withActions(list, {
-    approve: decide("approve"),
-    reject: decide("reject"),
-    async continue(subject) {
-      const [number, step] = subject.split(" ");
-      announceOutcome(await request("POST", `${path}/${number}/continue`, { step }));
-    },
-    promote: decide("promote"),
-    abort: decide("abort"),
-    async undo(subject) {
-      const [base, version] = subject.split(" ");
-      announceOutcome(await request("POST", `${path}/${base}/restore`, { version, reason: `Rolls back version ${version}` }));
-    },
-    restore: (number) => bringBack(app, number, "restore"),
-    restage: (number) => bringBack(app, number, "restage"),
-    async view(number) {
-      const { changes, text } = await request("GET", `${path}/${number}`);
-      await ask(`Version ${number}`, "", html("pre", { tabindex: 0 }, text), differences(changes));
-    },
-    async page(number) {
-      before = number || undefined;
-    },
-  });
+  /** @type {{ before?: number }} The page shows versions below this one. */
+  const page = remembered("page", {});
+  /** @param {number} [before] */
+  function turn(before) {
+    page.before = before;
+    refresh();
+    scrollTo(0, 0);
+  }
 
   return {
     title: "Versions",
-    element,
+    element: list,
     async refresh(context) {
       /** @type {{ version: number, versions: Version[], more: boolean }} */
-      const { version, versions, more } = await request("GET", path, { before });
+      const { version, versions, more } = await request("GET", path, page);
       show(
         list,
         ...versions.map((it) => entry(it, { ...context, version })),
         versions.length === 0 && html("div", { class: "card empty" }, note("The application has no document yet.")),
-        html("div", { class: "actions" }, before && button("Latest", "page"), more && button("Older", "page", versions.at(-1)?.number)),
+        html("div", { class: "actions" }, Boolean(page.before) && button("Latest", () => turn()), more && button("Older", () => turn(versions.at(-1)?.number))),
       );
     },
   };

@@ -1,7 +1,8 @@
 //! Applications. An application is the instances that share one document.
 
 use livepool_messages::console::{
-    self as api, AppChange, AppStatus, Apps, Difference, Role, Rollout, Standing, VersionState,
+    self as api, AppChange, AppStatus, AppValues, Apps, Difference, Role, Rollout, Standing,
+    VersionState,
 };
 
 use super::context::Context;
@@ -86,8 +87,10 @@ pub async fn list(cx: &Context) -> Result<Apps> {
 pub async fn status(cx: &Context) -> Result<AppStatus> {
     let app = get(&mut cx.read().await?, &cx.app).await?;
     let contents = cx.console.catalogue.fresh().await?;
+    let delivery = contents.delivery(&cx.console.store, &app.name).await?;
     let app = view(cx, &contents, app).await?;
     Ok(AppStatus {
+        is_text_only: delivery.is_text_only,
         is_full: app.instances - app.silent >= cx.console.max_instances,
         app,
         time: clock::text(clock::now()),
@@ -97,6 +100,7 @@ pub async fn status(cx: &Context) -> Result<AppStatus> {
 
 pub async fn put(cx: &Context, change: AppChange) -> Result<AppStatus> {
     let mut db = cx.write().await?;
+    check_as_seen(&cx.app, apps::find(&mut db, &cx.app).await?, &change)?;
     let old = get_or_add(cx, &mut db).await?;
     let team = label("team", change.team.as_ref().unwrap_or(&old.team).trim())?;
     let environment = change.environment.as_ref().unwrap_or(&old.environment);
@@ -117,7 +121,23 @@ pub async fn put(cx: &Context, change: AppChange) -> Result<AppStatus> {
     status(cx).await
 }
 
-pub async fn delete(cx: &Context) -> Result {
+fn check_as_seen(name: &str, stored: Option<App>, change: &AppChange) -> Result {
+    let is_as = |app: &App, was: &AppValues| {
+        was.team.as_ref().is_none_or(|it| *it == app.team)
+            && (was.environment.as_ref()).is_none_or(|it| *it == app.environment)
+            && (was.needs_approval).is_none_or(|it| it == app.needs_approval())
+    };
+    let problem = match (stored, &change.was) {
+        (Some(_), _) if change.is_new => "exists already",
+        (None, Some(_)) => "has been removed meanwhile",
+        (Some(app), Some(was)) if !is_as(&app, was) => "has changed meanwhile; look again",
+        _ => return Ok(()),
+    };
+    let cause = format!("the application {} {problem}", quoted(name));
+    Err(Error::Conflict(cause))
+}
+
+pub async fn delete(cx: &Context, reason: &str) -> Result {
     let mut db = cx.write().await?;
     get(&mut db, &cx.app).await?;
     if cx
@@ -132,7 +152,7 @@ pub async fn delete(cx: &Context) -> Result {
         return Err(Error::Conflict(cause.into()));
     }
     apps::delete(&mut db, &cx.app).await?;
-    let entry = cx.entry(REMOVED_APP, &cx.app);
+    let entry = cx.entry(REMOVED_APP, &cx.app).because(reason);
     entry.record(&mut db).await?;
     db.commit().await
 }

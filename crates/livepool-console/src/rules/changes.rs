@@ -11,7 +11,7 @@ use tokio::task::spawn_blocking;
 use super::context::Context;
 use super::options::ChangeOptions;
 use super::pools::PoolEdit;
-use super::{apps, budgets, refusals, rollout, versions};
+use super::{apps, effects, rollout, versions};
 use crate::clock;
 use crate::document::{self, Edits, Kinds, Outline};
 use crate::error::{Error, Result};
@@ -136,12 +136,14 @@ async fn prepare(
     let compared =
         spawn_blocking(move || compare(&name, released.as_deref(), text, is_rewritten, edit));
     let (text, is_same, before, mut after) = compared.await??;
+    version.changes = before.differences(&after);
+    let mut warnings = effects::foresee(db, &version, &text, &after, fleet).await?;
+    warnings.append(&mut after.warnings);
     // The instances of a console that is behind run something else, so even the same text is a release.
     let text = (!is_same || is_behind).then_some(text);
     if is_behind {
-        after.warnings.push(ENDS_HOLD.into());
+        warnings.push(ENDS_HOLD.into());
     }
-    version.changes = before.differences(&after);
 
     // Even the released text is refused meanwhile, because the rollout would replace it.
     versions::check_none_is_rolling_out(db, &app.name).await?;
@@ -166,10 +168,6 @@ async fn prepare(
 
     let followers = fleet.followers();
     let followers = Vec::from_iter(followers.map(|it| it.name.clone()));
-    after
-        .warnings
-        .splice(..0, refusals::foresee(&after, fleet.live()));
-    after.warnings.extend(budgets::foresee(&after, fleet));
     let later_steps =
         (version.stage.iter()).flat_map(|it| it.steps_ahead(followers.len(), it.first.len()));
     let plan = Plan {
@@ -188,7 +186,7 @@ async fn prepare(
             settings: after.pools.remove(&name),
             name,
         }),
-        warnings: after.warnings,
+        warnings,
     };
     Ok((plan, text.map(|text| (version, text))))
 }

@@ -32,9 +32,19 @@ pub async fn decide(
         let cause = format!("version {number} is at step {}; look again", stage.step + 1);
         return Err(Error::Conflict(cause));
     }
+    let outcome = |verb: &str| {
+        let colon = if reason.is_empty() { "." } else { ": " };
+        format!("{verb} by {}{colon}{reason}", cx.who.actor)
+    };
     let (state, verb) = match (decision, version.state) {
         (Decision::Approve, State::Proposed) => {
             approve(cx, &mut db, &mut version, reason).await?;
+            db.commit().await?;
+            return Ok(versions::view(version, usize::MAX));
+        }
+        (Decision::Reject, State::Proposed) if version.person == cx.who.person => {
+            version.outcome = outcome("Withdrawn");
+            versions::withdraw(&mut db, &mut version, &cx.who.actor, reason).await?;
             db.commit().await?;
             return Ok(versions::view(version, usize::MAX));
         }
@@ -58,8 +68,7 @@ pub async fn decide(
             return Err(Error::Conflict(cause));
         }
     };
-    let colon = if reason.is_empty() { "." } else { ": " };
-    version.outcome = format!("{verb} by {}{colon}{reason}", cx.who.actor);
+    version.outcome = outcome(verb);
     versions::transition(&mut db, &mut version, state, &cx.who.actor, reason).await?;
     db.commit().await?;
     Ok(versions::view(version, usize::MAX))

@@ -21,11 +21,12 @@ pub async fn poll(
     let (mut changes, mut _turn) = (cx.console.catalogue.changes(), None);
     loop {
         let delivery = cx.console.delivery(&cx.app).await?;
+        // This is read before the tag, so that an end which falls between the two is not missed.
+        let ends = delivery.next_end(instance);
         let differs = seen.tag != Some(delivery.tag(instance));
         if differs && !hold::keeps(cx, &delivery, instance, &seen).await? {
             return Ok(Some(delivery.feed(instance)));
         }
-        let ends = delivery.override_of(instance).map(|(_, expires)| expires);
         let until = ends.unwrap_or(deadline).min(deadline);
         drop(delivery);
         _turn = None;

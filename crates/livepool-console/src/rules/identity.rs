@@ -90,6 +90,21 @@ impl Identity {
         self.role(app) >= Some(role)
     }
 
+    /// The one application that the caller's token is for, if it is not for every one.
+    pub fn only_app(&self) -> Option<&str> {
+        (self.app != EVERY_APP).then_some(&self.app)
+    }
+
+    /// What one of the caller's own tokens may do. A role that adds nothing to the one in every
+    /// application is left out.
+    pub fn roles_of_token(&self, token: &Token) -> Roles {
+        let holder = Self::holding(token.clone(), String::new(), self.grants.clone());
+        let apps = self.grants.keys().chain([&token.app]);
+        let roles = apps.filter_map(|app| Some((app.clone(), holder.role(app)?)));
+        let adds = |(app, role): &(String, Role)| app == EVERY_APP || !holder.is(*role, EVERY_APP);
+        roles.filter(adds).collect()
+    }
+
     pub fn is_session(&self) -> bool {
         self.kind == tokens::SESSION
     }

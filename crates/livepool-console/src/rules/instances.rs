@@ -1,11 +1,10 @@
 //! Showing instances, and whether each runs the text that it should.
 
-use livepool_messages::console::{
-    self as api, InstanceDetail, InstanceOverride, InstancePool, Instances, Standing,
-};
+use livepool_messages::console::{self as api, InstanceDetail, InstancePool, Instances, Standing};
+use livepool_messages::pool::{Health, Level};
 
 use super::context::Context;
-use super::{apps, budgets, merge};
+use super::{apps, budgets, merge, overrides};
 use crate::clock;
 use crate::error::{Error, Result};
 use crate::fleet::Fleet;
@@ -21,10 +20,8 @@ async fn viewer(cx: &Context) -> Result<(Fleet, impl Fn(&Fleet, &Instance) -> ap
     let versions = versions::by_digest(&mut db, &cx.app).await?;
     let view = move |fleet: &Fleet, instance: &Instance| {
         let name = &instance.name;
-        let expected = delivery.edition_of(name).filter(|_| instance.follows);
-        let applied = expected.filter(|it| it.digest == instance.digest);
-        let active = delivery.overrides.get(name);
-        let active = active.filter(|(it, _)| !it.has_expired());
+        let expected = delivery.base_of(name).filter(|_| instance.follows);
+        let applied = expected.filter(|_| delivery.is_for(instance, &instance.digest));
         api::Instance {
             standing: match fleet.is_silent(instance) {
                 true => Standing::Silent,
@@ -36,13 +33,8 @@ async fn viewer(cx: &Context) -> Result<(Fleet, impl Fn(&Fleet, &Instance) -> ap
             is_first: delivery.is_first(name),
             troubled: instance.troubled() as i64,
             error: non_empty(&instance.error),
-            r#override: active.map(|(it, edition)| InstanceOverride {
-                author: it.author.clone(),
-                reason: it.reason.clone(),
-                expires: clock::text(it.expires),
-                pools: it.pools.clone(),
-                fits: edition.is_some(),
-            }),
+            r#override: (delivery.overrides.get(name))
+                .and_then(|(it, _)| overrides::view(it, delivery.layer_for(instance).is_some())),
             name: name.clone(),
         }
     };
@@ -64,6 +56,13 @@ pub async fn one(cx: &Context, name: &str) -> Result<InstanceDetail> {
     let pool = |pool: &Pool| InstancePool {
         budget: budgets::share_of(instance, &pool.name),
         running: Some(pool.running.to_vec()),
+        health: match fleet.is_silent(instance) {
+            true => Health {
+                level: Level::Warning,
+                reason: Some("no report".into()),
+            },
+            false => pool.health.clone(),
+        },
         ..merge::alone(&pool.name, pool)
     };
     Ok(InstanceDetail {

@@ -8,6 +8,7 @@ mod budgets;
 pub mod changes;
 pub mod context;
 pub mod decisions;
+mod effects;
 pub mod feed;
 pub mod health;
 pub mod history;

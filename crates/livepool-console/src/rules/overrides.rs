@@ -1,8 +1,11 @@
-//! Settings that one instance has for a time. The instance gets its version's text with them written in.
+//! Settings that one instance has for a time. Each value has its own end, author and reason.
 
 use std::time::Duration;
 
-use livepool_messages::console::{Difference, Named, Plan, PlanState, PlannedPool, Role};
+use livepool_messages::console::{
+    Difference, InstanceOverride, Named, OverriddenValue, Plan, PlanState, PlannedPool, Role,
+};
+use livepool_messages::pool::Kind;
 use tokio::task::spawn_blocking;
 
 use super::context::Context;
@@ -11,25 +14,33 @@ use super::pools::PoolEdit;
 use super::{apps, hold, refusals};
 use crate::clock;
 use crate::delivery::Delivery;
-use crate::document::{self, Outline};
+use crate::document::{Edits, Outline};
 use crate::error::{Error, Result};
 use crate::fleet::Fleet;
 use crate::input::{label, quoted};
 use crate::instance::Instance;
+use crate::layer::{self, Layer};
 use crate::store::apps::App;
 use crate::store::audit::{Entry, THE_CONSOLE};
-use crate::store::overrides::{self, Override};
+use crate::store::overrides::{self, Override, Value};
 use crate::store::versions::Version;
 use crate::store::{self, Db, Store};
 
 const MOST_OVERRIDES: usize = 100;
+/// The document is read once more for each end.
+const MOST_ENDS: usize = 16;
+const ENDED: &str = "ended the override of";
+const TOO_OLD: &str = "this instance's livepool is too old to take an override over a document with \
+    profiles or placeholders; upgrade it, or edit the document as text";
+const SILENT: &str = "this instance is silent, so it gets the override only if it comes back";
 
-/// Adds the edits to the instance's override, and sets when the whole override ends.
+/// Changes only these values of the instance's override. Without `lasting` each keeps its end, and a
+/// new one ends with the last.
 pub async fn set(
     cx: &Context,
     instance: &str,
     edit: PoolEdit,
-    lasting: Duration,
+    lasting: Option<Duration>,
     options: ChangeOptions,
 ) -> Result<Plan> {
     let mut db = cx.write().await?;
@@ -40,58 +51,53 @@ pub async fn set(
     let target = follower(&fleet, instance)?;
 
     let delivery = Delivery::load(&mut db, &app.name, Some(instance)).await?;
-    let old = delivery.overrides.get(instance);
-    let old = old.filter(|(it, _)| !it.has_expired());
-    if old.is_none() && overrides::all(&mut db, &app.name).await?.len() >= MOST_OVERRIDES {
+    let stored = delivery.overrides.get(instance).map(|(it, _)| it);
+    if stored.is_none() && overrides::all(&mut db, &app.name).await?.len() >= MOST_OVERRIDES {
         let cause = format!("{MOST_OVERRIDES} instances have an override already");
         return Err(Error::Conflict(cause));
     }
-    let mut new = Override {
+    let held = stored.into_iter().flat_map(|it| it.at(clock::now()));
+    let old = Override {
         app: app.name,
         instance: instance.into(),
-        author: cx.who.actor.clone(),
-        reason: options.reason,
-        expires: clock::now() + clock::millis(lasting),
-        pools: old.map(|(it, _)| it.pools.clone()).unwrap_or_default(),
-        kinds: old.map(|(it, _)| it.kinds.clone()).unwrap_or_default(),
+        values: held.cloned().collect(),
     };
-    let pool = edit.name;
-    new.kinds.insert(pool.clone(), edit.kind);
-    let settings = new.pools.entry(pool.clone()).or_default();
-    settings.extend(edit.settings);
-    settings.retain(|_, value| value.is_some());
-    new.pools.retain(|_, settings| !settings.is_empty());
+    let new = edited(cx, &old, &edit, lasting, &options.reason)?;
 
-    let staged = delivery
-        .staged
-        .as_ref()
-        .filter(|_| delivery.is_first(instance));
-    let trying = staged.map(|(it, _)| {
+    let mut warnings = Vec::from_iter(fleet.is_silent(target).then(|| SILENT.into()));
+    let staged = delivery.staged.as_ref();
+    warnings.extend(staged.filter(|_| delivery.is_first(instance)).map(|(it, _)| {
         format!("this instance is trying version {}, which will be blamed for any harm that the override does", it.version)
-    });
-    let (new, mut changes, mut after) = spawn_blocking(move || compare(&delivery, new)).await??;
-    after.warnings.splice(
-        ..0,
-        trying
-            .into_iter()
-            .chain(refusals::foresee(&after, [target].into_iter())),
-    );
-    let expires = clock::text(new.expires);
-    if !options.dry_run {
+    }));
+    let (pool, takes_layers) = (edit.name.clone(), target.takes_layers());
+    let compare = move || {
+        let no_document =
+            || Error::Conflict("the application has no document to override yet".into());
+        let base = delivery.base_of(&new.instance).ok_or_else(no_document)?;
+        check_each_layer(&new, &base.text, takes_layers)?;
+        compare(&base.text, &old, &new, &edit).map(|it| (new, it))
+    };
+    let (new, (changes, mut after)) = spawn_blocking(compare).await??;
+    warnings.extend(refusals::foresee(&after, [target].into_iter()));
+    warnings.append(&mut after.warnings);
+    if !options.dry_run && !changes.is_empty() {
         overrides::save(&mut db, &new).await?;
         store::apps::stamp(&mut db, &new.app).await?;
-        let subject = format!("{instance} until {expires}");
-        let entry = cx.entry("overrode", &subject).because(&new.reason);
+        let (action, subject) = match changes.iter().filter_map(|it| it.expires.as_ref()).max() {
+            Some(expires) => ("overrode", format!("{instance} until {expires}")),
+            None => (ENDED, instance.into()),
+        };
+        let entry = cx.entry(action, &subject).because(&options.reason);
         entry.with(&changes).record(&mut db).await?;
         db.commit().await?;
-    }
-    for change in &mut changes {
-        change.expires = Some(expires.clone());
     }
     Ok(Plan {
         dry_run: options.dry_run,
         version: app.version,
-        state: PlanState::Override,
+        state: match changes.is_empty() {
+            true => PlanState::Unchanged,
+            false => PlanState::Override,
+        },
         changes,
         instances: Named::of(&[new.instance]),
         new_version: None,
@@ -99,7 +105,121 @@ pub async fn set(
             settings: after.pools.remove(&pool),
             name: pool,
         }),
-        warnings: after.warnings,
+        warnings,
+    })
+}
+
+fn edited(
+    cx: &Context,
+    old: &Override,
+    edit: &PoolEdit,
+    lasting: Option<Duration>,
+    reason: &str,
+) -> Result<Override> {
+    let (mut new, last_end) = (old.clone(), layer::ends(old).pop_last());
+    let asked = lasting.map(|it| clock::now() + clock::millis(it));
+    for (key, value) in &edit.settings {
+        let is_it = |it: &mut Value| it.pool == edit.name && it.key == *key;
+        let former = new.values.extract_if(.., is_it).next();
+        let Some(value) = value.clone() else { continue };
+        let expires = asked.or(former.as_ref().map(|it| it.expires)).or(last_end);
+        let endless = || Error::Invalid("an override needs an expiry, as in for=30m".into());
+        new.values.push(Value {
+            pool: edit.name.clone(),
+            kind: edit.kind,
+            key: key.clone(),
+            value,
+            expires: expires.ok_or_else(endless)?,
+            author: cx.who.actor.clone(),
+            reason: (former.filter(|_| reason.is_empty())).map_or(reason.into(), |it| it.reason),
+        });
+    }
+    if layer::ends(&new).len() > MOST_ENDS {
+        let cause = format!("the override has {MOST_ENDS} different ends already; give for=same");
+        return Err(Error::Conflict(cause));
+    }
+    Ok(new)
+}
+
+/// What is left after each end must be valid too, or it would end early.
+fn check_each_layer(entry: &Override, base: &str, takes_layers: bool) -> Result {
+    let mut previous = None;
+    for ends in layer::ends(entry) {
+        match (Layer::until(ends, entry, base), previous.replace(ends)) {
+            (Ok(layer), _) if takes_layers || layer.rewritten.is_some() => {}
+            (Ok(_), _) => return Err(Error::Conflict(TOO_OLD.into())),
+            (Err(Error::InvalidSetting { key, message }), Some(since)) => {
+                let since = clock::text(since);
+                let message = format!(
+                    "{message}, once another value has ended at {since}; give them the same end"
+                );
+                return Err(Error::InvalidSetting { key, message });
+            }
+            (Err(error), _) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
+/// Returns each edited value that differs or ends at another time, and the outline of the result.
+fn compare(
+    base: &str,
+    old: &Override,
+    new: &Override,
+    edit: &PoolEdit,
+) -> Result<(Vec<Difference>, Outline)> {
+    let outline = |it: &Override| Outline::read(&it.app, &layer::overlaid(base, it.values.iter()));
+    // An override that no longer fits is not in force.
+    let before = outline(old).or_else(|_| Outline::read(&old.app, base))?;
+    let (after, pool) = (outline(new)?, &edit.name);
+    let [was, is] = [&before, &after].map(|it| it.written(&["pools", pool]));
+    let changes = edit.settings.keys().filter_map(|key| {
+        let [former, value] = [old, new].map(|entry| {
+            let found = entry
+                .values
+                .iter()
+                .find(|it| it.pool == *pool && it.key == *key);
+            found.map(|it| (&it.value, it.expires))
+        });
+        let [old, new] =
+            [&was, &is].map(|it| it.get(key).map_or(Difference::UNSET, |it| it).into());
+        (former != value).then(|| Difference {
+            pool: Some(pool.clone()),
+            key: key.clone(),
+            old,
+            new,
+            expires: value.map(|(_, expires)| clock::text(expires)),
+        })
+    });
+    Ok((changes.collect(), after))
+}
+
+/// Returns `None` once every value has ended.
+pub(super) fn view(entry: &Override, fits: bool) -> Option<InstanceOverride> {
+    let (values, mut pools) = (entry.at(clock::now()), Edits::new());
+    for it in values.clone() {
+        let settings = pools.entry(it.pool.clone()).or_default();
+        settings.insert(it.key.clone(), Some(it.value.clone()));
+    }
+    let reasons = values
+        .clone()
+        .map(|it| &it.reason)
+        .filter(|it| !it.is_empty());
+    let listed = values.clone().map(|it| OverriddenValue {
+        pool: it.pool.clone(),
+        key: it.key.clone(),
+        value: it.value.clone(),
+        expires: clock::text(it.expires),
+        author: it.author.clone(),
+        reason: it.reason.clone(),
+    });
+    Some(InstanceOverride {
+        author: values.clone().last()?.author.clone(),
+        reason: reasons.last().cloned().unwrap_or_default(),
+        expires: clock::text(values.map(|it| it.expires).max()?),
+        pools,
+        fits,
+        values: listed.collect(),
     })
 }
 
@@ -123,37 +243,23 @@ fn follower<'a>(fleet: &'a Fleet, instance: &str) -> Result<&'a Instance> {
     }
 }
 
-/// Returns the override, how it changes the instance's present text, and the outline of the result.
-fn compare(delivery: &Delivery, new: Override) -> Result<(Override, Vec<Difference>, Outline)> {
-    let no_document = || Error::Conflict("the application has no document to override yet".into());
-    let base = delivery.base_of(&new.instance).ok_or_else(no_document)?;
-    let edited = document::edit(&new.app, &base.text, &new.pools, &new.kinds)?;
-    let after = Outline::read(&new.app, &edited.text)?;
-    let present = delivery.edition_of(&new.instance).unwrap_or(base);
-    let changes = Outline::read(&new.app, &present.text)?.differences(&after);
-    Ok((new, changes, after))
-}
-
-/// Ends each of the override's values for whose pool and key `ends` is true.
+/// Ends the override's values that `ends` picks.
 async fn end(
     db: &mut Db,
     mut old: Override,
     actor: &str,
     reason: &str,
-    ends: impl Fn(&str, &str) -> bool,
+    ends: impl Fn(&Value) -> bool,
 ) -> Result {
-    let mut changes = Vec::new();
-    for (pool, settings) in &mut old.pools {
-        for (key, value) in settings.extract_if(.., |key, _| ends(pool, key)) {
-            changes.extend(value.and_then(|it| Difference::of(Some(pool), &key, it, "")));
-        }
-    }
-    old.pools.retain(|_, settings| !settings.is_empty());
+    let ended = old.values.extract_if(.., |it| ends(it));
+    let changes = Vec::from_iter(
+        ended.filter_map(|it| Difference::of(Some(&it.pool), &it.key, it.value, "")),
+    );
     if changes.is_empty() {
         return Ok(());
     }
     overrides::save(db, &old).await?;
-    let entry = Entry::new(actor, &old.app, "ended the override of", &old.instance);
+    let entry = Entry::new(actor, &old.app, ENDED, &old.instance);
     entry.because(reason).with(&changes).record(db).await
 }
 
@@ -164,17 +270,33 @@ pub async fn clear(cx: &Context, instance: &str, reason: &str) -> Result {
     let old = all.find(|it| it.instance == instance);
     let old = old.ok_or_else(|| Error::NotFound("the instance has no override".into()))?;
     check_may_override(cx, &apps::get(&mut db, &cx.app).await?)?;
-    end(&mut db, old, &cx.who.actor, reason, |_, _| true).await?;
+    end(&mut db, old, &cx.who.actor, reason, |_| true).await?;
     store::apps::stamp(&mut db, &cx.app).await?;
     db.commit().await
+}
+
+/// Whether a release with these changes ends the value.
+pub(super) fn is_superseded(value: &Value, changes: &[Difference]) -> bool {
+    (changes.iter()).any(|it| it.pool.as_ref() == Some(&value.pool) && it.key == value.key)
+}
+
+/// Whether the value stands in place of one of these changes, in any profile or through the defaults.
+pub(super) fn hides(value: &Value, changes: &[Difference]) -> bool {
+    changes.iter().any(|it| {
+        let key = it.key.split(' ').next().unwrap_or_default();
+        match &it.pool {
+            Some(pool) => *pool == value.pool && key == value.key,
+            None => {
+                value.kind == Kind::Threads && key.strip_prefix("defaults.") == Some(&value.key)
+            }
+        }
+    })
 }
 
 /// Ends the overrides of the keys that a released version changes, as a service does with its own.
 pub(super) async fn end_superseded(db: &mut Db, version: &Version) -> Result {
     let reason = format!("version {} changes the same setting", version.number);
-    let is_changed = |pool: &str, key: &str| {
-        (version.changes.iter()).any(|it| it.pool.as_deref() == Some(pool) && it.key == key)
-    };
+    let is_changed = |it: &Value| is_superseded(it, &version.changes);
     for old in overrides::all(db, &version.app).await? {
         end(db, old, THE_CONSOLE, &reason, is_changed).await?;
     }
@@ -187,8 +309,8 @@ pub async fn end_expired(store: &Store) -> Result {
     for app in apps {
         let mut db = store.write().await?;
         for old in overrides::all(&mut db, &app).await? {
-            let has_expired = old.has_expired();
-            end(&mut db, old, THE_CONSOLE, "it expired", |_, _| has_expired).await?;
+            let has_expired = |it: &Value| it.expires <= clock::now();
+            end(&mut db, old, THE_CONSOLE, "it expired", has_expired).await?;
         }
         db.commit().await?;
     }

@@ -5,15 +5,16 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use livepool_messages::console::{
-    FleetBudget, FleetPool, FleetPools, FleetStats, FleetWorker, FleetWorkers, InstancePool,
-    SettingEdits,
+    FleetBudget, FleetPool, FleetPools, FleetStats, FleetWorker, FleetWorkers, InstancePool, Named,
+    Refusals, SettingEdits,
 };
 use livepool_messages::pool::{Health, Kind, Level};
 
 use super::context::Context;
 use super::{apps, budgets, merge, refusals};
 use crate::clock;
-use crate::document::{self, Outline};
+use crate::delivery::Delivery;
+use crate::document;
 use crate::error::{Error, Result};
 use crate::fleet::{Fleet, Member};
 use crate::input::quoted;
@@ -33,8 +34,7 @@ pub struct PoolEdit {
 
 /// What the released document says of the pools, and what the instances report.
 struct Snapshot {
-    version: i64,
-    outline: Arc<Outline>,
+    delivery: Arc<Delivery>,
     fleet: Fleet,
 }
 
@@ -45,22 +45,21 @@ impl Snapshot {
         let mut db = cx.read().await?;
         apps::get(&mut db, app).await?;
         Ok(Self {
-            version: delivery.released.as_ref().map_or(0, |it| it.version),
-            outline: Arc::clone(&delivery.outline),
+            delivery,
             fleet: console.fleet(&mut db, app).await?,
         })
     }
 
     fn members(&self, pool: &str) -> Result<Vec<Member<'_>>> {
         let members = Vec::from_iter(self.fleet.members().filter(|(_, it)| it.name == pool));
-        if members.is_empty() && !self.outline.pools.contains_key(pool) {
+        if members.is_empty() && !self.delivery.outline.pools.contains_key(pool) {
             return Err(Error::NotFound(format!("no pool {}", quoted(pool))));
         }
         Ok(members)
     }
 
     fn kind(&self, name: &str, members: &[Member<'_>]) -> Kind {
-        (self.outline.kinds.get(name).copied()).unwrap_or_else(|| merge::kind(members))
+        (self.delivery.outline.kinds.get(name).copied()).unwrap_or_else(|| merge::kind(members))
     }
 
     /// Instances that refuse the document keep their own kind, and the figures are theirs.
@@ -71,13 +70,25 @@ impl Snapshot {
         }
     }
 
+    fn refusals(&self, members: &[Member<'_>]) -> Option<Refusals> {
+        let instances = members.iter().filter_map(|(name, _)| self.fleet.find(name));
+        let refusing = Vec::from_iter(instances.filter(|it| {
+            it.follows && (it.refused.as_ref()).is_some_and(|text| self.delivery.is_for(it, text))
+        }));
+        Some(Refusals {
+            error: refusing.first()?.error.clone(),
+            instances: Named::of(&Vec::from_iter(refusing.iter().map(|it| it.name.clone()))),
+        })
+    }
+
     fn view(&self, name: &str, members: &[Member<'_>], budget: Option<FleetBudget>) -> FleetPool {
         let (kind, variants) = (self.shown_kind(name, members), merge::settings(members));
         let usual = variants.first().map(|(it, _)| it);
-        let usual = usual.or(self.outline.pools.get(name));
+        let usual = usual.or(self.delivery.outline.pools.get(name));
         let settings = usual.cloned().unwrap_or_default();
-        let written = self.outline.written(&["pools", name]);
-        let defaults = (kind == Kind::Threads).then(|| self.outline.written(&["defaults"]));
+        let written = self.delivery.outline.written(&["pools", name]);
+        let defaults =
+            (kind == Kind::Threads).then(|| self.delivery.outline.written(&["defaults"]));
         let defaults = defaults.unwrap_or_default();
         let layer = |key: &String| match (written.contains_key(key), defaults.contains_key(key)) {
             (true, _) => "document",
@@ -91,7 +102,7 @@ impl Snapshot {
         FleetPool {
             name: name.into(),
             kind,
-            version: self.version,
+            version: self.delivery.released.as_ref().map_or(0, |it| it.version),
             layers: layers.collect(),
             settings,
             written,
@@ -115,6 +126,7 @@ impl Snapshot {
                 (health, _) => health,
             },
             budget,
+            refusals: None,
             trend: None,
             instances: None,
         }
@@ -166,7 +178,7 @@ pub async fn list(cx: &Context) -> Result<FleetPools> {
     let since = clock::now() - clock::millis(TREND_SAMPLES * cx.console.report_every);
     let mut trends = history::trends(&mut cx.read().await?, &cx.app, since).await?;
     let (reported, mut budgets) = (snapshot.fleet.pools(), budgets::view(&snapshot.fleet));
-    let declared = snapshot.outline.pools.keys().map(String::as_str);
+    let declared = snapshot.delivery.outline.pools.keys().map(String::as_str);
     let names = BTreeSet::from_iter(reported.keys().copied().chain(declared));
     let pools = names.into_iter().map(|name| FleetPool {
         trend: Some(trends.remove(&store::hash(name)).unwrap_or_default()),
@@ -193,6 +205,7 @@ pub async fn one(cx: &Context, name: &str) -> Result<FleetPool> {
     });
     Ok(FleetPool {
         instances: Some(listed.collect()),
+        refusals: snapshot.refusals(&members),
         ..snapshot.view(name, &members, budgets::view(&snapshot.fleet).remove(name))
     })
 }

@@ -44,7 +44,7 @@ pub fn foresee<'a>(
     of_age.into_iter().chain(of_pools).collect()
 }
 
-fn some_of(names: &[String]) -> String {
+pub(super) fn some_of(names: &[String]) -> String {
     match names.split_at_checked(MOST_NAMED) {
         Some((named, more @ [_, ..])) => format!("{} and {} more", named.join(", "), more.len()),
         _ => names.join(", "),

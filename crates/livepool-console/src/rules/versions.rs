@@ -15,7 +15,7 @@ use tokio::task::spawn_blocking;
 
 use super::context::Context;
 use super::identity::Need;
-use super::{apps, overrides, pools};
+use super::{apps, effects, overrides, pools};
 use crate::clock;
 use crate::document::Outline;
 use crate::error::{Error, Result};
@@ -77,6 +77,18 @@ pub(super) async fn transition(
         VersionState::RolledBack => "rolled back",
     };
     audit(db, version, actor, action, reason).await
+}
+
+/// Ends a proposal at its author's own wish. No state tells that from a rejection, but the log does.
+pub(super) async fn withdraw(
+    db: &mut Db,
+    version: &mut Version,
+    actor: &str,
+    reason: &str,
+) -> Result {
+    (version.state, version.decided) = (VersionState::Rejected, clock::now());
+    versions::update(db, version).await?;
+    audit(db, version, actor, "withdrew", reason).await
 }
 
 /// A proposal was written against the document that this version has just replaced.
@@ -161,10 +173,36 @@ pub async fn released_text(cx: &Context) -> Result<String> {
     text(cx, app.version).await
 }
 
-pub async fn one(cx: &Context, number: i64) -> Result<VersionWithText> {
-    let version = get(&mut cx.read().await?, &cx.app, number).await?;
-    let (version, text) = (view(version, usize::MAX), text(cx, number).await?);
-    Ok(VersionWithText { version, text })
+/// With `against`, the changes are those from that version and not from its own base.
+pub async fn one(cx: &Context, number: i64, against: Option<i64>) -> Result<VersionWithText> {
+    let mut db = cx.read().await?;
+    let (mut version, mut warnings) = (get(&mut db, &cx.app, number).await?, Vec::new());
+    if matches!(
+        version.state,
+        VersionState::Proposed | VersionState::Staging | VersionState::Held
+    ) {
+        let (text, mut outline) = outline(&mut db, &version).await?;
+        let fleet = cx.console.fleet(&mut db, &cx.app).await?;
+        warnings = effects::foresee(&mut db, &version, &text, &outline, &fleet).await?;
+        warnings.append(&mut outline.warnings);
+    }
+    if let Some(other) = against {
+        let other = get(&mut db, &cx.app, other).await?;
+        let (_, before) = outline(&mut db, &other).await?;
+        version.changes = before.differences(&outline(&mut db, &version).await?.1);
+    }
+    drop(db);
+    Ok(VersionWithText {
+        version: view(version, usize::MAX),
+        text: text(cx, number).await?,
+        warnings,
+    })
+}
+
+async fn outline(db: &mut Db, version: &Version) -> Result<(String, Outline)> {
+    let text = versions::text(db, &version.app, version.number).await?;
+    let (app, text) = (version.app.clone(), text.unwrap_or_default());
+    spawn_blocking(move || Outline::read(&app, &text).map(|it| (text, it))).await?
 }
 
 pub async fn list(cx: &Context, before: i64) -> Result<Versions> {
@@ -210,5 +248,8 @@ pub async fn changes(cx: &Context, pool: Option<&str>) -> Result<PoolChanges> {
             undone: version.state == VersionState::RolledBack,
         }));
     }
-    Ok(PoolChanges { changes: records })
+    Ok(PoolChanges {
+        changes: records,
+        more: latest.last().is_some_and(|it| it.number > 1),
+    })
 }

@@ -1,5 +1,5 @@
--- The kind of each name in `pools`, since the document need not declare it.
-ALTER TABLE overrides ADD COLUMN kinds text NOT NULL DEFAULT '{}';
+-- Each value with its own end, author and reason. The columns before it serve the rows that lack this.
+ALTER TABLE overrides ADD COLUMN settings text NOT NULL DEFAULT '[]';
 
 -- Reports are stored in numbered batches, so that a replica can read just those that it lacks.
 ALTER TABLE rounds ADD COLUMN batch bigint NOT NULL DEFAULT 0;

@@ -77,8 +77,10 @@ pub async fn create_token(cx: Context, body: JsonBody<TokenRequest>) -> Reply<Ne
     tokens::create(&cx, body.0).await.map(Json)
 }
 
-pub async fn revoke_token(cx: Context, id: Name) -> Reply {
-    tokens::revoke(&cx, id.number()).await.map(done)
+pub async fn revoke_token(cx: Context, id: Name, query: Query) -> Reply {
+    tokens::revoke(&cx, id.number(), &query.reason()?)
+        .await
+        .map(done)
 }
 
 pub async fn list_users(cx: Context) -> Reply<Users> {
@@ -89,20 +91,29 @@ pub async fn put_user(cx: Context, Name(user): Name, body: JsonBody<UserChange>)
     users::put(&cx, &user, body.0).await.map(done)
 }
 
-pub async fn delete_user(cx: Context, Name(user): Name) -> Reply {
-    users::delete(&cx, &user).await.map(done)
+pub async fn delete_user(cx: Context, Name(user): Name, query: Query) -> Reply {
+    users::delete(&cx, &user, &query.reason()?).await.map(done)
 }
 
 pub async fn list_grants(cx: Context) -> Reply<Grants> {
     users::grants(&cx).await.map(Json)
 }
 
-pub async fn put_grant(cx: Context, Name(user): Name, body: JsonBody<GrantChange>) -> Reply {
-    users::grant(&cx, &user, body.0.role).await.map(done)
+pub async fn put_grant(
+    cx: Context,
+    Name(user): Name,
+    query: Query,
+    body: JsonBody<GrantChange>,
+) -> Reply {
+    users::grant(&cx, &user, body.0, &query.reason()?)
+        .await
+        .map(done)
 }
 
 pub async fn list_audit(cx: Context, query: Query) -> Reply<AuditLog> {
-    audit::list(&cx, query.before()?).await.map(Json)
+    audit::list(&cx, query.audit_filter()?, query.before()?)
+        .await
+        .map(Json)
 }
 
 pub async fn list_apps(cx: Context) -> Reply<Apps> {
@@ -117,8 +128,8 @@ pub async fn put_app(cx: Context, body: JsonBody<AppChange>) -> Reply<AppStatus>
     apps::put(&cx, body.0).await.map(Json)
 }
 
-pub async fn delete_app(cx: Context) -> Reply {
-    apps::delete(&cx).await.map(done)
+pub async fn delete_app(cx: Context, query: Query) -> Reply {
+    apps::delete(&cx, &query.reason()?).await.map(done)
 }
 
 pub async fn poll_feed(cx: Context, query: Query) -> Result<Polled> {
@@ -184,8 +195,11 @@ pub async fn list_versions(cx: Context, query: Query) -> Reply<Versions> {
     versions::list(&cx, query.before()?).await.map(Json)
 }
 
-pub async fn get_version(cx: Context, version: Name) -> Reply<VersionWithText> {
-    versions::one(&cx, version.number()).await.map(Json)
+pub async fn get_version(cx: Context, version: Name, query: Query) -> Reply<VersionWithText> {
+    let against = query.number("against")?.map(|it| it as i64);
+    versions::one(&cx, version.number(), against)
+        .await
+        .map(Json)
 }
 
 async fn change(cx: &Context, query: &Query, change: Change) -> Result<Planned> {
@@ -221,14 +235,15 @@ pub async fn patch_pool(
     let cause = match (instance, query.text("for")) {
         (None, None) => return change(&cx, &query, Change::Settings(edit)).await,
         (None, Some(_)) => "only one instance's override can expire; name the instance",
-        (Some(instance), _) => match query.duration("for", Duration::from_millis(1)..=30 * DAY)? {
-            None => "an override needs an expiry, as in for=30m",
-            Some(_) if is_staged => "an override is for one instance, and cannot be staged",
-            Some(lasting) => {
-                let plan = overrides::set(&cx, &instance, edit, lasting, query.options()?);
-                return plan.await.map(Planned);
-            }
-        },
+        (Some(_), _) if is_staged => "an override is for one instance, and cannot be staged",
+        (Some(instance), lasting) => {
+            let lasting = match lasting {
+                Some("same") => None,
+                _ => query.duration("for", Duration::from_millis(1)..=30 * DAY)?,
+            };
+            let plan = overrides::set(&cx, &instance, edit, lasting, query.options()?);
+            return plan.await.map(Planned);
+        }
     };
     Err(Error::Invalid(cause.into()))
 }

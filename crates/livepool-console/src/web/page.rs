@@ -15,7 +15,8 @@ macro_rules! assets {
 
 const ASSETS: &[(&str, &str)] = &assets![
     "access.js" "application.js" "applications.js" "audit.js" "change.js" "console.css" "console.js"
-    "document.js" "fleet-pool.js" "forms.js" "instances.js" "sign-in.js" "versions.js"
+    "decisions.js" "document.js" "fleet-pool.js" "forms.js" "instances.js" "sign-in.js" "tokens.js"
+    "versions.js"
 ];
 
 pub async fn index() -> Response {

@@ -7,9 +7,11 @@ use std::time::Duration;
 use axum::http::request::Parts;
 use percent_encoding::percent_decode_str;
 
+use crate::clock;
 use crate::console::Console;
 use crate::error::{Error, Result};
 use crate::input::{label, quoted, read_duration};
+use crate::rules::audit::Filter;
 use crate::rules::options::ChangeOptions;
 use crate::rules::rollout;
 use crate::stage::{Size, Stage};
@@ -92,14 +94,28 @@ impl Query {
         given.map(|it| label("instance", it)).transpose()
     }
 
-    pub fn options(&self) -> Result<ChangeOptions> {
-        let dry_run = self.get("dry_run", |text| match &*text.to_lowercase() {
+    fn flag(&self, name: &str) -> Result<Option<bool>> {
+        self.get(name, |text| match &*text.to_lowercase() {
             "" | "1" | "true" => Ok(true),
             "0" | "false" => Ok(false),
             _ => Err("is neither true nor false".into()),
-        });
+        })
+    }
+
+    pub fn audit_filter(&self) -> Result<Filter> {
+        let words = |name| label(name, self.text(name).unwrap_or_default().trim());
+        let time = |name| self.get(name, clock::read);
+        Ok(Filter {
+            actor: words("actor")?,
+            text: words("text")?,
+            times: time("since")?.unwrap_or(0)..=time("until")?.unwrap_or(i64::MAX),
+            sign_ins: self.flag("sign_ins")?,
+        })
+    }
+
+    pub fn options(&self) -> Result<ChangeOptions> {
         Ok(ChangeOptions {
-            dry_run: dry_run?.unwrap_or(false),
+            dry_run: self.flag("dry_run")?.unwrap_or(false),
             version: self.number("version")?,
             reason: self.reason()?,
         })

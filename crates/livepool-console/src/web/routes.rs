@@ -71,13 +71,13 @@ const ROUTES: &[Route] = routes! {
     PUT "/api/v1/password" Session [] change_password;
     GET "/api/v1/tokens" Session [] list_tokens;
     POST "/api/v1/tokens" Session [] create_token;
-    DELETE "/api/v1/tokens/{name}" Session [] revoke_token;
+    DELETE "/api/v1/tokens/{name}" Session ["reason"] revoke_token;
     GET "/api/v1/status" Person [] get_caller;
     GET "/api/v1/apps" Person [] list_apps;
     GET "/api/v1/users" Administrator [] list_users;
     PUT "/api/v1/users/{name}" Administrator [] put_user;
-    DELETE "/api/v1/users/{name}" Administrator [] delete_user;
-    GET "/api/v1/audit" Administrator ["before"] list_audit;
+    DELETE "/api/v1/users/{name}" Administrator ["reason"] delete_user;
+    GET "/api/v1/audit" Administrator ["before" "actor" "text" "since" "until" "sign_ins"] list_audit;
 
     GET "/api/v1/apps/{app}/feed" Instance ["instance" "seen" "wait" "stamp"] poll_feed;
     POST "/api/v1/apps/{app}/reports" Instance ["instance"] post_report;
@@ -92,7 +92,7 @@ const ROUTES: &[Route] = routes! {
     GET "/api/v1/apps/{app}/instances/{name}" Viewer [] get_instance;
     GET "/api/v1/apps/{app}/changes" Viewer ["pool"] list_changes;
     GET "/api/v1/apps/{app}/versions" Viewer ["before"] list_versions;
-    GET "/api/v1/apps/{app}/versions/{name}" Viewer [] get_version;
+    GET "/api/v1/apps/{app}/versions/{name}" Viewer ["against"] get_version;
 
     PUT "/api/v1/apps/{app}/config" Operator ["dry_run" "version" "reason" "stage" "watch"] put_config;
     PATCH "/api/v1/apps/{app}/pools/{name}" Operator ["dry_run" "version" "reason" "stage" "watch" "instance" "for"] patch_pool;
@@ -106,13 +106,13 @@ const ROUTES: &[Route] = routes! {
     POST "/api/v1/apps/{app}/versions/{name}/abort" Operator ["reason"] abort;
 
     PUT "/api/v1/apps/{app}" Administrator [] put_app;
-    DELETE "/api/v1/apps/{app}" Administrator [] delete_app;
+    DELETE "/api/v1/apps/{app}" Administrator ["reason"] delete_app;
     GET "/api/v1/apps/{app}/grants" Administrator [] list_grants;
-    PUT "/api/v1/apps/{app}/grants/{name}" Administrator [] put_grant;
+    PUT "/api/v1/apps/{app}/grants/{name}" Administrator ["reason"] put_grant;
     GET "/api/v1/apps/{app}/tokens" Administrator [] list_tokens;
     POST "/api/v1/apps/{app}/tokens" Administrator [] create_token;
-    DELETE "/api/v1/apps/{app}/tokens/{name}" Administrator [] revoke_token;
-    GET "/api/v1/apps/{app}/audit" Administrator ["before"] list_audit;
+    DELETE "/api/v1/apps/{app}/tokens/{name}" Administrator ["reason"] revoke_token;
+    GET "/api/v1/apps/{app}/audit" Administrator ["before" "actor" "text" "since" "until" "sign_ins"] list_audit;
 };
 
 impl Route {

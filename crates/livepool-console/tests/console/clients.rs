@@ -1,4 +1,4 @@
-//! The page in Chromium, and the `livepool` command.
+//! The page in a browser, and the `livepool` command.
 
 use std::process::{Command, Stdio};
 
@@ -9,7 +9,7 @@ use crate::rig::*;
 use crate::support::{BRIEF, becomes, eventually};
 
 crate::on_each_database! {
-    #[ignore = "needs Chromium, and `npm ci`"]
+    #[ignore = "needs Chromium, Firefox and `npm ci`"]
     people_sign_in_edit_approve_and_roll_back
     #[ignore = "needs the `livepool` binary, which --workspace builds"]
     demos_make_a_fleet_that_the_command_line_shows_and_changes
@@ -40,7 +40,10 @@ fn people_sign_in_edit_approve_and_roll_back(database: &Database) {
         registry
     });
 
+    // Each browser goes with one database, since neither knows of the other.
+    let browser = database.server.as_ref().map_or("chromium", |_| "firefox");
     browse(
+        browser,
         "page.js",
         &[&format!("http://{}/", console.host()), ROOT, HTML],
     );

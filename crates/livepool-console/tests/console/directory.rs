@@ -282,7 +282,11 @@ fn people_sign_in_through_both_directories_behind_nginx() {
         json!({"password": PASSWORD, "role": "administrator"}),
     );
 
-    browse("sign-in.js", &[&page, accounts_file.to_str().unwrap()]);
+    browse(
+        "chromium",
+        "sign-in.js",
+        &[&page, accounts_file.to_str().unwrap()],
+    );
     let users = console.get("users")["users"].take();
     assert_eq!(
         each(&users, "name"),

@@ -2,6 +2,7 @@
 
 mod access;
 mod budgets;
+mod care;
 mod clients;
 mod connections;
 mod directory;

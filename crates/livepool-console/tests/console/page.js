@@ -1,33 +1,14 @@
 // Drives the page for clients.rs. Each step waits for what it expects, and fails if that never comes.
 
 import assert from "node:assert/strict";
-import { button, drive, fitsPhone, page, see } from "../../../livepool/tests/support/browser.js";
+import { answer, button, drive, fitsEveryScreen, hasValue, page, see } from "../../../livepool/tests/support/browser.js";
+import { PASSWORD, signIn, tab, version } from "./rig/page.js";
 
 const [url, token, html] = process.argv.slice(2);
-const PASSWORD = "correct horse battery";
-
-const tab = (name) => page.getByRole("navigation").getByRole("link", { name, exact: true }).last().click();
-const version = (number) => page.locator(".version", { has: page.getByRole("heading", { name: `Version ${number}` }) });
-
-async function answer(verb, fields) {
-  const dialog = page.locator("dialog");
-  for (const [label, value] of Object.entries(fields)) {
-    const field = dialog.getByLabel(label);
-    await ((await field.evaluate((it) => it.tagName)) === "SELECT" ? field.selectOption(value) : field.fill(value));
-  }
-  await button(verb, dialog).click();
-  await dialog.waitFor({ state: "detached" });
-}
-
-async function signIn(user, password) {
-  await page.getByLabel("User").fill(user);
-  await page.getByLabel("Password").fill(password);
-  await page.keyboard.press("Enter");
-}
 
 async function isTextAndFits() {
   assert.equal(await page.locator("main img").count(), 0);
-  await fitsPhone();
+  await fitsEveryScreen();
 }
 
 async function theFirstAdministratorAddsAnother() {
@@ -57,7 +38,7 @@ async function theFleetShowsAndNamesStayText() {
 async function oneInstanceIsOverridden() {
   await page.getByLabel("Pool", { exact: true }).selectOption("a");
   assert.ok((await page.getByLabel("Pool", { exact: true }).boundingBox()).width > 100);
-  await page.waitForFunction(() => document.getElementById("set-max_size")?.value === "4");
+  await hasValue("max_size", "4");
   await page.getByLabel("Max size").fill("7");
   await see("#verdict", "max_size 4 → 7 until");
   await button("Apply").click();
@@ -66,8 +47,9 @@ async function oneInstanceIsOverridden() {
   await page.getByLabel("Max size").fill("7*cpus");
   await see("#verdict", "max_size 7 → 7 * cpus until");
   await button("Apply").click();
-  await page.waitForFunction(() => document.getElementById("set-max_size")?.value === "7 * cpus");
+  await hasValue("max_size", "7 * cpus");
   await button("End the override").click();
+  await answer("End it");
   await see(".members", "/ 4");
 }
 
@@ -121,11 +103,13 @@ async function aChangeWaitsForASecondPersonWhoThenRollsItBack() {
   await see(".callout", "the user or the password is wrong");
   await signIn("bob", PASSWORD);
   await button("Approve").click();
+  await answer("Approve");
   await see(".version", "approved by bob");
   await tab("Pools");
   await see("tbody", "48");
   await tab("Versions");
   await button("Roll back", version(4)).click();
+  await answer("Roll back");
   await see(".version", "restores version 2");
   await isTextAndFits();
   assert.equal(await page.getByRole("link", { name: /Audit|Settings|Users/ }).count(), 0);
@@ -177,6 +161,7 @@ await drive(async () => {
   await see(".audit", "version 2");
   await editByForm("8", "1");
   await button("Roll back", version(3)).click();
+  await answer("Roll back");
   await see(".version", "Rolled back by ada");
   await thePoolSaysWhyAndOffersToStageItAgain();
   await aChangeWaitsForASecondPersonWhoThenRollsItBack();

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
-import { button, drive, fitsPhone, page, see } from "../../../livepool/tests/support/browser.js";
+import { button, drive, fitsEveryScreen, page, see } from "../../../livepool/tests/support/browser.js";
 
 const [url, accountsFile] = process.argv.slice(2);
 
@@ -15,7 +15,7 @@ async function signOn(account) {
 
 async function theProviderSendsSomeoneBackToWhereTheyWere() {
   await page.goto(`${url.slice(0, -1)}#/apps/shop/instances`);
-  await fitsPhone();
+  await fitsEveryScreen();
   const finish = page.waitForRequest((it) => it.url().endsWith("oidc/finish"));
   await signOn("1");
   await see("#user", "oidc:first");
@@ -45,7 +45,7 @@ async function aNewNameAtTheProviderChangesNothing() {
   await button("Make a token").click();
   await page.getByLabel("Name").fill("deploy");
   await button("Make").click();
-  await see("dialog", "lp_");
+  assert.match(await page.getByLabel("The token", { exact: true }).inputValue(), /^lp_/);
   await page.keyboard.press("Escape");
   await button("Sign out").click();
 }

@@ -21,6 +21,9 @@ messages! {
         pub is_session: bool,
         /// The caller's role in every application.
         pub role: Option<Role>,
+        /// The one application that the caller's token is for, if it is not for every one.
+        #[serde(default)]
+        pub app: Option<String>,
         pub has_users: bool,
         /// True while this replica cannot store reports, as when its database is full or read-only.
         #[serde(default)]
@@ -77,6 +80,18 @@ messages! {
         /// The role in every application. Null takes it away.
         #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
         pub role: Option<Option<Role>>,
+        /// Refuse with 409 if the user exists.
+        #[serde(default)]
+        pub is_new: bool,
+        /// Refuse with 409 unless the user exists, and has this role in every application.
+        pub was: Option<HeldRole>,
+    }
+
+    /// A role that is left out is not compared, and null is none.
+    #[serde(deny_unknown_fields)]
+    pub struct HeldRole {
+        #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+        pub role: Option<Option<Role>>,
     }
 
     pub struct Grants {
@@ -94,6 +109,8 @@ messages! {
         /// Null takes the role away.
         #[serde(deserialize_with = "nullable")]
         pub role: Option<Role>,
+        /// Refuse with 409 unless the user has this role in the application.
+        pub was: Option<HeldRole>,
     }
 
     pub struct Tokens {
@@ -104,8 +121,11 @@ messages! {
         pub id: i64,
         pub name: String,
         pub app: String,
-        /// A role, or `instance`.
+        /// The highest role that it can have, or `instance`.
         pub role: String,
+        /// What a user's token can do now, by application, given that user's roles.
+        #[serde(default)]
+        pub roles: BTreeMap<String, Role>,
         pub created: String,
         pub expires: Option<String>,
     }
@@ -127,6 +147,8 @@ messages! {
         /// The token itself, which is never shown again.
         pub token: String,
         pub expires: Option<String>,
+        #[serde(default)]
+        pub warnings: Vec<String>,
     }
 }
 

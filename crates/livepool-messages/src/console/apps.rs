@@ -43,11 +43,27 @@ messages! {
         /// True if the application has as many live instances as the console takes.
         #[serde(default)]
         pub is_full: bool,
+        /// True if a change to one pool's settings would lose a profile or a placeholder of the
+        /// document, so that it can be changed only as text.
+        #[serde(default)]
+        pub is_text_only: bool,
     }
 
     /// What is left out stays as it is.
     #[serde(deny_unknown_fields)]
     pub struct AppChange {
+        pub team: Option<String>,
+        pub environment: Option<String>,
+        pub needs_approval: Option<bool>,
+        /// Refuse with 409 if the application exists.
+        #[serde(default)]
+        pub is_new: bool,
+        /// Refuse with 409 unless the application exists, and has these values.
+        pub was: Option<AppValues>,
+    }
+
+    #[serde(deny_unknown_fields)]
+    pub struct AppValues {
         pub team: Option<String>,
         pub environment: Option<String>,
         pub needs_approval: Option<bool>,
@@ -58,6 +74,9 @@ messages! {
         pub entries: Vec<AuditEntry>,
         /// True if there may be older entries.
         pub more: bool,
+        /// How many entries match the filters, on all pages.
+        #[serde(default)]
+        pub total: i64,
     }
 
     pub struct AuditEntry {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::versions::SettingEdits;
+use super::versions::{Named, SettingEdits};
 use crate::pool::{Health, Kind, Rates, RunningTask, SettingValue, Settings, Stats};
 
 messages! {
@@ -32,12 +32,24 @@ messages! {
     pub enum Standing { Lagging, Silent, Current, ReportsOnly }
 
     pub struct InstanceOverride {
+        /// The latest author, the latest reason and the last end among its values.
         pub author: String,
         pub reason: String,
         pub expires: String,
         pub pools: BTreeMap<String, SettingEdits>,
         /// False if the override is invalid with the instance's version, and so is not in force.
         pub fits: bool,
+        #[serde(default)]
+        pub values: Vec<OverriddenValue>,
+    }
+
+    pub struct OverriddenValue {
+        pub pool: String,
+        pub key: String,
+        pub value: SettingValue,
+        pub expires: String,
+        pub author: String,
+        pub reason: String,
     }
 
     pub struct InstanceDetail {
@@ -113,6 +125,9 @@ messages! {
         /// Where each setting comes from: `document`, `defaults` or `instance`.
         pub layers: BTreeMap<String, String>,
         pub settings_differ: bool,
+        /// Only for a single pool, if instances that have it refuse their document.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub refusals: Option<Refusals>,
         /// True for an external pool that every instance only watches.
         pub has_fixed_size: bool,
         pub fleet: FleetSizes,
@@ -127,6 +142,12 @@ messages! {
         /// Only for a single pool: up to 100 of its instances, the outliers first.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub instances: Option<Vec<InstancePool>>,
+    }
+
+    pub struct Refusals {
+        pub instances: Named,
+        /// The words of the first of them.
+        pub error: String,
     }
 
     /// The sizes of all the instances together.

@@ -106,6 +106,9 @@ messages! {
         #[serde(flatten)]
         pub version: Version,
         pub text: String,
+        /// If it is not released yet: what else its release would do now.
+        #[serde(default)]
+        pub warnings: Vec<String>,
     }
 
     pub struct StageProgress {
@@ -144,6 +147,9 @@ messages! {
     pub struct PoolChanges {
         /// The oldest comes first.
         pub changes: Vec<PoolChange>,
+        /// True if there are older versions, which were not searched.
+        #[serde(default)]
+        pub more: bool,
     }
 
     /// What one version changed in one pool, in the shape of a record of a service's admin API.

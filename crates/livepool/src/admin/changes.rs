@@ -8,7 +8,7 @@ use super::call::Call;
 use super::reply::{Refusal, Reply};
 use super::view;
 use crate::config::{edits, read_duration};
-use crate::registry::amend::{Edit, Order, Unamended};
+use crate::registry::amend::{Edit, Lasting, Order, Unamended};
 use crate::settings::{Kind, Setting};
 
 const MAX_EXPIRY: Duration = Duration::from_secs(366 * 24 * 3600);
@@ -16,11 +16,15 @@ const MAX_EXPIRY: Duration = Duration::from_secs(366 * 24 * 3600);
 pub(super) fn set(call: &Call<'_>) -> Result<Reply, Refusal> {
     let kind = call.pool()?.kind;
     let range = Duration::from_millis(1)..=MAX_EXPIRY;
-    let lasting = call.query.get("for", |text| read_duration(text, &range))?;
+    let lasting = call.query.get("for", |text| match text {
+        "same" => Ok(Lasting::Same),
+        _ => read_duration(text, &range).map(Lasting::For),
+    })?;
+    let lasting = lasting.unwrap_or(Lasting::UntilCleared);
     let values = edits::read(&call.body, kind)?;
     if let Some((key, _)) = values
         .iter()
-        .find(|(_, value)| value.is_none() && lasting.is_some())
+        .find(|(_, value)| value.is_none() && matches!(lasting, Lasting::For(_)))
     {
         let cause =
             format!("{key} cannot be cleared for a time; clear it for good, or give it a value");
@@ -31,7 +35,7 @@ pub(super) fn set(call: &Call<'_>) -> Result<Reply, Refusal> {
 
 pub(super) fn clear(call: &Call<'_>) -> Result<Reply, Refusal> {
     let all = Setting::KEYS.iter().map(|key| (*key, None));
-    amend(call, Edit::Set(all.collect(), None))
+    amend(call, Edit::Set(all.collect(), Lasting::UntilCleared))
 }
 
 pub(super) fn undo(call: &Call<'_>) -> Result<Reply, Refusal> {
@@ -43,6 +47,7 @@ fn amend(call: &Call<'_>, edit: Edit) -> Result<Reply, Refusal> {
     let order = Order {
         edit,
         version: call.query.number("version")?,
+        incarnation: call.query.number("incarnation")?,
         is_dry_run,
         client: call.client.clone(),
     };
@@ -58,6 +63,10 @@ fn amend(call: &Call<'_>, edit: Edit) -> Result<Reply, Refusal> {
                     );
                     Refusal::new(409, cause)
                 }
+                Unamended::Replaced => Refusal::new(
+                    409,
+                    "the pool has been made anew meanwhile, as at a restart; look again",
+                ),
                 Unamended::Invalid(invalid) => Refusal::new(422, invalid.to_string())
                     .about(invalid.setting().map(String::from)),
                 Unamended::NothingToUndo => Refusal::new(409, "the pool has no change to undo"),

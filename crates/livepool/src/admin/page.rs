@@ -9,7 +9,8 @@ macro_rules! assets {
 
 const ASSETS: &[(&str, &str)] = &assets![
     "alerts.js" "api.js" "app.js" "chart.js" "dialogs.js" "dom.js" "editor.js" "figures.js" "format.js"
-    "history.js" "icon.svg" "overview.js" "pool.js" "shell.js" "start.js" "style.css"
+    "history.js" "icon.svg" "listing.js" "memory.js" "overview.js" "pool.js" "preview.js"
+    "shell.js" "start.js" "style.css"
 ];
 
 /// `start.js` says why the page asks for its first files by a query.

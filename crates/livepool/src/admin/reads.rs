@@ -65,11 +65,11 @@ pub(super) fn alerts(call: &Call<'_>) -> Result<Reply, Refusal> {
 
 pub(super) fn changes(call: &Call<'_>) -> Result<Reply, Refusal> {
     let (pool, history) = (call.query.text("pool"), &call.monitor().history);
-    let records = history.since(0).into_iter();
-    let records = records.filter(|it| pool.is_none_or(|pool| pool == it.pool));
+    let records = history.select(0, |it| pool.is_none_or(|pool| pool == it.pool));
     let undoable = pool.and_then(|pool| history.undoable(pool));
     Ok(Reply::json(&Changes {
-        changes: records.map(|it| view::record(&it)).collect(),
+        changes: records.iter().map(view::record).collect(),
+        dropped: history.dropped(),
         undoable: undoable.map(|it| it.number),
     }))
 }

@@ -57,10 +57,15 @@ const VERSION: Parameter = (
     "integer",
     "Refuse with 409 unless the pool is at this version.",
 );
+const INCARNATION: Parameter = (
+    "incarnation",
+    "integer",
+    "Refuse with 409 unless the pool has this incarnation.",
+);
 const FOR: Parameter = (
     "for",
     "string",
-    "A duration such as 30m, after which the override ends.",
+    "A duration such as 30m, after which the override ends. With `same`, each key keeps its end.",
 );
 
 static ROUTES: &[Route] = routes! {
@@ -88,11 +93,11 @@ static ROUTES: &[Route] = routes! {
         "The last five minutes, a sample a second, oldest first.";
     workers: GET "/api/v1/pools/{name}/workers" Read [] => reads::workers, json::<Workers>(),
         "Each worker and its task, the longest-running first.";
-    set: PATCH "/api/v1/pools/{name}" Change [DRY_RUN, VERSION, FOR] => changes::set, json::<Amended>(),
+    set: PATCH "/api/v1/pools/{name}" Change [DRY_RUN, VERSION, INCARNATION, FOR] => changes::set, json::<Amended>(),
         "Override settings, all of them or none.";
-    clear: DELETE "/api/v1/pools/{name}/overrides" Change [DRY_RUN, VERSION] => changes::clear, json::<Amended>(),
+    clear: DELETE "/api/v1/pools/{name}/overrides" Change [DRY_RUN, VERSION, INCARNATION] => changes::clear, json::<Amended>(),
         "Clear every override.";
-    undo: POST "/api/v1/pools/{name}/undo" Change [DRY_RUN, VERSION] => changes::undo, json::<Amended>(),
+    undo: POST "/api/v1/pools/{name}/undo" Change [DRY_RUN, VERSION, INCARNATION] => changes::undo, json::<Amended>(),
         "Take back the latest change that has not been undone.";
 };
 

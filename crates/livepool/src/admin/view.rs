@@ -25,6 +25,7 @@ pub(super) fn description(name: &str, pool: &Description) -> admin::Description 
         name: name.into(),
         kind: kind_json(layers.kind),
         version: pool.version,
+        incarnation: pool.incarnation,
         settings: settings_json(&settings),
         expressions: keys.clone().filter_map(expression).collect(),
         has_fixed_size: layers.has_fixed_size,

@@ -165,6 +165,35 @@ impl Document {
         Ok(())
     }
 
+    /// Puts these values in place of a member's own, and adds the member if the document lacks it.
+    #[cfg(feature = "console")]
+    pub(super) fn replace_values(
+        &mut self,
+        name: &str,
+        kind: Kind,
+        heading: Place,
+        values: Vec<Written>,
+        budget: &Budget,
+    ) -> Result<(), Problem> {
+        let Some(&position) = self.positions.get(name) else {
+            let deferred = Vec::new();
+            let section = Section {
+                heading,
+                values,
+                deferred,
+            };
+            return self.add(name, kind, section, budget);
+        };
+        let section = &mut self.entries[position].section;
+        let stays = |key: &str| values.iter().all(|it| it.setting.key() != key);
+        section.values.retain(|it| stays(it.setting.key()));
+        section.deferred.retain(|(key, _)| stays(key));
+        section.values.extend(values);
+        let settings = self.layers(name, kind).resolve();
+        self.entries[position].settings = settings.map_err(|it| self.blame(name, &it))?;
+        Ok(())
+    }
+
     /// Reads the root's `alerts` table. Call it before reading a pool's, which may name its channels.
     pub(super) fn set_alerts(
         &mut self,

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::budget::{allocation, map_entry};
 use super::placeholder::{Environment, MOST_PROFILES};
 use super::syntax::Syntax;
-use super::{ConfigError, Document, Problem, Quoted, decode, java};
+use super::{ConfigError, Document, Problem, Quoted, decode, java, overlay};
 
 /// A valid document. A value whose placeholder has no default has not been checked.
 #[derive(Debug)]
@@ -28,7 +28,7 @@ impl Draft {
         mut visit: impl FnMut(Option<&str>, Document) -> Result<(), E>,
     ) -> Result<Self, E> {
         let environment = Environment::of_other_process(None);
-        let document = Document::parse_in(&environment, name, text.as_bytes())?;
+        let document = overlay::parse_in(&environment, name, text.as_bytes())?;
         let dependencies = environment.into_dependencies();
         if dependencies.profiles.len() > MOST_PROFILES {
             let cause = format!("it names over the limit of {MOST_PROFILES} profiles");
@@ -43,7 +43,7 @@ impl Draft {
             let place = format!("{name} in the profile {}", Quoted(&profile));
             let environment = Environment::of_other_process(Some(&profile));
             environment.budget.owe(held);
-            match Document::parse_in(&environment, &place, text.as_bytes()) {
+            match overlay::parse_in(&environment, &place, text.as_bytes()) {
                 Ok(document) => visit(Some(&profile), document)?,
                 // This profile has pools only when another one is active too.
                 Err(error) if error.to_string().contains(java::INACTIVE) => {}
@@ -54,6 +54,11 @@ impl Draft {
             is_toml: Syntax::of(name, text) == Syntax::Toml,
             variables: dependencies.variables,
         })
+    }
+
+    /// Returns the text of a document with an override's layer over it, which `read` also takes.
+    pub fn overlaid(document: &str, layer: &str) -> String {
+        overlay::join(document, layer)
     }
 
     /// Decodes a document's bytes to text.

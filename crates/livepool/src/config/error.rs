@@ -126,6 +126,13 @@ impl Place {
         Self { path, line }
     }
 
+    /// A key that is on no line of the text.
+    #[cfg(feature = "console")]
+    pub(super) fn unwritten(&self, key: &str) -> Self {
+        let (path, line) = (self.child(key, 0).path, None);
+        Self { path, line }
+    }
+
     pub(super) fn item(&self, index: usize, line: usize) -> Self {
         let (path, line) = (format!("{}[{index}]", self.path), Some(line));
         Self { path, line }

@@ -20,6 +20,8 @@ mod expression;
 mod java;
 mod json;
 mod native;
+#[cfg(feature = "console")]
+pub(crate) mod overlay;
 mod placeholder;
 mod schema;
 mod section;

@@ -52,6 +52,9 @@ pub(crate) struct Description {
     pub(crate) layers: Layers,
     /// Counts, from 1, the changes to the settings or the overrides.
     pub(crate) version: u64,
+    /// A random number, since another member of this name, as after a restart, counts from 1 too.
+    #[cfg(feature = "admin")]
+    pub(crate) incarnation: u32,
 }
 
 impl Layered {
@@ -62,8 +65,14 @@ impl Layered {
         listener: Option<Listener>,
         validator: Option<Validator>,
     ) -> Arc<Self> {
-        let (description, share) = (Description { layers, version: 1 }, Share::default());
-        let settings = member.settings();
+        let description = Description {
+            layers,
+            version: 1,
+            #[cfg(feature = "admin")]
+            incarnation: std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ())
+                as u32,
+        };
+        let (settings, share) = (member.settings(), Share::default());
         if settings.fleet_max_size.is_some() {
             share.apply(&*member, settings);
         }
@@ -121,15 +130,15 @@ impl Layered {
     }
 
     /// Prepares a change to the layers, and keeps other changes out until it is committed or
-    /// dropped. `edit` also gets the version.
+    /// dropped. `edit` also gets the member as it is.
     pub(crate) fn revise<E: From<InvalidSettings>>(
         &self,
         verdicts: &mut Verdicts,
-        edit: impl FnOnce(&mut Layers, u64) -> Result<(), E>,
+        edit: impl FnOnce(&mut Layers, &Description) -> Result<(), E>,
     ) -> Result<Revision<'_>, E> {
         let current = self.current.lock();
         let mut layers = current.description.layers.clone();
-        edit(&mut layers, current.description.version)?;
+        edit(&mut layers, &current.description)?;
         Ok(Revision {
             target: self,
             settings: self.resolve(&current, &layers, verdicts)?,
@@ -208,8 +217,10 @@ impl Revision<'_> {
     /// The layers as they would be, with the version as it is.
     #[cfg(feature = "admin")]
     pub(crate) fn description(&self) -> Description {
-        let (layers, version) = (self.layers.clone(), self.current.description.version);
-        Description { layers, version }
+        Description {
+            layers: self.layers.clone(),
+            ..self.current.description
+        }
     }
 
     /// Gives the member to a registry. False if it has one already.
@@ -252,7 +263,9 @@ impl Revision<'_> {
 
     fn commit_with(mut self, record: impl FnOnce(&Current, &Change)) -> Committed {
         self.current.overstay = self.overstay;
-        let Description { layers, version } = &mut self.current.description;
+        let Description {
+            layers, version, ..
+        } = &mut self.current.description;
         let old_layers = std::mem::replace(layers, self.layers);
         let old = (self.target.share).apply(&*self.target.member, self.settings.clone());
         let change = Change::between((&old, &old_layers), (&self.settings, layers));

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+#[cfg(feature = "console")]
+use crate::config::overlay;
 use crate::config::{ConfigError, Document, Problem, decode, missing_section};
 use crate::registry::Registry;
 use crate::source::{Cache, Reading};
@@ -17,7 +19,7 @@ pub(super) struct Loader {
 
 impl Loader {
     pub(super) fn new(name: String, section: Option<String>, cache_file: Option<&Path>) -> Self {
-        let section = section.filter(|_| !name.starts_with("console://"));
+        let section = section.filter(|_| !is_console(&name));
         Self {
             cache: cache_file.map(|path| Cache::new(path, &name, section.clone())),
             name,
@@ -30,6 +32,8 @@ impl Loader {
         let name = &self.name;
         let bytes = reading.as_ref().map_err(|it| Problem::new(it).at(name))?;
         match &self.section {
+            #[cfg(feature = "console")]
+            None if is_console(name) => overlay::parse(name, bytes),
             None => Document::parse(name, bytes),
             Some(section) => Document::parse_section(name, section, bytes)?
                 .ok_or_else(|| missing_section(section).at(name)),
@@ -51,9 +55,16 @@ impl Loader {
             (registry.monitor()).note_refusal(&String::from_utf8_lossy(bytes));
         }
         loaded?;
-        if let (Some(_), Ok(bytes)) = (&self.cache, reading)
-            && let Ok(text) = decode(bytes)
-        {
+        let (Some(_), Ok(bytes)) = (&self.cache, reading.as_deref()) else {
+            return Ok(());
+        };
+        // The cache leaves an override out, since a process that starts from it could not end that.
+        #[cfg(feature = "console")]
+        let bytes = match is_console(&self.name) {
+            true => overlay::split(bytes).0,
+            false => bytes,
+        };
+        if let Ok(text) = decode(bytes) {
             self.save(registry, &text);
         }
         Ok(())
@@ -106,6 +117,10 @@ impl Loader {
             Err(cause) => Err(format!("cannot use the cache {path}: {cause}")),
         })
     }
+}
+
+fn is_console(name: &str) -> bool {
+    name.starts_with("console://")
 }
 
 pub(super) fn parse_fallback(section: Option<&str>, text: &str) -> Result<Document, ConfigError> {

@@ -11,14 +11,23 @@ use crate::sync::{nanos, now};
 
 pub(crate) enum Edit {
     /// A key with no value has its override cleared.
-    Set(Vec<(&'static str, Option<Setting>)>, Option<Duration>),
+    Set(Vec<(&'static str, Option<Setting>)>, Lasting),
     Undo,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Lasting {
+    UntilCleared,
+    For(Duration),
+    /// Each key keeps the end that its override has, if it has one.
+    Same,
 }
 
 pub(crate) struct Order {
     pub(crate) edit: Edit,
-    /// The version that the operator saw.
+    /// The version and the incarnation that the operator saw.
     pub(crate) version: Option<u64>,
+    pub(crate) incarnation: Option<u64>,
     pub(crate) is_dry_run: bool,
     pub(crate) client: String,
 }
@@ -34,6 +43,8 @@ pub(crate) enum Unamended {
     NoSuchPool,
     /// The pool has changed since the operator saw it, and is now at this version.
     Stale(u64),
+    /// The operator saw another pool of this name.
+    Replaced,
     Invalid(InvalidSettings),
     NothingToUndo,
 }
@@ -63,12 +74,14 @@ impl Registry {
     ) -> Result<(Amended, Option<Committed>), Unamended> {
         let (name, history) = (pool.member.name(), &self.shared.monitor.history);
         let mut undoes = None;
-        let revision = pool.revise(verdicts, |layers, version| {
-            if order.version.is_some_and(|seen| seen != version) {
-                return Err(Unamended::Stale(version));
+        let revision = pool.revise(verdicts, |layers, present| {
+            if (order.incarnation).is_some_and(|seen| seen != u64::from(present.incarnation)) {
+                return Err(Unamended::Replaced);
+            } else if order.version.is_some_and(|seen| seen != present.version) {
+                return Err(Unamended::Stale(present.version));
             }
             match &order.edit {
-                Edit::Set(_, Some(_)) if !Layered::can_expire() => {
+                Edit::Set(_, Lasting::For(_)) if !Layered::can_expire() => {
                     let problem = "cannot be kept to: no thread can be started to time it".into();
                     Err(InvalidSettings {
                         key: "for",
@@ -76,13 +89,7 @@ impl Registry {
                     }
                     .into())
                 }
-                Edit::Set(values, lasting) => {
-                    let expiry = lasting.map(|time| Expiry {
-                        at: now().saturating_add(nanos(time)),
-                        time: SystemTime::now() + time,
-                    });
-                    set(layers, values.clone(), expiry)
-                }
+                Edit::Set(values, lasting) => set(layers, values.clone(), *lasting),
                 Edit::Undo => {
                     let record = history.undoable(name).ok_or(Unamended::NothingToUndo)?;
                     undoes = Some(record.number);
@@ -109,26 +116,34 @@ impl Registry {
 fn set(
     layers: &mut Layers,
     values: Vec<(&'static str, Option<Setting>)>,
-    expiry: Option<Expiry>,
+    lasting: Lasting,
 ) -> Result<(), Unamended> {
     for (key, _) in values.iter().filter(|(_, value)| value.is_none()) {
         layers.overrides.clear(key);
     }
+    let (current, at, time) = (layers.spelled(), now(), SystemTime::now());
+    let expiry = |key| match lasting {
+        Lasting::UntilCleared => None,
+        Lasting::For(length) => Some(Expiry {
+            at: at.saturating_add(nanos(length)),
+            time: time + length,
+        }),
+        Lasting::Same => layers.overrides.expiry(key),
+    };
     // Setting a value that is already in force adds no override, unless it changes how long the
     // value lasts.
-    let current = layers.spelled();
     let is_news = |it: &Setting| {
         let is_overridden = layers.overrides.held(it.key()).next().is_some();
         !current.contains(it)
-            || is_overridden && (expiry.is_some() || layers.overrides.expiry(it.key()).is_some())
+            || is_overridden && expiry(it.key()) != layers.overrides.expiry(it.key())
     };
+    let edits = values.into_iter().filter_map(|(_, value)| value);
     let edits = Vec::from_iter(
-        values
-            .into_iter()
-            .filter_map(|(_, value)| value)
-            .filter(is_news),
+        edits
+            .filter(is_news)
+            .map(|it| (it.clone(), expiry(it.key()))),
     );
-    Ok(layers.override_with(edits, expiry)?)
+    Ok(layers.override_each(edits)?)
 }
 
 fn undo(layers: &mut Layers, record: &ChangeRecord) -> Result<(), Unamended> {

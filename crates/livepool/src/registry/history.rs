@@ -10,6 +10,8 @@ use crate::config::Quoted;
 use crate::settings::Change;
 use crate::sync::Mutex;
 
+/// How many changes are kept of each of operators, documents and code. One edit of `[defaults]` changes
+/// every pool, and code may make changes all the time, so neither may push out what an operator did.
 const KEPT: usize = 1024;
 
 /// One change to one pool. It displays as `"query": max_size 8 -> 16 (from livepool.toml)`.
@@ -68,8 +70,33 @@ impl fmt::Display for Origin {
 }
 
 #[derive(Default)]
+struct Records {
+    by_origin: [VecDeque<ChangeRecord>; 3],
+    last_number: u64,
+}
+
+impl Records {
+    fn push(&mut self, record: ChangeRecord) {
+        self.last_number = record.number;
+        let alike = &mut self.by_origin[match record.origin {
+            Origin::Admin(_) | Origin::Expiry => 0,
+            Origin::Document(_) => 1,
+            Origin::Code => 2,
+        }];
+        if alike.len() == KEPT {
+            alike.pop_front();
+        }
+        alike.push_back(record);
+    }
+
+    fn iter_mut(&mut self) -> impl Iterator<Item = &mut ChangeRecord> {
+        self.by_origin.iter_mut().flatten()
+    }
+}
+
+#[derive(Default)]
 pub(crate) struct History {
-    records: Mutex<VecDeque<ChangeRecord>>,
+    records: Mutex<Records>,
     /// The subscriptions' queues. They are fed while `records` is locked, which keeps them in order.
     queues: Mutex<Vec<Weak<Sender<ChangeRecord>>>>,
 }
@@ -97,12 +124,8 @@ impl History {
             .into_iter()
             .for_each(|number| self.mark_undone(number));
         let mut records = self.records.lock();
-        let number = records.back().map_or(1, |last| last.number + 1);
-        if records.len() == KEPT {
-            records.pop_front();
-        }
         let record = ChangeRecord {
-            number,
+            number: records.last_number + 1,
             time: SystemTime::now(),
             origin,
             pool: pool.to_owned(),
@@ -114,7 +137,7 @@ impl History {
         for queue in self.queues.lock().iter().filter_map(Weak::upgrade) {
             let _ = queue.send(record.clone());
         }
-        records.push_back(record);
+        records.push(record);
     }
 
     pub(super) fn mark_undone(&self, number: u64) {
@@ -122,7 +145,7 @@ impl History {
             .records
             .lock()
             .iter_mut()
-            .rfind(|it| it.number == number)
+            .find(|it| it.number == number)
         {
             record.is_undone = true;
         }
@@ -138,7 +161,16 @@ impl History {
                 && !it.is_sealed
                 && it.origin != Origin::Expiry
         };
-        self.records.lock().iter().rfind(is_undoable).cloned()
+        let records = self.records.lock();
+        let latest = (records.by_origin.iter()).filter_map(|it| it.iter().rfind(is_undoable));
+        latest.max_by_key(|it| it.number).cloned()
+    }
+
+    /// How many records are no longer kept.
+    #[cfg(feature = "admin")]
+    pub(crate) fn dropped(&self) -> u64 {
+        let records = self.records.lock();
+        records.last_number - records.by_origin.iter().map(VecDeque::len).sum::<usize>() as u64
     }
 
     /// Keeps the changes of a pool that has left from being undone on another that takes its name.
@@ -149,13 +181,25 @@ impl History {
     }
 
     pub(super) fn last_number(&self) -> u64 {
-        self.records.lock().back().map_or(0, |last| last.number)
+        self.records.lock().last_number
     }
 
-    /// The records after that number.
+    /// The records after that number, oldest first.
     pub(crate) fn since(&self, number: u64) -> Vec<ChangeRecord> {
+        self.select(number, |_| true)
+    }
+
+    pub(crate) fn select(
+        &self,
+        after: u64,
+        is_wanted: impl Fn(&&ChangeRecord) -> bool,
+    ) -> Vec<ChangeRecord> {
         let records = self.records.lock();
-        let first = records.partition_point(|it| it.number <= number);
-        records.range(first..).cloned().collect()
+        let later = (records.by_origin.iter())
+            .flat_map(|it| it.range(it.partition_point(|it| it.number <= after)..));
+        let mut found = Vec::from_iter(later.filter(is_wanted).cloned());
+        drop(records);
+        found.sort_by_key(|it| it.number);
+        found
     }
 }

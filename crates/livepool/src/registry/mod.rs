@@ -124,7 +124,8 @@ impl Registry {
         Self { shared }
     }
 
-    /// The latest 1,024 changes to the registry's pools, oldest first.
+    /// The latest changes to the registry's pools, oldest first: up to 1,024 each by operators, by
+    /// documents and by code.
     pub fn history(&self) -> Vec<ChangeRecord> {
         self.shared.monitor.history.since(0)
     }

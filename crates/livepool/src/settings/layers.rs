@@ -242,10 +242,21 @@ impl Layers {
         edits: impl IntoIterator<Item = Setting>,
         expiry: Option<Expiry>,
     ) -> Result<(), InvalidSettings> {
-        let mut wanted = self.merge();
-        for setting in edits {
+        self.override_each(edits.into_iter().map(|it| (it, expiry)))
+    }
+
+    /// As `override_with`, with an expiry for each. The size that yielded ends with the edited one.
+    pub(crate) fn override_each(
+        &mut self,
+        edits: impl IntoIterator<Item = (Setting, Option<Expiry>)>,
+    ) -> Result<(), InvalidSettings> {
+        let (mut wanted, mut expiry) = (self.merge(), None);
+        for (setting, ends) in edits {
+            if ["max_size", wanted.floor_of(0).key()].contains(&setting.key()) {
+                expiry = ends;
+            }
             wanted.set(setting.clone());
-            self.overrides.set(setting, expiry);
+            self.overrides.set(setting, ends);
         }
         let merged = self.merge().fields().into_iter();
         (merged.filter(|it| self.by_cpus(it.key()).is_some())).for_each(|it| wanted.set(it));

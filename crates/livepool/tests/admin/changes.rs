@@ -342,3 +342,70 @@ fn nice_is_a_number_and_a_gauge_and_no_label() {
     (service.send(PATCH, &[BEARER], r#"{"nice": 20}"#)).assert_refused(422, "from -20 to 19");
     assert_eq!(service.ask(UNDO, "")["settings"]["nice"], "none");
 }
+
+#[test]
+fn each_key_can_keep_its_own_end() {
+    let service = Service::start();
+    let set = |query: &str, body| service.ask(&format!("PATCH /api/v1/pools/a?{query}"), body);
+    set("for=1h", r#"{"max_size": 8}"#);
+    let before = set("for=2h", r#"{"queue_capacity": 7}"#);
+    let after = set(
+        "for=same",
+        r#"{"max_size": 9, "queue_capacity": 6, "core_size": 1}"#,
+    );
+    assert_eq!(after["expires"], before["expires"]);
+    assert_eq!(after["changes"].as_array().unwrap().len(), 3);
+    assert_eq!(
+        set("for=same", r#"{"max_size": 9}"#)["version"],
+        after["version"]
+    );
+}
+
+#[test]
+fn a_change_for_another_incarnation_is_refused() {
+    let (former, service) = (Service::start().get("pools/a"), Service::start());
+    let send = |pool: &serde_json::Value| {
+        let request = format!(
+            "PATCH /api/v1/pools/a?version=1&incarnation={}",
+            pool["incarnation"]
+        );
+        service.send(&request, &[BEARER], r#"{"max_size": 8}"#)
+    };
+    let refusal = send(&former);
+    assert!(
+        refusal.status == 409 && refusal.body.contains("made anew"),
+        "{refusal:?}"
+    );
+    assert_eq!(send(&service.get("pools/a")).status, 200);
+}
+
+#[test]
+fn documents_and_code_push_no_operators_change_out_of_the_history() {
+    let document = |seconds: u64| {
+        let idle = String::from_iter((0..300).map(|n| format!("[pools.idle-{n}]\n")));
+        format!(
+            "[defaults]\nkeep_alive = '{seconds}s'\n[pools.a]\nkeep_alive = '1s'\nmax_size = 4\n{idle}"
+        )
+    };
+    let service = Service::with(&document(9), "127.0.0.1:0", crate::TOKEN);
+    service.ask("PATCH /api/v1/pools/a", r#"{"max_size": 8}"#);
+    let idle = service.registry.get("idle-0").unwrap();
+    for seconds in 1..=4 {
+        service.file.replace(&document(seconds));
+        becomes(1 + 300 * seconds, || {
+            service.registry.history().last().unwrap().number
+        });
+    }
+    for capacity in 1..=1100 {
+        idle.update(|it| it.queue_capacity = livepool::Capacity::Bounded(capacity))
+            .unwrap();
+    }
+    let changes = service.get("changes?pool=a");
+    assert_eq!(
+        json!([changes["undoable"], changes["dropped"]]),
+        json!([1, 176 + 76])
+    );
+    assert!(service.registry.history().is_sorted_by_key(|it| it.number));
+    let undone = service.ask("POST /api/v1/pools/a/undo", "");
+    assert_eq!(undone["settings"]["max_size"], 4);
+}

@@ -1,7 +1,7 @@
 // Drives the page for mounted.rs, whose host signs people in by a cookie.
 
 import assert from "node:assert/strict";
-import { button, drive, fitsPhone, page, see } from "../support/browser.js";
+import { button, drive, fitsEveryScreen, page, see } from "../support/browser.js";
 
 const [url] = process.argv.slice(2);
 const become = (value) => page.context().addCookies([{ name: "user", value, url: new URL(url).origin }]);
@@ -16,7 +16,7 @@ async function anOperatorComesWithoutTheSlashAndMakesAChange() {
   await see("#verdict", "max_size 4 → 16");
   await button("Apply").click();
   await see(".entries li:first-child", "alice");
-  await fitsPhone();
+  await fitsEveryScreen();
 }
 
 async function aViewerIsOfferedNoChange() {

@@ -1,10 +1,9 @@
 // Drives the page for browser.rs. Each step waits for what it expects, and fails if that never comes.
 
 import assert from "node:assert/strict";
-import { button, drive, fitsPhone, page, see } from "../support/browser.js";
+import { button, drive, fitsEveryScreen, hasValue, isFirefox, page, see } from "../support/browser.js";
 
 const [url, exposedUrl, token, html] = process.argv.slice(2);
-const hasValue = (label, value) => page.waitForFunction(([id, it]) => document.getElementById(id)?.value === it, [label, value]);
 
 async function troubleComesFirstAndNamesStayText() {
   await page.goto(url);
@@ -12,14 +11,14 @@ async function troubleComesFirstAndNamesStayText() {
   await see("tbody tr:first-child", "+ 1,200 waiting");
   await see(".tile.trouble", "1,200 for room");
   await see(".footer", "Showing 50 of 505 pools");
-  await fitsPhone();
+  await fitsEveryScreen();
   await page.locator("tbody a").first().click();
   await see("h1", `z${html}`);
   await see(".tasks td", html);
   await see(".callout", "no task has ended");
   await see(".legend", "waiting for room 1,200");
-  await hasValue("set-max_waiting", "unbounded");
-  await fitsPhone();
+  await hasValue("max_waiting", "unbounded");
+  await fitsEveryScreen();
   assert.equal(await page.locator("main img").count(), 0);
   await page.getByRole("link", { name: "Alerts" }).click();
   await see(".entries a", html);
@@ -64,7 +63,7 @@ async function anInvalidEditIsRefusedAndAValidOneAppliedAndUndone() {
   await see("dialog", "max_size 16 → 4");
   await button("Undo", page.locator("dialog")).click();
   await see(".entries", "undone");
-  await hasValue("set-max_size", "4");
+  await hasValue("max_size", "4");
 }
 
 async function aStaleEditIsShownAgainAndAnOverrideCleared() {
@@ -72,9 +71,10 @@ async function aStaleEditIsShownAgainAndAnOverrideCleared() {
   await see("#verdict", "max_size 4 → 9");
   const headers = { Authorization: `Bearer ${token}` };
   await fetch(`${url}api/v1/pools/a`, { method: "PATCH", headers, body: '{"core_size": 1}' });
-  await hasValue("set-core_size", "1");
-  await button("Apply").click();
-  await see("#verdict", "the pool changed meanwhile");
+  await hasValue("core_size", "1");
+  await see("#verdict", /changed while you were editing.*core_size 2 → 1/);
+  assert.ok(await button("Apply").isDisabled());
+  await button("Keep my edit").click();
   await button("Apply").click();
   await see(".entries li:first-child", "max_size 4 → 9");
   await button("Clear the override of max_size").click();
@@ -89,7 +89,7 @@ async function aSizeByCpusStaysAnExpression() {
   await button("Apply").click();
   await see(".entries li:first-child", "max_size 4 → 4 * cpus");
   await page.reload();
-  await hasValue("set-max_size", "4 * cpus");
+  await hasValue("max_size", "4 * cpus");
 }
 
 const labels = () => page.locator(".field label").allTextContents();
@@ -106,8 +106,8 @@ async function aLimitShowsItsHoldersAndIsResized() {
   assert.equal(await page.locator("main img").count(), 0);
   assert.doesNotMatch(await page.locator(".charts, .rest").allInnerTexts().then(String), /thread/i);
   assert.deepEqual((await labels()).slice(0, 4), ["Min size", "Max size", "Queue capacity", "Growth"]);
-  await hasValue("set-max_size", "512MiB");
-  await fitsPhone();
+  await hasValue("max_size", "512MiB");
+  await fitsEveryScreen();
   await page.getByLabel("Max size").fill("1 GiB");
   await see("#verdict", "max_size 512MiB → 1GiB");
   await button("Apply").click();
@@ -123,7 +123,7 @@ async function anExternalPoolSaysWhatIsUnknown() {
   await see(".callout", "its callback panicked");
   await see(".access", "only watched");
   assert.ok(await page.getByLabel("Max size").isDisabled());
-  await fitsPhone();
+  await fitsEveryScreen();
 
   await page.goto(`${url}#/pools/db`);
   await see(".legend", "in use 3");
@@ -172,6 +172,7 @@ await drive(async () => {
   await aLimitShowsItsHoldersAndIsResized();
   await anExternalPoolSaysWhatIsUnknown();
   await aLostConnectionShowsAndMends();
-  await theThemeFollowsTheSystemUntilItIsChosen();
+  // Playwright cannot tell Firefox what the system prefers.
+  if (!isFirefox) await theThemeFollowsTheSystemUntilItIsChosen();
   await beyondLoopbackEvenReadingNeedsTheToken();
 });

@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use crate::clock::{self, Millis};
 use crate::error::{Error, Result};
 use crate::rules::context::Context;
-use crate::store::audit::Entry;
+use crate::store::audit::{Entry, LOCKED_OUT};
 use crate::store::users::{self, EVERY_ADDRESS};
 use crate::store::{Db, tokens};
 
@@ -108,7 +108,7 @@ impl<'a> Attempt<'a> {
         if is_right {
             users::clear_attempts(&mut db, self.user, &client).await?;
         } else {
-            let entry = Entry::new(&client, "", "was locked out of", self.user);
+            let entry = Entry::new(&client, "", LOCKED_OUT, self.user);
             entry.record(&mut db).await?;
         }
         db.commit().await

@@ -75,5 +75,6 @@ pub async fn caller(cx: &Context) -> Result<Caller> {
         user: cx.who.person.clone(),
         is_session: cx.who.is_session(),
         role: cx.who.role(""),
+        app: cx.who.only_app().map(String::from),
     })
 }

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::input::{check_name, label, quoted, read_duration};
 use crate::rules::apps;
 use crate::rules::context::Context;
-use crate::store::audit::Entry;
+use crate::store::audit::{Entry, SIGNED_IN};
 use crate::store::tokens::{self, INSTANCE, PERSONAL, Token};
 use crate::store::users::EVERY_APP;
 use crate::store::{self, Db};
@@ -27,6 +27,7 @@ pub(super) async fn issue(db: &mut Db, token: &Token) -> Result<NewToken> {
         id: tokens::insert(db, &store::hash(&secret), token).await?,
         token: secret,
         expires: clock::text_if_set(token.expires),
+        warnings: Vec::new(),
     })
 }
 
@@ -45,9 +46,7 @@ pub(super) async fn begin_session(
         ..Token::default()
     };
     let (token, from) = (issue(db, &session).await?.token, cx.client.to_string());
-    Entry::new(user, "", "signed in from", &from)
-        .record(db)
-        .await?;
+    Entry::new(user, "", SIGNED_IN, &from).record(db).await?;
     let expires = clock::text(session.expires);
     Ok(Session { token, expires })
 }
@@ -64,6 +63,7 @@ pub async fn list(cx: &Context) -> Result<Tokens> {
     let (kind, holder) = holder(cx);
     let held = tokens::held_by(&mut cx.read().await?, kind, holder).await?;
     let listed = |token: Token| ListedToken {
+        roles: cx.who.roles_of_token(&token),
         id: token.id,
         name: token.name,
         app: token.app,
@@ -113,7 +113,17 @@ pub async fn create(cx: &Context, wanted: TokenRequest) -> Result<NewToken> {
     if kind == INSTANCE {
         apps::get(&mut db, app).await?;
     }
-    let new = issue(&mut db, &token).await?;
+    let mut new = issue(&mut db, &token).await?;
+    // Whoever has no role in an application is not told whether it exists.
+    let is_unseen = kind == PERSONAL
+        && app != EVERY_APP
+        && !(cx.who.is(Role::Viewer, app) && store::apps::find(&mut db, app).await?.is_some());
+    new.warnings.extend(is_unseen.then(|| {
+        format!(
+            "there is no application {} in which you have a role, so the token can do nothing yet",
+            quoted(app)
+        )
+    }));
     let change = Difference::of(None, &format!("role in {app}"), "", role);
     let entry = cx.entry("made the token", &token.name);
     entry.with(change.as_slice()).record(&mut db).await?;
@@ -121,10 +131,11 @@ pub async fn create(cx: &Context, wanted: TokenRequest) -> Result<NewToken> {
     Ok(new)
 }
 
-pub async fn revoke(cx: &Context, id: i64) -> Result {
+pub async fn revoke(cx: &Context, id: i64, reason: &str) -> Result {
     let ((kind, holder), mut db) = (holder(cx), cx.write().await?);
     let name = tokens::delete(&mut db, kind, holder, id).await?;
     let name = name.ok_or_else(|| Error::NotFound("there is no such token".into()))?;
-    cx.entry("revoked the token", &name).record(&mut db).await?;
+    let entry = cx.entry("revoked the token", &name).because(reason);
+    entry.record(&mut db).await?;
     db.commit().await
 }

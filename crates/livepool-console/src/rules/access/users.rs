@@ -1,6 +1,8 @@
 //! Users and their roles, and how the first user is added. Users' names are stored in lower case.
 
-use livepool_messages::console::{Difference, Grant, Grants, Role, User, UserChange, Users};
+use livepool_messages::console::{
+    Difference, Grant, GrantChange, Grants, HeldRole, Role, User, UserChange, Users,
+};
 
 use super::passwords;
 use super::tokens::issue;
@@ -64,6 +66,13 @@ pub async fn put(cx: &Context, name: &str, change: UserChange) -> Result {
         None => None,
     };
     let mut db = cx.write().await?;
+    if change.is_new && users::password_hash(&mut db, &user).await?.is_some() {
+        return Err(Error::Conflict(format!(
+            "the user {} exists already",
+            quoted(&user)
+        )));
+    }
+    check_as_seen(&mut db, &user, EVERY_APP, change.was).await?;
     if !is_set_up(&cx.console, &mut db).await? {
         role.get_or_insert(Some(Role::Administrator));
         tokens::delete_set_up(&mut db).await?;
@@ -87,14 +96,33 @@ pub async fn put(cx: &Context, name: &str, change: UserChange) -> Result {
     db.commit().await
 }
 
-pub async fn delete(cx: &Context, name: &str) -> Result {
+async fn check_as_seen(db: &mut Db, user: &str, app: &str, was: Option<HeldRole>) -> Result {
+    let Some(HeldRole { role: seen }) = was else {
+        return Ok(());
+    };
+    let role = users::roles_of(db, user).await?.get(app).copied();
+    let problem = match users::password_hash(db, user).await? {
+        None => "has been removed meanwhile",
+        Some(_) if seen.is_some_and(|it| it != role) => {
+            "has got another role meanwhile; look again"
+        }
+        Some(_) => return Ok(()),
+    };
+    Err(Error::Conflict(format!(
+        "the user {} {problem}",
+        quoted(user)
+    )))
+}
+
+pub async fn delete(cx: &Context, name: &str, reason: &str) -> Result {
     let mut db = cx.write().await?;
     let user = existing(&mut db, name).await?;
     users::delete(&mut db, &user).await?;
     if is_local(&user) {
         check_an_administrator_remains(cx, &mut db).await?;
     }
-    cx.entry("removed the user", &user).record(&mut db).await?;
+    let entry = cx.entry("removed the user", &user).because(reason);
+    entry.record(&mut db).await?;
     db.commit().await
 }
 
@@ -104,12 +132,14 @@ pub async fn grants(cx: &Context) -> Result<Grants> {
 }
 
 /// Sets the user's role in the context's application.
-pub async fn grant(cx: &Context, name: &str, role: Option<Role>) -> Result {
+pub async fn grant(cx: &Context, name: &str, change: GrantChange, reason: &str) -> Result {
     let mut db = cx.write().await?;
     apps::get(&mut db, &cx.app).await?;
     check_is_local(name)?;
     let user = existing(&mut db, name).await?;
-    set_role(&mut db, cx.entry(CHANGED_ROLE, &user), &user, &cx.app, role).await?;
+    check_as_seen(&mut db, &user, &cx.app, change.was).await?;
+    let entry = cx.entry(CHANGED_ROLE, &user).because(reason);
+    set_role(&mut db, entry, &user, &cx.app, change.role).await?;
     db.commit().await
 }
 

@@ -11,6 +11,7 @@ use crate::fleet::{FORGET_AFTER, Fleet};
 use crate::input::quoted;
 use crate::instance::{Instance, Pool};
 use crate::judge::Group;
+use crate::rules::overrides;
 use crate::stage::Stage;
 use crate::store::versions::Version;
 
@@ -34,7 +35,7 @@ impl<'a> Groups<'a> {
         for instance in fleet.followers() {
             let name = &instance.name;
             let is_overridden =
-                (delivery.override_of(name)).is_some_and(|(it, _)| it.digest == instance.digest);
+                (delivery.layer_for(instance)).is_some_and(|it| it.has_digest(&instance.digest));
             let hides = is_overridden
                 .then(|| hidden_key(version, delivery, name))
                 .flatten();
@@ -170,13 +171,7 @@ impl<'a> Groups<'a> {
 /// A key that the version changes, and that the instance's override sets.
 fn hidden_key<'a>(version: &Version, delivery: &'a Delivery, instance: &str) -> Option<&'a str> {
     let (entry, _) = delivery.overrides.get(instance)?;
-    let mut keys =
-        (entry.pools.iter()).flat_map(|(pool, it)| it.keys().map(move |key| (pool, key)));
-    let (_, key) = keys.find(|(pool, key)| {
-        version.changes.iter().any(|it| match &it.pool {
-            Some(changed) => changed == *pool && it.key == **key,
-            None => it.key.strip_prefix("defaults.") == Some(key),
-        })
-    })?;
-    Some(key)
+    let mut values = entry.at(clock::now());
+    let hiding = values.find(|it| overrides::hides(it, &version.changes))?;
+    Some(&hiding.key)
 }

@@ -35,10 +35,15 @@ pub fn outcome_of(command: &mut Command) -> (i32, String) {
     (ran.status.code().unwrap(), text)
 }
 
-/// Runs one of the scripts that drive Chromium.
-pub fn browse(script: &str, arguments: &[&str]) {
+/// Runs one of the scripts that drive a page, in `chromium` or `firefox`.
+pub fn browse(browser: &str, script: &str, arguments: &[&str]) {
     let script = format!("{}/tests/console/{script}", env!("CARGO_MANIFEST_DIR"));
-    let (status, output) = outcome_of(Command::new("node").arg(script).args(arguments));
+    let (status, output) = outcome_of(
+        Command::new("node")
+            .arg(script)
+            .args(arguments)
+            .env("PAGE_BROWSER", browser),
+    );
     assert_eq!(status, 0, "{output}");
 }
 

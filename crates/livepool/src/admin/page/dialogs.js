@@ -1,42 +1,75 @@
 // Questions that need an answer. The browser's own dialog keeps the focus, and closes on Escape.
 
-import { html, note } from "./dom.js";
-import { differences } from "./history.js";
+import { explain } from "./api.js";
+import { button, callout, html, note, present, show } from "./dom.js";
+import { announce, refresh } from "./shell.js";
+
+/** @typedef {import("./dom.js").Child} Child */
 
 /**
+ * Opens a dialog at once, so that it belongs to the page that is on the screen. It stays, with what
+ * has been typed, until `act` succeeds or the person gives up.
+ * @template T
  * @param {string} title
- * @param {string} verb With none, there is nothing to decide.
- * @param {Node[]} content
- * @returns {Promise<boolean>}
+ * @param {Child[] | Promise<Child[]>} content Nothing can be done until it has come.
+ * @param {string} [verb] With none, there is nothing to decide.
+ * @param {() => Promise<T>} [act]
+ * @returns {Promise<T | null>}
  */
-export function ask(title, verb, ...content) {
-  const yes = html("button", { class: "primary", value: "yes" }, verb);
-  const buttons = html("div", { class: "actions" }, verb && yes, html("button", { formnovalidate: true }, verb ? "Cancel" : "Close"));
-  const form = html("form", { method: "dialog", class: "stack" }, html("h2", {}, title), ...content, buttons);
+export function ask(title, content, verb, act) {
+  const [body, fault] = [html("div", { class: "stack" }, note("Looking…")), html("div", { class: "callouts", role: "alert" })];
+  // Not `disabled`, which would throw the keyboard's focus away.
+  const yes = html("button", { class: "primary", "aria-disabled": "true" }, verb);
+  const no = button(verb ? "Cancel" : "Close", () => dialog.close());
+  const form = html("form", { class: "stack", submit }, html("h2", {}, title), body, fault, html("div", { class: "actions" }, verb && yes, no));
   const dialog = html("dialog", { "aria-label": title }, form);
+  /** @type {Promise<T | null> | null} */
+  let outcome = null;
+
+  /** @param {string} text */
+  const complain = (text) => (dialog.open ? show(fault, callout("trouble", text)) : announce(text));
+
+  /** @param {() => Promise<T>} act */
+  async function attempt(act) {
+    yes.ariaDisabled = "true";
+    show(fault);
+    try {
+      const result = await act();
+      dialog.close();
+      return result;
+    } catch (error) {
+      complain(explain(error, true));
+      yes.ariaDisabled = null;
+      return null;
+    } finally {
+      refresh();
+    }
+  }
+
+  /** @param {Event} event */
+  function submit(event) {
+    event.preventDefault();
+    if (act && !yes.ariaDisabled) outcome = attempt(act);
+  }
+
+  /** @param {Child[]} children */
+  function fill(children) {
+    body.replaceChildren(...present(children));
+    body.querySelector(/** @type {"input"} */ ("input:not([readonly]), select"))?.focus({ preventScroll: true });
+    yes.ariaDisabled = null;
+  }
+
   document.body.append(dialog);
   dialog.showModal();
+  no.focus();
+  Promise.resolve(content).then(fill, (error) => {
+    show(body);
+    if (dialog.open) complain(explain(error));
+  });
   return new Promise((resolve) => {
     dialog.addEventListener("close", () => {
       dialog.remove();
-      resolve(dialog.returnValue === "yes");
+      resolve(outcome);
     });
   });
-}
-
-/**
- * @param {string} title
- * @param {string} verb
- * @param {ChangedSetting[]} changes
- */
-export const confirmChange = (title, verb, changes) =>
-  ask(title, verb, changes.length > 0 ? differences(changes) : note("No value would change."));
-
-/** @param {boolean} wasWrong */
-export async function askForToken(wasWrong) {
-  const input = html("input", { type: "password", required: true, autocomplete: "off", "aria-label": "Token" });
-  const hint = wasWrong
-    ? html("p", { class: "callout trouble", role: "alert" }, "That token is wrong.")
-    : note("Enter the token that the service was given, in code or in LIVEPOOL_TOKEN.");
-  return (await ask("Sign in", "Sign in", hint, input)) ? input.value.trim() : null;
 }

@@ -1,12 +1,12 @@
-// The form that changes a pool. The server checks each edit, in a dry run, as it is typed.
+// The form that changes a pool. It sends only what was edited, against the pool as the operator saw it.
 
-import { Refusal, explain } from "./api.js";
-import { html, show } from "./dom.js";
-import { duration, spelled } from "./format.js";
+import { button, callout, html, input, note, select, show } from "./dom.js";
+import { clock, duration, spelled } from "./format.js";
+import { differences } from "./history.js";
+import { remembered } from "./memory.js";
+import { previewer } from "./preview.js";
 import { FIELDS } from "./settings.js";
 import { refresh } from "./shell.js";
-
-const TYPING_PAUSE_MS = 250;
 
 /** @type {Record<string, [string, string]>} Each layer's tag, and what that means. */
 const LAYERS = {
@@ -15,194 +15,225 @@ const LAYERS = {
   code: ["code", "Given to the pool's builder"],
   document: ["document", "From the pool's entry in the document"],
   instance: ["instance", "Not in the document: from the instance's code, or livepool's default"],
-  override: ["override", "Set while the service runs"],
+  override: ["override", "Set while the service runs. Press this to change when it ends"],
+  refused: ["refused", "The instances refuse the document's value, and run this one. Press this to put it back in the document"],
 };
 
-const EXPIRIES = [["", "until cleared"], ["5m", "for 5 minutes"], ["30m", "for 30 minutes"], ["2h", "for 2 hours"], ["24h", "for a day"]];
-
-/** @param {boolean} mayLast Whether it may have no end. */
-export const expirySelect = (mayLast) =>
-  html("select", { "aria-label": "How long it lasts" }, ...EXPIRIES.slice(mayLast ? 0 : 1).map(([value, text]) => html("option", { value }, text)));
+const EXPIRIES = [["same", "keep its end"], ["", "until cleared"], ["5m", "for 5 minutes"], ["30m", "for 30 minutes"], ["2h", "for 2 hours"], ["24h", "for a day"]];
 
 /**
  * A size by CPUs is shown as its expression, so that an edit starts from that.
- * @type {(key: string, pool?: Description) => string}
+ * @type {(key: string, pool: Description) => string}
  */
-const written = (key, pool) => pool?.expressions?.[key] ?? spelled(key, pool?.settings[key]);
-
-/** @typedef {{ time: string, mayChange: boolean }} Moment */
+const written = (key, pool) => pool.expressions?.[key] ?? spelled(key, pool.settings[key]);
 
 /**
- * @template {Amended} Answer
- * @param {EditorTarget<Answer>} target
+ * The values and ends that differ between two sights of a pool.
+ * @type {(seen: Description, now: Description) => ChangedSetting[]}
  */
-export function editor(target) {
-  /** @type {Map<string, string | null>} What has been edited. Null clears an override. */
-  const draft = new Map();
-  /** @type {Answer | null} The server's word on the draft as it is now. */
-  let preview = null;
-  /** @type {{ message: string, key: string | null } | null} */
-  let fault = null;
-  /** The fault was not the draft's, so it is checked again at the next refresh. */
-  let isUnchecked = false;
-  /** @type {[Description, Moment] | null} */
-  let latest = null;
-  /** Counts edits, so that the answer to an earlier one is dropped. */
-  let edition = 0;
-  let notice = "";
+function changesSince(seen, now) {
+  /** @type {(key: string, pool: Description) => string} */
+  const whole = (key, pool) => written(key, pool) + (pool.expires[key] ? ` until ${clock(pool.expires[key])}` : "");
+  const shared = Object.keys(now.settings).filter((key) => key in seen.settings);
+  return shared.map((key) => ({ key, old: whole(key, seen), new: whole(key, now) })).filter((it) => it.old !== it.new);
+}
 
-  /** @type {(field: (typeof FIELDS)[Kind][number]) => { key: string, input: HTMLInputElement | HTMLSelectElement, origin: HTMLElement, row: HTMLElement }} */
+/**
+ * @template {{ warnings: string[] }} Answer
+ * @param {string} name Tells this form's edits from those of another on the same page.
+ * @param {EditorTarget<Answer & { settings?: unknown }>} target
+ */
+export function editor(name, target) {
+  const state = remembered(`form ${name}`, {
+    /** @type {Map<string, string | null>} What has been edited. Null clears an override. */
+    draft: new Map(),
+    /** @type {Description | null} The pool when the edit began. */
+    seen: null,
+    /** @type {string | null} How long the change lasts, once the operator has chosen. */
+    lasting: null,
+  });
+  const { draft } = state;
+  /** @type {Description} */
+  let pool;
+  /** @type {EditorState} */
+  let status;
+
+  const isOvertaken = () => state.seen !== null && (state.seen.incarnation !== pool.incarnation || changesSince(state.seen, pool).length > 0);
+  /** @param {boolean} [isDryRun] */
+  const send = (isDryRun) => {
+    const query = { dry_run: isDryRun, version: pool.version, incarnation: pool.incarnation, for: (target.expiry && expiry.value) || undefined };
+    return target.send(query, Object.fromEntries(draft));
+  };
+  const preview = previewer(() => (draft.size > 0 && !isOvertaken() && !controls.disabled ? send(true) : null), draw);
+
+  /** @type {(field: (typeof FIELDS)[Kind][number]) => { key: string, control: HTMLInputElement | HTMLSelectElement, origin: HTMLElement, row: HTMLElement }} */
   const field = ([key, label, choices]) => {
-    const attributes = { id: `set-${key}`, "aria-describedby": "verdict", input: () => edit(key, input.value) };
-    const input = Array.isArray(choices)
-      ? html("select", attributes, ...choices.map((it) => html("option", {}, it)))
-      : html("input", { ...attributes, placeholder: choices, autocomplete: "off", spellcheck: "false" });
+    const attributes = { id: `set-${key}`, "aria-describedby": "verdict", input: () => type(key, control.value) };
+    const control = Array.isArray(choices) ? html("select", attributes, ...choices.map((it) => html("option", {}, it))) : input({ ...attributes, placeholder: choices });
     const origin = html("div", { class: "origin" });
-    return { key, input, origin, row: html("div", { class: "field" }, html("label", { for: input.id }, label), input, origin) };
+    return { key, control, origin, row: html("div", { class: "field" }, html("label", { for: control.id }, label), control, origin) };
   };
   /** @type {ReturnType<typeof field>[]} */
   let fields = [];
-  const rows = html("div", { class: "contents" });
-  target.options.addEventListener("input", check);
+  const [rows, obstacle] = [html("div", { class: "contents" }), html("div", { class: "access" })];
+  const expiry = select(EXPIRIES.filter(([value]) => value || target.expiry === "optional"));
+  expiry.ariaLabel = "How long it lasts";
+  expiry.addEventListener("input", () => (state.lasting = expiry.value));
+  const options = html("div", { class: "contents", input: preview.edited }, target.options, target.expiry && expiry);
   const apply = html("button", { type: "submit", class: "primary" }, "Apply");
-  const reset = html("button", { type: "button", click: discard }, "Reset");
+  const reset = button("Reset", discard);
   const verdict = html("div", { id: "verdict", class: "verdict", "aria-live": "polite" });
-  const controls = html("fieldset", {}, rows, verdict, html("div", { class: "actions" }, target.options, apply, reset));
+  /** @type {HTMLFieldSetElement} */
+  const controls = html("fieldset", {}, rows, verdict, html("div", { class: "actions" }, options, apply, reset));
 
-  /** @param {EditorQuery} query */
-  const send = (query) => target.send(query, Object.fromEntries(draft));
+  /**
+   * @param {string} key
+   * @param {string} value
+   */
+  function type(key, value) {
+    if (value !== written(key, pool)) return edit(key, value);
+    draft.delete(key);
+    if (draft.size === 0) state.seen = null;
+    preview.edited();
+  }
 
   /**
    * @param {string} key
    * @param {string | null} value
+   * @param {HTMLElement} [next] What gets the focus.
    */
-  function edit(key, value) {
-    // A temporary value may be given again, to change how long it lasts.
-    if (value === written(key, latest?.[0]) && !latest?.[0].expires[key]) draft.delete(key);
-    else draft.set(key, value);
-    notice = "";
-    check();
-  }
-
-  /** @param {string} key */
-  function clearOverride(key) {
-    edit(key, null);
-    apply.focus();
+  function edit(key, value, next) {
+    draft.set(key, value);
+    state.seen ??= pool;
+    preview.edited();
+    next?.focus();
   }
 
   function discard() {
     draft.clear();
-    notice = "";
-    check();
+    [state.seen, state.lasting] = [null, null];
+    preview.edited();
   }
 
-  async function check() {
-    const own = ++edition;
-    [preview, fault, isUnchecked] = [null, null, false];
-    draw();
-    await new Promise((resolve) => setTimeout(resolve, TYPING_PAUSE_MS));
-    if (own !== edition || draft.size === 0) return;
-    try {
-      const answer = await send({ dry_run: true });
-      if (own === edition) preview = answer;
-    } catch (error) {
-      if (own === edition) fault = { message: explain(error), key: error instanceof Refusal ? error.key : null };
-      isUnchecked = !(error instanceof Refusal && error.status === 422);
-    }
-    draw();
+  function keepEdit() {
+    state.seen = pool;
+    preview.edited();
+    reset.focus();
   }
 
   /** @param {Event} event */
   async function submit(event) {
     event.preventDefault();
-    if (!preview || !latest) {
-      notice = draft.size > 0 && !fault ? "Not applied yet: check the difference, then apply it." : notice;
+    if (!preview.answer && draft.size > 0 && !preview.fault && !preview.isApplying && !isOvertaken()) {
+      preview.notice = "Not applied yet: check the difference, then apply it.";
       return draw();
     }
-    const sent = new Map(draft);
-    // Only what was previewed is applied: if the pool has changed since, the server refuses.
-    const { version } = preview;
-    preview = null;
-    draw();
-    try {
-      const applied = await send({ version });
-      latest = [applied, latest[1]];
+    // Any change to the pool withdraws the preview, so this is the version that was previewed.
+    await preview.apply(async () => {
+      const [sent, before] = [new Map(draft), pool];
+      pool = target.applied(await send(), before) ?? pool;
       // What has been typed meanwhile stays.
       sent.forEach((value, key) => draft.get(key) === value && draft.delete(key));
-      notice = "";
-      target.applied(applied);
-    } catch (error) {
-      const isStale = error instanceof Refusal && error.status === 409 && error.message.includes("meanwhile");
-      notice = isStale ? "Not applied: the pool changed meanwhile. Check the difference again." : explain(error, true);
-    }
-    check();
+      [state.seen, state.lasting] = [draft.size > 0 ? pool : null, null];
+    });
     refresh();
   }
 
-  /**
-   * @param {string} key
-   * @param {Description} pool
-   * @param {Moment} status
-   */
-  function origin(key, pool, status) {
+  /** @param {string} key */
+  function origin(key) {
     const [layer, ends] = [pool.layers[key], pool.expires[key]];
-    const [tag, meaning] = pool.yielding === key ? ["yields", "Gives way to the other size"] : (LAYERS[layer] ?? ["", ""]);
-    const left = ends && `${duration(Math.max(1, (Date.parse(ends) - Date.parse(status.time)) / 1000))} left`;
-    const clear = { type: "button", class: "clear", "aria-label": `Clear the override of ${key}`, title: "Clear this override" };
+    const [tag, title] = pool.yielding === key ? ["yields", "Gives way to the other size"] : (LAYERS[layer] ?? ["", ""]);
+    const text = ends ? `${duration(Math.max(1, (Date.parse(ends) - Date.parse(status.time)) / 1000))} left` : tag;
+    if (layer !== "override" && layer !== "refused") return [tag && html("span", { class: `tag ${layer}`, title }, text)];
+    const label = layer === "override" ? `Change when the override of ${key} ends` : `Put ${key} back in the document`;
+    const again = () => edit(key, draft.get(key) ?? written(key, pool), target.expiry ? expiry : apply);
+    const clear = { type: "button", class: "clear", "aria-label": `Clear the override of ${key}`, title: "Clear this override", click: () => edit(key, null, apply) };
     return [
-      tag && html("span", { class: `tag ${layer}`, title: meaning }, left || tag),
-      layer === "override" && html("button", { ...clear, click: () => clearOverride(key) }, "×"),
+      html("button", { type: "button", class: `tag ${layer}`, "data-key": "tag", "aria-label": label, title, click: again }, text),
+      layer === "override" && html("button", clear, "×"),
     ];
   }
 
+  /** An override that has an end keeps it, unless the operator chooses otherwise. */
+  function drawExpiry() {
+    const hasEnd = [...draft].some(([key, value]) => value !== null && pool.expires[key]);
+    const [same, usual] = expiry.options;
+    same.hidden = same.disabled = !hasEnd;
+    const value = state.lasting === null || state.lasting === "same" ? (hasEnd ? same : usual).value : state.lasting;
+    if (expiry.value !== value) expiry.value = value;
+  }
+
+  /** @param {Description} seen */
+  function overtaken(seen) {
+    const what = seen.incarnation === pool.incarnation ? "The pool changed while you were editing." : "The pool was made anew while you were editing, as at a restart.";
+    return callout("warning", html("p", {}, what), differences(changesSince(seen, pool)), button("Keep my edit", keepEdit));
+  }
+
   function draw() {
-    if (!latest) return;
-    const [pool, status] = latest;
-    for (const { key, input, row, origin: place } of fields) {
+    if (!pool) return;
+    const { answer, fault, notice } = preview;
+    for (const { key, control, row, origin: place } of fields) {
       // An instance of an earlier release lacks some settings, and would refuse a document that has them.
       row.hidden = !(key in pool.settings);
-      const value = draft.get(key) ?? written(key, draft.has(key) && preview ? preview : pool);
-      if (input instanceof HTMLSelectElement && ![...input.options].some((it) => it.value === value)) {
-        input.append(html("option", { disabled: true }, value));
+      const cleared = draft.has(key) && answer?.settings ? /** @type {Description} */ ({ ...pool, expressions: {}, ...answer }) : pool;
+      const value = draft.get(key) ?? written(key, cleared);
+      if (control instanceof HTMLSelectElement && ![...control.options].some((it) => it.value === value)) {
+        control.append(html("option", { disabled: true }, value));
       }
-      if (input.value !== value) input.value = value;
-      input.title = pool.expressions?.[key] ? `${spelled(key, pool.settings[key])} on this instance` : "";
-      input.classList.toggle("edited", draft.has(key));
-      input.ariaInvalid = fault?.key === key ? "true" : null;
-      show(place, ...origin(key, pool, status));
+      if (control.value !== value) control.value = value;
+      control.title = pool.expressions?.[key] ? `${spelled(key, pool.settings[key])} on this instance` : "";
+      control.classList.toggle("edited", draft.has(key));
+      control.ariaInvalid = fault?.key === key ? "true" : null;
+      show(place, ...origin(key));
     }
+    drawExpiry();
+    const hasOverrides = Object.values(pool.layers).includes("override");
+    show(obstacle, status.mayChange && status.obstacle && note(status.obstacle));
     show(
       verdict,
-      notice && html("p", { class: "callout warning" }, notice),
-      fault && html("p", { class: "callout trouble" }, fault.message),
-      preview && html("div", { class: "callout" }, ...target.describe(preview)),
-      ...(preview ?? pool).warnings.map((text) => html("p", { class: "callout warning" }, text)),
+      notice && callout("warning", notice),
+      state.seen && !preview.isApplying && isOvertaken() && overtaken(state.seen),
+      fault && callout("trouble", fault.message),
+      answer && callout("", ...target.describe(answer, pool)),
+      draft.size === 0 && state.lasting !== null && hasOverrides && note("To change when an override ends, press its tag."),
+      ...(answer ?? pool).warnings.map((text) => callout("warning", text)),
     );
     // Not `disabled`, which would throw the keyboard's focus away.
-    apply.ariaDisabled = String(!preview);
+    apply.ariaDisabled = String(!answer);
     reset.ariaDisabled = String(draft.size === 0);
-    controls.disabled = !status.mayChange || pool.has_fixed_size;
   }
 
   return {
-    element: html("form", { submit }, controls),
+    element: html("form", { submit }, obstacle, controls),
     /** @param {Record<string, string>} settings Put into the form, to be previewed and applied. */
     propose(settings) {
-      Object.entries(settings).forEach(([key, value]) => edit(key, value));
+      Object.entries(settings).forEach(([key, value]) => type(key, value));
       apply.focus();
     },
-    /** @type {(pool: Description, status: Moment) => void} */
-    update(pool, status) {
-      const hasMoved = pool.version !== latest?.[0].version;
-      if (pool.kind !== latest?.[0].kind) {
-        draft.clear();
-        fields = FIELDS[pool.kind].map(field);
+    /** @type {(pool: Description, status: EditorState) => void} */
+    update(latest, moment) {
+      if (latest.kind !== pool?.kind) {
+        fields = FIELDS[latest.kind].map(field);
         rows.replaceChildren(...fields.map((it) => it.row));
       }
-      latest = [pool, status];
-      if (!status.mayChange && draft.size > 0) discard();
-      else if (fault && (isUnchecked || hasMoved)) check();
-      else draw();
+      [pool, status] = [latest, moment];
+      controls.disabled = !status.mayChange || Boolean(status.obstacle) || pool.has_fixed_size;
+      if (state.seen && state.seen.kind !== pool.kind) discard();
+      preview.follow(pool.version, pool.incarnation, isOvertaken(), controls.disabled, status.basis);
     },
   };
+}
+
+/**
+ * On a narrow screen the form is far down the page.
+ * @param {HTMLElement} place
+ */
+export function jumpTo(place) {
+  place.tabIndex = -1;
+  const jump = button("Go to the settings", () => {
+    place.focus({ preventScroll: true });
+    place.scrollIntoView();
+  });
+  jump.classList.add("jump");
+  return jump;
 }

@@ -1,10 +1,9 @@
 // A pool's charts, totals and running tasks, in the words of its kind. The console shows them too.
 
 import { lineChart } from "./chart.js";
-import { html, note, table, tile } from "./dom.js";
+import { html, note, show, table, tile } from "./dom.js";
 import { MEBIBYTE, amountOf, bytes, count, duration, isBytes, percent, shortClock, spelled } from "./format.js";
-
-export const TASKS_SHOWN = 8;
+import { listing } from "./listing.js";
 
 /** @typedef {import("./chart.js").Series<Sample>} Series */
 /** @type {(title: string, format: (value: number) => string, step: number, series: Series[]) => ReturnType<typeof lineChart<Sample>>} */
@@ -110,38 +109,44 @@ export function totals(pool) {
   ];
 }
 
-/**
- * The tasks that have run longest, or the holders of a limit's permits.
- * @param {PoolWorker[]} workers
- * @param {string | null} place What `thread` is, if it is to be shown.
- * @param {{ kind: Kind, settings: Settings }} [pool] If they are all of one pool.
- */
-export function taskTable(workers, place, pool) {
-  const weight = pool?.kind === "limit" ? amountOf(pool) : null;
-  const rows = workers.flatMap(({ thread, task }) => {
-    if (!task) return [];
-    const more = [...(weight ? [weight(task.weight)] : []), ...(place ? [thread] : [])];
-    return [[duration(task.running_for_seconds), task.name ?? "–", html("code", {}, task.location), ...more]];
-  });
-  const headings = weight ? ["Held for", "Holder", "Acquired at", "Weight"] : ["Running for", "Task", "Submitted at"];
-  return rows.length > 0 && table([...headings, ...(place ? [place] : [])], rows.slice(0, TASKS_SHOWN));
-}
+/** @typedef {{ thread: string, task: Task }} Running */
 
 /**
- * The card of running tasks. An external pool's library lists none, so it has no card.
- * @param {Record<"threads" | "limit", string>} titles
+ * The card of running tasks, or of a limit's holders. An external pool's library lists none, so it has no card.
+ * @param {Record<"threads" | "limit", [string, string | null]>} kinds The title, and what `thread` is if it is to be shown.
  */
-export function tasksCard(titles) {
-  const [title, content] = [html("h2"), html("div", { class: "tasks" })];
+export function tasksCard(kinds) {
+  const [title, about] = [html("h2"), html("p", { class: "note" })];
+  /** @type {((weight: number) => string) | null} */
+  let weight = null;
+  /** @type {string | null} */
+  let place = null;
+
+  /** @param {Running[]} running */
+  function draw(running) {
+    const rows = running.map(({ thread, task }) => {
+      const more = [...(weight ? [weight(task.weight)] : []), ...(place ? [thread] : [])];
+      return [duration(task.running_for_seconds), task.name ?? "–", html("code", {}, task.location), ...more];
+    });
+    const headings = weight ? ["Held for", "Holder", "Acquired at", "Weight"] : ["Running for", "Task", "Submitted at"];
+    return table([...headings, ...(place ? [place] : [])], rows);
+  }
+
+  const list = listing({ noun: "task", page: 16, text: ({ thread, task }) => `${thread} ${task.name ?? ""} ${task.location}`, draw });
+  const content = html("div", {}, about, list.element);
   const element = html("section", { class: "card" }, title, content);
   return {
     element,
-    content,
-    /** @param {Kind} kind */
-    update(kind) {
+    /** @type {(workers: PoolWorker[], pool: { kind: Kind, settings: Settings } | null, words: string) => void} */
+    update(workers, pool, words) {
+      const kind = pool?.kind ?? "threads";
       element.hidden = kind === "external";
+      if (kind === "external") return;
       content.className = `tasks ${kind}`;
-      title.textContent = kind === "external" ? "" : titles[kind];
+      [title.textContent, place] = kinds[kind];
+      weight = pool?.kind === "limit" ? amountOf(pool) : null;
+      show(about, words);
+      list.update(workers.flatMap(({ thread, task }) => (task ? [{ thread, task }] : [])));
     },
   };
 }

@@ -71,3 +71,9 @@ export const shortClock = (time) => timeOfDay.format(new Date(time));
 
 /** @param {Pool["health"]} health */
 export const healthText = ({ level, reason }) => reason ?? (level === "ok" ? "healthy" : level);
+
+/**
+ * @param {number} amount
+ * @param {string} noun
+ */
+export const some = (amount, noun, plural = `${noun}s`) => `${exact.format(amount)} ${amount === 1 ? noun : plural}`;

@@ -2,10 +2,11 @@
 
 import { request } from "./api.js";
 import { meter, sparkline } from "./chart.js";
-import { html, kindTag, note, pill, poolLink, show, tile } from "./dom.js";
+import { button, callout, html, kindTag, pill, poolLink, show, tile } from "./dom.js";
 import { amountOf, count, duration, healthText } from "./format.js";
+import { listing } from "./listing.js";
+import { remembered } from "./memory.js";
 
-const PAGE = 50;
 const SEVERITY = { trouble: 2, warning: 1, ok: 0, idle: 0, stopped: -1 };
 
 /**
@@ -84,62 +85,40 @@ function totals(pools) {
 export function overview(under = "") {
   /** @type {Pool[]} */
   let pools = [];
-  let sortedBy = 1;
-  let limit = PAGE;
-  /** @type {Map<string, HTMLTableRowElement>} A pool keeps its row, and so its link's focus. */
-  let rows = new Map();
-
+  const order = remembered("order", { column: 1 });
   const tiles = html("div", { class: "tiles" });
-  const warnings = html("div", { class: "callouts" });
-  const filter = html("input", { type: "search", placeholder: "Filter by name", "aria-label": "Filter pools by name", input: draw });
-  const headings = COLUMNS.map(([title], index) => {
-    const sort = () => {
-      sortedBy = index;
-      draw();
-    };
-    return html("th", { scope: "col" }, html("button", { type: "button", click: sort }, title));
-  });
-  const body = html("tbody");
-  const footer = html("div", { class: "footer" });
-  const list = html("table", { class: "pools" }, html("thead", {}, html("tr", {}, ...headings)), body);
-  const heading = html("div", { class: "heading" }, html(under ? "h2" : "h1", {}, "Pools"), filter);
+  const heading = html("div", { class: "heading" }, html(under ? "h2" : "h1", {}, "Pools"));
 
-  function draw() {
-    const [wanted, rank] = [filter.value.trim().toLowerCase(), COLUMNS[sortedBy][1]];
-    // The sort is stable, and the server sends them in order of name.
-    const matching = pools.filter((pool) => pool.name.toLowerCase().includes(wanted)).sort((a, b) => rank(b) - rank(a));
-    const focused = document.activeElement;
-    rows = new Map(matching.slice(0, limit).map((pool, index) => {
-      const row = rows.get(pool.name) ?? html("tr");
-      row.className = pool.health.level;
-      show(row, ...COLUMNS.map(([title, , cell]) => html("td", { "data-label": title }, ...cell(pool, under))));
-      if (body.children[index] !== row) body.insertBefore(row, body.children[index] ?? null);
-      return [pool.name, row];
-    }));
-    while (body.children.length > rows.size) body.lastChild?.remove();
-    if (focused instanceof HTMLElement && focused !== document.activeElement) focused.focus({ preventScroll: true });
-
-    headings.forEach((it, index) => (it.ariaSort = index !== sortedBy ? null : index === 0 ? "ascending" : "descending"));
-    const more = () => {
-      limit += 4 * PAGE;
-      draw();
-    };
-    show(
-      footer,
-      matching.length === 0 && note(pools.length === 0 ? "There are no pools yet." : "No pool has that in its name."),
-      matching.length > limit && note(`Showing ${limit} of ${count(matching.length)} pools.`),
-      matching.length > limit && html("button", { type: "button", click: more }, "Show more"),
+  /** @param {Pool[]} shown */
+  function draw(shown) {
+    const headings = COLUMNS.map(([title], index) => {
+      const direction = index === order.column && (index === 0 ? "ascending" : "descending");
+      return html("th", { scope: "col", "aria-sort": direction }, button(title, () => sortBy(index)));
+    });
+    const rows = shown.map((pool) =>
+      html("tr", { "data-key": pool.name, class: pool.health.level }, ...COLUMNS.map(([title, , cell]) => html("td", { "data-label": title }, ...cell(pool, under)))),
     );
-    show(tiles, ...totals(pools));
+    return html("table", { class: "pools" }, html("thead", {}, html("tr", {}, ...headings)), html("tbody", {}, ...rows));
   }
 
+  /** @param {number} column */
+  function sortBy(column) {
+    order.column = column;
+    const rank = COLUMNS[column][1];
+    // The sort is stable, and the server sends them in order of name.
+    list.update(pools.toSorted((a, b) => rank(b) - rank(a)), "There are no pools yet.");
+  }
+
+  const list = listing({ noun: "pool", page: 50, text: (it) => it.name, draw, heading });
+  const warnings = listing({ noun: "warning", page: 10, text: String, draw: (texts) => html("div", { class: "callouts" }, ...texts.map((it) => callout("warning", it))) });
   return {
     title: "Pools",
-    element: html("div", { class: "stack" }, heading, tiles, html("section", { class: "card flush" }, list, footer), warnings),
+    element: html("div", { class: "stack" }, heading, tiles, html("section", { class: "card flush" }, list.element), warnings.element),
     async refresh(status) {
       ({ pools } = await request("GET", `${under}pools`));
-      draw();
-      show(warnings, ...(status.warnings ?? []).slice(0, PAGE).map((text) => html("p", { class: "callout warning" }, text)));
+      sortBy(order.column);
+      show(tiles, ...totals(pools));
+      warnings.update(status.warnings ?? []);
     },
   };
 }

@@ -1,14 +1,14 @@
 // One pool, limit or external pool: its charts, its settings, its running tasks and its history.
 
-import { explain, poolPath, request } from "./api.js";
 import { alertCallout } from "./alerts.js";
-import { confirmChange } from "./dialogs.js";
-import { card, html, kindTag, note, pill, show, table } from "./dom.js";
-import { editor, expirySelect } from "./editor.js";
-import { TASKS_SHOWN, charts, fixedSizeNote, taskTable, tasksCard, totals } from "./figures.js";
+import { Refusal, poolPath, request } from "./api.js";
+import { ask } from "./dialogs.js";
+import { button, card, html, kindTag, note, pill, show, table } from "./dom.js";
+import { editor, jumpTo } from "./editor.js";
+import { charts, fixedSizeNote, tasksCard, totals } from "./figures.js";
 import { amountOf, count, healthText } from "./format.js";
-import { changeList, differences } from "./history.js";
-import { announce, refresh } from "./shell.js";
+import { changeList, differences, noChanges } from "./history.js";
+import { announce } from "./shell.js";
 
 const SAMPLES_KEPT = 300;
 const SAMPLES_A_REFRESH = 8;
@@ -17,11 +17,9 @@ const SAMPLES_A_REFRESH = 8;
  * @param {PoolWorker[]} workers
  * @param {Pool} pool
  */
-function runningTasks(workers, pool) {
+function busyWords(workers, pool) {
   const busy = workers.filter((it) => it.task).length;
-  const shown = busy > TASKS_SHOWN ? ` These are the ${TASKS_SHOWN} oldest.` : "";
-  if (pool.kind === "limit") return [note(`${count(busy)} ${busy === 1 ? "permit is" : "permits are"} held.${shown}`), taskTable(workers, null, pool)];
-  return [note(`${count(busy)} of ${count(workers.length)} threads have a task.${shown}`), taskTable(workers, "Thread", pool)];
+  return pool.kind === "limit" ? `${count(busy)} ${busy === 1 ? "permit is" : "permits are"} held.` : `${count(busy)} of ${count(workers.length)} threads have a task.`;
 }
 
 /** @param {Pool} pool */
@@ -34,14 +32,50 @@ function busiestGroups(pool) {
 /**
  * @param {Advice[]} advice
  * @param {Pool} pool
- * @param {((index: number) => void) | null} use
+ * @param {((settings: Advice["settings"]) => void) | null} use
  */
 function adviceList(advice, { sizing }, use) {
-  const items = advice.map(({ text, settings }, index) =>
-    html("li", {}, html("div", {}, text), use && Object.keys(settings).length > 0 && html("button", { type: "button", click: () => use(index) }, "Use")),
+  const items = advice.map(({ kind, text, settings }) =>
+    html("li", { "data-key": kind }, html("div", {}, text), use && Object.keys(settings).length > 0 && button("Use", () => use(settings))),
   );
   const move = sizing?.last_move && html("li", { class: "quiet" }, `Automatic limit ${sizing.last_move.text}`);
   return html("ol", { class: "entries advice" }, ...items, move);
+}
+
+/**
+ * @param {string} path
+ * @returns {EditorTarget<Amended>}
+ */
+const overriding = (path) => ({
+  expiry: "optional",
+  send: (query, values) => request("PATCH", path, query, values),
+  describe({ changes, layers }, pool) {
+    const marked = changes.map((it) => ({ ...it, isLasting: Boolean(pool.expires[it.key]) && layers[it.key] === "override" }));
+    return [changes.length > 0 ? differences(marked) : "No value would change."];
+  },
+  applied(answer, before) {
+    const isCleared = answer.version !== before.version;
+    announce(answer.changes.length > 0 ? "The change is applied." : isCleared ? "The override is cleared, and no value has changed." : "Nothing has changed.");
+    return answer;
+  },
+});
+
+/**
+ * @param {Pool} pool As it was when `change` was its latest.
+ * @param {Change} change
+ */
+function undo({ name, version, incarnation }, change) {
+  /** @type {(dry_run: boolean) => Promise<Amended>} */
+  const send = (dry_run) => request("POST", `${poolPath(name)}/undo`, { dry_run, version, incarnation });
+  async function preview() {
+    const [{ changes }, { undoable }] = await Promise.all([send(true), request("GET", "changes", { pool: name })]);
+    if (undoable !== change.number) throw new Refusal(409, { message: "The pool has changed meanwhile. Close this, and look again." });
+    return [changes.length > 0 ? differences(changes) : note("This change has already ended, so no value would change. The one before it can be undone next.")];
+  }
+  return ask(`Undo this change to ${name}?`, preview(), "Undo", async () => {
+    announce((await send(false)).changes.length > 0 ? "The change is undone." : "Nothing has changed: that change had already ended.");
+    return true;
+  });
 }
 
 /**
@@ -51,23 +85,18 @@ function adviceList(advice, { sizing }, use) {
  */
 export function poolView(name, signIn) {
   const path = poolPath(name);
-  const [health, callouts, tiles, history, advice] = ["actions", "callouts", "tiles", "", ""].map((kind) => html("div", { class: kind }));
-  const groups = html("div", { class: "groups" });
-  const [plots, tasks] = [charts(), tasksCard({ threads: "Running tasks", limit: "Holders" })];
-  const [expiry, access] = [expirySelect(true), html("div", { class: "access" })];
-  const form = editor({
-    options: expiry,
-    send: (query, values) => request("PATCH", path, { ...query, for: expiry.value || undefined }, values),
-    describe: ({ changes }) => [changes.length > 0 ? differences(changes) : "No value would change."],
-    applied() {
-      expiry.value = "";
-      announce("The change is applied.");
-    },
+  const [health, callouts, tiles, advice, groups, access] = ["actions", "callouts", "tiles", "", "groups", "access"].map((kind) => html("div", { class: kind }));
+  const [plots, tasks] = [charts(), tasksCard({ threads: ["Running tasks", "Thread"], limit: ["Holders", null] })];
+  const form = editor(name, overriding(path));
+  /** @type {Pool} */
+  let latest;
+  const history = changeList(20, false, async (change) => {
+    // The button that had the focus is about to go.
+    if (await undo(latest, change)) history.element.focus();
   });
+  history.element.tabIndex = -1;
   /** @type {Sample[]} */
   let samples = [];
-  /** @type {Advice[]} */
-  let offered = [];
 
   async function loadSamples() {
     const last = samples.at(-1)?.time;
@@ -78,29 +107,14 @@ export function poolView(name, signIn) {
     else ({ samples } = await request("GET", `${path}/samples`));
   }
 
-  async function undo() {
-    try {
-      /** @type {Amended} */
-      const preview = await request("POST", `${path}/undo`, { dry_run: true });
-      if (!(await confirmChange("Undo this change?", "Undo", preview.changes))) return;
-      await request("POST", `${path}/undo`, { version: preview.version });
-      announce("The change is undone.");
-    } catch (error) {
-      announce(explain(error, true));
-    }
-    // The button that had the focus is about to go.
-    history.tabIndex = -1;
-    history.focus();
-    refresh();
-  }
-
   const back = html("a", { href: "#/", class: "quiet" }, "Pools /");
-  const heading = html("div", { class: "heading start" }, back, html("h1", { class: "name" }, name), health);
+  const settings = card("Settings", access, form.element);
+  const heading = html("div", { class: "heading start" }, back, html("h1", { class: "name" }, name), health, jumpTo(settings));
   const layout = html(
     "div",
     { class: "detail" },
     html("div", { class: "charts" }, callouts, plots.element),
-    html("div", { class: "stack side" }, card("Settings", access, form.element), card("Advice", advice), card("History", history)),
+    html("div", { class: "stack side" }, settings, card("Advice", advice), card("History", history.element)),
     html("div", { class: "stack rest" }, tiles, groups, tasks.element),
   );
 
@@ -109,7 +123,7 @@ export function poolView(name, signIn) {
     element: html("div", { class: "stack" }, heading, layout),
     async refresh(status) {
       /** @type {[Pool, { workers: PoolWorker[] }, Changes, { pools: { advice: Advice[] }[] }, void]} */
-      const [pool, { workers }, { changes, undoable }, advised] = await Promise.all([
+      const [pool, { workers }, changed, advised] = await Promise.all([
         request("GET", path),
         request("GET", `${path}/workers`),
         request("GET", "changes", { pool: name }),
@@ -118,24 +132,24 @@ export function poolView(name, signIn) {
       ]);
       /** @type {Alert[]} */
       const firing = pool.firing.length > 0 ? (await request("GET", "alerts")).firing : [];
-      plots.update(pool, samples, changes);
-      form.update(pool, { time: status.time, mayChange: status.access === "change" });
+      const mayChange = status.access === "change";
+      latest = pool;
+      plots.update(pool, samples, changed.changes);
+      form.update(pool, { time: status.time, mayChange });
       show(
         access,
         fixedSizeNote(pool),
         status.access === "read_only" && note(status.actor == null ? "Read-only: the service has no token for changes, or yours only reads." : "Read-only: you are signed in as a viewer."),
-        status.access === "needs_token" && html("button", { type: "button", click: signIn }, "Sign in to make changes"),
+        status.access === "needs_token" && button("Sign in to make changes", signIn),
       );
       show(health, kindTag(pool), pill(pool.health.level, healthText(pool.health)));
       show(callouts, ...firing.filter((alert) => alert.pool === name).map((alert) => alertCallout(alert, false)));
-      offered = advised.pools[0]?.advice ?? [];
-      show(advice, adviceList(offered, pool, status.access === "change" ? (index) => form.propose(offered[index].settings) : null));
+      show(advice, adviceList(advised.pools[0]?.advice ?? [], pool, mayChange && !pool.has_fixed_size ? form.propose : null));
       show(tiles, ...totals(pool));
       groups.hidden = pool.groups.length === 0;
       show(groups, busiestGroups(pool));
-      tasks.update(pool.kind);
-      show(tasks.content, ...runningTasks(workers, pool));
-      show(history, changeList(changes, { most: 20, undoable: status.access === "change" ? undoable : null, undo }));
+      tasks.update(workers, pool, busyWords(workers, pool));
+      history.update(changed.changes, noChanges(changed), mayChange ? changed.undoable : null);
     },
   };
 }

@@ -1,8 +1,9 @@
 // The frame around the views: the address, the theme, the refresh, and the word on the connection.
 
-import { Refusal, explain, request, setToken } from "./api.js";
+import { Refusal, explain, getToken, request, setToken, storage } from "./api.js";
 import { html, note, show } from "./dom.js";
 import { clock } from "./format.js";
+import { forgetAll, turnToEntry } from "./memory.js";
 
 const REFRESH_MS = 1000;
 const TOAST_MS = 6000;
@@ -21,6 +22,35 @@ let isRefreshing = false;
 let isWantedAgain = false;
 let timer = 0;
 let toastTimer = 0;
+/** How far to scroll once the view is on the screen. */
+let place = 0;
+/** Who is signed in. It is null until the server has said. @type {string | null} */
+let session = null;
+/** True from a link with a token until the server has judged that. */
+let isFromLink = false;
+
+const closeDialogs = () => document.querySelectorAll("dialog").forEach((it) => it.close());
+
+/** @param {string} who */
+function enterSession(who) {
+  if (session !== null && who !== session) closeDialogs();
+  session = who;
+}
+
+/** Drops a token that the server does not take, and returns what to say of it. */
+export function dropToken() {
+  const why = isFromLink ? "link" : getToken() !== "" && "stored";
+  setToken("");
+  isFromLink = false;
+  return why;
+}
+
+/** Forgets the token, and all that was typed with it. */
+export function leave() {
+  storage.clear();
+  forgetAll();
+  open();
+}
 
 /** @param {string} text */
 export function announce(text) {
@@ -48,9 +78,15 @@ function showConnection(isConnected) {
   byId("view").classList.toggle("stale", !isConnected);
 }
 
-/** @param {Refusal} refusal */
-function refusalPage(refusal) {
-  if (refusal.status === 401) return site.locked();
+/**
+ * @param {Refusal} refusal
+ * @param {boolean} isAdmitted Whether the server has said who is signed in.
+ */
+function refusalPage(refusal, isAdmitted) {
+  if (refusal.status === 401 || (!isAdmitted && getToken() !== "")) {
+    enterSession("");
+    return site.locked(refusal);
+  }
   const home = html("a", { href: "#/" }, "Back to the start");
   return html("div", { class: "card empty" }, html("h1", {}, "Nothing to show"), note(explain(refusal)), home);
 }
@@ -61,18 +97,27 @@ export async function refresh() {
   if (isRefreshing) return;
   isRefreshing = true;
   const [began, current, main] = [performance.now(), view, byId("view")];
+  const token = getToken();
+  let isAdmitted = false;
   try {
     const status = await request("GET", "status");
-    site.showStatus(status);
-    await current.refresh(status);
-    if (current === view && !view.element.isConnected) main.replaceChildren(view.element);
+    // An answer about an earlier token says nothing of this one.
+    if (token === getToken()) {
+      enterSession(site.showStatus(status));
+      [isAdmitted, isFromLink] = [true, false];
+      await current.refresh(status);
+    }
+    if (isAdmitted && current === view && !view.element.isConnected) {
+      main.replaceChildren(view.element);
+      scrollTo(0, place);
+    }
     showConnection(true);
   } catch (error) {
     // A server that is failing keeps the last view on the screen, as one that is gone does.
     const refusal = error instanceof Refusal && error.status < 500 ? error : null;
     showConnection(refusal !== null);
-    if (refusal && current === view) {
-      const page = refusalPage(refusal);
+    if (refusal && current === view && token === getToken()) {
+      const page = refusalPage(refusal, isAdmitted);
       if (!page.isEqualNode(main.firstChild)) main.replaceChildren(page);
     }
   }
@@ -97,7 +142,10 @@ export function open() {
   if (location.hash.startsWith("#token=")) {
     setToken(decode(location.hash.slice("#token=".length)));
     history.replaceState(null, "", "#/");
+    isFromLink = true;
   }
+  closeDialogs();
+  place = turnToEntry();
   const parts = location.hash.split("/").slice(1).map(decode);
   view = site.route(parts);
   document.title = `${view.title} · livepool`;
@@ -106,6 +154,12 @@ export function open() {
   links.forEach((it) => (it.ariaCurrent = it === section ? "page" : null));
   byId("view").replaceChildren();
   refresh();
+}
+
+/** @param {Event} event */
+function swallow(event) {
+  event.preventDefault();
+  event.stopPropagation();
 }
 
 /**
@@ -125,6 +179,9 @@ export function start(given) {
     byId("view").focus({ preventScroll: true });
   });
   document.addEventListener("visibilitychange", refresh);
+  // The second half of a double click, or a key that is held, would land on whatever the first brought up.
+  addEventListener("click", (event) => event.detail > 1 && event.target instanceof HTMLButtonElement && swallow(event), true);
+  addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && swallow(event), true);
   open();
   // Last, since a browser that blocks storage throws here.
   const theme = localStorage.getItem(THEME);

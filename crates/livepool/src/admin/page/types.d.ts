@@ -5,7 +5,7 @@ type Level = Api.Level;
 type Kind = Api.Kind;
 type Settings = Api.Settings & { max_size: number };
 type Interval = Api.Interval;
-type Description = Omit<Api.Description, "settings" | "layers"> & { settings: Settings; layers: Record<string, string> };
+type Description = Omit<Api.Description, "settings" | "layers" | "incarnation"> & { settings: Settings; layers: Record<string, string>; incarnation?: number };
 
 /** The console's history lacks `waiting` where an earlier release wrote that. */
 type Sample = Omit<Api.Sample, "waiting"> & { waiting?: number | null };
@@ -14,7 +14,7 @@ type Pool = Omit<Api.Pool, keyof Description> & Description & {
   fleet?: { instances: number; max_size: number | null; queue_capacity: number | "unbounded" | null };
 };
 
-type ChangedSetting = Omit<Api.ChangedSetting, "expires"> & { pool?: string | null; expires?: string | null };
+type ChangedSetting = Omit<Api.ChangedSetting, "expires"> & { pool?: string | null; expires?: string | null; isLasting?: boolean };
 type Amended = Description & { changes: ChangedSetting[] };
 type Advice = Api.Advice;
 type Task = Api.Task;
@@ -36,18 +36,32 @@ interface View<S = Status> {
 /** What the frame asks of a service's page, or of the console's. */
 interface Site<S> {
   route(parts: string[]): View<S>;
-  showStatus(status: S): void;
+  /** Returns something that differs whenever who is signed in does. */
+  showStatus(status: S): string;
   /** What to show in place of a view while the server wants a token. */
-  locked(): HTMLElement;
+  locked(refusal: Error & { status: number }): HTMLElement;
 }
 
 /** Where a form's edits go. */
-type EditorQuery = { dry_run?: boolean; version?: number };
+type EditorQuery = { dry_run?: boolean; version: number; incarnation?: number; for?: string };
 
 interface EditorTarget<Answer> {
   /** The controls that say how a change is to be made. */
-  options: HTMLElement;
+  options?: HTMLElement;
+  /** Whether a change may have an end, or must. */
+  expiry?: "optional" | "required";
   send(query: EditorQuery, values: object): Promise<Answer>;
-  describe(preview: Answer): (Node | string | false)[];
-  applied(answer: Answer): void;
+  describe(preview: Answer, pool: Description): (Node | string | false)[];
+  /** Returns the pool as it is now, where the answer says so. */
+  applied(answer: Answer, before: Description): Description | void;
+}
+
+/** What a form is told at each refresh, besides its pool. */
+interface EditorState {
+  time: string;
+  mayChange: boolean;
+  /** Why the server would refuse any change now. */
+  obstacle?: string | false | null;
+  /** Whatever else a preview depends on. */
+  basis?: unknown;
 }

@@ -1,17 +1,19 @@
 //! The fleet console, by long polls. It is the one source that an instance also writes to.
 
+use std::collections::VecDeque;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use livepool_messages::feed::Feed;
+use livepool_messages::feed::{Feed, OverrideLayer};
 use livepool_messages::report::{Posted, ReportAnswer};
 use livepool_messages::to_json;
 
 use super::http::{Call, Http, Reply, form};
 use super::{Address, Protocol, absent, connect};
+use crate::config::overlay;
 use crate::http::encode;
 use crate::source::Source;
 
@@ -152,15 +154,61 @@ impl Protocol for Console {
 /// Takes the document out of a feed, and ends an override on time even if the console is down.
 struct Documents {
     feeds: Box<dyn Source>,
-    after_override: Option<(Instant, Vec<u8>)>,
-    /// The tag of the feed that `after_override` was taken from.
+    schedule: Schedule,
+    /// The tag of the feed that `schedule` was taken from.
     tag: Option<String>,
+}
+
+/// What an instance runs as the values of its override end.
+#[derive(Default)]
+struct Schedule {
+    base: String,
+    /// From when each layer is in force. The last step has none.
+    steps: VecDeque<(Instant, Option<String>)>,
+}
+
+impl Schedule {
+    fn of(feed: &Feed) -> Option<Self> {
+        let then = feed.then.as_ref()?;
+        let ends = match &feed.layers[..] {
+            [] => vec![then.in_seconds],
+            layers => layers.iter().map(|it| it.in_seconds).collect(),
+        };
+        let step = |(index, seconds)| {
+            let at = Instant::now().checked_add(Duration::try_from_secs_f64(seconds).ok()?)?;
+            Some((
+                at,
+                feed.layers
+                    .get(index + 1)
+                    .map(|it: &OverrideLayer| it.text.clone()),
+            ))
+        };
+        Some(Self {
+            base: then.document.clone()?,
+            steps: ends
+                .into_iter()
+                .enumerate()
+                .map(step)
+                .collect::<Option<_>>()?,
+        })
+    }
+
+    fn text_with(&self, layer: Option<&str>) -> Vec<u8> {
+        let text = layer.map_or_else(|| self.base.clone(), |it| overlay::join(&self.base, it));
+        text.into()
+    }
+
+    fn take_due(&mut self) -> Option<Vec<u8>> {
+        let due = self.steps.partition_point(|(at, _)| *at <= Instant::now());
+        let (_, layer) = self.steps.drain(..due).next_back()?;
+        Some(self.text_with(layer.as_deref()))
+    }
 }
 
 pub(in crate::source) fn follow(address: &Address) -> Result<Box<dyn Source>, String> {
     Ok(Box::new(Documents {
         feeds: connect::<Console>(address)?,
-        after_override: None,
+        schedule: Schedule::default(),
         tag: None,
     }))
 }
@@ -173,25 +221,22 @@ impl Source for Documents {
     fn read(&mut self) -> io::Result<Vec<u8>> {
         let feed = match self.feeds.read() {
             Ok(feed) => serde_json::from_slice::<Feed>(&feed)?,
-            Err(error) => {
-                let due = self.after_override.take_if(|(at, _)| *at <= Instant::now());
-                return due.map(|(_, document)| document).ok_or(error);
-            }
+            Err(error) => return self.schedule.take_due().ok_or(error),
         };
         if self.tag.as_ref() != Some(&feed.tag) {
-            self.after_override = feed.then.and_then(|then| {
-                let left = Duration::try_from_secs_f64(then.in_seconds).ok()?;
-                Some((Instant::now().checked_add(left)?, then.document?.into()))
-            });
+            self.schedule = Schedule::of(&feed).unwrap_or_default();
             self.tag = Some(feed.tag);
+        }
+        if let Some(layer) = feed.layers.first() {
+            return Ok(self.schedule.text_with(Some(&layer.text)));
         }
         let document = feed.document.map(Vec::from);
         document.ok_or_else(|| absent("the console has no document for this application"))
     }
 
     fn wait(&mut self, timeout: Duration) -> io::Result<()> {
-        let ends = self.after_override.as_ref().map(|(at, _)| *at);
-        let left = ends.map_or(timeout, |it| it.saturating_duration_since(Instant::now()));
+        let next = self.schedule.steps.front().map(|(at, _)| *at);
+        let left = next.map_or(timeout, |it| it.saturating_duration_since(Instant::now()));
         self.feeds.wait(timeout.min(left))
     }
 }

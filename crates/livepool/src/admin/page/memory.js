@@ -1,0 +1,39 @@
+// What a view keeps for when the browser's Back or Forward returns to it: its filters, edits and place.
+
+/** @type {Map<number, Record<string, any>>} For each entry in the browser's history. */
+const entries = new Map();
+/** @type {Record<string, any>} */
+let current = {};
+
+/** Turns to the memory of the entry that the address now shows, and returns how far that was scrolled. */
+export function turnToEntry() {
+  current.scroll = scrollY;
+  history.scrollRestoration = "manual";
+  if (!history.state) history.replaceState(Math.random(), "");
+  current = entries.get(history.state) ?? {};
+  entries.set(history.state, current);
+  return current.scroll ?? 0;
+}
+
+export const forgetAll = () => entries.clear();
+
+/**
+ * @template {object} T
+ * @param {string} name
+ * @param {T} initial
+ * @returns {T}
+ */
+export const remembered = (name, initial) => (current[name] ??= initial);
+
+/**
+ * Labels a control, and gives it the value that it had.
+ * @template {HTMLInputElement | HTMLSelectElement} Control
+ * @param {string} label
+ * @param {Control} control
+ */
+export function rememberedControl(label, control) {
+  const state = remembered(label, { value: control.value });
+  [control.ariaLabel, control.value] = [label, state.value];
+  control.addEventListener("input", () => (state.value = control.value));
+  return control;
+}
