@@ -105,9 +105,13 @@ impl Delivery {
         self.is_text_only =
             (self.released.as_ref()).is_some_and(|it| !document::is_editable(app, &it.text));
         for entry in overrides {
-            let layer =
-                |ends| Layer::until(ends, &entry, &self.base_of(&entry.instance)?.text).ok();
-            let layers = layer::ends(&entry).into_iter().filter_map(layer).collect();
+            // Each end leads to a new revision, so only the next layer can be needed before that.
+            let layer = |(index, ends)| {
+                let base = self.base_of(&entry.instance)?;
+                Layer::until(ends, &entry, &base.text, index < 2).ok()
+            };
+            let ends = layer::ends(&entry).into_iter().enumerate();
+            let layers = ends.filter_map(layer).collect();
             self.overrides
                 .insert(entry.instance.clone(), (entry, layers));
         }

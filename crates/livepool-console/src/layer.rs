@@ -39,7 +39,7 @@ fn text_of<'a>(values: impl Iterator<Item = &'a Value>) -> String {
 
 impl Layer {
     /// The layer that is in force just before `ends`. It fails if that is invalid over the document.
-    pub fn until(ends: Millis, entry: &Override, base: &str) -> Result<Self> {
+    pub fn until(ends: Millis, entry: &Override, base: &str, rewrites: bool) -> Result<Self> {
         let values = entry.at(ends - 1);
         let text = text_of(values.clone());
         let whole = Draft::overlaid(base, &text);
@@ -50,12 +50,14 @@ impl Layer {
             let settings = edits.entry(it.pool.clone()).or_default();
             settings.insert(it.key.clone(), Some(it.value.clone()));
         }
-        let edited = document::edit(&entry.app, base, &edits, &kinds).ok();
+        let edited = rewrites.then(|| document::edit(&entry.app, base, &edits, &kinds).ok());
         Ok(Self {
             ends,
             text,
             digest: digest(&whole),
-            rewritten: edited.map(|it| (it.text.clone(), digest(&it.text))),
+            rewritten: edited
+                .flatten()
+                .map(|it| (it.text.clone(), digest(&it.text))),
         })
     }
 

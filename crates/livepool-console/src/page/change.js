@@ -1,13 +1,14 @@
 // How a change is to be made, and the words for what it would do.
 
 import { request } from "./api.js";
-import { ask } from "./dialogs.js";
+import { ask, overtaken } from "./dialogs.js";
 import { button, callout, html, select } from "./dom.js";
 import { some } from "./format.js";
 import { appPath, confirm, reasonInput } from "./forms.js";
 import { differences } from "./history.js";
 import { listing } from "./listing.js";
 import { rememberedControl } from "./memory.js";
+import { hasSameEffects } from "./preview.js";
 import { announce } from "./shell.js";
 
 const NAMES_SHOWN = 6;
@@ -23,6 +24,11 @@ export function changeOptions() {
   return {
     element: html("div", { class: "actions options" }, reason, stage, watch),
     query: () => ({ reason: reason.value.trim() || undefined, ...(stage.value && { stage: stage.value, watch: watch.value }) }),
+    /** @param {{ reason?: string, stage?: string, watch?: string }} query */
+    restore(query) {
+      [reason.value, stage.value, watch.value] = [query.reason ?? "", query.stage ?? "", query.watch ?? watch.value];
+      showWatch();
+    },
     /**
      * Returns what a preview depends on.
      * @param {AppContext} context
@@ -30,7 +36,7 @@ export function changeOptions() {
     update({ instances, silent, needs_approval, rollout, proposals, is_behind }) {
       // A rollout compares some instances with the others.
       stage.hidden = instances - silent < 2 && !stage.value;
-      return [needs_approval, rollout, proposals, is_behind];
+      return [instances - silent < 2, needs_approval, rollout, proposals, is_behind];
     },
     /** @param {Plan} plan */
     applied(plan) {
@@ -105,8 +111,12 @@ export function planWarnings({ warnings }) {
 function bringBack({ name, version }, route, title, verb, usualReason) {
   /** @type {(query: { dry_run?: boolean, reason?: string }) => Promise<Plan>} */
   const send = (query) => request("POST", `${appPath(name)}/versions/${route}`, { ...query, version });
-  const content = send({ dry_run: true }).then((plan) => [html("div", {}, ...describePlan(plan)), ...planWarnings(plan)]);
-  return confirm(title, content, verb, (reason = usualReason) => send({ reason }).then(announceOutcome));
+  const seen = send({ dry_run: true });
+  const content = seen.then((plan) => [html("div", {}, ...describePlan(plan)), ...planWarnings(plan)]);
+  return confirm(title, content, verb, async (reason = usualReason) => {
+    if (!hasSameEffects(await seen, await send({ dry_run: true }))) throw overtaken();
+    announceOutcome(await send({ reason }));
+  });
 }
 
 /** @type {(app: App, number: number) => unknown} */

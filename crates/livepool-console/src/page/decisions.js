@@ -1,7 +1,8 @@
 // What a person decides about a version that waits. Each dialog says what will happen, and does only that.
 
-import { Refusal, request } from "./api.js";
+import { request } from "./api.js";
 import { announceOutcome, names, planWarnings, someDifferences } from "./change.js";
+import { overtaken } from "./dialogs.js";
 import { callout, html, note } from "./dom.js";
 import { appPath, confirm } from "./forms.js";
 
@@ -38,10 +39,9 @@ const DECISIONS = {
 export function decide(app, version, verb) {
   const [{ route, question, effect, releases }, path] = [DECISIONS[verb], `${appPath(app)}/versions/${version.number}`];
   /** @returns {Promise<Detail>} */
-  const look = () => request("GET", path);
+  const look = () => request("GET", path, { warnings: releases });
   /** @param {Version & { warnings?: string[] }} it */
   const gist = ({ state, stage, warnings }) => JSON.stringify([state, stage?.step, releases && warnings]);
-  const overtaken = () => new Refusal(409, { message: `Version ${version.number} has changed meanwhile, or what it would do has. Close this, and look again.` });
 
   const seen = look();
   const content = seen.then((it) => {

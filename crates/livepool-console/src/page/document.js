@@ -60,7 +60,7 @@ export function documentView(app) {
   const [apply, reset] = [html("button", { type: "submit", class: "primary" }, "Apply"), button("Reset", discard)];
   const side = card("Change", html("fieldset", {}, verdict, html("div", { class: "actions" }, options.element, apply, reset)));
   const hint = html("div");
-  options.element.addEventListener("input", preview.edited);
+  options.element.addEventListener("input", edited);
 
   /** @param {number} version */
   async function load(version) {
@@ -72,7 +72,7 @@ export function documentView(app) {
   function edited() {
     storage.removeItem(draftKey);
     try {
-      if (isEdited()) storage.setItem(draftKey, JSON.stringify({ version: base.version, text: text.value }));
+      if (isEdited()) storage.setItem(draftKey, JSON.stringify({ version: base.version, text: text.value, options: options.query() }));
       isKept = true;
     } catch {
       isKept = false;
@@ -131,12 +131,14 @@ export function documentView(app) {
    * @param {AppContext} context
    */
   async function fill({ version, user, mayChange }) {
-    const key = `livepool-draft ${user} ${app}`;
-    const draft = key !== draftKey && mayChange ? JSON.parse(storage.getItem(key) ?? "null") : null;
+    // A viewer gets another text, so a change of role loads it again.
+    const key = `livepool-draft ${user} ${app} ${mayChange}`;
+    const draft = key !== draftKey ? JSON.parse(storage.getItem(key) ?? "null") : null;
     if (key === draftKey && (version === base.version || isEdited())) return;
     const loaded = await load(Math.min(draft?.version ?? version, version));
     if (key === draftKey && isEdited()) return;
     [draftKey, base, text.value] = [key, loaded, draft?.text ?? loaded.text];
+    if (draft) options.restore(draft.options);
   }
 
   return {

@@ -104,7 +104,7 @@ function budgetCard(app, name) {
 function setback(change, context) {
   if (change?.state !== "rolled_back" && change?.state !== "held") return false;
   const isHeld = change.state === "held";
-  const text = html("p", {}, html("b", {}, `Version ${change.number} ${isHeld ? "is held" : "was rolled back"}. `), change.outcome);
+  const text = html("p", {}, html("b", {}, `Version ${change.number} ${isHeld ? "is held" : "is not in force"}. `), !isHeld && !change.outcome?.startsWith("Rolled back") && "It was rolled back. ", change.outcome);
   const mayRestage = !isHeld && context.mayChange && !context.rollout;
   const again = mayRestage && button("Stage again", () => restage(context, change.number));
   return html("div", { class: `callout setback ${isHeld ? "warning" : "red"}`, "data-key": change.number }, text, again);

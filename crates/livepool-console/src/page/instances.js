@@ -2,6 +2,7 @@
 
 import { poolPath, request } from "./api.js";
 import { describePlan } from "./change.js";
+import { overtaken } from "./dialogs.js";
 import { button, callout, card, html, note, pill, poolLink, select, show, table } from "./dom.js";
 import { editor, jumpTo } from "./editor.js";
 import { charts, fixedSizeNote, tasksCard } from "./figures.js";
@@ -153,6 +154,7 @@ export function instanceView(app, name, firstPool) {
   /** @param {ConsoleApi.InstanceOverride} override */
   const end = (override) =>
     confirm(`End the override of ${name}?`, [overrideTable(override), note("The instance goes back to the document's values.")], "End it", async (reason) => {
+      if (JSON.stringify((await request("GET", path)).override?.values) !== JSON.stringify(override.values)) throw overtaken();
       await request("DELETE", `${path}/override`, { reason });
       announce("The override is removed.");
     });
@@ -192,7 +194,7 @@ export function instanceView(app, name, firstPool) {
       past.hidden = !pool;
       if (!pool) return;
       if (chosen.value !== pool.name) chosen.value = pool.name;
-      show(overridden, note(`The settings of ${pool.name}, which is chosen above the charts.`), fixedSizeNote(pool));
+      show(overridden, note(`These are the settings of ${pool.name}. To change another pool, choose it under "On this instance".`), fixedSizeNote(pool));
       const form = forms.get(pool.name) ?? formOf(pool.name);
       forms.set(pool.name, form);
       if (!form.element.parentNode) {

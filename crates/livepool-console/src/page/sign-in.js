@@ -17,7 +17,7 @@ const showFault = (text) => show(fault, callout("trouble", text));
 export function explainLockOut({ status, message }) {
   const why = dropToken();
   if (why === "link" && status === 401) showFault("The link's token is wrong, has expired or has been used. A set-up link works only until the first user is added.");
-  else if (why) showFault(`${why === "link" ? "The link does not sign you in" : "You are no longer signed in"}: ${message}.`);
+  else if (why) showFault(status === 401 ? "Your session has ended, or the console does not take your token." : `That does not sign you in: ${message}.`);
 }
 
 async function goToProvider() {

@@ -1,11 +1,12 @@
 //! Settings that one instance has for a time. Each value has its own end, author and reason.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use livepool_messages::console::{
     Difference, InstanceOverride, Named, OverriddenValue, Plan, PlanState, PlannedPool, Role,
 };
-use livepool_messages::pool::Kind;
+use livepool_messages::pool::{Kind, Settings};
 use tokio::task::spawn_blocking;
 
 use super::context::Context;
@@ -18,7 +19,7 @@ use crate::document::{Edits, Outline};
 use crate::error::{Error, Result};
 use crate::fleet::Fleet;
 use crate::input::{label, quoted};
-use crate::instance::Instance;
+use crate::instance::{Instance, Pool};
 use crate::layer::{self, Layer};
 use crate::store::apps::App;
 use crate::store::audit::{Entry, THE_CONSOLE};
@@ -28,7 +29,7 @@ use crate::store::{self, Db, Store};
 
 const MOST_OVERRIDES: usize = 100;
 /// The document is read once more for each end.
-const MOST_ENDS: usize = 16;
+const MOST_ENDS: usize = 8;
 const ENDED: &str = "ended the override of";
 const TOO_OLD: &str = "this instance's livepool is too old to take an override over a document with \
     profiles or placeholders; upgrade it, or edit the document as text";
@@ -43,7 +44,10 @@ pub async fn set(
     lasting: Option<Duration>,
     options: ChangeOptions,
 ) -> Result<Plan> {
-    let mut db = cx.write().await?;
+    let mut db = match options.dry_run {
+        true => cx.read().await?,
+        false => cx.write().await?,
+    };
     let app = apps::get(&mut db, &cx.app).await?;
     options.check_not_stale(&app)?;
     check_may_override(cx, &app)?;
@@ -70,12 +74,13 @@ pub async fn set(
         format!("this instance is trying version {}, which will be blamed for any harm that the override does", it.version)
     }));
     let (pool, takes_layers) = (edit.name.clone(), target.takes_layers());
+    let reported = target.pool(&pool).map(Pool::settings).unwrap_or_default();
     let compare = move || {
         let no_document =
             || Error::Conflict("the application has no document to override yet".into());
         let base = delivery.base_of(&new.instance).ok_or_else(no_document)?;
         check_each_layer(&new, &base.text, takes_layers)?;
-        compare(&base.text, &old, &new, &edit).map(|it| (new, it))
+        compare(&base.text, &old, &new, &edit, &reported).map(|it| (new, it))
     };
     let (new, (changes, mut after)) = spawn_blocking(compare).await??;
     warnings.extend(refusals::foresee(&after, [target].into_iter()));
@@ -83,11 +88,9 @@ pub async fn set(
     if !options.dry_run && !changes.is_empty() {
         overrides::save(&mut db, &new).await?;
         store::apps::stamp(&mut db, &new.app).await?;
-        let (action, subject) = match changes.iter().filter_map(|it| it.expires.as_ref()).max() {
-            Some(expires) => ("overrode", format!("{instance} until {expires}")),
-            None => (ENDED, instance.into()),
-        };
-        let entry = cx.entry(action, &subject).because(&options.reason);
+        let only_ends = changes.iter().all(|it| it.expires.is_none());
+        let action = if only_ends { ENDED } else { "overrode" };
+        let entry = cx.entry(action, instance).because(&options.reason);
         entry.with(&changes).record(&mut db).await?;
         db.commit().await?;
     }
@@ -145,7 +148,10 @@ fn edited(
 fn check_each_layer(entry: &Override, base: &str, takes_layers: bool) -> Result {
     let mut previous = None;
     for ends in layer::ends(entry) {
-        match (Layer::until(ends, entry, base), previous.replace(ends)) {
+        match (
+            Layer::until(ends, entry, base, !takes_layers),
+            previous.replace(ends),
+        ) {
             (Ok(layer), _) if takes_layers || layer.rewritten.is_some() => {}
             (Ok(_), _) => return Err(Error::Conflict(TOO_OLD.into())),
             (Err(Error::InvalidSetting { key, message }), Some(since)) => {
@@ -167,6 +173,7 @@ fn compare(
     old: &Override,
     new: &Override,
     edit: &PoolEdit,
+    reported: &Settings,
 ) -> Result<(Vec<Difference>, Outline)> {
     let outline = |it: &Override| Outline::read(&it.app, &layer::overlaid(base, it.values.iter()));
     // An override that no longer fits is not in force.
@@ -181,8 +188,14 @@ fn compare(
                 .find(|it| it.pool == *pool && it.key == *key);
             found.map(|it| (&it.value, it.expires))
         });
-        let [old, new] =
-            [&was, &is].map(|it| it.get(key).map_or(Difference::UNSET, |it| it).into());
+        // Where a value differs by profile, only the instance knows which one it has.
+        let sure = |values: &BTreeMap<String, String>| {
+            let differs = values.keys().any(|it| it.starts_with(&format!("{key} (")));
+            (!differs).then(|| values.get(key).map_or(Difference::UNSET, |it| it).into())
+        };
+        let old = sure(&was).or_else(|| Some(reported.get(key)?.to_string()));
+        let new = sure(&is).or_else(|| Some(value?.0.to_string()));
+        let [old, new] = [old, new].map(|it| it.unwrap_or("its profile's value".into()));
         (former != value).then(|| Difference {
             pool: Some(pool.clone()),
             key: key.clone(),

@@ -9,7 +9,7 @@
 //! versions is staging or held, and meanwhile no other is released.
 
 use livepool_messages::console::{
-    self as api, Difference, PoolChange, PoolChanges, VersionState, VersionWithText, Versions,
+    self as api, Difference, PoolChange, PoolChanges, Role, VersionState, VersionWithText, Versions,
 };
 use tokio::task::spawn_blocking;
 
@@ -173,14 +173,17 @@ pub async fn released_text(cx: &Context) -> Result<String> {
     text(cx, app.version).await
 }
 
-/// With `against`, the changes are those from that version and not from its own base.
-pub async fn one(cx: &Context, number: i64, against: Option<i64>) -> Result<VersionWithText> {
+/// With `against`, the changes are those from that version and not from its own base. Warnings may
+/// quote the text, so a viewer gets none.
+pub async fn one(
+    cx: &Context,
+    number: i64,
+    against: Option<i64>,
+    foresees: bool,
+) -> Result<VersionWithText> {
     let mut db = cx.read().await?;
     let (mut version, mut warnings) = (get(&mut db, &cx.app, number).await?, Vec::new());
-    if matches!(
-        version.state,
-        VersionState::Proposed | VersionState::Staging | VersionState::Held
-    ) {
+    if foresees && cx.has(Role::Operator) {
         let (text, mut outline) = outline(&mut db, &version).await?;
         let fleet = cx.console.fleet(&mut db, &cx.app).await?;
         warnings = effects::foresee(&mut db, &version, &text, &outline, &fleet).await?;

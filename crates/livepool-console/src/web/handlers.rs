@@ -197,7 +197,8 @@ pub async fn list_versions(cx: Context, query: Query) -> Reply<Versions> {
 
 pub async fn get_version(cx: Context, version: Name, query: Query) -> Reply<VersionWithText> {
     let against = query.number("against")?.map(|it| it as i64);
-    versions::one(&cx, version.number(), against)
+    let foresees = query.flag("warnings")?.unwrap_or(false);
+    versions::one(&cx, version.number(), against, foresees)
         .await
         .map(Json)
 }

@@ -94,7 +94,7 @@ impl Query {
         given.map(|it| label("instance", it)).transpose()
     }
 
-    fn flag(&self, name: &str) -> Result<Option<bool>> {
+    pub fn flag(&self, name: &str) -> Result<Option<bool>> {
         self.get(name, |text| match &*text.to_lowercase() {
             "" | "1" | "true" => Ok(true),
             "0" | "false" => Ok(false),

@@ -92,7 +92,7 @@ const ROUTES: &[Route] = routes! {
     GET "/api/v1/apps/{app}/instances/{name}" Viewer [] get_instance;
     GET "/api/v1/apps/{app}/changes" Viewer ["pool"] list_changes;
     GET "/api/v1/apps/{app}/versions" Viewer ["before"] list_versions;
-    GET "/api/v1/apps/{app}/versions/{name}" Viewer ["against"] get_version;
+    GET "/api/v1/apps/{app}/versions/{name}" Viewer ["against" "warnings"] get_version;
 
     PUT "/api/v1/apps/{app}/config" Operator ["dry_run" "version" "reason" "stage" "watch"] put_config;
     PATCH "/api/v1/apps/{app}/pools/{name}" Operator ["dry_run" "version" "reason" "stage" "watch" "instance" "for"] patch_pool;

@@ -163,6 +163,15 @@ async function eachValueOfAnOverrideKeepsItsEndAndReason() {
   await open("apps/shop/pools/a");
   await page.getByLabel("Max size").fill("7");
   await see("#verdict", /it ends the override on "one"/);
+  await api("PATCH", "apps/shop/pools/a?instance=two&for=1h", { max_size: 9 });
+  await button("Apply").click();
+  await see("#verdict", /Nothing was applied.*it ends the override on "two"/);
+
+  await open("apps/shop/instances/two");
+  await button("End the override").click();
+  await api("PATCH", "apps/shop/pools/a?instance=two&for=1h", { keep_alive: "9s" });
+  await answer("End it", {}, "changed meanwhile");
+  await open("apps/shop/pools/a");
 }
 
 async function aDraftOutlivesTabsReloadsAndRefusals() {
@@ -177,6 +186,7 @@ async function aDraftOutlivesTabsReloadsAndRefusals() {
   await fitsEveryScreen();
 
   await box.fill("[pools.b]");
+  await page.getByLabel("Reason").fill("tidying up");
   await see("#verdict", "is being rolled out");
   await tab("Versions");
   await see(".version", "First to");
@@ -184,6 +194,7 @@ async function aDraftOutlivesTabsReloadsAndRefusals() {
   await tab("Document");
   await page.reload();
   await see("#verdict", "is being rolled out");
+  assert.equal(await page.getByLabel("Reason").inputValue(), "tidying up");
   await api("POST", "apps/shop/versions/8/abort");
   await see("#verdict", /keeps running, on the defaults.*"a"/);
 
@@ -236,7 +247,7 @@ async function aDialogEndsWithItsSession() {
   await button("Remove", row("dave")).click();
   await api("PUT", "users/ada", { password: `${PASSWORD}!` });
   await dialog.waitFor({ state: "detached" });
-  await see(".callout", "You are no longer signed in");
+  await see(".callout", "Your session has ended");
 }
 
 await drive(async () => {

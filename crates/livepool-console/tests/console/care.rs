@@ -108,6 +108,22 @@ fn an_override_goes_over_profiles_and_placeholders(database: &Database) {
         (422, "core_size: is 8, above max_size 7"),
     );
 
+    // This fits only the profile `prod`, which the instance turns out not to have.
+    let plan = set(
+        &console,
+        "instance=one&for=1h",
+        json!({"max_size": null, "core_size": 30}),
+    );
+    assert_eq!(
+        each(&plan["changes"], "new"),
+        json!(["30", "its profile's value"])
+    );
+    eventually(|| {
+        instance(&console, "one")["error"]
+            .to_string()
+            .contains("above max_size 28")
+    });
+
     Actor(&console, "old").report(tasks(1, 0));
     let request = "PATCH apps/shop/pools/a?instance=old&for=1h";
     console.refused(request, json!({"max_size": 7}), (409, "too old"));

@@ -193,7 +193,8 @@ fn an_edit_is_checked_against_its_kind(database: &Database) {
 fn a_document_that_instances_will_refuse_gets_a_warning(database: &Database) {
     let console = Replica::reporting_every("100ms", database);
     let _fleet = fleet(&console, ["one", "two"]);
-    let harmless = "[external.io]\nmax_size = 2\n[external.db]\nmax_size = 4\n[pools.new]";
+    let harmless =
+        "[external.io]\nmax_size = 2\n[external.db]\nmax_size = 4\n[pools.new]\n[limits.pay]";
     assert_eq!(console.put("dry_run=true", harmless)["warnings"], json!([]));
     let warnings = json!([
         r#""io" on "one", "two" has no on_resize to take max_size 4, so each will refuse this whole document"#,

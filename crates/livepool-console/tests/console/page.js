@@ -79,7 +79,7 @@ async function editByForm(max, stage) {
 
 async function thePoolSaysWhyAndOffersToStageItAgain() {
   await page.goto(`${url}#/apps/shop/pools/a`);
-  await see(".setback", "Version 3 was rolled back. Rolled back by ada");
+  await see(".setback", "Version 3 is not in force. Rolled back by ada");
   await isTextAndFits();
   await button("Stage again").click();
   await see("dialog", "max_size 4 → 8");

@@ -106,7 +106,7 @@ messages! {
         #[serde(flatten)]
         pub version: Version,
         pub text: String,
-        /// If it is not released yet: what else its release would do now.
+        /// With the parameter `warnings`: what else its release would do now.
         #[serde(default)]
         pub warnings: Vec<String>,
     }

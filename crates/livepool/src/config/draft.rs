@@ -18,17 +18,31 @@ pub struct Draft {
 
 impl Draft {
     /// Gives `visit` the document with no profile active, and then with each Spring profile that
-    /// the text names. The documents come one at a time, as each may be large.
+    /// the text names. The documents come one at a time, as each may be large. An override's layer
+    /// is for one instance, whose profile is unknown, so it is left off those that it does not fit.
     ///
     /// # Errors
-    /// As for [`Document::parse`], or that of `visit`.
+    /// As for [`Document::parse`], or that of `visit`, or if a layer fits no profile.
     pub fn read<E: From<ConfigError>>(
         name: &str,
         text: &str,
         mut visit: impl FnMut(Option<&str>, Document) -> Result<(), E>,
     ) -> Result<Self, E> {
+        let (bare, layer) = overlay::split(text.as_bytes());
+        let (mut fits, mut misfit) = (false, None);
+        let mut read = |environment: &Environment, place: &str| {
+            let read = overlay::parse_in(environment, place, text.as_bytes());
+            fits |= read.is_ok();
+            match read {
+                Err(error) if layer.is_some() => {
+                    misfit.get_or_insert(error);
+                    Document::parse_in(environment, place, bare)
+                }
+                read => read,
+            }
+        };
         let environment = Environment::of_other_process(None);
-        let document = overlay::parse_in(&environment, name, text.as_bytes())?;
+        let document = read(&environment, name)?;
         let dependencies = environment.into_dependencies();
         if dependencies.profiles.len() > MOST_PROFILES {
             let cause = format!("it names over the limit of {MOST_PROFILES} profiles");
@@ -43,12 +57,15 @@ impl Draft {
             let place = format!("{name} in the profile {}", Quoted(&profile));
             let environment = Environment::of_other_process(Some(&profile));
             environment.budget.owe(held);
-            match overlay::parse_in(&environment, &place, text.as_bytes()) {
+            match read(&environment, &place) {
                 Ok(document) => visit(Some(&profile), document)?,
                 // This profile has pools only when another one is active too.
                 Err(error) if error.to_string().contains(java::INACTIVE) => {}
                 Err(error) => return Err(error.into()),
             }
+        }
+        if let Some(error) = misfit.filter(|_| !fits) {
+            return Err(error.into());
         }
         Ok(Self {
             is_toml: Syntax::of(name, text) == Syntax::Toml,

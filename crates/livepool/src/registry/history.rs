@@ -32,7 +32,7 @@ pub struct ChangeRecord {
     #[cfg_attr(not(feature = "admin"), allow(dead_code))]
     pub(crate) undoes: Option<u64>,
     pub(crate) is_undone: bool,
-    /// The pool has since left the registry, so the change cannot be undone.
+    /// The change cannot be undone, since its pool has left the registry or a later one is no longer kept.
     is_sealed: bool,
 }
 
@@ -83,10 +83,26 @@ impl Records {
             Origin::Document(_) => 1,
             Origin::Code => 2,
         }];
-        if alike.len() == KEPT {
-            alike.pop_front();
-        }
         alike.push_back(record);
+        if alike.len() > KEPT
+            && let Some(dropped) = alike.pop_front().filter(|it| !it.is_undone)
+        {
+            self.seal_before(&dropped);
+        }
+    }
+
+    /// To undo an earlier change of the same setting would take back this one too, unseen.
+    fn seal_before(&mut self, dropped: &ChangeRecord) {
+        let keys = Vec::from_iter(dropped.change.settings().iter().map(|it| it.key));
+        for records in &mut self.by_origin {
+            let earlier = records
+                .iter_mut()
+                .take_while(|it| it.number < dropped.number);
+            for record in earlier.filter(|it| it.pool == dropped.pool) {
+                record.is_sealed |=
+                    (record.change.settings().iter()).any(|it| keys.contains(&it.key));
+            }
+        }
     }
 
     fn iter_mut(&mut self) -> impl Iterator<Item = &mut ChangeRecord> {

@@ -76,6 +76,8 @@ async function backKeepsTheFilterThePlaceAndTheEdit() {
   await page.waitForFunction((it) => Math.abs(scrollY - it) < 2, place);
   assert.equal(await page.getByLabel("Filter pools").inputValue(), "idle-1");
   await page.goForward();
+  await see("#verdict", "→ 77 for good");
+  await page.reload();
   await see("#verdict", "→ 77");
 }
 

@@ -408,4 +408,12 @@ fn documents_and_code_push_no_operators_change_out_of_the_history() {
     assert!(service.registry.history().is_sorted_by_key(|it| it.number));
     let undone = service.ask("POST /api/v1/pools/a/undo", "");
     assert_eq!(undone["settings"]["max_size"], 4);
+
+    service.ask("PATCH /api/v1/pools/a", r#"{"max_size": 8}"#);
+    let a = service.registry.get("a").unwrap();
+    a.update(|it| it.max_size = 64).unwrap();
+    for size in 1..=1024 {
+        idle.update(|it| it.max_size = 1000 + size).unwrap();
+    }
+    assert_eq!(service.get("changes?pool=a")["undoable"], json!(null));
 }

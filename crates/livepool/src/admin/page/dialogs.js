@@ -1,10 +1,13 @@
 // Questions that need an answer. The browser's own dialog keeps the focus, and closes on Escape.
 
-import { explain } from "./api.js";
+import { Refusal, explain } from "./api.js";
 import { button, callout, html, note, present, show } from "./dom.js";
 import { announce, refresh } from "./shell.js";
 
 /** @typedef {import("./dom.js").Child} Child */
+
+/** What to throw when the subject of a dialog is no longer as the dialog shows it. */
+export const overtaken = () => new Refusal(409, { message: "This has changed meanwhile, and nothing was done. Close this, and look again." });
 
 /**
  * Opens a dialog at once, so that it belongs to the page that is on the screen. It stays, with what
@@ -55,7 +58,8 @@ export function ask(title, content, verb, act) {
   /** @param {Child[]} children */
   function fill(children) {
     body.replaceChildren(...present(children));
-    body.querySelector(/** @type {"input"} */ ("input:not([readonly]), select"))?.focus({ preventScroll: true });
+    // Where only a reason is asked for, the focus stays on Cancel, so that a second Enter confirms nothing unread.
+    body.querySelector(/** @type {"input"} */ ("input:not([readonly], .reason), select"))?.focus({ preventScroll: true });
     yes.ariaDisabled = null;
   }
 

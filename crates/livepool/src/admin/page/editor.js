@@ -39,7 +39,7 @@ function changesSince(seen, now) {
 }
 
 /**
- * @template {{ warnings: string[] }} Answer
+ * @template {import("./preview.js").Effects} Answer
  * @param {string} name Tells this form's edits from those of another on the same page.
  * @param {EditorTarget<Answer & { settings?: unknown }>} target
  */
@@ -135,7 +135,7 @@ export function editor(name, target) {
       // What has been typed meanwhile stays.
       sent.forEach((value, key) => draft.get(key) === value && draft.delete(key));
       [state.seen, state.lasting] = [draft.size > 0 ? pool : null, null];
-    });
+    }, expiry.value === "same");
     refresh();
   }
 
@@ -194,7 +194,7 @@ export function editor(name, target) {
       notice && callout("warning", notice),
       state.seen && !preview.isApplying && isOvertaken() && overtaken(state.seen),
       fault && callout("trouble", fault.message),
-      answer && callout("", ...target.describe(answer, pool)),
+      answer && callout("", ...target.describe(answer)),
       draft.size === 0 && state.lasting !== null && hasOverrides && note("To change when an override ends, press its tag."),
       ...(answer ?? pool).warnings.map((text) => callout("warning", text)),
     );

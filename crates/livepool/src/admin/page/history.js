@@ -11,6 +11,9 @@ const ORIGINS = { code: "From code", document: "From", admin: "By", expiry: "An 
 /** @param {ChangedSetting} setting */
 const lasting = ({ old, new: value, expires, isLasting }) => (expires ? ` until ${clock(expires)}` : (isLasting ?? (expires === null && old === value)) && " for good");
 
+/** @param {ChangedSetting} setting */
+const oldAndNew = ({ key, old, new: value }) => [html("code", {}, key), " ", html("del", {}, spelled(key, old)), " → ", html("ins", {}, spelled(key, value))];
+
 /** @param {ChangedSetting[]} settings */
 export const differences = (settings) =>
   html("ul", { class: "differences" }, ...settings.map((it) =>
@@ -18,7 +21,7 @@ export const differences = (settings) =>
       "li",
       {},
       it.pool && html("span", { class: "name" }, `${it.pool} `),
-      html("code", {}, it.key), " ", html("del", {}, spelled(it.key, it.old)), " → ", html("ins", {}, spelled(it.key, it.new)),
+      ...(it.key === "declared" ? [it.new === "true" ? "enters the document" : "leaves the document"] : oldAndNew(it)),
       html("span", { class: "quiet" }, lasting(it)),
     ),
   ));

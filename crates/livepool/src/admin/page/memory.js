@@ -1,9 +1,19 @@
-// What a view keeps for when the browser's Back or Forward returns to it: its filters, edits and place.
+// What a view keeps for when Back, Forward or a reload returns to it: its filters, edits and place.
+
+import { storage } from "./api.js";
+
+const KEPT = "livepool-memory";
 
 /** @type {Map<number, Record<string, any>>} For each entry in the browser's history. */
-const entries = new Map();
+const entries = new Map(JSON.parse(storage.getItem(KEPT) ?? "[]", (_, value) => (Array.isArray(value?.pairs) ? new Map(value.pairs) : value)));
 /** @type {Record<string, any>} */
 let current = {};
+
+addEventListener("pagehide", () => {
+  current.scroll = scrollY;
+  const latest = [...entries].slice(-20);
+  storage.setItem(KEPT, JSON.stringify(latest, (_, value) => (value instanceof Map ? { pairs: [...value] } : value)));
+});
 
 /** Turns to the memory of the entry that the address now shows, and returns how far that was scrolled. */
 export function turnToEntry() {
@@ -11,6 +21,7 @@ export function turnToEntry() {
   history.scrollRestoration = "manual";
   if (!history.state) history.replaceState(Math.random(), "");
   current = entries.get(history.state) ?? {};
+  entries.delete(history.state);
   entries.set(history.state, current);
   return current.scroll ?? 0;
 }

@@ -71,7 +71,7 @@ function totals(pools) {
   return [
     tile("Pools in trouble", count(troubled), `of ${count(pools.length)}`, troubled > 0),
     tile("Active threads", count(sum((pool) => pool.stats.active)), `of ${count(sum((pool) => pool.stats.threads))} started`),
-    tile("Queued", count(sum((pool) => pool.stats.queued)), "tasks"),
+    tile("Queued", count(sum((pool) => pool.stats.queued)), "in all"),
     tile("Waiting", count(waiting), "for room", waiting > 0),
     tile("Completed", count(sum((pool) => pool.recent?.completed_rate)), "a second"),
     tile("Rejected", count(rejected), "a second", rejected > 0),

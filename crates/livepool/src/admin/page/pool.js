@@ -1,8 +1,8 @@
 // One pool, limit or external pool: its charts, its settings, its running tasks and its history.
 
 import { alertCallout } from "./alerts.js";
-import { Refusal, poolPath, request } from "./api.js";
-import { ask } from "./dialogs.js";
+import { poolPath, request } from "./api.js";
+import { ask, overtaken } from "./dialogs.js";
 import { button, card, html, kindTag, note, pill, show, table } from "./dom.js";
 import { editor, jumpTo } from "./editor.js";
 import { charts, fixedSizeNote, tasksCard, totals } from "./figures.js";
@@ -49,8 +49,8 @@ function adviceList(advice, { sizing }, use) {
 const overriding = (path) => ({
   expiry: "optional",
   send: (query, values) => request("PATCH", path, query, values),
-  describe({ changes, layers }, pool) {
-    const marked = changes.map((it) => ({ ...it, isLasting: Boolean(pool.expires[it.key]) && layers[it.key] === "override" }));
+  describe({ changes, layers }) {
+    const marked = changes.map((it) => ({ ...it, isLasting: layers[it.key] === "override" }));
     return [changes.length > 0 ? differences(marked) : "No value would change."];
   },
   applied(answer, before) {
@@ -69,7 +69,7 @@ function undo({ name, version, incarnation }, change) {
   const send = (dry_run) => request("POST", `${poolPath(name)}/undo`, { dry_run, version, incarnation });
   async function preview() {
     const [{ changes }, { undoable }] = await Promise.all([send(true), request("GET", "changes", { pool: name })]);
-    if (undoable !== change.number) throw new Refusal(409, { message: "The pool has changed meanwhile. Close this, and look again." });
+    if (undoable !== change.number) throw overtaken();
     return [changes.length > 0 ? differences(changes) : note("This change has already ended, so no value would change. The one before it can be undone next.")];
   }
   return ask(`Undo this change to ${name}?`, preview(), "Undo", async () => {

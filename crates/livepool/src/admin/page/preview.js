@@ -5,9 +5,24 @@ import { Refusal, explain } from "./api.js";
 const TYPING_PAUSE_MS = 300;
 /** A refusal may pass with no edit, as when a rollout ends, so it is asked about again. */
 const ASK_AGAIN_MS = 2000;
+const NOT_APPLIED = "Nothing was applied, since the server did not confirm the preview. Check it again.";
+
+/** @typedef {{ state?: string, changes: ChangedSetting[], warnings: string[] }} Effects */
 
 /**
- * @template Answer
+ * A version guards the values. Overrides, proposals and the need for approval can change without one.
+ * @param {Effects} seen
+ * @param {Effects} now
+ * @param {boolean} [keepsEnds] Otherwise an end is counted from the moment of asking.
+ */
+export function hasSameEffects(seen, now, keepsEnds) {
+  /** @param {Effects} it */
+  const gist = ({ state, changes, warnings }) => JSON.stringify([state, warnings, changes.map((it) => ({ ...it, expires: keepsEnds && it.expires }))]);
+  return gist(seen) === gist(now);
+}
+
+/**
+ * @template {Effects} Answer
  * @param {() => Promise<Answer> | null} dryRun Null if there is nothing to ask about.
  * @param {() => void} draw
  */
@@ -64,15 +79,21 @@ export function previewer(dryRun, draw) {
     },
 
     /**
-     * Applies the answer that is on the screen, once.
-     * @param {(answer: Answer) => Promise<void>} send
+     * Applies the answer that is on the screen, once, unless the server would now give another.
+     * @param {() => Promise<void>} send
+     * @param {boolean} [keepsEnds]
      */
-    async apply(send) {
-      const { answer } = preview;
+    async apply(send, keepsEnds) {
+      const [{ answer }, own] = [preview, edition];
       if (!answer) return;
       Object.assign(preview, { answer: null, notice: "", isApplying: true });
       draw();
-      await send(answer).catch((error) => (preview.notice = error instanceof Refusal && error.status < 500 ? "Your last Apply was refused, and changed nothing." : explain(error, true)));
+      const now = await dryRun()?.catch(() => null);
+      if (now && own === edition && hasSameEffects(answer, now, keepsEnds)) {
+        await send().catch((error) => (preview.notice = error instanceof Refusal && error.status < 500 ? NOT_APPLIED : explain(error, true)));
+      } else {
+        preview.notice = NOT_APPLIED;
+      }
       preview.isApplying = false;
       preview.renew();
     },

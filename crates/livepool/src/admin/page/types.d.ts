@@ -51,7 +51,7 @@ interface EditorTarget<Answer> {
   /** Whether a change may have an end, or must. */
   expiry?: "optional" | "required";
   send(query: EditorQuery, values: object): Promise<Answer>;
-  describe(preview: Answer, pool: Description): (Node | string | false)[];
+  describe(preview: Answer): (Node | string | false)[];
   /** Returns the pool as it is now, where the answer says so. */
   applied(answer: Answer, before: Description): Description | void;
 }
