@@ -5,5 +5,5 @@ export default [
   { ignores: ["target"] },
   js.configs.recommended,
   { files: ["crates/*/src/**"], languageOptions: { globals: globals.browser } },
-  { files: ["crates/*/tests/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  { files: ["crates/*/tests/**", "scripts/*.js"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
 ];

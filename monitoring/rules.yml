@@ -33,8 +33,9 @@ groups:
         annotations:
           summary: More submitters wait for room in pool {{ $labels.pool }} on {{ $labels.instance }} than its queue holds ({{ $value | humanize }}).
 
+      # A pool whose queue is unbounded may never reach its maximum size, so this divides by what it can reach.
       - alert: LivepoolBusy
-        expr: avg_over_time(livepool_active_threads[2m]) / livepool_max_threads > 0.9
+        expr: avg_over_time(livepool_active_threads[2m]) / livepool_concurrency_limit > 0.9
         for: 5m
         labels: { severity: warning }
         annotations:

@@ -32,6 +32,10 @@ impl Contents {
         self.apps.contains_key(app)
     }
 
+    pub fn sends_alerts(&self, app: &str) -> bool {
+        self.apps.get(app).is_some_and(|(it, _)| it.sends_alerts())
+    }
+
     pub fn apps(&self) -> impl Iterator<Item = &App> {
         self.apps.values().map(|(app, _)| app)
     }

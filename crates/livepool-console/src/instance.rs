@@ -58,6 +58,9 @@ pub struct Pool {
     pub warnings: Box<[String]>,
     pub stats: FleetStats,
     pub health: Health,
+    /// The alert rules that are firing for it.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub firing: Box<[String]>,
     pub running: Box<[RunningTask]>,
     /// What the pool did since the previous report that was stored.
     pub interval: Totals,
@@ -212,6 +215,7 @@ impl Pool {
             warnings: pool.warnings.into(),
             stats: FleetStats::from(pool.stats),
             health: pool.health,
+            firing: pool.firing.into(),
             running: pool.running.into(),
             interval: Totals::from(&pool.interval),
             reported: None,

@@ -3,6 +3,7 @@
 mod arguments;
 mod budget;
 mod catalogue;
+mod channels;
 mod clock;
 mod console;
 mod delivery;

@@ -11,7 +11,7 @@ use crate::console::Console;
 use crate::error::{Error, Result};
 use crate::fleet::{FORGET_AFTER, Fleet};
 use crate::rules::access::outside;
-use crate::rules::{history, overrides, reports, rollout};
+use crate::rules::{alerts, history, overrides, reports, rollout};
 use crate::store::{apps, instances, rounds};
 
 /// A change on another replica is noticed within this time.
@@ -38,6 +38,10 @@ pub fn start(console: &Arc<Console>) {
         let chance = f64::from(getrandom::u32().unwrap_or(u32::MAX)) / f64::from(u32::MAX);
         sleep(longest_pause(&it).mul_f64(chance)).await;
         run_round(&it).await
+    });
+    repeat(console, "send alerts", |it| async move {
+        sleep(longest_pause(&it)).await;
+        alerts::send_what_is_due(&it).await
     });
     if console.directory.ldap.is_some() {
         repeat(console, "look people up in LDAP", |it| async move {

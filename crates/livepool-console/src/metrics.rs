@@ -16,6 +16,7 @@ pub struct Metrics {
     pub storage_failing: IntGauge,
     pub rounds: Histogram,
     pub job_failures: IntCounterVec,
+    pub alerts: IntCounterVec,
 }
 
 impl Default for Metrics {
@@ -39,6 +40,16 @@ impl Default for Metrics {
                         "How long requests took. A poll of the feed includes its wait.",
                     ),
                     &["method", "route"],
+                ),
+            ),
+            alerts: add(
+                &registry,
+                IntCounterVec::new(
+                    named(
+                        "alerts_total",
+                        "Merged alerts that this replica sent, or gave up on.",
+                    ),
+                    &["outcome"],
                 ),
             ),
             connections: add(

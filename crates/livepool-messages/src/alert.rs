@@ -17,6 +17,9 @@ pub struct Alert {
     pub pool: Option<String>,
     pub service: String,
     pub instance: String,
+    /// If the console sends it: every instance that has this alert. The other fields are those of `instance`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub instances: Vec<String>,
     #[cfg_attr(feature = "schema", schemars(extend("format" = "date-time")))]
     pub time: String,
     pub summary: String,
@@ -34,6 +37,28 @@ pub struct Alert {
     pub stats: Option<AlertStats>,
     pub tasks: Vec<RunningTask>,
     pub changes: Vec<AlertChange>,
+}
+
+/// The alerts that an instance asks the console to send through one channel.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Handover {
+    pub channel: String,
+    /// A digest of the channel's address and language. The console takes the alerts only if it has the same.
+    pub destination: String,
+    pub alerts: Vec<Relayed>,
+}
+
+/// An alert in its channel's language.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Relayed {
+    pub alert: Alert,
+    /// The lines of its text that follow the summary.
+    pub details: Vec<String>,
+    /// Null leaves it to the channel.
+    pub mention: Option<Vec<String>>,
+    pub quiet_seconds: f64,
 }
 
 /// The pool's load when the alert was raised. What its kind does not report is null.

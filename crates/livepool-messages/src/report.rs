@@ -109,6 +109,9 @@ pub struct PoolReport {
     pub warnings: Vec<String>,
     pub stats: Stats,
     pub health: Health,
+    /// The alert rules that are firing for it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub firing: Vec<String>,
     /// The tasks that have been running longest, oldest first.
     pub running: Vec<RunningTask>,
     pub interval: IntervalCounts,
@@ -180,4 +183,7 @@ pub struct ReportAnswer {
     /// The new share of each pool that made a claim.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub shares: BTreeMap<String, u64>,
+    /// True if the console sends this application's alerts.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub takes_alerts: bool,
 }

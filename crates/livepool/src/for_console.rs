@@ -1,5 +1,5 @@
 //! What `livepool-console` shares with the library: the document reader, the buckets of a histogram,
-//! and the page's modules. It is **no public API**: any of it may change in any release, and the
+//! alert channels and the page's modules. It is **no public API**: any of it may change in any release, and the
 //! console depends on exactly one.
 
 #![allow(missing_docs, clippy::missing_errors_doc)]
@@ -56,6 +56,11 @@ pub fn quoted(text: &str) -> String {
 /// Builds a histogram from the buckets that instances report.
 pub fn histogram(buckets: impl IntoIterator<Item = (u8, u64)>) -> Histogram {
     Histogram::of_buckets(buckets)
+}
+
+/// The channels of an application's document.
+pub mod alerts {
+    pub use crate::alert::fleet::{Channel, Failure, Merged};
 }
 
 /// The files that the console's page has in common with the admin page.

@@ -9,6 +9,7 @@ use ureq::typestate::AgentScope;
 
 use crate::tls::{self, NO_KEY, certificates};
 
+pub(crate) const USER_AGENT: &str = concat!("livepool/", env!("CARGO_PKG_VERSION"));
 const LONGEST_MESSAGE: usize = 200;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')
@@ -27,7 +28,7 @@ pub(crate) fn client(
         .max_redirects(0)
         .max_redirects_will_error(false)
         .http_status_as_error(false)
-        .user_agent(concat!("livepool/", env!("CARGO_PKG_VERSION")))
+        .user_agent(USER_AGENT)
         .tls_config(tls(roots, identity)?))
 }
 

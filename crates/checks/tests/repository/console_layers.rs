@@ -35,7 +35,15 @@ fn http_stays_in_web_and_sql_in_store() {
         assert_eq!(BTreeSet::from_iter(layers), [layer].into(), "{words:?}");
     }
     assert_eq!(naming(&["json!"]), [""; 0]);
-    let expected = ["document", "document::edit", "input", "totals", "web::page"];
+    let expected = [
+        "channels",
+        "document",
+        "document::edit",
+        "input",
+        "layer",
+        "totals",
+        "web::page",
+    ];
     assert_eq!(naming(&["for_console"]), expected);
 }
 

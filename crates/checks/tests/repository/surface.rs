@@ -130,6 +130,7 @@ fn report_and_feed() {
         types.subschema_for::<report::Posted>();
         types.subschema_for::<report::ReportAnswer>();
         types.subschema_for::<feed::Feed>();
+        types.subschema_for::<livepool_messages::alert::Handover>();
     });
     assert_recorded("report-and-feed.txt", lines);
 }

@@ -13,6 +13,7 @@ import { tokens } from "./tokens.js";
 /** @typedef {{ user: string, app: string, role: Role }} Grant */
 
 const AT_ONCE = "take effect at once";
+const SENDERS = [["", "are sent by each instance"], ["yes", "are merged and sent by the console"]];
 const WITH_APPROVAL = "need a second person's approval";
 
 /** @param {string} name */
@@ -92,9 +93,10 @@ export function usersView() {
 /** @param {App} seen */
 function editApplication(seen) {
   const [team, environment, approval] = [input({ value: seen.team }), input({ value: seen.environment }), select([["", AT_ONCE], ["yes", WITH_APPROVAL]])];
-  approval.value = seen.needs_approval ? "yes" : "";
-  const edited = () => ({ team: team.value, environment: environment.value, needs_approval: approval.value !== "" });
-  const fields = [labelled("Team", team), labelled("Environment", environment), labelled("Changes", approval)];
+  const sender = select(SENDERS);
+  [approval.value, sender.value] = [seen.needs_approval, seen.sends_alerts].map((it) => (it ? "yes" : ""));
+  const edited = () => ({ team: team.value, environment: environment.value, needs_approval: approval.value !== "", sends_alerts: sender.value !== "" });
+  const fields = [labelled("Team", team), labelled("Environment", environment), labelled("Changes", approval), labelled("Alerts", sender)];
   return ask(`Edit ${seen.name}`, fields, "Save", () => request("PUT", appPath(seen.name), {}, changed(seen, edited())));
 }
 
@@ -145,7 +147,8 @@ export function settingsView(app) {
     async refresh(context) {
       const [{ grants }] = await Promise.all([request("GET", `${path}/grants`), own.refresh()]);
       show(controls, button("Edit", () => editApplication(context)), button("Remove", () => removeApplication(context)));
-      show(facts, table(["Team", "Environment", "Changes"], [[context.team || "–", context.environment || "–", context.needs_approval ? WITH_APPROVAL : AT_ONCE]]));
+      const how = [context.needs_approval ? WITH_APPROVAL : AT_ONCE, SENDERS[Number(context.sends_alerts)][1]];
+      show(facts, table(["Team", "Environment", "Changes", "Alerts"], [[context.team || "–", context.environment || "–", ...how]]));
       people.update(grants);
     },
   };

@@ -5,7 +5,7 @@ import { request } from "./api.js";
 import { appPills } from "./applications.js";
 import { auditView } from "./audit.js";
 import { documentView } from "./document.js";
-import { html, show } from "./dom.js";
+import { callout, html, show } from "./dom.js";
 import { fleetPoolView } from "./fleet-pool.js";
 import { some } from "./format.js";
 import { appPath } from "./forms.js";
@@ -49,11 +49,11 @@ function behind({ name, version }) {
 /** @param {App} app */
 function waiting({ name, rollout, proposals }) {
   /** @type {(kind: string, text: string) => Node} */
-  const callout = (kind, text) => html("p", { class: `callout ${kind}` }, `${text} `, html("a", { href: `#/${appPath(name)}/versions` }, "Review"));
+  const toReview = (kind, text) => callout(kind, `${text} `, html("a", { href: `#/${appPath(name)}/versions` }, "Review"));
   return [
-    rollout?.state === "staging" && callout("", `Version ${rollout.version} is being rolled out.`),
-    rollout?.state === "held" && callout("warning", `The rollout of version ${rollout.version} waits for a person.`),
-    proposals > 0 && callout("", `${some(proposals, "change")} to approve.`),
+    rollout?.state === "staging" && toReview("", `Version ${rollout.version} is being rolled out.`),
+    rollout?.state === "held" && toReview("warning", `The rollout of version ${rollout.version} waits for a person.`),
+    proposals > 0 && toReview("", `${some(proposals, "change")} to approve.`),
   ];
 }
 
@@ -80,7 +80,8 @@ export function applicationView(app, [tab = "pools", ...rest]) {
       const allowed = TABS.filter(([, , isGuarded]) => !isGuarded || context.role === "administrator");
       show(tabs, ...allowed.map(([key, text]) => html("a", { href: `#/${path}/${key}`, "aria-current": key === tab && "page" }, text)));
       const full = context.is_full && html("p", { class: "callout warning" }, "The application has as many instances as --max-instances allows. Any others are refused, and the console's log names them.");
-      show(callouts, context.is_behind && behind(context), full, ...(tab === "versions" ? [] : waiting(context)));
+      const unsent = context.alert_warnings.map((it) => callout("warning", it));
+      show(callouts, context.is_behind && behind(context), full, ...unsent, ...(tab === "versions" ? [] : waiting(context)));
     },
   };
 }

@@ -5,6 +5,7 @@ use livepool_messages::console::{
     VersionState,
 };
 
+use super::alerts;
 use super::context::Context;
 use crate::catalogue::Contents;
 use crate::clock;
@@ -54,6 +55,7 @@ async fn view(cx: &Context, contents: &Contents, app: App) -> Result<api::App> {
         undecided.partition(|it| it.state == VersionState::Proposed);
     Ok(api::App {
         needs_approval: app.needs_approval(),
+        sends_alerts: app.sends_alerts(),
         is_behind: app.is_behind(),
         role: cx.who.role(&app.name),
         name: app.name,
@@ -91,6 +93,10 @@ pub async fn status(cx: &Context) -> Result<AppStatus> {
     let app = view(cx, &contents, app).await?;
     Ok(AppStatus {
         is_text_only: delivery.is_text_only,
+        alert_warnings: match cx.has(Role::Operator) {
+            true => alerts::warnings(&mut cx.read().await?, &cx.app, &delivery).await?,
+            false => Vec::new(),
+        },
         is_full: app.instances - app.silent >= cx.console.max_instances,
         app,
         time: clock::text(clock::now()),
@@ -107,7 +113,12 @@ pub async fn put(cx: &Context, change: AppChange) -> Result<AppStatus> {
     let environment = label("environment", environment.trim())?;
     let needs_approval = change.needs_approval.unwrap_or(old.needs_approval());
     apps::update(&mut db, &cx.app, &team, &environment, needs_approval).await?;
+    let sends_alerts = change.sends_alerts.unwrap_or(old.sends_alerts());
+    if sends_alerts != old.sends_alerts() {
+        apps::set_sends_alerts(&mut db, &cx.app, sends_alerts).await?;
+    }
     let changes = [
+        Difference::of(None, "sends_alerts", old.sends_alerts(), sends_alerts),
         Difference::of(None, "team", &old.team, team),
         Difference::of(None, "environment", &old.environment, environment),
         Difference::of(None, "needs_approval", old.needs_approval(), needs_approval),
@@ -126,6 +137,7 @@ fn check_as_seen(name: &str, stored: Option<App>, change: &AppChange) -> Result 
         was.team.as_ref().is_none_or(|it| *it == app.team)
             && (was.environment.as_ref()).is_none_or(|it| *it == app.environment)
             && (was.needs_approval).is_none_or(|it| it == app.needs_approval())
+            && (was.sends_alerts).is_none_or(|it| it == app.sends_alerts())
     };
     let problem = match (stored, &change.was) {
         (Some(_), _) if change.is_new => "exists already",

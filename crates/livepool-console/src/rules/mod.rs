@@ -2,6 +2,7 @@
 //! It knows no HTTP, and leaves SQL to `store`.
 
 pub mod access;
+pub mod alerts;
 pub mod apps;
 pub mod audit;
 mod budgets;

@@ -47,6 +47,7 @@ pub async fn receive(cx: &Context, name: String, text: String) -> Result<ReportA
     Ok(ReportAnswer {
         report_every_seconds: period.as_secs_f64(),
         stored,
+        takes_alerts: cx.console.catalogue.as_known().sends_alerts(&cx.app),
         shares: grants
             .into_iter()
             .map(|(pool, it)| (pool, it.share))

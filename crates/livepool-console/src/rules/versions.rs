@@ -15,7 +15,7 @@ use tokio::task::spawn_blocking;
 
 use super::context::Context;
 use super::identity::Need;
-use super::{apps, effects, overrides, pools};
+use super::{alerts, apps, effects, overrides, pools};
 use crate::clock;
 use crate::document::Outline;
 use crate::error::{Error, Result};
@@ -65,6 +65,7 @@ pub(super) async fn transition(
         supersede_proposals(db, version).await?;
         overrides::end_superseded(db, version).await?;
     }
+    alerts::notify(db, version).await?;
     let action = match state {
         VersionState::Proposed => "proposed",
         VersionState::Rejected => "rejected",

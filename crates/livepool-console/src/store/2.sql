@@ -31,3 +31,26 @@ CREATE TABLE lost_texts (app text NOT NULL, digest text NOT NULL, PRIMARY KEY (a
 -- A digest of what a directory knows a user by, and until when it vouches for them. A local user has neither.
 ALTER TABLE users ADD COLUMN subject text NOT NULL DEFAULT '';
 ALTER TABLE users ADD COLUMN vouched bigint NOT NULL DEFAULT 0;
+
+ALTER TABLE apps ADD COLUMN sends_alerts bigint NOT NULL DEFAULT 0;
+-- Alerts that wait to be merged and sent. A topic is a digest of what makes two alerts the same. The
+-- status 'quiet' marks until when a topic's further alerts are held, and the channel '' is every one.
+CREATE TABLE alerts (
+  app text NOT NULL,
+  channel text NOT NULL,
+  topic text NOT NULL,
+  status text NOT NULL,
+  instance text NOT NULL,
+  time bigint NOT NULL,
+  message text NOT NULL,
+  PRIMARY KEY (app, channel, topic, status, instance)
+);
+-- The replica that moves a channel's turn on sends its next message.
+CREATE TABLE channels (
+  app text NOT NULL,
+  name text NOT NULL,
+  turn bigint NOT NULL,
+  failing_since bigint NOT NULL,
+  error text NOT NULL,
+  PRIMARY KEY (app, name)
+);

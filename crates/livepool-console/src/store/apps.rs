@@ -19,6 +19,8 @@ pub struct App {
     pub stamp: Millis,
     #[sqlx(try_from = "i64")]
     is_behind: u8,
+    #[sqlx(try_from = "i64")]
+    sends_alerts: u8,
 }
 
 impl App {
@@ -32,6 +34,11 @@ impl App {
 
     pub fn needs_approval(&self) -> bool {
         self.needs_approval != 0
+    }
+
+    /// Whether the console sends the instances' alerts.
+    pub fn sends_alerts(&self) -> bool {
+        self.sends_alerts != 0
     }
 
     /// Whether an instance has shown a change that this database does not have.
@@ -51,7 +58,7 @@ pub async fn all(db: &mut Db) -> Result<Vec<App>> {
 }
 
 pub async fn insert(db: &mut Db, name: &str) -> Result {
-    let insert = "INSERT INTO apps SELECT $1, '', '', 0, 0, revision, 0, 0 FROM console";
+    let insert = "INSERT INTO apps SELECT $1, '', '', 0, 0, revision, 0, 0, 0 FROM console";
     execute_each(db, &[insert], name).await
 }
 
@@ -66,6 +73,14 @@ pub async fn update(
     let query = sql!(query, update, team, environment, i64::from(approval), name);
     query.execute(db).await?;
     Ok(())
+}
+
+pub async fn set_sends_alerts(db: &mut Db, name: &str, sends: bool) -> Result {
+    let update = "UPDATE apps SET sends_alerts = $1 WHERE name = $2";
+    sql!(query, update, i64::from(sends), name)
+        .execute(&mut *db)
+        .await?;
+    mark_changed(db, name).await
 }
 
 pub async fn set_released(db: &mut Db, name: &str, version: i64) -> Result {
@@ -109,6 +124,8 @@ pub async fn delete(db: &mut Db, name: &str) -> Result {
         "DELETE FROM texts WHERE app = $1",
         "DELETE FROM overrides WHERE app = $1",
         "DELETE FROM lost_texts WHERE app = $1",
+        "DELETE FROM alerts WHERE app = $1",
+        "DELETE FROM channels WHERE app = $1",
         // A round deletes from these two in the same order, so that the two cannot deadlock.
         "DELETE FROM history WHERE app = $1",
         "DELETE FROM instance_history WHERE app = $1",

@@ -4,6 +4,7 @@
 //! replica. Reports take turns on another row, so that they never wait for a change. A transaction
 //! that holds either lock must use only its own connection.
 
+pub mod alerts;
 pub mod apps;
 pub mod audit;
 pub mod backup;

@@ -157,6 +157,10 @@ macro_rules! examples {
     ($($body:ident $example:literal)*) => { $(impl Example for api::$body { const EXAMPLE: &str = $example; })* };
 }
 
+impl Example for livepool_messages::alert::Handover {
+    const EXAMPLE: &str = r#"{"channel": "ops", "destination": "...", "alerts": []}"#;
+}
+
 examples! {
     AppChange r#"{"team": "...", "environment": "...", "needs_approval": true}"#
     GrantChange r#"{"role": "viewer"}, with operator, administrator or null"#

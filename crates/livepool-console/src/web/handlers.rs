@@ -5,6 +5,7 @@ use std::time::Duration;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
+use livepool_messages::alert::Handover;
 use livepool_messages::console::*;
 use livepool_messages::report::{Posted, ReportAnswer};
 
@@ -20,7 +21,7 @@ use crate::rules::context::Context;
 use crate::rules::decisions::{self, Decision};
 use crate::rules::hold::Seen;
 use crate::rules::{
-    apps, audit, feed, health, history, instances, overrides, pools, reports, versions,
+    alerts, apps, audit, feed, health, history, instances, overrides, pools, reports, versions,
 };
 
 const LONGEST_POLL: Duration = Duration::from_secs(60);
@@ -154,6 +155,12 @@ pub async fn post_report(
         .unwrap_or_else(|it| String::from_utf8_lossy(it.as_bytes()).into());
     let answer = reports::receive(&cx, instance, text).await?;
     Ok((Extension(AnswersReport), Json(answer)))
+}
+
+pub async fn post_alerts(cx: Context, query: Query, body: JsonBody<Handover>) -> Reply {
+    let missing = || Error::Malformed("alerts need the parameter instance".into());
+    let instance = query.instance()?.ok_or_else(missing)?;
+    alerts::receive(&cx, &instance, body.0).await.map(done)
 }
 
 pub async fn list_pools(cx: Context) -> Reply<FleetPools> {

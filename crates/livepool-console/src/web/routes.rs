@@ -81,6 +81,7 @@ const ROUTES: &[Route] = routes! {
 
     GET "/api/v1/apps/{app}/feed" Instance ["instance" "seen" "wait" "stamp"] poll_feed;
     POST "/api/v1/apps/{app}/reports" Instance ["instance"] post_report;
+    POST "/api/v1/apps/{app}/alerts" Instance ["instance"] post_alerts;
     GET "/api/v1/apps/{app}/config" ViewerOrInstance [] get_config;
 
     GET "/api/v1/apps/{app}/status" Viewer [] get_app;
@@ -123,7 +124,7 @@ impl Route {
             need: self.need,
             parameters: self.parameters,
             most_body_bytes: match self.path.rsplit('/').next() {
-                Some("config" | "reports") => document::MAX_BYTES,
+                Some("config" | "reports" | "alerts") => document::MAX_BYTES,
                 _ => MOST_BODY_BYTES,
             },
         }

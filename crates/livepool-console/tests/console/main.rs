@@ -1,6 +1,7 @@
 //! The console as a process, over HTTP. Each test runs on SQLite, and again on a real PostgreSQL.
 
 mod access;
+mod alerts;
 mod budgets;
 mod care;
 mod clients;
@@ -27,6 +28,8 @@ mod routes;
 mod starting;
 #[path = "../../../livepool/tests/support/mod.rs"]
 mod support;
+#[path = "../../../livepool/tests/support/web.rs"]
+mod web;
 
 /// Makes two tests of each function, which takes its database.
 #[macro_export]

@@ -40,6 +40,7 @@ const TABLE: &str = "
     GR GET /api/v1/audit
     IOAGR GET /api/v1/apps/{app}/feed
     IOAGR POST /api/v1/apps/{app}/reports
+    IOAGR POST /api/v1/apps/{app}/alerts
     IVOAtGR GET /api/v1/apps/{app}/config
     VOAtGR GET /api/v1/apps/{app}/status
     VOAtGR GET /api/v1/apps/{app}/pools

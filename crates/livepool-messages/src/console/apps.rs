@@ -13,6 +13,9 @@ messages! {
         pub team: String,
         pub environment: String,
         pub needs_approval: bool,
+        /// True if the console sends the instances' alerts, merged, and notices of its own.
+        #[serde(default)]
+        pub sends_alerts: bool,
         /// The released version, or zero if there is none.
         pub version: i64,
         /// The caller's role in the application.
@@ -47,6 +50,9 @@ messages! {
         /// document, so that it can be changed only as text.
         #[serde(default)]
         pub is_text_only: bool,
+        /// For an operator: the channels that the console cannot send through, and why.
+        #[serde(default)]
+        pub alert_warnings: Vec<String>,
     }
 
     /// What is left out stays as it is.
@@ -55,6 +61,7 @@ messages! {
         pub team: Option<String>,
         pub environment: Option<String>,
         pub needs_approval: Option<bool>,
+        pub sends_alerts: Option<bool>,
         /// Refuse with 409 if the application exists.
         #[serde(default)]
         pub is_new: bool,
@@ -67,6 +74,7 @@ messages! {
         pub team: Option<String>,
         pub environment: Option<String>,
         pub needs_approval: Option<bool>,
+        pub sends_alerts: Option<bool>,
     }
 
     pub struct AuditLog {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::Alert;
 use super::check::Check;
-use super::message::plural;
+use super::words::{Noun, Translated};
 use crate::config::alerts::AlertRule::Changed;
 use crate::registry::{ChangeRecord, Stage};
 use crate::sync::{Nanos, nanos};
@@ -58,11 +58,11 @@ impl Changes {
             }
             let changes = Vec::from(std::mem::take(pending).latest);
             pending.last_sent = Some(now);
-            let summary = match &changes[..] {
-                [only] => format!("{} (from {}).", only.change, only.origin),
-                _ if changes.len() as u64 == count => format!("It had {count} changes."),
-                _ => format!("It had {count} changes, of which these are the latest."),
-            };
+            let summary = Translated::by(|words| match &changes[..] {
+                [only] => words.one_change(words.change(only)),
+                _ if changes.len() as u64 == count => words.had_changes(count),
+                _ => words.had_more_changes(count),
+            });
             alerts.push(Alert {
                 value: count as f64,
                 changes,
@@ -71,10 +71,7 @@ impl Changes {
             true
         });
         if let Some(options) = check.options(None, Changed).filter(|_| missed > 0) {
-            let summary = format!(
-                "{} came too fast to be listed.",
-                plural(missed, "more change")
-            );
+            let summary = Translated::by(|it| it.too_fast(it.count(missed, Noun::MORE_CHANGE)));
             alerts.push(Alert {
                 value: missed as f64,
                 ..check.alert(Changed, None, &options, summary)

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Alert;
 use super::message::{Identity, PoolSummary};
+use super::words::Translated;
 use crate::config::AlertSettings;
 use crate::config::alerts::{AlertRule, EffectiveOptions, Policies};
 use crate::registry::{PoolView, Snapshot, Stage};
@@ -37,13 +38,14 @@ impl<'a> Check<'a> {
         rule: AlertRule,
         pool: Option<&str>,
         options: &EffectiveOptions<'_>,
-        summary: String,
+        summary: Translated,
     ) -> Alert {
         Alert {
             pool: pool.map(String::from),
             pool_summary: pool.and_then(|name| self.pool(name)).map(PoolSummary::of),
             send_to: options.send_to.map(Vec::from),
             mention: options.mention.map(Vec::from),
+            quiet: options.quiet,
             ..Alert::new(rule, self.sender, self.snapshot.time, summary)
         }
     }

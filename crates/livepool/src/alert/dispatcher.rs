@@ -8,7 +8,7 @@ use super::channel::Route;
 use super::outbox::Outbox;
 use super::{Alert, AlertChannel, AlertStatus, ChannelStatus};
 use crate::config::AlertSettings;
-use crate::config::alerts::{ChannelSpec, Destination};
+use crate::config::alerts::{ChannelSpec, Destination, Language};
 
 #[derive(Default)]
 pub(super) struct Dispatcher {
@@ -16,6 +16,8 @@ pub(super) struct Dispatcher {
     document: Arc<AlertSettings>,
     custom: BTreeMap<String, Arc<dyn AlertChannel>>,
     outboxes: BTreeMap<String, Arc<Outbox>>,
+    #[cfg(feature = "console")]
+    pub(super) relay: Arc<super::relay::Relay>,
 }
 
 impl Dispatcher {
@@ -87,6 +89,7 @@ impl Dispatcher {
         let spec = spec.unwrap_or(ChannelSpec {
             destination: Destination::Custom,
             gap: Duration::ZERO,
+            language: Language::English,
         });
         let custom = self
             .custom
@@ -94,7 +97,9 @@ impl Dispatcher {
             .filter(|_| spec.destination == Destination::Custom);
         Route {
             custom: custom.cloned(),
-            spec,
+            #[cfg(feature = "console")]
+            relay: Some((name.into(), Arc::clone(&self.relay))),
+            ..Route::to(spec)
         }
     }
 }

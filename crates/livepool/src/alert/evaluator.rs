@@ -8,8 +8,9 @@ use super::changes::Changes;
 use super::check::Check;
 use super::incident::{Incident, Notice, Timing};
 use super::measure::{Measurement, Meter, Subject};
+use super::words::Translated;
 use super::{Alert, AlertStatus};
-use crate::config::alerts::{AlertRule, EffectiveOptions};
+use crate::config::alerts::{AlertRule, EffectiveOptions, Language};
 use crate::registry::{ChangeRecord, PoolView, Snapshot, Stage, Totals, Tracked};
 use crate::stats::Detail;
 use crate::sync::Nanos;
@@ -194,9 +195,9 @@ impl RuleState {
                     tasks.clone_from(&pool.now.longest);
                 }
                 let lasted = Duration::from_nanos(check.snapshot.at - began);
-                measure.trouble(rule, subject, options, lasted)
+                Translated::by(|it| measure.trouble(rule, subject, options, lasted, it))
             }
-            None => measure.recovery(rule, subject),
+            None => Translated::by(|it| measure.recovery(rule, subject, it)),
         };
         // A rule with no threshold resolves while old events are still in the window.
         let has_stopped =
@@ -221,7 +222,7 @@ impl RuleState {
     fn leave(&mut self, check: &Check<'_>, pool: &str) -> Option<Arc<Alert>> {
         let Notice { status, folded } = self.incident.end(check.snapshot.at)?;
         let options = check.options(Some(pool), self.rule)?;
-        let summary = "The pool has left the registry.".into();
+        let summary = Translated::by(Language::pool_left);
         Some(Arc::new(self.addressed(Alert {
             status,
             folded,

@@ -5,8 +5,9 @@ use std::time::Duration;
 use livepool_messages::pool::in_bytes;
 
 use super::incident::Window;
-use super::message::{brief, plural};
-use crate::config::alerts::{AlertRule, EffectiveOptions, FEWEST_FAILURES};
+use super::message::brief;
+use super::words::Noun;
+use crate::config::alerts::{AlertRule, EffectiveOptions, FEWEST_FAILURES, Language};
 use crate::member::Observation;
 use crate::registry::{Health, PoolView, Totals};
 use crate::settings::{Capacity, Kind};
@@ -215,96 +216,91 @@ impl Measurement {
         subject: Subject<'_>,
         options: &EffectiveOptions<'_>,
         lasted: Duration,
+        words: Language,
     ) -> String {
         let time = brief(Duration::from_secs_f64(self.value));
-        let limit = brief(options.lasting);
+        let (limit, within) = (brief(options.lasting), brief(options.within));
         let pool = match subject {
             Subject::Pool(pool) => &pool.now,
             Subject::Source(health) => {
-                let error = health.error.as_ref().map(|it| format!(": {it}"));
-                let (error, said) = (
-                    error.unwrap_or_default(),
-                    "The last good settings stay, but the source",
-                );
-                return format!("{said} has failed for {time} (threshold {limit}){error}");
+                let error = health.error.as_ref().map(ToString::to_string);
+                return words.source_failing(time, limit, error.unwrap_or_default());
             }
         };
         let (value, threshold, settings) = (self.value, self.threshold, &pool.settings);
-        let since = (!lasted.is_zero()).then(|| format!(" for {}", brief(lasted)));
+        let since = (!lasted.is_zero()).then(|| words.lasting(brief(lasted)));
         let since = since.unwrap_or_default();
-        let above = format!("above {threshold}%{since}");
+        let above = words.above(threshold, &since);
         let waiting = match pool.stats.waiting {
             0 => String::new(),
-            1 => " 1 submitter waits for room.".into(),
-            count => format!(" {count} submitters wait for room."),
+            1 => words.one_waits(),
+            count => words.several_wait(count),
         };
-        let happened = match rule {
+        let fate = match rule {
             AlertRule::Busy => {
                 let size = pool.reachable_size() as u64;
                 let size = in_bytes("max_size", &size.to_string())
-                    .unwrap_or_else(|| plural(size, settings.kind().unit()));
-                return format!("Use of its {size} is {value:.0}%, {above}.");
+                    .unwrap_or_else(|| words.count(size, Noun::unit_of(settings.kind())));
+                return words.busy(size, value.round(), above);
             }
             AlertRule::QueueFull => {
-                let (queued, room) = (pool.stats.queued, settings.queue_capacity);
-                let percent = value.floor();
-                return match room {
-                    Capacity::Bounded(0) => {
-                        format!("The hand-off has been full{since}.{waiting}")
-                    }
-                    _ => format!(
-                        "The queue is {percent}% full ({queued} of {room}), {above}.{waiting}"
-                    ),
+                let full = match settings.queue_capacity {
+                    Capacity::Bounded(0) => words.hand_off_full(since),
+                    room => words.queue_full(value.floor(), pool.stats.queued, room, above),
                 };
+                return full + &waiting;
             }
             AlertRule::Failing => {
-                let (tasks, within) = (plural(self.out_of, "task"), brief(options.within));
-                return format!("{value}% of {tasks} failed in the last {within}, {above}.");
+                return words.failing(value, words.count(self.out_of, Noun::TASK), within, above);
             }
             AlertRule::Stalled => {
                 let work = match (pool.stats.queued, pool.stats.waiting) {
-                    (0, 1..) => "waiting",
-                    _ => "queued",
+                    (0, 1..) => words.work_waiting(),
+                    _ => words.work_queued(),
                 };
-                return format!(
-                    "Work is {work}, and no task has ended for {time} (threshold {limit}).{waiting}"
-                );
+                return words.stalled(work, time, limit) + &waiting;
             }
-            AlertRule::Rejected if settings.kind() != Kind::Threads => "got rejected".into(),
-            AlertRule::Rejected => format!("got rejected (policy {})", settings.rejection),
+            AlertRule::Rejected if settings.kind() != Kind::Threads => words.got_rejected(),
+            AlertRule::Rejected => words.got_rejected_by(&settings.rejection),
             AlertRule::RunTimeout => match settings.run_timeout {
-                Some(timeout) => format!("ran for over {}", brief(timeout)),
-                None => "passed the run timeout".into(),
+                Some(timeout) => words.ran_for_over(brief(timeout)),
+                None => words.passed_run_timeout(),
             },
             AlertRule::QueueTimeout => match options.longer_than {
-                Some(wait) => format!("expired or waited for over {}", brief(wait)),
-                None => "expired in the queue".into(),
+                Some(wait) => words.waited_for_over(brief(wait)),
+                None => words.expired(),
             },
-            _ => "panicked".into(),
+            _ => words.panicked(),
         };
-        let (tasks, within) = (plural(value as u64, "task"), brief(options.within));
-        format!("{tasks} {happened} in the last {within} (threshold {threshold}).")
+        words.counted(
+            words.count(value as u64, Noun::TASK),
+            fate,
+            within,
+            threshold,
+        )
     }
 
-    pub(super) fn recovery(&self, rule: AlertRule, subject: Subject<'_>) -> String {
-        let (value, threshold) = (self.value, self.threshold);
+    pub(super) fn recovery(
+        &self,
+        rule: AlertRule,
+        subject: Subject<'_>,
+        words: Language,
+    ) -> String {
+        let (share, threshold) = (self.value.round(), self.threshold);
         match rule {
-            AlertRule::Busy => {
-                let unit = subject.kind().unit();
-                format!("Use of its {unit}s is {value:.0}% (threshold {threshold}%).")
-            }
-            AlertRule::QueueFull => {
-                format!("The queue is {value:.0}% full (threshold {threshold}%).")
-            }
-            AlertRule::Failing => {
-                format!("Few tasks or none are failing now (threshold {threshold}%).")
-            }
-            AlertRule::Stalled => "Tasks are ending again, or none is waiting.".into(),
-            AlertRule::SourceFailing => "The source's latest document is in force.".into(),
-            _ if threshold > 0.0 => format!("It is no longer above the threshold of {threshold}."),
-            AlertRule::Rejected => "Tasks are no longer being rejected.".into(),
-            AlertRule::Panicked => "Tasks are no longer panicking.".into(),
-            _ => "Tasks are no longer timing out.".into(),
+            AlertRule::Busy => words.less_busy(
+                words.plural(Noun::unit_of(subject.kind())),
+                share,
+                threshold,
+            ),
+            AlertRule::QueueFull => words.queue_less_full(share, threshold),
+            AlertRule::Failing => words.not_failing(threshold),
+            AlertRule::Stalled => words.not_stalled(),
+            AlertRule::SourceFailing => words.source_mended(),
+            _ if threshold > 0.0 => words.not_above(threshold),
+            AlertRule::Rejected => words.not_rejecting(),
+            AlertRule::Panicked => words.not_panicking(),
+            _ => words.not_timing_out(),
         }
     }
 }

@@ -3,16 +3,19 @@
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
-use livepool_messages::alert::{self, AlertChange, AlertStats};
+use livepool_messages::alert::{self, AlertChange, AlertStats, Relayed};
 use livepool_messages::{pool, to_json};
 
-use crate::config::alerts::AlertRule;
+use super::words::{Noun, Translated};
+use crate::config::alerts::{AlertRule, Language};
 use crate::config::{Quoted, kind_json, settings_json, task_json, timestamp};
 use crate::registry::{ChangeRecord, PoolView};
 use crate::settings::Kind;
 use crate::stats::{Detail, RunningTask};
 use crate::sync::{Nanos, now};
 use crate::text::printable;
+
+const INSTANCES_NAMED: usize = 10;
 
 /// One message about one rule and pool. All of it was written from one snapshot.
 ///
@@ -46,7 +49,13 @@ pub struct Alert {
     pub changes: Vec<ChangeRecord>,
     pub(super) id: u128,
     pub(super) raised: Nanos,
-    pub(super) is_test: bool,
+    /// What a notice that belongs to no rule is called, such as `test`.
+    pub(super) notice: Option<&'static str>,
+    pub(super) summaries: Translated,
+    /// For how long its rule only counts after this.
+    #[cfg_attr(not(feature = "console"), allow(dead_code))]
+    pub(super) quiet: Duration,
+    pub(super) fleet: Option<Box<Fleet>>,
     pub(super) send_to: Option<Vec<String>>,
     pub(super) mention: Option<Vec<String>>,
     pub(super) pool_summary: Option<PoolSummary>,
@@ -69,6 +78,16 @@ impl fmt::Display for AlertStatus {
             Self::Resolved => "resolved",
         })
     }
+}
+
+/// Where an alert that the console sends comes from. It stands for the same alert on each instance.
+#[derive(Clone, Debug)]
+pub(super) struct Fleet {
+    /// The alert of one of them, in the channel's language.
+    pub(super) sample: Relayed,
+    /// It is empty for a notice of the console's own.
+    pub(super) instances: Vec<String>,
+    pub(super) size: usize,
 }
 
 /// A pool's figures when an alert was raised. It holds no `Settings`, which would keep a rejection
@@ -112,26 +131,26 @@ impl PoolSummary {
     }
 
     /// Says what the pool was doing, and leaves out what is not known.
-    fn load(&self) -> String {
-        let (stats, unit) = (self.stats, self.kind.unit());
+    fn load(&self, words: Language) -> String {
+        let (stats, unit) = (self.stats, Noun::unit_of(self.kind));
         let is_bytes = self.settings.get("max_size").is_some_and(pool::is_in_bytes);
         let mut parts = vec![match (stats.in_use, stats.threads, stats.limit) {
-            (Some(active), Some(threads), _) => format!("{active} of {threads} threads active"),
+            (Some(active), Some(threads), _) => words.threads_active(active, threads),
             (Some(in_use), _, Some(limit)) if is_bytes => {
                 let [in_use, limit] = [in_use, limit].map(|it| pool::scaled(it as f64, true));
-                format!("{in_use} of {limit} in use")
+                words.in_use(in_use, limit)
             }
-            (Some(in_use), _, Some(limit)) => format!("{in_use} of {limit} {unit}s in use"),
-            _ => "its use is unknown".into(),
+            (Some(in_use), _, Some(limit)) => words.in_use(in_use, words.count(limit, unit)),
+            _ => words.use_unknown(),
         }];
-        parts.extend(stats.queued.map(|it| format!("{it} queued")));
+        parts.extend(stats.queued.map(|it| words.queued(it)));
         let waiting = stats.waiting.filter(|it| *it > 0);
-        parts.extend(waiting.map(|it| format!("{it} waiting for room")));
+        parts.extend(waiting.map(|it| words.waiting_for_room(it)));
         if let Some((rate, wait)) = self.pace {
-            parts.push(format!("{rate:.0} completed a second"));
-            parts.extend(wait.map(|it| format!("p99 wait {}", brief(it))));
+            parts.push(words.completed(rate.round()));
+            parts.extend(wait.map(|it| words.p99_wait(brief(it))));
         }
-        parts.join(", ")
+        parts.join(&words.comma())
     }
 }
 
@@ -147,7 +166,7 @@ impl Alert {
         rule: AlertRule,
         sender: &Identity,
         time: SystemTime,
-        summary: String,
+        summaries: Translated,
     ) -> Self {
         Self {
             rule,
@@ -156,7 +175,7 @@ impl Alert {
             service: sender.service.clone(),
             instance: sender.instance.clone(),
             time,
-            summary,
+            summary: summaries.get(Language::English).into(),
             value: 0.0,
             threshold: 0.0,
             folded: 0,
@@ -164,7 +183,10 @@ impl Alert {
             changes: Vec::new(),
             id: fastrand::u128(..),
             raised: now(),
-            is_test: false,
+            notice: None,
+            summaries,
+            quiet: Duration::ZERO,
+            fleet: None,
             send_to: None,
             mention: None,
             pool_summary: None,
@@ -177,6 +199,19 @@ impl Alert {
     }
 
     pub(crate) fn message(&self) -> alert::Alert {
+        self.message_in(Language::English)
+    }
+
+    pub(super) fn message_in(&self, words: Language) -> alert::Alert {
+        let text = format!("{}\n{}", self.body(words), self.signature(words));
+        if let Some(fleet) = &self.fleet {
+            let (instances, sample) = (fleet.instances.clone(), fleet.sample.alert.clone());
+            return alert::Alert {
+                instances,
+                text,
+                ..sample
+            };
+        }
         let changes = self.changes.iter().flat_map(|record| {
             record.change.settings().iter().map(|it| AlertChange {
                 key: it.key.into(),
@@ -192,7 +227,8 @@ impl Alert {
             service: self.service.clone(),
             instance: self.instance.clone(),
             time: timestamp(self.time),
-            summary: self.summary.clone(),
+            instances: Vec::new(),
+            summary: self.summary_in(words).into(),
             value: self.value,
             threshold: self.threshold,
             folded: self.folded,
@@ -200,7 +236,7 @@ impl Alert {
             stats: self.pool_summary.as_ref().map(|it| it.stats),
             tasks: self.tasks.iter().map(task_json).collect(),
             changes: changes.collect(),
-            text: self.to_string(),
+            text,
         }
     }
 
@@ -209,88 +245,120 @@ impl Alert {
     }
 
     pub(super) fn rule_name(&self) -> &'static str {
-        if self.is_test {
-            "test"
-        } else {
-            self.rule.name()
+        self.notice.unwrap_or(self.rule.name())
+    }
+
+    fn summary_in(&self, words: Language) -> &str {
+        match words {
+            Language::English => &self.summary,
+            _ => self.summaries.get(words),
         }
     }
 
     /// Returns the status and the rule, such as `[FIRING] busy`.
-    pub(super) fn label(&self) -> String {
-        let status = match self.status {
-            AlertStatus::Resolved => "RESOLVED",
-            _ if self.is_trouble() => "FIRING",
-            _ => "NOTICE",
-        };
-        format!("[{status}] {}", self.rule_name())
+    pub(super) fn label(&self, words: Language) -> String {
+        match self.status {
+            AlertStatus::Resolved => words.resolved(self.rule_name()),
+            _ if self.is_trouble() => words.firing(self.rule_name()),
+            _ => words.notice(self.rule_name()),
+        }
     }
 
-    pub(super) fn headline(&self) -> String {
-        let kind = self
-            .pool_summary
-            .as_ref()
-            .map(|it| it.kind)
-            .unwrap_or_default();
-        match &self.pool {
-            Some(pool) => format!("{}: {} {}", self.label(), kind.noun(), Quoted(pool)),
-            None => self.label(),
+    fn kind(&self) -> Kind {
+        let relayed = self.fleet.as_ref().and_then(|it| it.sample.alert.stats);
+        let stats = self.pool_summary.as_ref().map(|it| it.stats).or(relayed);
+        let is_it = |kind: &Kind| stats.is_some_and(|it| it.kind == kind_json(*kind));
+        Kind::ALL.into_iter().find(is_it).unwrap_or_default()
+    }
+
+    /// The fleet, if this stands for the alerts of its instances.
+    pub(super) fn spread(&self) -> Option<&Fleet> {
+        self.fleet.as_deref().filter(|it| !it.instances.is_empty())
+    }
+
+    pub(super) fn headline(&self, words: Language) -> String {
+        let headline = match &self.pool {
+            Some(pool) => words.about(self.label(words), words.kind(self.kind()), Quoted(pool)),
+            None => self.label(words),
+        };
+        match self.spread() {
+            Some(fleet) => words.on_fleet(headline, fleet.instances.len(), fleet.size),
+            None => headline,
         }
     }
 
     /// Returns a message's last line. It always has `livepool`, for bots that demand a keyword.
-    pub(super) fn signature(&self) -> String {
-        let (service, instance) = (Quoted(&self.service), Quoted(&self.instance));
+    pub(super) fn signature(&self, words: Language) -> String {
         let time = humantime::format_rfc3339_seconds(self.time);
-        format!("livepool in {service} on {instance}, {time}")
+        match self.fleet {
+            Some(_) => words.signed_by_console(Quoted(&self.service), time),
+            None => words.signed(Quoted(&self.service), Quoted(&self.instance), time),
+        }
     }
 
-    pub(super) fn one_line(&self) -> String {
-        let folded = self.folded_sentence().map(|it| format!(" {it}"));
-        let (summary, folded) = (printable(&self.summary), folded.unwrap_or_default());
-        format!("{}. {summary}{folded}", self.headline())
+    pub(super) fn one_line(&self, words: Language) -> String {
+        let folded = self.folded_sentence(words).map(|it| format!(" {it}"));
+        let summary = printable(self.summary_in(words)) + &folded.unwrap_or_default();
+        words.in_one_line(self.headline(words), summary)
     }
 
     /// Returns the alert's text without the signature.
-    pub(super) fn body(&self) -> String {
-        let mut lines = vec![self.headline(), self.summary.clone()];
-        lines.extend(self.folded_sentence());
-        // A single change is in the summary already.
-        for record in self.changes.iter().filter(|_| self.changes.len() > 1) {
-            lines.push(format!(
-                "Changed: {} (from {})",
-                record.change, record.origin
-            ));
+    pub(super) fn body(&self, words: Language) -> String {
+        let mut lines = vec![self.headline(words)];
+        match self.spread() {
+            Some(Fleet { instances, .. }) => {
+                let (named, more) = instances.split_at(instances.len().min(INSTANCES_NAMED));
+                let named = Vec::from_iter(named.iter().map(|it| Quoted(it).to_string()));
+                let named = words.instances(named.join(&words.comma()));
+                lines.push(match more.len() {
+                    0 => named,
+                    more => words.and_more(named, more),
+                });
+                lines.push(words.on_instance(Quoted(&self.instance), self.summary_in(words)));
+            }
+            None => lines.push(self.summary_in(words).into()),
         }
-        if let Some(pool_summary) = &self.pool_summary {
-            let now = format!("Now: {}", pool_summary.load());
-            lines.extend([now, format!("Settings: {}", pool_summary.settings_text)]);
-        }
-        for task in &self.tasks {
-            let name = (task.name.as_ref()).map_or("a task".into(), |it| Quoted(it).to_string());
-            let (time, place) = (brief(task.running_for), task.location);
-            lines.push(format!("Running for {time}: {name} from {place}"));
-        }
+        lines.extend(self.details(words));
         Vec::from_iter(lines.iter().map(|line| printable(line))).join("\n")
     }
 
-    fn folded_sentence(&self) -> Option<String> {
-        let what = match self.rule.counts_events() {
-            true => plural(self.folded, "event"),
-            false => plural(self.folded, "relapse"),
+    /// Returns the lines that follow the summary.
+    pub(super) fn details(&self, words: Language) -> Vec<String> {
+        if let Some(fleet) = &self.fleet {
+            return fleet.sample.details.clone();
+        }
+        let mut lines = Vec::from_iter(self.folded_sentence(words));
+        // A single change is in the summary already.
+        let changes = self.changes.iter().filter(|_| self.changes.len() > 1);
+        lines.extend(changes.map(|it| words.changed(words.change(it))));
+        if let Some(pool) = &self.pool_summary {
+            lines.extend([
+                words.now(pool.load(words)),
+                words.settings(&pool.settings_text),
+            ]);
+        }
+        for task in &self.tasks {
+            let name = (task.name.as_ref()).map_or(words.a_task(), |it| Quoted(it).to_string());
+            lines.push(words.running(brief(task.running_for), name, task.location));
+        }
+        lines
+    }
+
+    fn folded_sentence(&self, words: Language) -> Option<String> {
+        let noun = if self.rule.counts_events() {
+            Noun::EVENT
+        } else {
+            Noun::RELAPSE
         };
-        (self.folded > 0).then(|| format!("Folded in: {what} since the last message."))
+        (self.folded > 0).then(|| words.folded_in(words.count(self.folded, noun)))
     }
 }
 
 impl fmt::Display for Alert {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}\n{}", self.body(), self.signature())
+        let words = Language::English;
+        write!(f, "{}\n{}", self.body(words), self.signature(words))
     }
-}
-
-pub(super) fn plural(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Formats a duration to the precision that a person wants.

@@ -8,12 +8,17 @@ mod channel;
 mod check;
 mod dispatcher;
 mod evaluator;
+#[cfg(feature = "__console_server")]
+pub(crate) mod fleet;
 mod handle;
 mod incident;
 mod measure;
 mod message;
 mod outbox;
+#[cfg(feature = "console")]
+mod relay;
 mod test_message;
+mod words;
 
 use std::any::Any;
 use std::collections::VecDeque;
@@ -30,7 +35,7 @@ pub use message::{Alert, AlertStatus};
 pub use outbox::ChannelStatus;
 
 use crate::config::AlertSettings;
-use crate::config::alerts::DEFAULT_CHECK_PERIOD;
+use crate::config::alerts::{DEFAULT_CHECK_PERIOD, Language};
 use crate::events;
 use crate::registry::{Monitor, Observer, Snapshot, Stage};
 use crate::sync::Mutex;
@@ -78,6 +83,12 @@ impl Alerter {
         dispatcher.statuses()
     }
 
+    /// Says whether that console takes this registry's alerts now.
+    #[cfg(feature = "console")]
+    pub(crate) fn relay_through(&self, console: &crate::source::Uplink, is_taking: bool) {
+        self.dispatcher.lock().relay.note(console, is_taking);
+    }
+
     fn code(&self) -> Arc<AlertSettings> {
         Arc::clone(&self.code.lock())
     }
@@ -118,7 +129,12 @@ impl Observer for Alerter {
 
         for alert in alerts {
             let (rule, pool) = (alert.rule_name(), alert.pool.as_deref());
-            events::alerted(alert.is_trouble(), rule, pool, &alert.one_line());
+            events::alerted(
+                alert.is_trouble(),
+                rule,
+                pool,
+                &alert.one_line(Language::English),
+            );
         }
         true
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use super::channel::{Route, Transport};
+use super::channel::{Patience, Route, Transport};
 use super::{Alert, DeliveryError};
 use crate::events;
 use crate::source::Backoff;
@@ -15,7 +15,9 @@ use crate::task::attempt;
 const CAPACITY: usize = 4096;
 const RETRYING: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(60));
 /// Retries have to outlast the ten minutes for which DingTalk blocks a bot.
-const GIVE_UP_AFTER: Duration = Duration::from_secs(15 * 60);
+pub(super) const GIVE_UP_AFTER: Duration = Duration::from_secs(15 * 60);
+/// A failure that may be permanent is retried this many times, over the minute of a service's limit.
+pub(super) const BRIEF_RETRIES: (u32, Duration) = (3, Duration::from_secs(21));
 /// During a shutdown, no back-off is longer than this, unless the service asks for it.
 const URGENT_RETRY: Duration = Duration::from_millis(250);
 
@@ -183,7 +185,7 @@ impl<'a> Worker<'a> {
             {
                 return None;
             }
-            let state = self.await_turn();
+            let state = self.await_turn(false);
             if !state.queue.is_empty() {
                 break state;
             }
@@ -217,7 +219,16 @@ impl<'a> Worker<'a> {
             if !retries {
                 return;
             }
-            self.await_turn().status.retries += 1;
+            let gives_way = outcome
+                .as_ref()
+                .is_err_and(|it| it.patience == Patience::WhileIdle);
+            let mut state = self.await_turn(gives_way);
+            if gives_way && state.is_wanted() {
+                state.status.failed += std::mem::take(&mut state.status.queued) as u64;
+                self.pacer.forgive();
+                return outbox.changed.notify_all();
+            }
+            state.status.retries += 1;
         }
     }
 
@@ -233,7 +244,8 @@ impl<'a> Worker<'a> {
         outcome.unwrap_or_else(|| Err(DeliveryError::permanent("the channel panicked")))
     }
 
-    fn await_turn(&self) -> MutexGuard<'a, State> {
+    /// With `gives_way`, it also returns once the thread is wanted for something else.
+    fn await_turn(&self, gives_way: bool) -> MutexGuard<'a, State> {
         let mut state = self.outbox.state.lock();
         loop {
             // The back-off after a failure does not apply to a new route.
@@ -241,12 +253,14 @@ impl<'a> Worker<'a> {
             let is_urgent = state.is_urgent || state.is_closed;
             let turn = (self.pacer).next_turn(state.route.spec.gap, is_urgent, is_rerouted);
             let wait = Duration::from_nanos(turn.saturating_sub(now()));
-            if wait.is_zero() {
+            if wait.is_zero() || gives_way && state.is_wanted() {
                 return state;
             }
             let seen = (state.route_version, state.is_urgent, state.is_closed);
-            let has_changed =
-                |it: &mut State| (it.route_version, it.is_urgent, it.is_closed) != seen;
+            let has_changed = |it: &mut State| {
+                (it.route_version, it.is_urgent, it.is_closed) != seen
+                    || gives_way && it.is_wanted()
+            };
             state = self
                 .outbox
                 .changed
@@ -256,6 +270,10 @@ impl<'a> Worker<'a> {
 }
 
 impl State {
+    fn is_wanted(&self) -> bool {
+        !self.queue.is_empty() || self.is_urgent || self.is_closed
+    }
+
     fn settle(&mut self, outcome: &Result<String, DeliveryError>) {
         let count = std::mem::take(&mut self.status.queued) as u64;
         match outcome {
@@ -281,6 +299,8 @@ struct Pacer {
     backoff: Backoff,
     chosen: Duration,
     asked_for: Duration,
+    /// How many times in a row a failure that may be permanent has been retried.
+    brief_retries: u32,
 }
 
 impl Pacer {
@@ -290,22 +310,33 @@ impl Pacer {
             backoff: Backoff::new(RETRYING),
             chosen: Duration::ZERO,
             asked_for: Duration::ZERO,
+            brief_retries: 0,
         }
     }
 
     /// Records an attempt. Returns whether its message, which dates from `raised`, should be retried.
     fn after(&mut self, now: Nanos, error: Option<&DeliveryError>, raised: Nanos) -> bool {
-        let temporary = error.filter(|it| it.is_temporary());
+        let is_brief = error.is_some_and(|it| it.patience == Patience::Brief);
+        self.brief_retries = if is_brief { self.brief_retries + 1 } else { 0 };
+        let temporary =
+            error.filter(|it| it.is_temporary() && self.brief_retries <= BRIEF_RETRIES.0);
         let is_fresh = now.saturating_sub(raised) < nanos(GIVE_UP_AFTER);
         self.ended = Some(now);
         self.asked_for = temporary.map_or(Duration::ZERO, |it| it.wait().min(GIVE_UP_AFTER));
         self.chosen = Duration::ZERO;
         match temporary {
-            None => self.backoff.reset(),
+            None => self.forgive(),
+            Some(_) if is_brief => self.chosen = BRIEF_RETRIES.1,
             Some(_) if is_fresh => self.chosen = self.backoff.next(),
             Some(_) => {}
         }
         temporary.is_some() && is_fresh
+    }
+
+    /// Starts afresh, for another message.
+    fn forgive(&mut self) {
+        self.backoff.reset();
+        (self.chosen, self.brief_retries) = (Duration::ZERO, 0);
     }
 
     fn next_turn(&self, gap: Duration, is_urgent: bool, is_rerouted: bool) -> Nanos {
@@ -348,6 +379,21 @@ mod tests {
             "{attempts}"
         );
         assert!(!pacer.after(0, Some(&DeliveryError::permanent("no")), 0));
+    }
+
+    #[test]
+    fn a_failure_that_may_be_permanent_is_retried_for_a_minute() {
+        let (mut pacer, error) = (
+            Pacer::new(),
+            DeliveryError::temporary("odd").with(Patience::Brief),
+        );
+        for _message in 0..2 {
+            let mut now = 0;
+            while pacer.after(now, Some(&error), 0) {
+                now = pacer.next_turn(GAP, false, false);
+            }
+            assert_eq!(now, 63 * SECOND);
+        }
     }
 
     #[test]

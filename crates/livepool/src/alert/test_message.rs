@@ -5,8 +5,9 @@ use std::thread;
 use std::time::SystemTime;
 
 use super::channel::{Route, Transport};
+use super::words::Translated;
 use super::{Alert, DeliveryError, sender};
-use crate::config::alerts::{AlertRule, Destination};
+use crate::config::alerts::{AlertRule, Destination, Language};
 use crate::config::{AlertSettings, Document};
 
 impl Document {
@@ -14,9 +15,9 @@ impl Document {
     /// channel's name with its answer. It leaves out those that are off or that code adds.
     pub fn send_test_alert(&self) -> Vec<(String, Result<String, DeliveryError>)> {
         let sender = sender(&AlertSettings::default(), &self.alerts);
-        let summary = "This is a test of the channel. Nothing is wrong.".into();
+        let summary = Translated::by(Language::test);
         let message = &[Arc::new(Alert {
-            is_test: true,
+            notice: Some("test"),
             ..Alert::new(AlertRule::Changed, &sender, SystemTime::now(), summary)
         })];
         let channels = self.alerts.channels.iter();
@@ -24,8 +25,7 @@ impl Document {
             .filter(|(_, it)| !matches!(it.destination, Destination::Off | Destination::Custom));
         thread::scope(|scope| {
             let sends = channels.map(|(name, spec)| {
-                let (spec, custom) = (spec.clone(), None);
-                let send = move || Transport::default().send(Route { spec, custom }, message);
+                let send = move || Transport::default().send(Route::to(spec.clone()), message);
                 (
                     name.clone(),
                     thread::Builder::new().spawn_scoped(scope, send),

@@ -1,6 +1,6 @@
 //! A document as the fleet console reads it: for other processes, whose variables it does not have.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use super::budget::{allocation, map_entry};
 use super::placeholder::{Environment, MOST_PROFILES};
@@ -71,6 +71,15 @@ impl Draft {
             is_toml: Syntax::of(name, text) == Syntax::Toml,
             variables: dependencies.variables,
         })
+    }
+
+    /// Reads the text with only these variables. A channel that needs any other is off.
+    pub(crate) fn read_knowing(
+        name: &str,
+        text: &str,
+        variables: HashMap<String, String>,
+    ) -> Result<Document, ConfigError> {
+        Document::parse_in(&Environment::knowing(variables), name, text.as_bytes())
     }
 
     /// Returns the text of a document with an override's layer over it, which `read` also takes.

@@ -45,9 +45,15 @@ impl Environment {
     #[cfg(feature = "__console_server")]
     pub(super) fn of_other_process(profile: Option<&str>) -> Self {
         let active = profile.map(|it| ("SPRING_PROFILES_ACTIVE".into(), it.into()));
+        Self::knowing(HashMap::from_iter(active))
+    }
+
+    /// Makes the environment of another process, of which only these variables are known.
+    #[cfg(feature = "__console_server")]
+    pub(super) fn knowing(variables: HashMap<String, String>) -> Self {
         Self {
             budget: Budget::default(),
-            variables: HashMap::from_iter(active).into(),
+            variables: variables.into(),
             dependencies: Some(RefCell::default()),
         }
     }

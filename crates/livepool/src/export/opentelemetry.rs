@@ -17,6 +17,17 @@ impl Registry {
     /// `NAME_sum`. The SDK keeps 2,000 series of an instrument unless a view says otherwise, and
     /// each pool has 25 buckets.
     pub fn export_opentelemetry(&self) {
+        self.add_instruments(|name| name);
+    }
+
+    /// Like [`export_opentelemetry`](Self::export_opentelemetry), for a provider whose reader is
+    /// `opentelemetry-prometheus`. That exporter adds `_total` to every counter's name, so here the
+    /// counters go without it, and Prometheus gets the usual names.
+    pub fn export_opentelemetry_for_prometheus(&self) {
+        self.add_instruments(|name| name.trim_end_matches("_total"));
+    }
+
+    fn add_instruments(&self, counter_name: fn(&str) -> &str) {
         let scope =
             InstrumentationScope::builder("livepool").with_version(env!("CARGO_PKG_VERSION"));
         let meter = global::meter_with_scope(scope.build());
@@ -36,7 +47,7 @@ impl Registry {
                 move |instrument: &dyn AsyncInstrument<f64>| collection.observe(index, instrument);
             match kind {
                 Kind::Counter => {
-                    let counter = meter.f64_observable_counter(name);
+                    let counter = meter.f64_observable_counter(counter_name(&name).to_owned());
                     counter
                         .with_description(help)
                         .with_callback(observe)

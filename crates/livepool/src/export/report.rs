@@ -123,7 +123,13 @@ impl Reporter {
         };
         self.digest = digest;
         self.has_claims = report.pools.iter().any(|it| it.claim.is_some());
-        let answer = self.uplink.send(&Posted::Report(report)).map_err(|error| {
+        let answer = self.uplink.send(&Posted::Report(report));
+        #[cfg(feature = "alerts")]
+        crate::alert::Alerter::of(monitor).relay_through(
+            &self.uplink,
+            matches!(&answer, Ok(Some(it)) if it.takes_alerts),
+        );
+        let answer = answer.map_err(|error| {
             printable(&format!("cannot report to {}: {error}", self.uplink.name))
         })?;
         (self.intervals, self.is_settled) = (next_intervals, true);
@@ -171,6 +177,7 @@ fn pool_report(pool: &PoolView, before: &Totals, firing: &[&str]) -> PoolReport 
         warnings: pool.tracked.probe.warnings(),
         stats: messages::stats(pool),
         health: messages::health(pool, firing),
+        firing: firing.iter().copied().map(String::from).collect(),
         running: now.longest.iter().map(task).collect(),
         interval: IntervalCounts {
             seconds: now.at.saturating_sub(before.at) as f64 / 1e9,

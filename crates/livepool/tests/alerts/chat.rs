@@ -31,15 +31,21 @@ fn each_services_answers_are_told_apart_and_give_no_secret_away() {
     #[rustfmt::skip]
     let cases = [
         ("dingtalk", 200, r#"{"errcode":410100,"errmsg":"too fast"}"#, true, "code 410100: too fast"),
+        ("dingtalk", 200, r#"{"errcode":660026}"#, true, "code 660026"),
+        ("dingtalk", 200, r#"{"errcode":777777}"#, true, "code 777777"),
         ("dingtalk", 200, r#"{"errcode":-1}"#, true, "code -1"),
         ("dingtalk", 200, r#"{"errcode":"300005","errmsg":"no TOKEN, SECRET"}"#, false, "code 300005: no ***, ***"),
         ("dingtalk", 200, "<html>sign in</html>", false, "the reply is not this service's (HTTP 200)"),
         ("dingtalk", 200, "{}", false, "the reply is not this service's"),
         ("dingtalk", 502, "<html>", true, "HTTP 502"),
         ("wecom", 200, r#"{"errcode":45009,"errmsg":"api freq"}"#, true, "code 45009"),
+        ("wecom", 200, r#"{"errcode":45033}"#, true, "code 45033"),
         ("wecom", 200, r#"{"errcode":93000,"errmsg":"bad\u001b url"}"#, false, "code 93000: bad\\u{1b} url"),
         ("lark", 200, r#"{"code":11232,"StatusCode":0}"#, true, "code 11232"),
         ("lark", 400, r#"{"code":99991400}"#, true, "code 99991400"),
+        ("lark", 200, r#"{"code":11233}"#, true, "code 11233"),
+        ("lark", 400, r#"{"code":9499,"msg":"too many request"}"#, true, "code 9499"),
+        ("lark", 400, r#"{"code":9499,"msg":"Bad Request"}"#, false, "code 9499: Bad Request"),
         ("lark", 429, "", true, "HTTP 429"),
         ("lark", 200, r#"{"code":19021,"msg":"sign"}"#, false, "code 19021"),
         ("slack", 429, "rate_limited", true, "HTTP 429: rate_limited"),
@@ -109,6 +115,33 @@ fn a_storm_on_a_hundred_pools_is_a_handful_of_messages_that_name_them_all() {
             assert_has(&texts.concat(), &[&format!("\"{}\"", pool.name())]);
         }
     }
+}
+
+#[test]
+fn each_channel_writes_in_its_own_language() {
+    let bots = ["dingtalk", "slack"].map(Bot::start);
+    let both = channels(&bots[..1], "language = 'zh'") + &channels(&bots[1..], "");
+    let (_file, registry) = open(&format!("{SELDOM}{both}"));
+    reject(&closed_pool(&registry, "a"), 3);
+    assert!(registry.shutdown(PATIENCE).is_empty());
+    let [chinese, english] = bots.map(|it| it.texts().remove(0));
+    assert_has(
+        &chinese,
+        &[
+            "[告警] rejected：线程池 \"a\"",
+            "3 个任务被拒绝",
+            "当前：",
+            "livepool 服务",
+        ],
+    );
+    assert!(
+        !chinese.contains("task") && !chinese.contains("Settings"),
+        "{chinese}"
+    );
+    assert_has(
+        &english,
+        &["[FIRING] rejected: pool \"a\"", "3 tasks got rejected"],
+    );
 }
 
 #[test]

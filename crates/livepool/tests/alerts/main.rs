@@ -20,6 +20,8 @@ mod delivery;
 mod kinds;
 #[cfg(feature = "email")]
 mod mail;
+#[cfg(feature = "email")]
+mod recipients;
 mod routing;
 mod rules;
 mod webhook;

@@ -155,21 +155,29 @@ fn tls_is_verified_and_a_bad_certificate_is_not_retried() {
 }
 
 #[test]
-fn a_proxy_is_asked_for_a_tunnel() {
-    // It plays the far end too.
-    let ((proxy, requests), far) = (receiver(|_| Whole(200, String::new())), Ports::claim());
-    try_channel(&format!(
-        "{}proxy = 'http://127.0.0.1:{}'",
-        keys(far.first),
+fn a_proxy_gets_a_plain_request_whole_and_is_asked_for_a_tunnel_only_for_tls() {
+    let answer = |call| Whole(if call == 0 { 200 } else { 403 }, "no entry".into());
+    let ((proxy, requests), far) = (receiver(answer), Ports::claim().first);
+    let keys = format!(
+        "{}proxy = 'http://ada:pw@127.0.0.1:{}'",
+        keys(far),
         proxy.port
-    ))
-    .unwrap();
-    let targets = Vec::from_iter(requests.events().into_iter().map(|(it, _)| it.target));
-    assert_eq!(
-        targets,
-        [
-            format!("127.0.0.1:{}", far.first),
-            format!("/hook?key={TOKEN}")
-        ]
     );
+    assert_eq!(try_channel(&keys).unwrap(), "HTTP 200");
+    assert_eq!(
+        try_channel(&keys).unwrap_err().to_string(),
+        "HTTP 403: no entry"
+    );
+    try_channel(&keys.replacen("http:", "https:", 1)).unwrap_err();
+
+    let [(plain, _), _, (tunnel, _)] = &requests.events()[..] else {
+        panic!("not three requests")
+    };
+    assert_eq!(
+        plain.target,
+        format!("http://127.0.0.1:{far}/hook?key={TOKEN}")
+    );
+    assert_eq!(plain.header("Proxy-Authorization"), Some("Basic YWRhOnB3"));
+    assert!(plain.body.contains("\"test\""));
+    assert_eq!(tunnel.target, format!("127.0.0.1:{far}"));
 }

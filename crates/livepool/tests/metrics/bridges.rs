@@ -23,14 +23,25 @@ fn spelled(name: &str, labels: impl IntoIterator<Item = String>) -> String {
 
 #[cfg(feature = "prometheus")]
 fn as_prometheus_has_it(registry: &Registry) -> Series {
+    series_in(&registry.prometheus_text())
+}
+
+#[cfg(feature = "prometheus")]
+fn series_in(text: &str) -> Series {
     let respell = |(series, value): (String, f64)| {
         let (name, labels) = series.trim_end_matches('}').split_once('{').unwrap();
         (
-            spelled(name, labels.split(',').map(|it| it.replace('"', ""))),
+            spelled(
+                name,
+                labels
+                    .split(',')
+                    .filter(|it| !it.starts_with("otel_"))
+                    .map(|it| it.replace('"', "")),
+            ),
             value,
         )
     };
-    crate::scrape(registry).into_iter().map(respell).collect()
+    crate::parse(text).into_iter().map(respell).collect()
 }
 
 /// Its numbers no longer move.
@@ -135,4 +146,21 @@ fn opentelemetry_gets_what_prometheus_does_as_it_is_at_each_collection() {
     }
     drop(registry);
     assert_eq!(collected(), Series::new());
+    #[cfg(feature = "prometheus")]
+    names_stay_the_same_through_the_prometheus_exporter();
+}
+
+#[cfg(all(feature = "opentelemetry", feature = "prometheus"))]
+fn names_stay_the_same_through_the_prometheus_exporter() {
+    let (registry, scraped) = (settled_registry(), prometheus::Registry::new());
+    let exporter = opentelemetry_prometheus::exporter().with_registry(scraped.clone());
+    let exporter = exporter.without_target_info().build().unwrap();
+    let provider = SdkMeterProvider::builder().with_reader(exporter).build();
+    opentelemetry::global::set_meter_provider(provider.clone());
+    registry.export_opentelemetry_for_prometheus();
+
+    let text = prometheus::TextEncoder::new().encode_to_string(&scraped.gather());
+    let mut expected = as_prometheus_has_it(&registry);
+    expected.retain(|_, value| value.is_finite());
+    assert_eq!(series_in(&text.unwrap()), expected);
 }

@@ -36,7 +36,11 @@ use support::*;
 /// Each series, as the text spells it, and its value.
 #[cfg(feature = "prometheus")]
 fn scrape(registry: &Registry) -> BTreeMap<String, f64> {
-    let text = registry.prometheus_text();
+    parse(&registry.prometheus_text())
+}
+
+#[cfg(feature = "prometheus")]
+fn parse(text: &str) -> BTreeMap<String, f64> {
     let lines = text
         .split_terminator('\n')
         .filter(|line| !line.starts_with('#'));

@@ -25,8 +25,13 @@ tests:
       - { series: 'livepool_longest_running_task_seconds{pool="well"}', values: 0+60x10 }
       - { series: 'livepool_active_threads{pool="ill"}', values: 4x10 }
       - { series: 'livepool_active_threads{pool="well"}', values: 3x10 }
-      - { series: 'livepool_max_threads{pool="ill"}', values: 4x10 }
-      - { series: 'livepool_max_threads{pool="well"}', values: 4x10 }
+      - { series: 'livepool_concurrency_limit{pool="well"}', values: 4x10 }
+      - { series: 'livepool_threads{pool="well"}', values: 4x10 }
+      - { series: 'livepool_queued_tasks{pool="unbounded"}', values: 0+58000x10 }
+      - { series: 'livepool_queue_capacity{pool="unbounded"}', values: +Inf +Inf +Inf +Inf +Inf +Inf +Inf +Inf +Inf +Inf +Inf }
+      - { series: 'livepool_active_threads{pool="unbounded"}', values: 2x10 }
+      - { series: 'livepool_concurrency_limit{pool="unbounded"}', values: 2x10 }
+      - { series: 'livepool_max_threads{pool="unbounded"}', values: 64x10 }
       - { series: 'livepool_run_timeouts_total{pool="ill"}', values: 0+1x10 }
       - { series: 'livepool_run_timeouts_total{pool="well"}', values: 3x10 }
       - { series: 'livepool_panicked_tasks_total{pool="ill"}', values: 0+1x10 }
@@ -61,6 +66,7 @@ tests:
           - { labels: '{alertname="LivepoolStalled", pool="hand-off"}', value: 1 }
           - { labels: '{alertname="LivepoolWaitingForRoom", pool="hand-off"}', value: 1 }
           - { labels: '{alertname="LivepoolBusy", pool="ill"}', value: 1 }
+          - { labels: '{alertname="LivepoolBusy", pool="unbounded"}', value: 1 }
           - { labels: '{alertname="LivepoolSaturated", pool="full limit"}', value: 1 }
           - { labels: '{alertname="LivepoolFiguresUnknown", kind="external", pool="silent db"}', value: 1 }
           - { labels: '{alertname="LivepoolFailures", pool="failing limit"}', value: 1 }

@@ -7,20 +7,24 @@ use serde_json::{Value, json};
 
 use super::digest::Digest;
 use super::web::{Client, Reply, sign, unix_time};
-use super::{DeliveryError, message_id};
+use super::{DeliveryError, Patience, message_id};
 use crate::alert::Alert;
-use crate::config::alerts::{Chat, MAX_MENTIONS};
+use crate::config::alerts::{Chat, Language, MAX_MENTIONS};
 use crate::http::encode;
 
 /// Returns a service's size limit and escaping. WeCom takes 2,048 bytes, and the others more than
 /// anyone reads. Slack shows 4,000 characters, of which mentions need up to 1,400.
-pub(super) fn digest(service: Chat) -> Digest {
+pub(super) fn digest(service: Chat, words: Language) -> Digest {
     let (bytes, escape): (_, fn(&str) -> _) = match service {
         Chat::WeCom => (2048, defuse),
         Chat::Slack => (2600, escape_for_slack),
         Chat::DingTalk | Chat::Lark => (4000, defuse),
     };
-    Digest { bytes, escape }
+    Digest {
+        bytes,
+        escape,
+        words,
+    }
 }
 
 /// Replaces the signs of mentions and links with look-alikes, since these services have no escapes.
@@ -42,6 +46,7 @@ pub(super) fn send(
     secret: Option<&str>,
     usual_people: &[String],
     alerts: &[Arc<Alert>],
+    words: Language,
 ) -> Result<String, DeliveryError> {
     let mut people = Vec::new();
     for alert in alerts.iter().filter(|it| it.is_trouble()) {
@@ -53,7 +58,7 @@ pub(super) fn send(
         }
     }
     let message = Message {
-        text: digest(service).write(alerts),
+        text: digest(service, words).write(alerts),
         people,
         id: message_id(alerts),
     };
@@ -135,12 +140,11 @@ impl Message<'_> {
 
 /// Reads a service's reply. Every service but Slack refuses with HTTP 200 and a code in the body.
 fn verdict(service: Chat, client: &Client, reply: &Reply) -> Result<String, DeliveryError> {
-    let (code_key, words_key, temporary): (_, _, &[i64]) = match service {
+    let (code_key, words_key) = match service {
         Chat::Slack if reply.status == 200 && reply.body.trim() == "ok" => return Ok("ok".into()),
         Chat::Slack => return Err(client.refusal(reply)),
-        Chat::DingTalk => ("errcode", "errmsg", &[-1, 130_101, 410_100]),
-        Chat::WeCom => ("errcode", "errmsg", &[-1, 45_009]),
-        Chat::Lark => ("code", "msg", &[11_232, 99_991_400]),
+        Chat::DingTalk | Chat::WeCom => ("errcode", "errmsg"),
+        Chat::Lark => ("code", "msg"),
     };
     let json: Value = serde_json::from_str(&reply.body).unwrap_or_default();
     let code = (json[code_key].as_i64()).or_else(|| json[code_key].as_str()?.parse().ok());
@@ -153,12 +157,43 @@ fn verdict(service: Chat, client: &Client, reply: &Reply) -> Result<String, Deli
     };
     match (code, reply.status) {
         (Some(0), 200) => Ok(crate::text::printable(&answer(0))),
-        (Some(code), _) if temporary.contains(&code) => {
+        (Some(code), _) if is_passing(service, code, &words) => {
             Err(DeliveryError::temporary(answer(code)).retry_after(reply.wait()))
         }
-        (Some(code), 200 | 400) => Err(DeliveryError::permanent(answer(code))),
+        (Some(code), 200 | 400) if is_final(service, code) => {
+            Err(DeliveryError::permanent(answer(code)))
+        }
+        // The services keep adding codes that mean "too fast".
+        (Some(code), 200 | 400) => {
+            Err(DeliveryError::temporary(answer(code)).with(Patience::Brief))
+        }
         _ => Err(client.refusal(reply)),
     }
+}
+
+/// Whether the service says that it is busy, or that messages come too fast.
+fn is_passing(service: Chat, code: i64, words: &str) -> bool {
+    match (service, code) {
+        (Chat::DingTalk, -1 | 130_101 | 410_100 | 660_026)
+        | (Chat::WeCom, -1 | 45_009 | 45_033)
+        | (Chat::Lark, 11_232 | 11_233 | 99_991_400) => true,
+        // With other words this code is a bad request.
+        (Chat::Lark, 9499) => words.to_lowercase().contains("too many request"),
+        _ => false,
+    }
+}
+
+/// Whether the bot is missing or off, its checks refuse the message, or its quota is spent.
+fn is_final(service: Chat, code: i64) -> bool {
+    let codes: &[_] = match service {
+        Chat::DingTalk => &[
+            90_030, 300_001, 300_005, 310_000, 400_013, 400_101, 400_102, 400_106, 460_101,
+        ],
+        Chat::WeCom => &[40_008, 40_058, 44_004, 93_000, 93_004],
+        Chat::Lark => &[9499, 19_001, 19_007, 19_021, 19_022, 19_024],
+        Chat::Slack => &[],
+    };
+    codes.contains(&code)
 }
 
 #[cfg(test)]

@@ -3,24 +3,25 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::alert::message::plural;
+use crate::alert::words::Noun;
 use crate::alert::{Alert, AlertStatus};
 use crate::config::Quoted;
+use crate::config::alerts::Language;
 
 /// If naming every pool would take more messages than this, one message names as many as fit.
 const MOST_MESSAGES: usize = 4;
-const CUT: &str = "\n(cut short)";
 
 pub(super) struct Digest {
     /// The most bytes that a message may have after escaping.
     pub(super) bytes: usize,
     pub(super) escape: fn(&str) -> String,
+    pub(super) words: Language,
 }
 
 impl Digest {
     pub(super) fn batch_size(&self, waiting: &[Arc<Alert>]) -> usize {
         let fits = |count| {
-            self.signed(waiting, &grouped(&waiting[..count], count))
+            self.signed(waiting, &grouped(&waiting[..count], count, self.words))
                 .len()
                 <= self.bytes
         };
@@ -34,20 +35,20 @@ impl Digest {
     pub(super) fn write(&self, alerts: &[Arc<Alert>]) -> String {
         let fitting =
             |text: String| Some(self.signed(alerts, &text)).filter(|it| it.len() <= self.bytes);
-        let each = |write: fn(&Alert) -> String, between| {
+        let each = |write: fn(&Alert, Language) -> String, between| {
             // An alert takes at least 32 bytes, so a longer list cannot fit.
             let alerts = Some(alerts).filter(|it| it.len() <= self.bytes / 32)?;
-            fitting(Vec::from_iter(alerts.iter().map(|it| write(it))).join(between))
+            fitting(Vec::from_iter(alerts.iter().map(|it| write(it, self.words))).join(between))
         };
         let only = || match alerts {
-            [alert] => Some(self.cut(alerts, &alert.body())),
+            [alert] => Some(self.cut(alerts, &alert.body(self.words))),
             _ => None,
         };
         let by_rule = || {
             let named = largest(alerts.len(), |named| {
-                fitting(grouped(alerts, named)).is_some()
+                fitting(grouped(alerts, named, self.words)).is_some()
             });
-            let text = grouped(alerts, named);
+            let text = grouped(alerts, named, self.words);
             fitting(text.clone()).unwrap_or_else(|| self.cut(alerts, &text))
         };
         (each(Alert::body, "\n\n").or_else(only))
@@ -56,13 +57,21 @@ impl Digest {
     }
 
     fn signed(&self, alerts: &[Arc<Alert>], text: &str) -> String {
-        let signature = alerts.last().map(|it| it.signature()).unwrap_or_default();
+        let signature = alerts
+            .last()
+            .map(|it| it.signature(self.words))
+            .unwrap_or_default();
         (self.escape)(&format!("{text}\n{signature}"))
     }
 
     fn cut(&self, alerts: &[Arc<Alert>], text: &str) -> String {
-        let start =
-            |chars| self.signed(alerts, &(String::from_iter(text.chars().take(chars)) + CUT));
+        let end = format!("\n{}", self.words.cut_short());
+        let start = |chars| {
+            self.signed(
+                alerts,
+                &(String::from_iter(text.chars().take(chars)) + &end),
+            )
+        };
         start(largest(self.bytes, |chars| {
             start(chars).len() <= self.bytes
         }))
@@ -70,11 +79,13 @@ impl Digest {
 }
 
 /// Writes a line for each rule and status, with the first `named` pools whose latest alert has them.
-fn grouped(alerts: &[Arc<Alert>], named: usize) -> String {
+fn grouped(alerts: &[Arc<Alert>], named: usize, words: Language) -> String {
     let name = |alert: &&Arc<Alert>| {
-        let pool = (alert.pool.as_ref()).map_or("(no pool)".into(), |it| Quoted(it).to_string());
+        let pool = (alert.pool.as_ref()).map_or(words.no_pool(), |it| Quoted(it).to_string());
         let is_firing = alert.status == AlertStatus::Firing;
+        let instances = alert.spread().map_or(0, |it| it.instances.len());
         match alert.value {
+            _ if instances > 0 => format!("{pool} ×{instances}"),
             _ if alert.folded > 0 => format!("{pool} +{}", alert.folded),
             value if is_firing && alert.rule.measures_share() => format!("{pool} {value:.0}%"),
             value if is_firing && alert.rule.counts_events() => format!("{pool} {value}"),
@@ -83,20 +94,20 @@ fn grouped(alerts: &[Arc<Alert>], named: usize) -> String {
     };
     let line = |run: &[&Arc<Alert>]| {
         let mut names = Vec::from_iter(run.iter().take(named).map(name));
-        names.extend((run.len() > named).then(|| format!("{} not named", run.len() - named)));
-        let pools = plural(run.len() as u64, "pool");
-        format!("{}, {pools}: {}", run[0].label(), names.join(", "))
+        names.extend((run.len() > named).then(|| words.not_named(run.len() - named)));
+        let pools = words.count(run.len() as u64, Noun::POOL);
+        words.by_rule(run[0].label(words), pools, names.join(&words.comma()))
     };
     let mut seen = HashSet::new();
     let mut latest = Vec::from_iter(
         alerts
             .iter()
             .rev()
-            .filter(|it| seen.insert((&it.pool, it.rule))),
+            .filter(|it| seen.insert((&it.pool, it.rule_name()))),
     );
     latest.reverse();
-    latest.sort_by_key(|it| (it.status, it.rule));
-    let runs = latest.chunk_by(|a, b| (a.status, a.rule) == (b.status, b.rule));
+    latest.sort_by_key(|it| (it.status, it.rule, it.notice));
+    let runs = latest.chunk_by(|a, b| (a.status, a.rule_name()) == (b.status, b.rule_name()));
     Vec::from_iter(runs.map(line)).join("\n")
 }
 
@@ -115,6 +126,7 @@ mod tests {
     use super::*;
     use crate::alert::channel::chat::digest;
     use crate::alert::message::Identity;
+    use crate::alert::words::Translated;
     use crate::config::alerts::{AlertRule, Chat};
 
     #[test]
@@ -131,11 +143,12 @@ mod tests {
                     AlertRule::Stalled,
                     &sender,
                     SystemTime::now(),
-                    String::new(),
+                    Translated::default(),
                 )
             })
         };
-        let text = digest(Chat::WeCom).write(&Vec::from_iter((0..600).map(alert)));
+        let text =
+            digest(Chat::WeCom, Language::English).write(&Vec::from_iter((0..600).map(alert)));
         let expected =
             "[FIRING] stalled, 1 pool: \"p1\"\n[RESOLVED] stalled, 2 pools: \"p0\", \"p2\"\n";
         assert!(text.starts_with(expected), "{text}");
@@ -164,12 +177,18 @@ mod tests {
             };
             let alert = |n: usize| {
                 let rule = AlertRule::ALL[n / (round + 1) % 9];
-                let alert = Alert::new(rule, &sender, SystemTime::now(), text(3000 / count + 2));
+                let alert = Alert::new(
+                    rule,
+                    &sender,
+                    SystemTime::now(),
+                    Translated::by(|_| text(3000 / count + 2)),
+                );
                 let pool = Some(text(2 + 4 * round));
                 Arc::new(Alert { pool, ..alert })
             };
             let alerts = Vec::from_iter((0..count).map(alert));
-            let digest = digest([Chat::WeCom, Chat::Slack, Chat::Lark][round % 3]);
+            let words = [Language::English, Language::Chinese][round / 3 % 2];
+            let digest = digest([Chat::WeCom, Chat::Slack, Chat::Lark][round % 3], words);
             let (mut waiting, mut messages) = (&alerts[..], 0);
             while !waiting.is_empty() {
                 let message;

@@ -1,116 +1,181 @@
-//! Mail through an SMTP server.
+//! Mail through an SMTP server. The dialogue is led from here, since lettre's own gives up on all
+//! recipients when one is refused.
 
 use std::error::Error;
 use std::sync::Arc;
 
-use lettre::address::Envelope;
 use lettre::message::Mailbox;
 use lettre::message::header::ContentType;
-use lettre::transport::smtp::client::{Certificate, CertificateStore, Tls, TlsParameters};
-use lettre::transport::smtp::{self, SmtpTransport};
-use lettre::{Message, Transport};
+use lettre::transport::smtp::authentication::DEFAULT_MECHANISMS;
+use lettre::transport::smtp::client::{
+    Certificate, CertificateStore, SmtpConnection, TlsParameters,
+};
+use lettre::transport::smtp::extension::{ClientId, Extension, MailBodyParameter, MailParameter};
+use lettre::transport::smtp::{self, commands};
+use lettre::{Address, Message};
 
 use super::digest::Digest;
-use super::{DeliveryError, is_tls_failure, message_id, read_authorities};
+use super::{DeliveryError, Patience, is_tls_failure, message_id, read_authorities};
 use crate::alert::Alert;
 use crate::config::Quoted;
-use crate::config::alerts::{Mail, MailSecurity};
+use crate::config::alerts::{Language, Mail, MailSecurity};
 use crate::http::censor;
 use crate::text::printable;
 
 /// The limit on a mail's size is far below any provider's.
-const DIGEST: Digest = Digest {
-    bytes: 256 << 10,
-    escape: str::to_owned,
-};
+const MOST_BYTES: usize = 256 << 10;
 
-pub(super) fn send(mail: &Mail, alerts: &[Arc<Alert>]) -> Result<String, DeliveryError> {
-    let (transport, message) = (transport(mail)?, message(mail, alerts)?);
-    let reply = transport.send(&message).map_err(|error| {
-        let is_about_a_mailbox = error
-            .status()
-            .is_some_and(|it| (550..=553).contains(&u16::from(it)));
-        match is_about_a_mailbox && mail.to.len() > 1 {
-            true => {
-                send_one_by_one(mail, &transport, &message).unwrap_or_else(|| failure(mail, &error))
-            }
-            false => failure(mail, &error),
-        }
-    })?;
-    let answer = format!(
-        "{} {}",
-        reply.code(),
-        reply.first_line().unwrap_or_default()
-    );
-    Ok(printable(&without_password(mail, &answer)))
+/// Who has got the latest message, so that a retry sends nobody a second copy.
+#[derive(Default)]
+pub(super) struct Reached {
+    message: u128,
+    recipients: Vec<Address>,
 }
 
-/// Sends to each recipient separately, since one refused recipient aborts a mail for all of them.
-fn send_one_by_one(
+pub(super) fn send(
     mail: &Mail,
-    transport: &SmtpTransport,
-    message: &Message,
-) -> Option<DeliveryError> {
-    let (envelope, bytes) = (message.envelope(), message.formatted());
-    let refusals = Vec::from_iter(envelope.to().iter().filter_map(|to| {
-        let envelope = Envelope::new(envelope.from().cloned(), vec![to.clone()]).ok()?;
-        Some((
-            to,
-            failure(mail, &transport.send_raw(&envelope, &bytes).err()?),
-        ))
-    }));
-    let ((to, cause), all) = (refusals.first()?, envelope.to().len());
-    let reached = all - refusals.len();
-    Some(DeliveryError::permanent(format!(
-        "it reached {reached} of {all} recipients; {to}: {cause}"
-    )))
+    alerts: &[Arc<Alert>],
+    words: Language,
+    reached: &mut Reached,
+) -> Result<String, DeliveryError> {
+    if std::mem::replace(&mut reached.message, message_id(alerts)) != reached.message {
+        reached.recipients.clear();
+    }
+    let message = message(mail, alerts, words)?;
+    let mut connection = connect(mail)?;
+    let outcome = deliver(&mut connection, &message, &mut reached.recipients);
+    connection.abort();
+    let (answer, refusals) = outcome.map_err(|error| failure(mail, &error))?;
+
+    // A recipient who may yet get it decides whether there is another attempt.
+    let refusal = refusals
+        .iter()
+        .min_by_key(|(_, error)| error.is_permanent());
+    let Some((recipient, error)) = refusal else {
+        return Ok(printable(&without_password(mail, &answer)));
+    };
+    let (error, all) = (failure(mail, error), message.envelope().to().len());
+    let count = all - refusals.len();
+    let cause = format!("it reached {count} of {all} recipients; {recipient}: {error}");
+    Err(match (error.is_temporary(), count) {
+        (true, 0) => DeliveryError::temporary(cause),
+        (true, _) => DeliveryError::temporary(cause).with(Patience::WhileIdle),
+        (false, _) => DeliveryError::permanent(cause),
+    })
 }
 
-fn message(mail: &Mail, alerts: &[Arc<Alert>]) -> Result<Message, DeliveryError> {
+/// Returns the server's last answer, and the recipients that it refused. An error concerns them all.
+fn deliver(
+    connection: &mut SmtpConnection,
+    message: &Message,
+    reached: &mut Vec<Address>,
+) -> Result<(String, Vec<(Address, smtp::Error)>), smtp::Error> {
+    let (envelope, bytes, mut answer) = (message.envelope(), message.formatted(), String::new());
+    let mut addresses = envelope.to().iter().chain(envelope.from());
+    let needs_utf8 = addresses.any(|it| !it.to_string().is_ascii());
+    let has = |extension| connection.server_info().supports_feature(extension);
+    let options = [
+        (needs_utf8 && has(Extension::SmtpUtfEight)).then_some(MailParameter::SmtpUtfEight),
+        (!bytes.is_ascii() && has(Extension::EightBitMime))
+            .then_some(MailParameter::Body(MailBodyParameter::EightBitMime)),
+    ];
+    let options = Vec::from_iter(options.into_iter().flatten());
+    loop {
+        connection.command(commands::Mail::new(
+            envelope.from().cloned(),
+            options.clone(),
+        ))?;
+        let (mut accepted, mut refusals) = (Vec::new(), Vec::new());
+        for recipient in envelope
+            .to()
+            .iter()
+            .filter(|it| !reached.contains(it))
+            .cloned()
+        {
+            match connection.command(commands::Rcpt::new(recipient.clone(), Vec::new())) {
+                Ok(_) => accepted.push(recipient),
+                Err(error) if error.status().is_some() => refusals.push((recipient, error)),
+                Err(error) => return Err(error),
+            }
+        }
+        if accepted.is_empty() {
+            return Ok((answer, refusals));
+        }
+        connection.command(commands::Data)?;
+        let reply = connection.message(&bytes)?;
+        answer = format!(
+            "{} {}",
+            reply.code(),
+            reply.first_line().unwrap_or_default()
+        );
+        reached.append(&mut accepted);
+        // A server that takes only so many recipients at once refuses the rest with 452.
+        let is_full =
+            |(_, error): &(_, smtp::Error)| error.status().is_some_and(|it| u16::from(it) == 452);
+        if !refusals.iter().any(is_full) {
+            return Ok((answer, refusals));
+        }
+    }
+}
+
+fn message(mail: &Mail, alerts: &[Arc<Alert>], words: Language) -> Result<Message, DeliveryError> {
     let mailbox = |text: &String| {
         let invalid = |error| DeliveryError::permanent(format!("{}: {error}", Quoted(text)));
         text.parse::<Mailbox>().map_err(invalid)
     };
     let (first, from) = (&alerts[0], mailbox(&mail.from)?);
-    let more = (alerts.len() > 1).then(|| format!(", and {} more", alerts.len() - 1));
-    let (service, more) = (Quoted(&first.service), more.unwrap_or_default());
+    let headline = match alerts.len() - 1 {
+        0 => first.headline(words),
+        more => words.and_more(first.headline(words), more),
+    };
+    let id = format!("<{:032x}@{}>", message_id(alerts), from.email.domain());
     let mut message = Message::builder()
-        .message_id(Some(format!(
-            "<{:032x}@{}>",
-            message_id(alerts),
-            from.email.domain()
-        )))
+        .message_id(Some(id))
         .from(from)
-        .subject(format!("{}{more} in {service}", first.headline()))
+        .subject(words.subject(headline, Quoted(&first.service)))
         .header(ContentType::TEXT_PLAIN);
     for recipient in &mail.to {
         message = message.to(mailbox(recipient)?);
     }
-    (message.body(DIGEST.write(alerts))).map_err(DeliveryError::permanent)
+    let digest = Digest {
+        bytes: MOST_BYTES,
+        escape: str::to_owned,
+        words,
+    };
+    (message.body(digest.write(alerts))).map_err(DeliveryError::permanent)
 }
 
-fn transport(mail: &Mail) -> Result<SmtpTransport, DeliveryError> {
-    let parameters = || {
-        let mut parameters = TlsParameters::builder(mail.host.clone());
-        if let Some(pem) = read_authorities(mail.ca.as_deref())? {
-            let roots = Certificate::from_pem(&pem).map_err(DeliveryError::permanent)?;
-            parameters =
-                (parameters.certificate_store(CertificateStore::None)).add_root_certificate(roots);
+fn connect(mail: &Mail) -> Result<SmtpConnection, DeliveryError> {
+    let tls = (mail.security != MailSecurity::None)
+        .then(|| tls(mail))
+        .transpose()?;
+    let open = || {
+        let (server, us) = ((mail.host.as_str(), mail.port), ClientId::default());
+        let implicit = tls
+            .as_ref()
+            .filter(|_| mail.security == MailSecurity::Implicit);
+        let mut connection =
+            SmtpConnection::connect(server, Some(mail.timeout), &us, implicit, None)?;
+        if let (Some(tls), MailSecurity::StartTls) = (&tls, mail.security) {
+            connection.starttls(tls, &us)?;
         }
-        // Like `tls::provider`, lettre prefers the program's provider and installs none.
-        parameters.build_rustls().map_err(DeliveryError::permanent)
+        if let Some(login) = &mail.login {
+            connection.auth(DEFAULT_MECHANISMS, &login.clone().into())?;
+        }
+        Ok(connection)
     };
-    let tls = match mail.security {
-        MailSecurity::StartTls => Tls::Required(parameters()?),
-        MailSecurity::Implicit => Tls::Wrapper(parameters()?),
-        MailSecurity::None => Tls::None,
-    };
-    let transport = SmtpTransport::builder_dangerous(&mail.host).port(mail.port);
-    let mut transport = transport.tls(tls).timeout(Some(mail.timeout));
-    if let Some(login) = &mail.login {
-        transport = transport.credentials(login.clone().into());
+    open().map_err(|error| failure(mail, &error))
+}
+
+fn tls(mail: &Mail) -> Result<TlsParameters, DeliveryError> {
+    let mut parameters = TlsParameters::builder(mail.host.clone());
+    if let Some(pem) = read_authorities(mail.ca.as_deref())? {
+        let roots = Certificate::from_pem(&pem).map_err(DeliveryError::permanent)?;
+        parameters =
+            (parameters.certificate_store(CertificateStore::None)).add_root_certificate(roots);
     }
-    Ok(transport.build())
+    // Like `tls::provider`, lettre prefers the program's provider and installs none.
+    parameters.build_rustls().map_err(DeliveryError::permanent)
 }
 
 /// A 4xx reply and a lost connection are temporary. A 5xx reply and a failed handshake are permanent.

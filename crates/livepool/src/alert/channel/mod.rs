@@ -4,6 +4,7 @@ mod chat;
 mod digest;
 #[cfg(feature = "email")]
 mod mail;
+mod proxied;
 mod web;
 mod webhook;
 
@@ -17,7 +18,7 @@ use std::time::Duration;
 use web::Client;
 
 use super::Alert;
-use crate::config::alerts::{ChannelSpec, Destination};
+use crate::config::alerts::{ChannelSpec, Destination, Language};
 use crate::text::printable;
 
 /// A channel of your own, for [`Alerts::add_channel`](crate::Alerts::add_channel). A closure of
@@ -48,6 +49,18 @@ pub struct DeliveryError {
     cause: String,
     /// The least wait before the next attempt. `None` means that the failure is permanent.
     retry: Option<Duration>,
+    pub(super) patience: Patience,
+}
+
+/// For how long a temporary failure is retried.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Patience {
+    Full,
+    /// It may be permanent, so it gets only a few attempts.
+    Brief,
+    /// Most recipients have the message, so the rest must not hold up the next one.
+    #[cfg_attr(not(feature = "email"), allow(dead_code))]
+    WhileIdle,
 }
 
 impl DeliveryError {
@@ -58,8 +71,11 @@ impl DeliveryError {
 
     /// Makes an error with which another attempt would fail too.
     pub fn permanent(cause: impl fmt::Display) -> Self {
-        let (cause, retry) = (printable(&cause.to_string()), None);
-        Self { cause, retry }
+        Self {
+            cause: printable(&cause.to_string()),
+            retry: None,
+            patience: Patience::Full,
+        }
     }
 
     /// Asks for another attempt, no sooner than this.
@@ -72,6 +88,10 @@ impl DeliveryError {
     /// Whether another attempt may succeed.
     pub fn is_temporary(&self) -> bool {
         self.retry.is_some()
+    }
+
+    pub(super) fn with(self, patience: Patience) -> Self {
+        Self { patience, ..self }
     }
 
     pub(super) fn wait(&self) -> Duration {
@@ -92,6 +112,9 @@ impl Error for DeliveryError {}
 pub(super) struct Route {
     pub(super) spec: ChannelSpec,
     pub(super) custom: Option<Arc<dyn AlertChannel>>,
+    /// The channel's name, and the console that may send its alerts instead.
+    #[cfg(feature = "console")]
+    pub(super) relay: Option<(String, Arc<super::relay::Relay>)>,
 }
 
 impl PartialEq for Route {
@@ -102,10 +125,21 @@ impl PartialEq for Route {
 }
 
 impl Route {
+    pub(super) fn to(spec: ChannelSpec) -> Self {
+        Self {
+            spec,
+            custom: None,
+            #[cfg(feature = "console")]
+            relay: None,
+        }
+    }
+
     /// Returns how many of the waiting alerts go into the next message, which is at least one.
     pub(super) fn batch_size(&self, waiting: &[Arc<Alert>]) -> usize {
         match &self.spec.destination {
-            Destination::Chat { service, .. } => chat::digest(*service).batch_size(waiting),
+            Destination::Chat { service, .. } => {
+                chat::digest(*service, self.spec.language).batch_size(waiting)
+            }
             Destination::Webhook { .. } => 1,
             _ => waiting.len(),
         }
@@ -116,6 +150,8 @@ impl Route {
 #[derive(Default)]
 pub(super) struct Transport {
     client: Option<Client>,
+    #[cfg(feature = "email")]
+    reached: mail::Reached,
 }
 
 impl Transport {
@@ -125,6 +161,13 @@ impl Transport {
         route: Route,
         alerts: &[Arc<Alert>],
     ) -> Result<String, DeliveryError> {
+        #[cfg(feature = "console")]
+        if let Some((name, relay)) = &route.relay
+            && relay.hand_over(name, &route.spec, alerts)
+        {
+            return Ok("handed to the console".into());
+        }
+        let words = route.spec.language;
         match (&route.spec.destination, route.custom) {
             (
                 Destination::Chat {
@@ -136,21 +179,22 @@ impl Transport {
                 _,
             ) => {
                 let client = Client::get_or_make(&mut self.client, web, secret.as_deref())?;
-                chat::send(*service, client, secret.as_deref(), mention, alerts)
+                chat::send(*service, client, secret.as_deref(), mention, alerts, words)
             }
             (Destination::Webhook { web, key }, _) => {
                 let client = Client::get_or_make(&mut self.client, web, None)?;
                 // A webhook's batch has several alerts only if the channel has just changed its kind.
-                let send = |_, alert: &Arc<Alert>| webhook::send(client, key.as_deref(), alert);
+                let send =
+                    |_, alert: &Arc<Alert>| webhook::send(client, key.as_deref(), alert, words);
                 alerts.iter().try_fold(String::new(), send)
             }
             #[cfg(feature = "email")]
-            (Destination::Mail(server), _) => mail::send(server, alerts),
+            (Destination::Mail(server), _) => mail::send(server, alerts, words, &mut self.reached),
             #[cfg(not(feature = "email"))]
             (Destination::Mail(_), _) => Err(DeliveryError::permanent(
                 "livepool was built without its \"email\" feature",
             )),
-            (Destination::Log, _) => log(alerts).map_err(DeliveryError::permanent),
+            (Destination::Log, _) => log(alerts, words).map_err(DeliveryError::permanent),
             (_, Some(custom)) => {
                 custom.send(&Vec::from_iter(alerts.iter().map(|it| Alert::clone(it))))?;
                 Ok(String::new())
@@ -162,12 +206,12 @@ impl Transport {
     }
 }
 
-fn log(alerts: &[Arc<Alert>]) -> io::Result<String> {
+fn log(alerts: &[Arc<Alert>], words: Language) -> io::Result<String> {
     for alert in alerts {
         let line = format!(
             "{}: {}\n",
-            alert.signature(),
-            alert.body().replace('\n', " | ")
+            alert.signature(words),
+            alert.body(words).replace('\n', " | ")
         );
         io::stderr().write_all(line.as_bytes())?;
     }

@@ -8,10 +8,10 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
-use ureq::http::{HeaderMap, Uri};
-use ureq::{Agent, Proxy};
+use ureq::http::{HeaderMap, Request, Response, Uri};
+use ureq::{Agent, Proxy, ProxyProtocol};
 
-use super::{DeliveryError, is_tls_failure, read_authorities};
+use super::{DeliveryError, is_tls_failure, proxied, read_authorities};
 use crate::config::alerts::Web;
 use crate::http::{censor, client, describe};
 
@@ -71,25 +71,37 @@ impl Client {
         headers: &[(&str, String)],
         body: &str,
     ) -> Result<Reply, DeliveryError> {
-        let mut request = (self.agent.post(url)).content_type("application/json; charset=utf-8");
+        let mut request =
+            Request::post(url).header("content-type", "application/json; charset=utf-8");
         for (name, value) in headers {
             request = request.header(*name, value);
         }
-        let (head, body) = request
-            .send(body)
-            .map_err(|it| self.failure(&it))?
-            .into_parts();
-        // A failed read is ignored: the status may be enough, and a partial body will not parse.
-        let mut bytes = Vec::new();
-        let _ = body
-            .into_reader()
-            .take(LONGEST_REPLY)
-            .read_to_end(&mut bytes);
+        let reply = (request.body(body).map_err(Into::into)).and_then(|it| self.send(it));
+        let (head, body) = reply.map_err(|it| self.failure(&it))?.into_parts();
         Ok(Reply {
             status: head.status.as_u16(),
             headers: head.headers,
-            body: String::from_utf8_lossy(&bytes).into(),
+            body: String::from_utf8_lossy(&body).into(),
         })
+    }
+
+    fn send(&self, request: Request<&str>) -> Result<Response<Vec<u8>>, ureq::Error> {
+        let config = self.agent.config();
+        if let (Some(proxy), Some(timeout)) = (config.proxy(), config.timeouts().global)
+            && proxy.protocol() == ProxyProtocol::Http
+            && request.uri().scheme_str() == Some("http")
+        {
+            return proxied::post(proxy, request, timeout, LONGEST_REPLY as usize);
+        }
+        Ok(self.agent.run(request)?.map(|body| {
+            // A failed read is ignored: the status may be enough, and a partial body will not parse.
+            let mut bytes = Vec::new();
+            let _ = body
+                .into_reader()
+                .take(LONGEST_REPLY)
+                .read_to_end(&mut bytes);
+            bytes
+        }))
     }
 
     fn failure(&self, error: &ureq::Error) -> DeliveryError {

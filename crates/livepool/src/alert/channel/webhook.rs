@@ -1,19 +1,26 @@
 //! A webhook of the user's own, signed as Standard Webhooks 1.0 has it.
 
+use livepool_messages::to_json;
+
 use super::DeliveryError;
 use super::web::{Client, sign, unix_time};
 use crate::alert::Alert;
+use crate::config::alerts::Language;
 
 pub(super) fn send(
     client: &Client,
     key: Option<&[u8]>,
     alert: &Alert,
+    words: Language,
 ) -> Result<String, DeliveryError> {
     if client.is_gone.get() {
         let cause = "HTTP 410: the endpoint is gone, and gets nothing until the channel is changed";
         return Err(DeliveryError::permanent(cause));
     }
-    let (id, body) = (format!("msg_{:032x}", alert.id), alert.to_json());
+    let (id, body) = (
+        format!("msg_{:032x}", alert.id),
+        to_json(&alert.message_in(words)),
+    );
     let reply = client.post(
         &client.url,
         &headers(key, id, unix_time().as_secs(), &body),

@@ -27,6 +27,14 @@ pub(crate) struct ChannelSpec {
     pub(crate) destination: Destination,
     /// The least time from one message to the next.
     pub(crate) gap: Duration,
+    pub(crate) language: Language,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Language {
+    #[default]
+    English,
+    Chinese,
 }
 
 #[derive(Clone, PartialEq)]
@@ -85,12 +93,13 @@ pub(crate) enum MailSecurity {
 }
 
 pub(in crate::config) fn keys_of(kind: &str) -> Vec<&'static str> {
-    let connection = ["ca", "timeout", "per_minute"];
+    let connection = ["ca", "timeout", "per_minute", "language"];
     let own: &[_] = match kind {
         "dingtalk" | "lark" => &["url", "proxy", "secret", "mention"],
         "wecom" | "slack" => &["url", "proxy", "mention"],
         "webhook" => &["url", "proxy", "secret"],
         "email" => &["host", "port", "tls", "user", "password", "from", "to"],
+        "log" => return vec!["kind", "enabled", "language"],
         _ => return vec!["kind", "enabled"],
     };
     [&["kind", "enabled"], own, &connection].concat()
@@ -148,7 +157,20 @@ pub(in crate::config) fn read_channel(
         let cause = format!("gets nothing: livepool was built without its \"{feature}\" feature");
         table.heading.problem(cause)
     }));
-    Ok(ChannelSpec { destination, gap })
+    Ok(ChannelSpec {
+        destination,
+        gap,
+        language: table.get("language", language)?.unwrap_or_default(),
+    })
+}
+
+/// Takes the usual tags, such as `zh-CN`. The Chinese is simplified, so `zh-TW` is refused.
+fn language(text: &str) -> Result<Language, String> {
+    match &*fold(text) {
+        "" | "en" | "enus" | "engb" => Ok(Language::English),
+        "zh" | "zhcn" | "zhhans" | "zhhanscn" => Ok(Language::Chinese),
+        _ => Err("is not valid; expected en, or zh for simplified Chinese".into()),
+    }
 }
 
 fn kind(
@@ -308,7 +330,7 @@ fn mailbox(text: &str) -> Result<String, String> {
 }
 
 /// Checks a person to mention. It allows no character from which a service's markup could be made.
-pub(in crate::config) fn mention(text: &str) -> Result<String, String> {
+pub(crate) fn mention(text: &str) -> Result<String, String> {
     let is_plain = |it: char| it.is_alphanumeric() || "_-+.@".contains(it);
     let id = text.strip_prefix('@').unwrap_or(text);
     ((1..=LONGEST_MENTION).contains(&id.len()) && id.chars().all(is_plain))

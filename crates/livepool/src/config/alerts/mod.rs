@@ -8,8 +8,9 @@ mod rule;
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-pub(crate) use channel::{ChannelSpec, Chat, Destination, MAX_MENTIONS, Web};
-pub(in crate::config) use channel::{KINDS, keys_of, mention, read_channel};
+pub(crate) use channel::mention;
+pub(crate) use channel::{ChannelSpec, Chat, Destination, Language, MAX_MENTIONS, Web};
+pub(in crate::config) use channel::{KINDS, keys_of, read_channel};
 #[cfg(feature = "email")]
 pub(crate) use channel::{Mail, MailSecurity};
 pub use policy::{AlertPolicy, RuleOptions};

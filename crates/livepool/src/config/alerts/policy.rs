@@ -84,6 +84,18 @@ impl AlertPolicy {
         self
     }
 
+    /// Whether a notice that belongs to no rule goes to that channel.
+    #[cfg(feature = "__console_server")]
+    pub(crate) fn notifies(&self, channel: &str) -> bool {
+        let RuleOptions {
+            enabled, send_to, ..
+        } = &self.general;
+        *enabled != Some(false)
+            && send_to
+                .as_ref()
+                .is_none_or(|it| it.iter().any(|it| it == channel))
+    }
+
     /// Returns the policy's heap memory, without the lists that it shares with other policies.
     pub(in crate::config) fn bytes(&self) -> usize {
         buffer(&self.rules)

@@ -51,7 +51,7 @@ fn table_of(keys: &[&str]) -> Value {
 }
 
 #[rustfmt::skip]
-fn keys() -> [(&'static str, &'static str, Value); 26] {
+fn keys() -> [(&'static str, &'static str, Value); 27] {
     let time = || defined("duration");
     let text = || keyword("type", "string");
     let count = || keyword("anyOf", [integer_from(0), defined("digits")]);
@@ -77,6 +77,7 @@ fn keys() -> [(&'static str, &'static str, Value); 26] {
         ("ca", "A PEM file of the only authorities to trust.", text()),
         ("timeout", "How long to wait for the server. Default: 15s.", time()),
         ("per_minute", "The most messages in a minute.", count()),
+        ("language", "The language of its messages. Default: en.", keyword("enum", ["en", "zh"])),
         ("host", "The SMTP server. Empty turns the channel off.", text()),
         ("port", "Default: 587, or 465 for implicit TLS, or 25 for none.", count()),
         ("tls", "Default: starttls, or implicit on port 465.", keyword("enum", ["starttls", "implicit", "none"])),

@@ -21,6 +21,7 @@ use crate::source::Source;
 const LONGEST_POLL: Duration = Duration::from_secs(5);
 
 /// The client of one application on one replica.
+#[derive(Clone)]
 struct Replica {
     http: Http,
     app: String,
@@ -242,6 +243,7 @@ impl Source for Documents {
 }
 
 /// Where an instance's reports go.
+#[derive(Clone)]
 pub(crate) struct Uplink {
     pub(crate) name: String,
     /// The replica that answered last is first.
@@ -255,6 +257,24 @@ impl Uplink {
             name: address.name(),
             replicas: (hosts.map(|it| Replica::new(it, address))).collect::<Result<_, _>>()?,
         })
+    }
+
+    /// Returns true if a replica has stored the alerts. One that says no speaks for all.
+    #[cfg(feature = "alerts")]
+    pub(crate) fn hand_over(&self, alerts: &livepool_messages::alert::Handover) -> bool {
+        let body = to_json(alerts);
+        let mut replies = self.replicas.iter().filter_map(|replica| {
+            let rest = format!(
+                "alerts?{}",
+                form(&[("instance", replica.instance.as_deref())])
+            );
+            replica
+                .call(&rest, Some(body.as_bytes()), None, Duration::ZERO)
+                .ok()
+        });
+        // A proxy's page of its own is no confirmation.
+        (replies.find(|it| it.status < 500))
+            .is_some_and(|it| it.status == 200 && it.json().is_object())
     }
 
     /// Returns the console's answer, or `None` if it took the report and gave none.

@@ -13,6 +13,7 @@ use crate::http::{censor, client, describe, encode};
 /// The limit on a reply has room for the largest document, in base64 or with JSON's escapes.
 pub(super) const MAX_REPLY: u64 = 16 << 20;
 
+#[derive(Clone)]
 pub(super) struct Http {
     agent: Agent,
     origin: String,

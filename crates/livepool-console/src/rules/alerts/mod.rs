@@ -1,0 +1,150 @@
+//! Sending an application's alerts for its whole fleet.
+//!
+//! Each instance hands over what it would have sent itself, and the console stores that. `due` says
+//! when the alerts of one topic become a message. Any replica then takes the channel's turn in the
+//! database, sends, and deletes them. So a message goes once, or twice if its replica dies just then.
+
+mod due;
+mod sending;
+
+use livepool_messages::alert::{Alert, Handover};
+use livepool_messages::console::VersionState;
+use livepool_messages::to_json;
+pub use sending::send_what_is_due;
+use serde::{Deserialize, Serialize};
+
+use super::context::Context;
+use crate::channels::PREFIX;
+use crate::delivery::Delivery;
+use crate::error::{Error, Result};
+use crate::input::quoted;
+use crate::store::alerts::{self, EVERY_CHANNEL, FIRING, Outbox, RESOLVED};
+use crate::store::versions::Version;
+use crate::store::{self, Db, apps};
+
+/// With this many of an application's alerts waiting, its instances send their own.
+const MOST_WAITING: i64 = 50_000;
+const CHANGES_LISTED: usize = 5;
+
+/// A version that has come to need someone's eye.
+#[derive(Serialize, Deserialize)]
+struct Notice {
+    state: VersionState,
+    version: i64,
+    author: String,
+    why: String,
+    changes: Vec<String>,
+}
+
+/// What the same alert on two instances has in common. `more` tells one change from another.
+fn topic(rule: &str, pool: Option<&str>, more: &[[&str; 3]]) -> String {
+    store::hash(&to_json(&(rule, pool, more)))
+}
+
+fn topic_of(alert: &Alert) -> String {
+    let changes = alert.changes.iter().map(|it| [&*it.key, &it.old, &it.new]);
+    topic(&alert.rule, alert.pool.as_deref(), &Vec::from_iter(changes))
+}
+
+/// Stores an instance's alerts. After a refusal, the instance sends them itself.
+pub async fn receive(cx: &Context, instance: &str, handover: Handover) -> Result {
+    let delivery = cx.console.delivery(&cx.app).await?;
+    let channel = delivery.channel(&handover.channel);
+    if channel.is_none_or(|it| it.destination != handover.destination) {
+        let cause =
+            "the console does not send this channel's alerts, or has another address for it";
+        return Err(Error::Conflict(cause.into()));
+    }
+    let (store, app, channel) = (&cx.console.store, cx.app.clone(), handover.channel);
+    let waiting = alerts::count(&mut store.read().await?, &app).await?;
+    if waiting + handover.alerts.len() as i64 > MOST_WAITING {
+        return Err(Error::Conflict(format!(
+            "{MOST_WAITING} alerts wait to be sent already"
+        )));
+    }
+    let (outbox, now) = (Outbox { app, channel }, store.now().await?);
+    let mut db = store.record().await?;
+    for mut relayed in handover.alerts {
+        // Messages name an instance as the console's page does.
+        relayed.alert.instance = instance.into();
+        let status = if relayed.alert.status == RESOLVED {
+            RESOLVED
+        } else {
+            FIRING
+        };
+        outbox
+            .add(
+                &mut db,
+                [&topic_of(&relayed.alert), status, instance],
+                now,
+                &relayed,
+            )
+            .await?;
+    }
+    db.commit().await
+}
+
+/// Leaves a notice if the version has just been proposed, held or rolled back.
+pub(super) async fn notify(db: &mut Db, version: &Version) -> Result {
+    let why = match version.state {
+        VersionState::Proposed => &version.reason,
+        VersionState::Held | VersionState::RolledBack => &version.outcome,
+        _ => return Ok(()),
+    };
+    if !apps::find(db, &version.app)
+        .await?
+        .is_some_and(|it| it.sends_alerts())
+    {
+        return Ok(());
+    }
+    let changes = version.changes.iter().take(CHANGES_LISTED).map(|it| {
+        let pool = it
+            .pool
+            .as_deref()
+            .map(|it| quoted(it) + " ")
+            .unwrap_or_default();
+        format!("{pool}{} {} -> {}", it.key, it.old, it.new)
+    });
+    let notice = Notice {
+        state: version.state,
+        version: version.number,
+        author: version.author.clone(),
+        why: why.clone(),
+        changes: changes.collect(),
+    };
+    let (app, channel) = (version.app.clone(), EVERY_CHANNEL.into());
+    Outbox { app, channel }
+        .add(db, [&notice.topic(), FIRING, ""], version.decided, &notice)
+        .await
+}
+
+impl Notice {
+    fn topic(&self) -> String {
+        format!("{} {}", self.version, self.state.name())
+    }
+}
+
+/// Says which channels the console cannot send through.
+pub(super) async fn warnings(db: &mut Db, app: &str, delivery: &Delivery) -> Result<Vec<String>> {
+    let channels = match &delivery.channels {
+        None => return Ok(Vec::new()),
+        Some(Err(cause)) => {
+            return Ok(vec![format!(
+                "The instances send their own alerts, since the console's variables do not fit the document: {cause}"
+            )]);
+        }
+        Some(Ok(channels)) => channels,
+    };
+    let off = channels.iter().filter(|(_, it)| it.is_none()).map(|(name, _)| {
+        format!("The console sends nothing through the channel {}: it is off, or needs a variable {PREFIX}NAME for a ${{NAME}}.", quoted(name))
+    });
+    let failing = alerts::errors(db, app).await?.into_iter();
+    let failing = failing.filter(|(name, _)| delivery.channel(name).is_some());
+    let failing = failing.map(|(name, error)| {
+        format!(
+            "The console's last message to the channel {} failed: {error}",
+            quoted(&name)
+        )
+    });
+    Ok(failing.chain(off).collect())
+}

@@ -1,0 +1,159 @@
+//! Real instances whose alerts the console sends, to a webhook of the test's.
+
+use livepool::Registry;
+use serde_json::{Value, json};
+
+use crate::rig::*;
+use crate::support::{Counter, Log, becomes, eventually};
+use crate::web::Response::Whole;
+use crate::web::Server;
+
+crate::on_each_database! {
+    one_fault_on_many_instances_is_one_message_from_two_replicas
+    an_instance_sends_its_own_when_the_console_cannot
+    the_console_tells_of_proposals_and_rollbacks_and_retries
+}
+
+/// Refuses its first `refusals` requests, and logs the others.
+fn receiver(refusals: usize) -> (Server, Log<Value>) {
+    let (messages, calls) = (Log::new(), Counter::default());
+    let log = messages.clone();
+    let server = Server::start(0, None, move |request| {
+        if calls.add() < refusals {
+            return Whole(503, "busy".into());
+        }
+        log.add(serde_json::from_str(&request.body).unwrap());
+        Whole(200, String::new())
+    });
+    (server, messages)
+}
+
+/// The pool `a` is `queue_full` while it holds two tasks.
+fn alerting(url: &str, max_size: usize) -> String {
+    format!(
+        "[alerts]\ncheck_every = '20ms'\nrules.changed.enabled = false\nrules.busy.enabled = false\n\
+         rules.stalled.enabled = false\nrules.queue_full.for = '0s'\n\
+         [alerts.channels.ops]\nkind = 'webhook'\nurl = '{url}'\n{}queue_capacity = 1\n",
+        document(max_size)
+    )
+}
+
+fn url_of(server: &Server) -> String {
+    format!("http://127.0.0.1:{}/hook", server.port)
+}
+
+/// Returns once the instance has heard the answer to a report, and so knows who sends its alerts.
+fn reporting(console: &Replica, name: &str) -> Registry {
+    let registry = console.instance(name).open().unwrap();
+    for done in 1..=2 {
+        registry.get("a").unwrap().execute(|| ()).unwrap();
+        let instance = || {
+            console
+                .json("GET", &format!("{APP}/instances/{name}"), "")
+                .1
+        };
+        becomes(json!(done), || {
+            instance()["pools"][0]["stats"]["completed"].clone()
+        });
+    }
+    registry
+}
+
+fn fill(registry: &Registry) -> crate::support::Gate {
+    let pool = registry.get("a").unwrap();
+    let gate = crate::support::occupy(&pool, 1);
+    pool.execute(|| ()).unwrap();
+    gate
+}
+
+fn fields(messages: &Log<Value>, names: [&str; 3]) -> Value {
+    Value::from_iter(
+        messages
+            .events()
+            .iter()
+            .map(|it| json!(names.map(|name| &it[name]))),
+    )
+}
+
+fn one_fault_on_many_instances_is_one_message_from_two_replicas(database: &Database) {
+    let replicas = [(); 2].map(|()| Replica::reporting_every("1s", database));
+    let (server, messages) = receiver(0);
+    replicas[0].put("", alerting(&url_of(&server), 1));
+    replicas[0].ok("PUT", APP, json!({"sends_alerts": true}));
+    let fleet = std::thread::scope(|scope| {
+        let replicas = &replicas;
+        let start =
+            |n: usize| scope.spawn(move || reporting(&replicas[n % 2], &format!("web-{n}")));
+        [0, 1, 2, 3].map(start).map(|it| it.join().unwrap())
+    });
+    let told = || fields(&messages, ["rule", "status", "instances"]);
+    let firing = json!(["queue_full", "firing", ["web-0", "web-1", "web-2"]]);
+
+    let gates = Vec::from_iter(fleet[..3].iter().map(fill));
+    becomes(json!([firing]), told);
+    let text = messages.events()[0]["text"].to_string();
+    assert!(text.contains("on 3 of 4 instances"), "{text}");
+
+    gates.iter().for_each(|it| it.open());
+    let resolved = json!(["queue_full", "resolved", ["web-0", "web-1", "web-2"]]);
+    becomes(json!([firing, resolved]), told);
+    let sent = |it: &Replica| it.metric("alerts_total{outcome=\"sent\"}").unwrap_or(0.0);
+    becomes(2.0, || replicas.iter().map(sent).sum::<f64>());
+}
+
+fn an_instance_sends_its_own_when_the_console_cannot(database: &Database) {
+    let (mut console, (server, messages)) =
+        (Replica::reporting_every("100ms", database), receiver(0));
+    let told = || fields(&messages, ["status", "instance", "instances"]);
+    // The console has another address for the channel than the instances have.
+    console
+        .command
+        .env("LIVEPOOL_ALERT_HOOK", url_of(&server) + "?other");
+    console.restart();
+    console.put("", alerting(&format!("${{HOOK:{}}}", url_of(&server)), 1));
+    console.ok("PUT", APP, json!({"sends_alerts": true}));
+    let one = reporting(&console, "one");
+    one.alerts().set_instance("itself");
+    let _gate = fill(&one);
+    becomes(json!([["firing", "itself", null]]), told);
+
+    console.put("", alerting(&url_of(&server), 1));
+    let two = reporting(&console, "two");
+    two.alerts().set_instance("alone");
+    console.kill();
+    let _gate = fill(&two);
+    becomes(json!(["firing", "alone", null]), || told()[1].clone());
+}
+
+fn the_console_tells_of_proposals_and_rollbacks_and_retries(database: &Database) {
+    let (console, (server, messages)) = (Replica::reporting_every("100ms", database), receiver(2));
+    let warnings = || console.get(&format!("{APP}/status"))["alert_warnings"].to_string();
+    console.put("", alerting("${HOOK:}", 1));
+    console.ok("PUT", APP, json!({"sends_alerts": true}));
+    assert!(warnings().contains("needs a variable LIVEPOOL_ALERT_NAME"));
+
+    console.put("", alerting(&url_of(&server), 1));
+    console.ok("PUT", APP, json!({"needs_approval": true}));
+    let [ada, bob] = ["ada", "bob"].map(|it| console.add_user(it, "administrator"));
+    ada.put("reason=peak", alerting(&url_of(&server), 2));
+    eventually(|| warnings().contains("HTTP 503: busy"));
+    becomes(1, || messages.events().len());
+    let text = messages.events()[0]["text"].to_string();
+    for part in [
+        "Version 3 by ada waits for approval",
+        "Why: peak",
+        "max_size 1 -> 2",
+    ] {
+        assert!(text.contains(part), "{text}");
+    }
+    becomes("[]".to_owned(), warnings);
+
+    bob.decide(3, "reject");
+    console.ok("PUT", APP, json!({"needs_approval": false}));
+    let _fleet = ["one", "two"].map(|name| reporting(&console, name));
+    ada.put("stage=1", alerting(&url_of(&server), 3));
+    bob.decide(4, "abort");
+    becomes(json!(["proposed", "rolled_back"]), || {
+        each(&json!(messages.events()), "rule")
+    });
+}
