@@ -5,10 +5,14 @@
 #[allow(dead_code, reason = "the library uses the rest")]
 #[path = "../../livepool/src/source/address.rs"]
 mod address;
+#[allow(dead_code, reason = "an address only holds one")]
+#[path = "../../livepool/src/source/interrupt.rs"]
+mod interrupt;
 #[path = "../../livepool/src/text.rs"]
 mod text;
 
 use address::{Access, Address};
+use interrupt::Interrupt;
 
 const SECRET: &str = "\u{10fffd}";
 
@@ -30,6 +34,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         text.into(),
         format!("etcd://user:{start}{SECRET}@{end}"),
         format!("nacos://user:{SECRET}{start}@{end}"),
+        format!("nacos://{start}?access_key=a&secret={SECRET}&{end}"),
         format!("consul://{start}?token={SECRET}&{end}"),
     ];
     for url in urls {

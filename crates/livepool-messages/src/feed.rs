@@ -46,3 +46,17 @@ pub struct OverrideLayer {
     /// A JSON list of `[kind, name, key, value]`. It is text because the instance reports its digest.
     pub text: String,
 }
+
+/// No document has this byte.
+const SEPARATOR: u8 = 0;
+
+/// Makes one text of a document and an override's layer, so that one digest says what an instance runs.
+pub fn join_layer(document: &str, layer: &str) -> String {
+    format!("{document}{}{layer}", char::from(SEPARATOR))
+}
+
+/// Returns the document, and the layer if there is one.
+pub fn split_layer(bytes: &[u8]) -> (&[u8], Option<&[u8]>) {
+    let mut parts = bytes.splitn(2, |it| *it == SEPARATOR);
+    (parts.next().unwrap_or_default(), parts.next())
+}

@@ -76,3 +76,10 @@ fn tls(roots: Option<&[u8]>, identity: Option<&(Vec<u8>, Vec<u8>)>) -> Result<Tl
     let config = TlsConfig::builder().root_certs(roots).client_cert(client);
     Ok(config.unversioned_rustls_crypto_provider(provider).build())
 }
+
+/// Whether the request would fail in the same way again.
+pub(crate) fn is_permanent(error: &ureq::Error) -> bool {
+    use ureq::Error::{BadUri, Http, Io, Rustls, Tls};
+    matches!(error, Tls(_) | Rustls(_) | BadUri(_) | Http(_))
+        || matches!(error, Io(it) if tls::is_failure(it))
+}

@@ -19,7 +19,7 @@
 //! ```
 //!
 //! Start at [`Pool`] or [`Limit`]. The `config` feature adds `Registry`, which declares them in a file,
-//! applies each edit of it, and watches other libraries' pools, and `etcd`, `nacos`, `zookeeper`, `consul` and `apollo` let it follow
+//! applies each edit of it, and watches other libraries' pools, and `etcd`, `nacos`, `zookeeper`, `consul`, `apollo` and `polaris` let it follow
 //! those config centres. `prometheus`, `metrics` and `opentelemetry` export a registry's metrics, and
 //! `alerts` and `email` tell people when a pool is in trouble. `admin` serves a web page and an
 //! HTTP API, and `console` joins the fleet console. The `tracing` feature carries the submitter's span into each task, and
@@ -53,7 +53,8 @@ pub mod for_console;
     feature = "console",
     feature = "consul",
     feature = "etcd",
-    feature = "nacos"
+    feature = "nacos",
+    feature = "polaris"
 ))]
 mod http;
 #[cfg(feature = "tower")]

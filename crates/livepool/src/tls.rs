@@ -41,3 +41,10 @@ pub(crate) fn identity(
     CertifiedKey::from_der(chain, key, provider)
         .map_err(|error| format!("the client's certificate and key do not fit: {error}"))
 }
+
+/// Whether the error is a failed handshake, which a retry would not mend.
+pub(crate) fn is_failure(error: &std::io::Error) -> bool {
+    let passing = rustls::Error::AlertReceived(rustls::AlertDescription::InternalError);
+    let failure = (error.get_ref()).and_then(|it| it.downcast_ref::<rustls::Error>());
+    failure.is_some_and(|it| *it != passing)
+}

@@ -1,8 +1,8 @@
 // Generated from `livepool-messages`. CONTRIBUTING.md says how to renew it.
 
 declare namespace ConsoleApi {
-  type App = { environment: string; instances: number; is_behind: boolean; lagging: number; name: string; needs_approval: boolean; proposals: number; role: Role | null; rollout: Rollout | null; silent: number; team: string; troubled: number; version: number };
-  type AppStatus = { environment: string; instances: number; is_behind: boolean; is_full: boolean; is_text_only: boolean; lagging: number; name: string; needs_approval: boolean; proposals: number; retention_seconds: number; role: Role | null; rollout: Rollout | null; silent: number; team: string; time: string; troubled: number; version: number };
+  type App = { environment: string; instances: number; is_behind: boolean; lagging: number; name: string; needs_approval: boolean; proposals: number; role: Role | null; rollout: Rollout | null; sends_alerts: boolean; silent: number; team: string; troubled: number; version: number };
+  type AppStatus = { alert_warnings: Array<string>; environment: string; instances: number; is_behind: boolean; is_full: boolean; is_text_only: boolean; lagging: number; name: string; needs_approval: boolean; proposals: number; retention_seconds: number; role: Role | null; rollout: Rollout | null; sends_alerts: boolean; silent: number; team: string; time: string; troubled: number; version: number };
   type AuditEntry = { action: string; actor: string; app: string; changes: Array<Difference>; number: number; reason: string; subject: string; time: string };
   type Caller = { app: string | null; has_users: boolean; is_session: boolean; is_storage_failing: boolean; livepool: string; role: Role | null; time: string; user: string };
   type Difference = { expires?: string | null; key: string; new: string; old: string; pool: string | null };

@@ -28,7 +28,7 @@ impl Draft {
         text: &str,
         mut visit: impl FnMut(Option<&str>, Document) -> Result<(), E>,
     ) -> Result<Self, E> {
-        let (bare, layer) = overlay::split(text.as_bytes());
+        let (bare, layer) = livepool_messages::feed::split_layer(text.as_bytes());
         let (mut fits, mut misfit) = (false, None);
         let mut read = |environment: &Environment, place: &str| {
             let read = overlay::parse_in(environment, place, text.as_bytes());
@@ -84,7 +84,7 @@ impl Draft {
 
     /// Returns the text of a document with an override's layer over it, which `read` also takes.
     pub fn overlaid(document: &str, layer: &str) -> String {
-        overlay::join(document, layer)
+        livepool_messages::feed::join_layer(document, layer)
     }
 
     /// Decodes a document's bytes to text.

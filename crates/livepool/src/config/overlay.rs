@@ -1,9 +1,9 @@
 //! A document with the console's override of one instance laid over it.
 //!
-//! The two travel as one text, so that one digest says what an instance runs. The layer is a JSON
-//! list of `[kind, name, key, value]`. It replaces values once the document has been read, so the
+//! The layer is a JSON list of `[kind, name, key, value]`. It replaces values once the document has been read, so the
 //! document may be in any format, with any profiles and placeholders.
 
+use livepool_messages::feed::split_layer;
 use livepool_messages::pool::{self, SettingValue};
 
 use super::budget::Budget;
@@ -12,19 +12,6 @@ use super::error::Place;
 use super::placeholder::Environment;
 use super::{ConfigError, Document, Problem, digest, kind_json, value};
 use crate::settings::Kind;
-
-/// No document has this byte.
-const SEPARATOR: u8 = 0;
-
-pub(crate) fn join(document: &str, layer: &str) -> String {
-    format!("{document}{}{layer}", char::from(SEPARATOR))
-}
-
-/// Returns the document, and the layer if there is one.
-pub(crate) fn split(bytes: &[u8]) -> (&[u8], Option<&[u8]>) {
-    let mut parts = bytes.splitn(2, |it| *it == SEPARATOR);
-    (parts.next().unwrap_or_default(), parts.next())
-}
 
 /// Reads a document that may have a layer.
 pub(crate) fn parse(name: &str, bytes: &[u8]) -> Result<Document, ConfigError> {
@@ -36,7 +23,7 @@ pub(super) fn parse_in(
     name: &str,
     bytes: &[u8],
 ) -> Result<Document, ConfigError> {
-    let (text, layer) = split(bytes);
+    let (text, layer) = split_layer(bytes);
     let mut document = Document::parse_in(environment, name, text)?;
     if let Some(layer) = layer {
         apply(&mut document, layer, &environment.budget).map_err(|it| it.at(name))?;

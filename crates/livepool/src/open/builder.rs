@@ -85,7 +85,7 @@ impl RegistryBuilder {
         self
     }
 
-    /// Sets the console's token, Consul's ACL token, or the secret of Apollo's access key.
+    /// Sets the console's token, Consul's or Polaris's token, or the secret of Apollo's or Nacos's access key.
     pub fn token(mut self, token: impl Into<String>) -> Self {
         self.access.token = Some(token.into()).filter(|it| !it.is_empty());
         self
@@ -127,7 +127,7 @@ impl RegistryBuilder {
         self
     }
 
-    /// How long `open` waits for the source. The default is five seconds.
+    /// Sets how long `open` waits for a source that is down or slow. The default is five seconds.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.access.timeout = timeout;
         self

@@ -61,7 +61,7 @@ impl Loader {
         // The cache leaves an override out, since a process that starts from it could not end that.
         #[cfg(feature = "console")]
         let bytes = match is_console(&self.name) {
-            true => overlay::split(bytes).0,
+            true => livepool_messages::feed::split_layer(bytes).0,
             false => bytes,
         };
         if let Ok(text) = decode(bytes) {

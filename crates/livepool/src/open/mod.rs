@@ -14,7 +14,7 @@ use loader::{Loader, parse_fallback, with_warning};
 use crate::config::{ConfigError, Document, MAX_BYTES, Problem};
 use crate::events;
 use crate::registry::Registry;
-use crate::source::{self, Access, Follower, Reading};
+use crate::source::{self, Access, Follower, Interrupt, Outwait, Reading};
 
 impl Registry {
     /// A registry with no document.
@@ -32,13 +32,15 @@ impl Registry {
     /// - `zookeeper://HOST:PORT/PATH`
     /// - `consul://HOST:PORT/KEY`
     /// - `apollo://HOST:PORT/APP/CLUSTER/NAMESPACE`
+    /// - `polaris://HOST:PORT/NAMESPACE/GROUP/FILE`
     /// - `console://HOST:PORT/APP`, to which it also reports
     ///
     /// An invalid version or a failing source changes nothing, and shows in
     /// [`last_error`](Self::last_error). [`builder`](Self::builder) has more options.
     ///
     /// # Errors
-    /// If the document is invalid now, or cannot be read within five seconds.
+    /// If the document is invalid now, or cannot be read. It waits five seconds for a config centre
+    /// that is down or lacks the document, and does not wait for a file.
     pub fn open(location: impl AsRef<Path>) -> Result<Self, ConfigError> {
         Self::builder(location).open()
     }
@@ -98,7 +100,13 @@ impl RegistryBuilder {
             Target::Location(location) => report::uplink(location, &mut access)?,
             Target::Custom(_) => None,
         };
-        let (name, follower, first) = start(self.target, access)?;
+        let outwait = match &self.target {
+            Target::Location(location) if source::is_file(location) => Outwait::Nothing,
+            // It is usual to start from a fallback until someone writes the document.
+            _ if fallback.is_some() || self.cache_file.is_some() => Outwait::Outage,
+            _ => Outwait::OutageOrAbsence,
+        };
+        let (name, follower, first) = start(self.target, access, outwait)?;
         let registry = wired(name.clone(), Some(follower));
         let mut loader = Loader::new(name, self.section, self.cache_file.as_deref());
 
@@ -122,23 +130,28 @@ impl RegistryBuilder {
     }
 
     fn load(self) -> Result<Document, ConfigError> {
-        let (name, _, reading) = start(self.target, self.access)?;
+        let (name, _, reading) = start(self.target, self.access, Outwait::Nothing)?;
         Loader::new(name, self.section, None).parse(&reading)
     }
 }
 
 /// Starts to follow a source. Returns its name, its thread and its first reading.
-fn start(target: Target, access: Access) -> Result<(String, Follower, Reading), ConfigError> {
-    let timeout = access.timeout;
+fn start(
+    target: Target,
+    access: Access,
+    outwait: Outwait,
+) -> Result<(String, Follower, Reading), ConfigError> {
+    let (timeout, interrupt) = (access.timeout, Interrupt::default());
     let source = match target {
         Target::Custom(source) => source,
-        Target::Location(location) => source::locate(&location, access, MAX_BYTES)
+        Target::Location(location) => source::locate(&location, access, &interrupt, MAX_BYTES)
             .map_err(|bad| Problem::new(bad.cause).at(&bad.name))?,
     };
     let name = source.name();
-    let (follower, first) = Follower::start(source, timeout).map_err(|error| {
-        Problem::new(format!("cannot start a thread to follow it: {error}")).at(&name)
-    })?;
+    let (follower, first) =
+        Follower::start(source, interrupt, timeout, outwait).map_err(|error| {
+            Problem::new(format!("cannot start a thread to follow it: {error}")).at(&name)
+        })?;
     Ok((name, follower, first))
 }
 

@@ -7,17 +7,26 @@ use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
 
-use super::BadLocation;
+use super::{BadLocation, Interrupt};
 use crate::text::printable;
 
-/// Each scheme, its default port, and the parameters that choose its document.
-const CENTRES: [(&str, u16, &[&str]); 6] = [
-    ("apollo", 8080, &["ip", "label"]),
-    ("console", 9899, &["instance", "base"]),
-    ("consul", 8500, &["dc"]),
-    ("etcd", 2379, &[]),
-    ("nacos", 8848, &["group", "namespace"]),
-    ("zookeeper", 2181, &[]),
+/// A scheme, its default port, the parameters that choose its document, and those that only say how to reach it.
+type Centre = (
+    &'static str,
+    u16,
+    &'static [&'static str],
+    &'static [&'static str],
+);
+
+#[rustfmt::skip]
+const CENTRES: [Centre; 7] = [
+    ("apollo", 8080, &["ip", "label", "dataCenter"], &["base", "meta"]),
+    ("console", 9899, &["instance"], &["base"]),
+    ("consul", 8500, &["dc"], &["base"]),
+    ("etcd", 2379, &[], &["base"]),
+    ("nacos", 8848, &["group", "namespace"], &["base", "access_key", "poll", "grpc"]),
+    ("polaris", 8090, &[], &["base"]),
+    ("zookeeper", 2181, &[], &[]),
 ];
 
 /// How to reach a config centre. It has no `Debug`, since it holds secrets.
@@ -28,8 +37,6 @@ pub(crate) struct Access {
     pub(crate) login: Option<(String, String)>,
     pub(crate) token: Option<String>,
     pub(crate) tls: bool,
-    /// The path under which a proxy serves the centre. It is empty, or like `/livepool`.
-    pub(crate) base: String,
     /// The root certificates to trust, in PEM.
     pub(crate) roots: Option<Vec<u8>>,
     /// A certificate chain and its key, in PEM.
@@ -45,6 +52,9 @@ pub(super) struct Address {
     /// The path, decoded, without the slash that follows the hosts.
     pub(super) path: String,
     pub(super) parameters: Vec<(&'static str, String)>,
+    /// The same document may be reached in other ways, so these are no part of its name.
+    pub(super) options: Vec<(&'static str, String)>,
+    pub(super) interrupt: Interrupt,
     /// Here every host has its port.
     pub(super) access: Access,
 }
@@ -52,7 +62,7 @@ pub(super) struct Address {
 /// Whether the text is a URL, or a mistyped one whose secret an error about a file would show.
 pub(super) fn is_url_like(text: &str) -> bool {
     let has_in_order = |a, b| text.split_once(a).is_some_and(|(_, rest)| rest.contains(b));
-    let starts_as_url = |(scheme, ..): &(&str, _, _)| text.to_lowercase().starts_with(scheme);
+    let starts_as_url = |(scheme, ..): &Centre| text.to_lowercase().starts_with(scheme);
     let has_secret = has_in_order(':', '@') || has_in_order('?', '=');
     text.contains("://")
         || has_secret && (CENTRES.iter().any(starts_as_url) || !text.contains('\\'))
@@ -81,7 +91,7 @@ impl Address {
     }
 
     fn of_centre(
-        &(scheme, port, known): &(&'static str, u16, &[&'static str]),
+        &(scheme, port, parameters, options): &Centre,
         rest: &str,
         mut access: Access,
     ) -> Result<Self, String> {
@@ -114,22 +124,37 @@ impl Address {
             scheme,
             path,
             parameters: Vec::new(),
+            options: Vec::new(),
+            interrupt: Interrupt::default(),
             access,
         };
-        address.take_query(query, known)?;
+        address.take_query(query, parameters, options)?;
         if scheme == "console" && address.access.token.is_none() && address.access.login.is_none() {
             let token = std::env::var("LIVEPOOL_CONSOLE_TOKEN").ok();
             address.access.token = token.filter(|it| !it.is_empty());
         }
-        let name = address.name().to_lowercase();
-        if name.contains("token=") || name.contains("secret=") {
+        let mut values = address
+            .options
+            .iter()
+            .map(|it| it.1.clone())
+            .chain([address.name()]);
+        if values.any(|it| {
+            ["token=", "secret="]
+                .iter()
+                .any(|key| it.to_lowercase().contains(key))
+        }) {
             return Err("the first parameter must follow a ?, and each other an &".into());
         }
         Ok(address)
     }
 
-    fn take_query(&mut self, query: &str, known: &[&'static str]) -> Result<(), String> {
-        let known = [known, &["token", "secret", "tls", "ca"]].concat();
+    fn take_query(
+        &mut self,
+        query: &str,
+        parameters: &[&'static str],
+        options: &[&'static str],
+    ) -> Result<(), String> {
+        let known = [parameters, options, &["token", "secret", "tls", "ca"]].concat();
         let mut seen = Vec::new();
         for pair in query.split('&').filter(|it| !it.is_empty()) {
             let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
@@ -152,16 +177,12 @@ impl Address {
                 // An empty value, such as an unset shell variable leaves, counts as no value.
                 (_, "") => {}
                 ("token" | "secret", _) => drop(access.token.get_or_insert(value)),
-                // The same document may be reached by another way, so this is no part of its name.
-                ("base", _) => {
-                    let parts = value.split('/').filter(|it| !it.is_empty());
-                    access.base = parts.map(|it| format!("/{it}")).collect();
-                }
                 ("ca", _) if access.roots.is_some() => {}
                 ("ca", _) => {
                     let unread = |error| format!("cannot read {}: {error}", printable(&value));
                     access.roots = Some(fs::read(&value).map_err(unread)?);
                 }
+                _ if options.contains(&name) => self.options.push((name, value)),
                 _ => self.parameters.push((name, value)),
             }
         }

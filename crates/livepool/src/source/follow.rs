@@ -3,12 +3,12 @@
 //! A wake-up only means "read again", so a watch that is lost, silent or wrong costs time and
 //! nothing else.
 
-use std::io;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
+use std::io::{self, ErrorKind};
+use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{Backoff, Source};
+use super::{Backoff, Interrupt, Source};
 use crate::events;
 use crate::task::attempt;
 use crate::text::printable;
@@ -19,56 +19,135 @@ const READ_AGAIN_AFTER: Duration = Duration::from_secs(30);
 const POLLING: (Duration, Duration) = (Duration::from_millis(20), Duration::from_millis(800));
 /// The range of pauses between reads that fail.
 const RETRYING: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(5));
+const LONGEST_PAUSE_AT_START: Duration = Duration::from_millis(500);
 
 /// A document's bytes, or why there are none.
 pub(crate) type Reading = Result<Vec<u8>, String>;
 
-/// The thread that follows a source. Once this is dropped, the thread ends after its current call.
-pub(crate) struct Follower(Sender<Listener>);
+/// The thread that follows a source. It ends once this is dropped.
+pub(crate) struct Follower {
+    listener: Sender<Listener>,
+    interrupt: Interrupt,
+}
 
 type Listener = Box<dyn FnMut(&Reading) + Send>;
 
+/// The failures of a first read after which it is tried again, until the timeout.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Outwait {
+    Nothing,
+    Outage,
+    OutageOrAbsence,
+}
+
+impl Outwait {
+    fn covers(self, error: &io::Error) -> bool {
+        match error.kind() {
+            ErrorKind::NotFound => self == Self::OutageOrAbsence,
+            _ => self != Self::Nothing && !is_refusal(error),
+        }
+    }
+}
+
+/// Whether the source would say the same again, where an outage may pass.
+pub(super) fn is_refusal(error: &io::Error) -> bool {
+    matches!(
+        error.kind(),
+        ErrorKind::PermissionDenied | ErrorKind::InvalidData | ErrorKind::InvalidInput
+    )
+}
+
 impl Follower {
-    /// Starts the thread, and returns its first reading, which is an error if none came within `timeout`.
-    pub(crate) fn start(source: Box<dyn Source>, timeout: Duration) -> io::Result<(Self, Reading)> {
-        // The channel has no buffer, so that the thread knows whether its first reading was taken.
-        let (offer, first) = mpsc::sync_channel(0);
-        let (follower, orders) = mpsc::channel();
-        let thread = thread::Builder::new().name("livepool-watch".into());
-        thread.spawn(move || follow(source, &offer, &orders))?;
-        let late = |_| {
-            Err(format!(
-                "no answer within {}",
-                humantime::format_duration(timeout)
-            ))
+    /// Starts the thread. Returns the first reading that is not outwaited, or else the last before `timeout`.
+    pub(crate) fn start(
+        source: Box<dyn Source>,
+        interrupt: Interrupt,
+        timeout: Duration,
+        outwait: Outwait,
+    ) -> io::Result<(Self, Reading)> {
+        // The channel has no buffer, so that the thread knows whether a reading was taken.
+        let (offer, offered) = mpsc::sync_channel(0);
+        let (listener, orders) = mpsc::channel();
+        let opener = Opener {
+            offer,
+            orders,
+            outwait,
         };
+        let (thread, seen) = (thread::Builder::new(), interrupt.clone());
+        (thread.name("livepool-watch".into())).spawn(move || follow(source, &opener, &seen))?;
+
+        let (began, limit) = (Instant::now(), humantime::format_duration(timeout));
+        let mut first = Err(format!("no answer within {limit}"));
+        while let Some(left) = timeout.checked_sub(began.elapsed())
+            && let Ok((reading, is_final)) = offered.recv_timeout(left)
+        {
+            first = reading;
+            if is_final {
+                break;
+            }
+        }
         Ok((
-            Self(follower),
-            first.recv_timeout(timeout).unwrap_or_else(late),
+            Self {
+                listener,
+                interrupt,
+            },
+            first,
         ))
     }
 
     /// From now on, `listener` gets each reading that differs from the one before.
     pub(crate) fn report_to(&self, listener: impl FnMut(&Reading) + Send + 'static) {
-        let _ = self.0.send(Box::new(listener));
+        let _ = self.listener.send(Box::new(listener));
     }
 }
 
-fn follow(mut source: Box<dyn Source>, offer: &SyncSender<Reading>, orders: &Receiver<Listener>) {
-    let (mut latest, mut has_answered) = read(&mut *source);
-    let was_taken = offer.send(latest.clone()).is_ok();
-    let Ok(mut listener) = orders.recv() else {
-        return;
-    };
-    if !was_taken {
-        listener(&latest);
+impl Drop for Follower {
+    fn drop(&mut self) {
+        self.interrupt.raise();
     }
+}
 
+/// The thread's side of the call that opens the registry.
+struct Opener {
+    /// Each reading goes with whether it is the one to start from.
+    offer: SyncSender<(Reading, bool)>,
+    orders: Receiver<Listener>,
+    outwait: Outwait,
+}
+
+fn follow(mut source: Box<dyn Source>, opener: &Opener, interrupt: &Interrupt) {
     let (mut polling, mut retrying) = (Backoff::new(POLLING), Backoff::new(RETRYING));
-    loop {
+    let (mut listener, mut latest) = (None::<Listener>, None);
+    while !interrupt.is_raised() {
+        let read = contained(|| source.read());
+        let error = read.as_ref().err();
+        // To say that it has no document is an answer.
+        let has_answered = error.is_none_or(|it| it.kind() == ErrorKind::NotFound);
+        let is_final = error.is_none_or(|it| !opener.outwait.covers(it));
+        let reading = read.map_err(|it| printable(&it.to_string()));
+        if listener.is_none() {
+            let was_taken = opener.offer.send((reading.clone(), is_final)).is_ok();
+            if was_taken {
+                latest = Some(reading.clone());
+            }
+            if is_final || !was_taken {
+                let Ok(given) = opener.orders.recv() else {
+                    return;
+                };
+                listener = Some(given);
+            }
+        }
+        let Some(listener) = &mut listener else {
+            interrupt.sleep(retrying.next().min(LONGEST_PAUSE_AT_START));
+            continue;
+        };
+        if latest.as_ref() != Some(&reading) {
+            polling.reset();
+            listener(latest.insert(reading));
+        }
         let pause = if has_answered {
             retrying.reset();
-            let waited = wait(&mut *source);
+            let waited = wait(&mut *source, interrupt);
             if waited > POLLING.1 {
                 polling.reset();
             }
@@ -76,33 +155,15 @@ fn follow(mut source: Box<dyn Source>, offer: &SyncSender<Reading>, orders: &Rec
         } else {
             retrying.next()
         };
-        if !matches!(orders.recv_timeout(pause), Err(RecvTimeoutError::Timeout)) {
-            return;
-        }
-        let reading;
-        (reading, has_answered) = read(&mut *source);
-        if reading != latest {
-            polling.reset();
-            latest = reading;
-            listener(&latest);
-        }
+        interrupt.sleep(pause);
     }
 }
 
-/// Returns a reading, and whether the source answered. To say that it has no document is an answer.
-fn read(source: &mut dyn Source) -> (Reading, bool) {
-    match contained(|| source.read()) {
-        Ok(bytes) => (Ok(bytes), true),
-        Err(error) => {
-            let is_absent = error.kind() == io::ErrorKind::NotFound;
-            (Err(printable(&error.to_string())), is_absent)
-        }
-    }
-}
-
-fn wait(source: &mut dyn Source) -> Duration {
+fn wait(source: &mut dyn Source, interrupt: &Interrupt) -> Duration {
     let began = Instant::now();
-    if let Err(error) = contained(|| source.wait(READ_AGAIN_AFTER)) {
+    if let Err(error) = contained(|| source.wait(READ_AGAIN_AFTER))
+        && !interrupt.is_raised()
+    {
         events::watch_failed(&error);
     }
     began.elapsed()

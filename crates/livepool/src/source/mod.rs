@@ -9,11 +9,13 @@ mod cache;
     feature = "consul",
     feature = "etcd",
     feature = "nacos",
+    feature = "polaris",
     feature = "zookeeper"
 ))]
 mod centre;
 mod file;
 mod follow;
+mod interrupt;
 
 use std::io;
 use std::path::Path;
@@ -26,7 +28,8 @@ pub(crate) use cache::Cache;
 #[cfg(feature = "console")]
 pub(crate) use centre::console::Uplink;
 use file::FileSource;
-pub(crate) use follow::{Follower, Reading};
+pub(crate) use follow::{Follower, Outwait, Reading};
+pub(crate) use interrupt::Interrupt;
 
 /// A place of your own that holds a configuration document.
 ///
@@ -62,6 +65,8 @@ pub trait Source: Send + 'static {
     /// # Errors
     /// [`NotFound`](io::ErrorKind::NotFound) if the document is absent, after which `wait` is
     /// called as usual. After any other error, `read` is tried again within five seconds.
+    /// While a registry opens, it does not wait for a source whose error is `PermissionDenied`,
+    /// `InvalidData` or `InvalidInput`.
     fn read(&mut self) -> io::Result<Vec<u8>>;
 
     /// Returns when the document may have changed since the last `read`, or after about `timeout`.
@@ -84,17 +89,22 @@ pub(crate) struct BadLocation {
     pub(crate) cause: String,
 }
 
+pub(crate) fn is_file(location: &Path) -> bool {
+    !address::is_url_like(&location.to_string_lossy()) || location.exists()
+}
+
 /// Returns the source at a path or a URL, without reading it.
 pub(crate) fn locate(
     location: &Path,
     access: Access,
+    interrupt: &Interrupt,
     max_bytes: usize,
 ) -> Result<Box<dyn Source>, BadLocation> {
-    let text = location.to_string_lossy();
-    if !address::is_url_like(&text) || location.exists() {
+    if is_file(location) {
         return Ok(Box::new(FileSource::new(location, max_bytes)));
     }
-    let address = Address::parse(text.trim(), access)?;
+    let mut address = Address::parse(location.to_string_lossy().trim(), access)?;
+    address.interrupt.clone_from(interrupt);
     let connected = match address.scheme {
         #[cfg(feature = "apollo")]
         "apollo" => centre::connect::<centre::Apollo>(&address),
@@ -106,6 +116,8 @@ pub(crate) fn locate(
         "etcd" => centre::connect::<centre::Etcd>(&address),
         #[cfg(feature = "nacos")]
         "nacos" => centre::connect::<centre::Nacos>(&address),
+        #[cfg(feature = "polaris")]
+        "polaris" => centre::connect::<centre::Polaris>(&address),
         #[cfg(feature = "zookeeper")]
         "zookeeper" => centre::connect::<centre::ZooKeeper>(&address),
         feature => Err(format!(

@@ -1,8 +1,6 @@
 //! Each way in which livepool speaks TLS. The program in `scripts/host` uses them too.
 
-use std::time::Duration;
-
-use livepool::{Document, Registry};
+use livepool::Document;
 
 pub const CLIENTS: [&str; 4] = ["consul", "zookeeper", "webhook", "email"];
 
@@ -15,10 +13,8 @@ pub fn connect(client: &str, port: u16, ca: &str) -> String {
              from = 'pools@example.com'\nto = ['ops@example.com']"
         ),
         centre => {
-            let builder = Registry::builder(format!("{centre}://127.0.0.1:{port}/pools"))
-                .root_certificates(std::fs::read(ca).unwrap())
-                .timeout(Duration::from_secs(25));
-            return builder.open().unwrap_err().to_string();
+            let url = format!("{centre}://127.0.0.1:{port}/pools?ca={ca}");
+            return Document::load(url).unwrap_err().to_string();
         }
     };
     let text = format!("[alerts.channels.ops]\nkind = '{client}'\nca = '{ca}'\n{keys}");

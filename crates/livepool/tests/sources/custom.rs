@@ -49,6 +49,33 @@ fn a_source_that_fails_or_panics_is_reported_and_read_again() {
 }
 
 #[test]
+fn open_waits_out_an_outage_but_not_a_refusal() {
+    use io::ErrorKind::{ConnectionRefused, NotFound, PermissionDenied};
+    for (kind, has_fallback, expected) in [
+        (ConnectionRefused, false, Some(5)),
+        (ConnectionRefused, true, Some(5)),
+        (NotFound, false, Some(5)),
+        (NotFound, true, Some(3)),
+        (PermissionDenied, false, None),
+        (PermissionDenied, true, Some(3)),
+    ] {
+        let (answers, mut builder) = scripted();
+        (0..2).for_each(|_| answers.send(Some(Err(kind.into()))).unwrap());
+        if expected == Some(5) {
+            answers.send(Some(Ok(with_size(5)))).unwrap();
+        }
+        if has_fallback {
+            builder = builder.fallback(with_size(3));
+        }
+        assert_eq!(
+            builder.open().ok().and_then(|it| size(&it)),
+            expected,
+            "{kind}"
+        );
+    }
+}
+
+#[test]
 fn open_gives_up_on_a_source_that_hangs() {
     let (_answers, builder) = scripted();
     let error = builder
@@ -90,7 +117,7 @@ fn a_source_that_never_waits_is_not_read_in_a_spin_and_is_dropped_with_its_regis
     for kind in [io::ErrorKind::NotFound, io::ErrorKind::ConnectionRefused] {
         let (report, reads) = mpsc::channel();
         let builder = Registry::builder_with_source(Restless(report, kind));
-        let registry = builder.fallback("").open().unwrap();
+        let registry = builder.timeout(Duration::ZERO).fallback("").open().unwrap();
         let times = Vec::from_iter(reads.iter().take(5));
         // A lower bound, which a slow machine cannot break.
         assert!(times[4] - times[0] >= Duration::from_millis(150));

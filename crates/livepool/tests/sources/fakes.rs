@@ -1,4 +1,4 @@
-//! Apollo and Nacos 3.2, which no package has, written from their documented protocols.
+//! Apollo, Nacos 3.2 and Polaris, which no package has, written from their documented protocols.
 
 use std::marker::PhantomData;
 use std::sync::{Arc, Condvar, Mutex};
@@ -83,17 +83,20 @@ impl<P: Protocol> Centre for Fake<P> {
     }
 }
 
+pub fn signed(text: &str) -> String {
+    let mac = Hmac::<sha1::Sha1>::new_from_slice(SECRET.as_bytes()).unwrap();
+    BASE64_STANDARD.encode(mac.chain_update(text).finalize().into_bytes())
+}
+
 pub struct Apollo;
 
 impl Apollo {
-    fn is_signed(request: &Request) -> Option<bool> {
+    pub fn is_signed(request: &Request) -> Option<bool> {
         let timestamp = request.header("Timestamp")?;
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis();
-        let mac = Hmac::<sha1::Sha1>::new_from_slice(SECRET.as_bytes()).unwrap();
-        let mac = mac.chain_update(format!("{timestamp}\n{}", request.target));
         let expected = format!(
             "Apollo shop:{}",
-            BASE64_STANDARD.encode(mac.finalize().into_bytes())
+            signed(&format!("{timestamp}\n{}", request.target))
         );
         let is_fresh = now.abs_diff(timestamp.parse().ok()?) < 60_000;
         Some(is_fresh && request.header("Authorization")? == expected)
@@ -155,12 +158,15 @@ pub struct Nacos32;
 
 impl Protocol for Nacos32 {
     fn url(port: u16, secret: &str) -> String {
-        format!("nacos://admin:{secret}@127.0.0.1:{port}/pools.yaml?group=SHOP&namespace=test")
+        format!(
+            "nacos://admin:{secret}@127.0.0.1:{port}/pools.yaml?group=SHOP&namespace=test&poll=100ms"
+        )
     }
 
     fn answer(store: &Store, request: &Request) -> Response {
         let state = store.state.lock().unwrap();
         let token = format!("t+{}/=", state.token);
+        assert!(request.parameter("accessToken").is_none());
         let has = |name, value: &str| request.parameter(name).as_deref() == Some(value);
         let is_ours =
             has("dataId", "pools.yaml") && has("groupName", "SHOP") && has("namespaceId", "test");
@@ -171,7 +177,9 @@ impl Protocol for Nacos32 {
                 (200, json!({"accessToken": token, "tokenTtl": 18000}))
             }
             ("/nacos/v3/auth/user/login", _) => (403, json!({"message": "user not found!"})),
-            ("/nacos/v3/client/cs/config", _) if !has("accessToken", &token) => {
+            ("/nacos/v3/client/cs/config", _)
+                if request.header("Authorization") != Some(&format!("Bearer {token}")) =>
+            {
                 (403, json!({"code": 10001, "message": "access denied"}))
             }
             ("/nacos/v3/client/cs/config", Some(it)) if is_ours => {
@@ -181,5 +189,49 @@ impl Protocol for Nacos32 {
             _ => (404, json!({"status": 404, "error": "Not Found"})),
         };
         Whole(status, body.to_string())
+    }
+}
+
+pub struct Polaris;
+
+impl Protocol for Polaris {
+    fn url(port: u16, secret: &str) -> String {
+        format!("polaris://127.0.0.1:{port}/test/shop/conf/pools.yaml?token={secret}")
+    }
+
+    fn answer(store: &Store, request: &Request) -> Response {
+        let state = store.state.lock().unwrap();
+        let ours = json!(["test", "shop", "conf/pools.yaml"]);
+        let asked = json!(["namespace", "group", "fileName"].map(|it| request.parameter(it)));
+        let body = match (request.path(), &state.document) {
+            _ if request.header("X-Polaris-Token") != Some(SECRET) => {
+                json!({"code": 401_001, "info": "access is not approved"})
+            }
+            ("/config/v1/GetConfigFile", Some(it)) if asked == ours => {
+                let file = json!({"content": it, "version": state.revision.to_string(), "encrypted": false});
+                json!({"code": 200_000, "configFile": file})
+            }
+            ("/config/v1/GetConfigFile", _) => {
+                json!({"code": 400_202, "info": "not found resource"})
+            }
+            ("/config/v1/WatchConfigFile", _) => {
+                let file = &serde_json::from_str::<Value>(&request.body).unwrap()["watch_files"][0];
+                assert_eq!(
+                    json!(["namespace", "group", "file_name"].map(|it| &file[it])),
+                    ours
+                );
+                let known: i64 = file["version"].as_str().unwrap().parse().unwrap();
+                let is_old = |it: &mut State| it.revision <= known;
+                let held = store
+                    .written
+                    .wait_timeout_while(state, Duration::from_secs(30), is_old);
+                json!({"code": 200_000 + u32::from(held.unwrap().1.timed_out())})
+            }
+            _ => return Whole(404, String::new()),
+        };
+        Whole(
+            (body["code"].as_u64().unwrap() / 1000) as u16,
+            body.to_string(),
+        )
     }
 }

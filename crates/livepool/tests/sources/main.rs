@@ -12,6 +12,8 @@
     )
 )]
 
+#[cfg(feature = "apollo")]
+mod apollo;
 #[path = "../support/authority.rs"]
 mod authority;
 mod centres;
@@ -19,6 +21,8 @@ mod custom;
 mod fakes;
 #[path = "../provider/server.rs"]
 mod handshakes;
+#[cfg(feature = "nacos")]
+mod nacos;
 mod protocols;
 mod pushing;
 #[cfg(feature = "console")]

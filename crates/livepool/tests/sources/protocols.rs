@@ -7,13 +7,12 @@ use livepool::Registry;
 use serde_json::{Value, json};
 
 use crate::centres::{Centre, Etcd, Kind, Ports, Real, SECRET, ZooKeeper};
-use crate::fakes::{Apollo, Fake, Nacos32};
 use crate::web::Response::{Open, Whole};
 use crate::web::{Request, Response, Server};
 use crate::{PATIENCE, await_error, await_size, size, with_size};
 
 /// Opens `url`, with `HOST` for a server that gives these answers.
-fn scripted(
+pub fn scripted(
     url: &str,
     answer: impl Fn(&Request) -> Response + Send + Sync + 'static,
 ) -> (Result<Registry, String>, (Server, Ports)) {
@@ -100,75 +99,6 @@ fn etcd_is_read_again_after_a_watch_that_stays_open_but_will_say_nothing() {
     }
 }
 
-#[cfg(feature = "nacos")]
-#[test]
-fn nacos_logs_in_again_when_its_token_has_expired() {
-    let centre = Fake::<Nacos32>::holding(&with_size(3));
-    let registry = Registry::open(centre.url(SECRET)).unwrap();
-    centre.store.state.lock().unwrap().token += 1;
-    centre.write(Some(&with_size(5)));
-    await_size(&registry, 5);
-}
-
-#[cfg(feature = "nacos")]
-#[test]
-fn nacos_is_asked_again_during_a_write_and_listened_to_by_checksum() {
-    let (reads, has_listened) = (AtomicUsize::new(0), AtomicUsize::new(0));
-    let (registry, _server) = scripted("nacos://HOST/p.properties?namespace=public", move |it| {
-        let expected = "p.properties\x02DEFAULT_GROUP\x02b628e6ed27131bc43e00622c3136120f\x01";
-        if it
-            .parameter("Listening-Configs")
-            .is_some_and(|it| it == expected)
-        {
-            assert_eq!(it.parameter("group").unwrap(), "DEFAULT_GROUP");
-            has_listened.store(2, SeqCst);
-        }
-        match reads.fetch_add(1, SeqCst) {
-            0 => Whole(409, String::new()),
-            _ => Whole(
-                200,
-                format!("pools.a.max_size={}", 3 + has_listened.load(SeqCst)),
-            ),
-        }
-    });
-    await_size(&registry.unwrap(), 5);
-}
-
-#[cfg(feature = "nacos")]
-#[test]
-fn a_host_that_has_no_such_api_is_not_taken_to_lack_the_document() {
-    let (registry, _server) = scripted("nacos://HOST/k", |_| Whole(404, String::new()));
-    assert!(
-        registry
-            .unwrap_err()
-            .ends_with("refused the request (HTTP 404)")
-    );
-}
-
-#[cfg(feature = "apollo")]
-#[test]
-fn a_host_that_is_not_apollo_is_passed_over() {
-    let server = Server::start(0, None, |_| Whole(404, String::new()));
-    let centre = Fake::<Apollo>::holding(&with_size(3));
-    let hosts = [server.port, centre.ports.first].map(|port| format!("127.0.0.1:{port}"));
-    let builder = Registry::builder(centre.url(SECRET)).hosts(hosts);
-    await_size(&builder.fallback("").open().unwrap(), 3);
-}
-
-#[cfg(feature = "apollo")]
-#[test]
-fn an_apollo_namespace_of_properties_is_read_for_its_label() {
-    let (registry, _server) =
-        scripted("apollo://HOST/shop/default/application?label=a%26b", |it| {
-            let release = json!({"configurations": {
-                "banner text": "one\ntwo \\u",
-                "spring.dynamic.thread-pool.executors[0].thread-pool-id": it.parameter("label"),
-            }});
-            Whole(200, release.to_string())
-        });
-    assert!(registry.unwrap().get("a&b").is_some());
-}
-
 #[cfg(any(feature = "consul", feature = "nacos"))]
 #[test]
 fn what_a_server_says_is_shown_without_secrets_or_control_characters() {
@@ -221,28 +151,38 @@ fn another_kind_of_server_is_not_taken_for_the_centre() {
     }
 }
 
-#[cfg(feature = "nacos")]
-#[test]
-fn a_reply_past_the_limit_is_refused() {
-    let (registry, _server) = scripted("nacos://HOST/k", |_| Open("#".repeat(17 << 20)));
-    assert!(registry.unwrap_err().contains("over the limit of 16 MiB"));
-}
-
-#[cfg(feature = "apollo")]
-#[tokio::test]
-async fn a_registry_opens_and_closes_inside_a_runtime() {
-    let centre = Fake::<Apollo>::holding(&with_size(3));
-    assert_eq!(size(&Registry::open(centre.url(SECRET)).unwrap()), Some(3));
-}
-
 #[cfg(feature = "zookeeper")]
 #[tokio::test]
 async fn zookeeper_is_given_up_inside_a_runtime() {
     let ports = Ports::claim();
     let url = format!("zookeeper://127.0.0.1:{}/pools", ports.first);
-    let error = Registry::builder(url).timeout(PATIENCE).open().unwrap_err();
+    let error = livepool::Document::load(url).unwrap_err();
     assert!(
         error.to_string().ends_with("cannot reach the server"),
         "{error}"
     );
+}
+
+#[cfg(feature = "etcd")]
+#[test]
+fn etcds_puzzling_refusals_are_given_their_causes() {
+    let named = "CommonName of client sending a request against gateway will be ignored and not used as expected";
+    for (status, words, cause) in [
+        (400, named, "a client certificate that has no common name"),
+        (404, "404 page not found", "set enable-grpc-gateway: true"),
+    ] {
+        let (registry, _server) = scripted("etcd://HOST/k", move |_| Whole(status, words.into()));
+        let error = registry.unwrap_err();
+        assert!(error.contains(cause) && error.contains(words), "{error}");
+    }
+}
+
+#[cfg(feature = "polaris")]
+#[test]
+fn an_encrypted_polaris_file_is_refused_by_name() {
+    let file = json!({"code": 200_000, "configFile": {"content": "a2V5", "encrypted": true}});
+    let (registry, _server) = scripted("polaris://HOST/a/b/c", move |_| {
+        Whole(200, file.to_string())
+    });
+    assert!(registry.unwrap_err().contains("the file is encrypted"));
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use livepool::Registry;
 
-use crate::centres::{Centre, Consul, Etcd, Nacos, Real, SECRET, ZooKeeper};
+use crate::centres::{Centre, Consul, Etcd, Kind, Nacos, Real, SECRET, ZooKeeper};
 use crate::fakes::{Apollo, Fake};
 use crate::{PATIENCE, await_size, await_that, with_size};
 
@@ -55,6 +55,55 @@ fn is_watched_and_not_polled<C: Centre>(port_of: fn(&C) -> u16) {
 #[test]
 fn apollo_pushes() {
     is_watched_and_not_polled::<Fake<Apollo>>(|it| it.ports.first);
+}
+
+#[cfg(feature = "polaris")]
+#[test]
+fn polaris_pushes() {
+    is_watched_and_not_polled::<Fake<crate::fakes::Polaris>>(|it| it.ports.first);
+}
+
+/// A wait that merely ran out would take 30 s, which is past the tests' patience.
+fn passes_over_a_frozen_host<K: Kind>() {
+    let [frozen, other] = [3, 5].map(|size| Real::<K>::holding(&with_size(size)));
+    let (port, last_request) = eavesdrop(frozen.process.port());
+    let hosts = [port, other.process.port()].map(|it| format!("127.0.0.1:{it}"));
+    let builder = Registry::builder(frozen.url(SECRET)).hosts(hosts);
+    let registry = builder.timeout(PATIENCE).open().unwrap();
+    let silence = || last_request.lock().unwrap().elapsed();
+    await_that(silence, |it| *it > Duration::from_millis(500));
+    frozen.process.signal("STOP");
+    await_size(&registry, 5);
+}
+
+#[cfg(feature = "full")]
+#[test]
+#[ignore = "needs the four servers"]
+fn a_frozen_host_is_passed_over_long_before_its_watch_is_due() {
+    thread::scope(|scope| {
+        scope.spawn(passes_over_a_frozen_host::<Consul>);
+        scope.spawn(passes_over_a_frozen_host::<Etcd>);
+        scope.spawn(passes_over_a_frozen_host::<Nacos>);
+        scope.spawn(passes_over_a_frozen_host::<ZooKeeper>);
+    });
+}
+
+#[cfg(feature = "consul")]
+#[test]
+fn a_dropped_registry_hangs_up_on_its_watch() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("consul://{}/k", listener.local_addr().unwrap());
+    let opening = thread::spawn(|| Registry::builder(url).timeout(PATIENCE).open());
+    let (mut stream, mut bytes) = (listener.accept().unwrap().0, [0; 4096]);
+    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    assert!(stream.read(&mut bytes).unwrap() > 0);
+    let reply = "HTTP/1.1 200 OK\r\nX-Consul-Index: 7\r\nContent-Length: 9\r\n\r\n[pools.a]";
+    stream.write_all(reply.as_bytes()).unwrap();
+    let registry = opening.join().unwrap().unwrap();
+    let length = stream.read(&mut bytes).unwrap();
+    assert!(String::from_utf8_lossy(&bytes[..length]).contains("index=7"));
+    drop(registry);
+    assert_eq!(stream.read(&mut bytes).unwrap(), 0);
 }
 
 #[cfg(any(

@@ -30,6 +30,11 @@ impl Service {
         let builder = Registry::builder(self.centre.url(SECRET));
         builder.cache_file(&self.cache).timeout(PATIENCE)
     }
+
+    /// It does not wait for the centre.
+    fn hasty(&self) -> RegistryBuilder {
+        self.builder().timeout(std::time::Duration::ZERO)
+    }
 }
 
 #[test]
@@ -44,7 +49,7 @@ fn a_service_starts_from_the_last_good_document_while_the_centre_is_down() {
     assert_eq!(size(&service.builder().open().unwrap()), Some(5));
 
     service.centre.kill();
-    let second = service.builder().fallback(with_size(9)).open().unwrap();
+    let second = service.hasty().fallback(with_size(9)).open().unwrap();
     assert_eq!(size(&second), Some(5));
     assert!(second.warnings()[0].contains("the copy cached in"));
     await_error(&second, "cannot reach the server");
@@ -99,12 +104,12 @@ fn a_cache_that_cannot_be_used_is_named_and_the_fallback_stands_in() {
         ),
     ] {
         fs::write(&service.cache, cache).unwrap();
-        let error = service.builder().open().unwrap_err().to_string();
+        let error = service.hasty().open().unwrap_err().to_string();
         assert!(
-            error.contains("cannot reach the server") && error.contains(cause),
+            error.starts_with("nacos://") && error.contains(cause),
             "{error}"
         );
-        let registry = service.builder().fallback(with_size(9)).open().unwrap();
+        let registry = service.hasty().fallback(with_size(9)).open().unwrap();
         assert_eq!(size(&registry), Some(9));
         assert!(registry.warnings().concat().contains(cause));
     }

@@ -1,9 +1,13 @@
 //! The cases that every config centre has to pass.
 
+use std::time::Duration;
+
 use livepool::Registry;
 
 use crate::centres::{self, Centre, Real, SECRET};
 use crate::fakes::{self, Fake};
+#[cfg(feature = "nacos-grpc")]
+use crate::nacos::WithoutV1;
 use crate::{await_error, await_size, size, with_size};
 
 fn following<C: Centre>() -> (C, Registry) {
@@ -70,10 +74,7 @@ fn a_server_whose_revision_has_gone_backwards_is_followed<C: Centre>() {
 
 fn a_server_that_is_down_at_the_start_is_followed_once_it_is_up<C: Centre>() {
     let mut centre = C::new();
-    let builder = || Registry::builder(centre.url(SECRET));
-    let error = builder()
-        .timeout(crate::PATIENCE)
-        .open()
+    let error = livepool::Document::load(centre.url(SECRET))
         .unwrap_err()
         .to_string();
     assert!(
@@ -81,7 +82,11 @@ fn a_server_that_is_down_at_the_start_is_followed_once_it_is_up<C: Centre>() {
         "{error}"
     );
 
-    let registry = builder().fallback(with_size(3)).open().unwrap();
+    let registry = Registry::builder(centre.url(SECRET))
+        .timeout(Duration::ZERO)
+        .fallback(with_size(3))
+        .open()
+        .unwrap();
     assert_eq!(size(&registry), Some(3));
     await_error(&registry, "cannot reach the server");
     centre.start();
@@ -139,6 +144,10 @@ macro_rules! suite {
 suite!(fake_apollo, Fake<fakes::Apollo>);
 #[cfg(feature = "nacos")]
 suite!(fake_nacos_3_2, Fake<fakes::Nacos32>);
+#[cfg(feature = "polaris")]
+suite!(fake_polaris, Fake<fakes::Polaris>);
+#[cfg(feature = "nacos-grpc")]
+suite!(nacos_grpc, WithoutV1, ignore = "needs r-nacos");
 #[cfg(feature = "consul")]
 suite!(consul, Real<centres::Consul>, ignore = "needs Consul");
 #[cfg(feature = "etcd")]

@@ -24,6 +24,13 @@ fn a_wrong_url_is_refused_with_its_cause_and_without_its_secret() {
         #[cfg(feature = "etcd")]
         ("etcd://HOST/k?token=hunter2", "it takes a user and a password"),
         ("nacos://HOST/k?group=G&hunter2", "parameter 2 is unknown; expected one of group, namespace"),
+        #[cfg(feature = "nacos")]
+        ("nacos://HOST/k?access_key=hunter2", "an access_key needs its secret"),
+        ("nacos://HOST/k?access_key=a?secret=hunter2", "the first parameter must follow a ?"),
+        #[cfg(feature = "nacos")]
+        ("nacos://HOST/k?poll=5", "\"poll\" must be a time from 100ms to 1h"),
+        #[cfg(feature = "polaris")]
+        ("polaris://HOST/a/b?token=hunter2", "expected NAMESPACE/GROUP/FILE"),
         ("nacos://HOST/k?group=G&group=H", "\"group\" is given twice"),
         ("consul://HOST/k?dc=a?token=hunter2", "the first parameter must follow a ?"),
         ("apollo://HOST/a/b/c&secret=hunter2", "the first parameter must follow a ?"),

@@ -24,8 +24,8 @@ fn reply(xid: i32, code: i32, body: &[u8]) -> Vec<u8> {
     sized([&ints(&[xid, 0, 0, code]), body].concat())
 }
 
-/// Opens `path` on a server that says this on its first connection, and takes no other.
-fn open(path: &str, script: &[Vec<u8>]) -> Result<Registry, String> {
+/// Returns the URL of `path` on a server that says this on its first connection, and takes no other.
+fn scripted(path: &str, script: &[Vec<u8>]) -> String {
     let (listener, script) = (TcpListener::bind("127.0.0.1:0").unwrap(), script.concat());
     let url = format!("zookeeper://{}/{path}", listener.local_addr().unwrap());
     thread::spawn(move || {
@@ -36,7 +36,13 @@ fn open(path: &str, script: &[Vec<u8>]) -> Result<Registry, String> {
         listener.incoming().for_each(drop);
         io::Result::Ok(())
     });
-    let opened = Registry::builder(url).timeout(PATIENCE).open();
+    url
+}
+
+fn open(path: &str, script: &[Vec<u8>]) -> Result<Registry, String> {
+    let opened = Registry::builder(scripted(path, script))
+        .timeout(PATIENCE)
+        .open();
     opened.map_err(|it| it.to_string())
 }
 
@@ -62,7 +68,8 @@ fn a_reply_that_breaks_the_protocol_is_refused() {
 #[test]
 fn an_error_code_is_reported() {
     for (code, cause) in [(-124, "requires SASL"), (-127, "error -127")] {
-        let error = open("k", &[greeting(HOUR), reply(1, code, &[])]).unwrap_err();
+        let url = scripted("k", &[greeting(HOUR), reply(1, code, &[])]);
+        let error = livepool::Document::load(url).unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
     }
 }

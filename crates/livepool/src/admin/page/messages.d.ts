@@ -3,7 +3,7 @@
 declare namespace Api {
   type Access = "change" | "needs_token" | "read_only";
   type Advice = { kind: string; settings: Record<string, string>; text: string };
-  type Alert = { changes: Array<AlertChange>; folded: number; instance: string; pool: string | null; rule: string; service: string; settings: Settings | null; stats: AlertStats | null; status: "firing" | "resolved"; summary: string; tasks: Array<Task>; text: string; threshold: number; time: string; value: number };
+  type Alert = { changes: Array<AlertChange>; folded: number; instance: string; instances?: Array<string>; pool: string | null; rule: string; service: string; settings: Settings | null; stats: AlertStats | null; status: "firing" | "resolved"; summary: string; tasks: Array<Task>; text: string; threshold: number; time: string; value: number };
   type AlertChange = { key: string; new: string; old: string; origin: string };
   type AlertStats = { active: number | null; in_use: number | null; kind: Kind; limit: number | null; queued: number | null; threads: number | null; waiting: number | null };
   type Alerts = { channels: Array<Channel>; enabled: boolean; firing: Array<Alert>; recent: Array<Alert> };

@@ -15,7 +15,7 @@ use lettre::transport::smtp::{self, commands};
 use lettre::{Address, Message};
 
 use super::digest::Digest;
-use super::{DeliveryError, Patience, is_tls_failure, message_id, read_authorities};
+use super::{DeliveryError, Patience, message_id, read_authorities};
 use crate::alert::Alert;
 use crate::config::Quoted;
 use crate::config::alerts::{Language, Mail, MailSecurity};
@@ -182,7 +182,8 @@ fn tls(mail: &Mail) -> Result<TlsParameters, DeliveryError> {
 fn failure(mail: &Mail, error: &smtp::Error) -> DeliveryError {
     let cause = without_password(mail, &error.to_string());
     let mut causes = std::iter::successors(error.source(), |&it| it.source());
-    let is_tls = error.is_tls() || causes.any(|it| it.downcast_ref().is_some_and(is_tls_failure));
+    let is_tls =
+        error.is_tls() || causes.any(|it| it.downcast_ref().is_some_and(crate::tls::is_failure));
     match error.is_permanent() || error.is_client() || is_tls {
         true => DeliveryError::permanent(cause),
         false => DeliveryError::temporary(cause),

@@ -226,15 +226,6 @@ fn read_authorities(path: Option<&Path>) -> Result<Option<Vec<u8>>, DeliveryErro
     path.map(read).transpose()
 }
 
-/// Whether the error is a failed handshake, which a retry would not mend.
-fn is_tls_failure(error: &io::Error) -> bool {
-    let passing = rustls::Error::AlertReceived(rustls::AlertDescription::InternalError);
-    let failure = error
-        .get_ref()
-        .and_then(|it| it.downcast_ref::<rustls::Error>());
-    failure.is_some_and(|it| *it != passing)
-}
-
 /// Returns an id that a retry shares, and that no other message has.
 fn message_id(alerts: &[Arc<Alert>]) -> u128 {
     alerts.iter().fold(0, |id, alert| id ^ alert.id)

@@ -11,9 +11,9 @@ use sha2::Sha256;
 use ureq::http::{HeaderMap, Request, Response, Uri};
 use ureq::{Agent, Proxy, ProxyProtocol};
 
-use super::{DeliveryError, is_tls_failure, proxied, read_authorities};
+use super::{DeliveryError, proxied, read_authorities};
 use crate::config::alerts::Web;
-use crate::http::{censor, client, describe};
+use crate::http::{censor, client, describe, is_permanent};
 
 const LONGEST_REPLY: u64 = 64 << 10;
 
@@ -106,13 +106,9 @@ impl Client {
 
     fn failure(&self, error: &ureq::Error) -> DeliveryError {
         let cause = self.censor(&describe(error));
-        match error {
-            ureq::Error::Io(error) if is_tls_failure(error) => DeliveryError::permanent(cause),
-            ureq::Error::Tls(_)
-            | ureq::Error::Rustls(_)
-            | ureq::Error::BadUri(_)
-            | ureq::Error::Http(_) => DeliveryError::permanent(cause),
-            _ => DeliveryError::temporary(cause),
+        match is_permanent(error) {
+            true => DeliveryError::permanent(cause),
+            false => DeliveryError::temporary(cause),
         }
     }
 

@@ -1,15 +1,13 @@
 //! Apollo's config service, by long polling.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 use std::{io, mem};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use hmac::{Hmac, KeyInit, Mac};
-use serde_json::json;
-use sha1::Sha1;
+use serde_json::{Value, json};
 
 use super::http::{Call, Http, Reply, form};
+use super::signature::{sign, timestamp};
 use super::{Address, Protocol, absent, properties};
 use crate::http::encode;
 
@@ -17,12 +15,19 @@ use crate::http::encode;
 const HOLD: Duration = Duration::from_secs(70);
 /// The server answers a poll with this notification id at once, and gives the current id.
 const UNKNOWN: i64 = -1;
+const MOST_SERVICES_TRIED: usize = 8;
 
 pub(crate) struct Apollo {
+    /// The config service.
     http: Http,
+    /// The host, if it is a meta server. Then `http` is one that it has listed, while `has_service` holds.
+    meta: Option<Http>,
+    has_service: bool,
     app: String,
     cluster: String,
     namespace: String,
+    /// The cluster to read if `cluster` has no release.
+    data_centre: Option<String>,
     /// `ip` and `label` select a staged release.
     ip: Option<String>,
     label: Option<String>,
@@ -40,9 +45,9 @@ impl Apollo {
         // The server signs no `?` before an empty query.
         let target = format!("{path}?{}", form(query));
         let target = target.trim_end_matches('?');
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        let now = now.as_millis().to_string();
-        let signed = |secret| format!("Apollo {}:{}", self.app, sign(secret, &now, target));
+        let now = timestamp();
+        let text = format!("{now}\n{}{target}", self.http.base);
+        let signed = |secret| format!("Apollo {}:{}", self.app, sign(secret, &text));
         let authorization = self.secret.as_deref().map(signed);
         self.http.fetch(&Call {
             headers: &[
@@ -53,34 +58,12 @@ impl Apollo {
             ..Call::to(target)
         })
     }
-}
 
-impl Protocol for Apollo {
-    fn new(host: &str, address: &Address) -> Result<Self, String> {
-        let parts = Vec::from_iter(address.path.split('/').filter(|it| !it.is_empty()));
-        let [app, cluster, namespace] = parts[..] else {
-            return Err(
-                "expected APP/CLUSTER/NAMESPACE, such as orders/default/application".into(),
-            );
-        };
-        Ok(Self {
-            http: Http::new(host, address)?,
-            app: app.into(),
-            cluster: cluster.into(),
-            namespace: namespace.into(),
-            ip: address.parameter("ip").map(Into::into),
-            label: address.parameter("label").map(Into::into),
-            secret: address.token(),
-            notification: UNKNOWN,
-            messages: None,
-            lacks_api: false,
-        })
-    }
-
-    fn read(&mut self) -> io::Result<Vec<u8>> {
+    fn release(&mut self) -> io::Result<Vec<u8>> {
         let path = [&self.app, &self.cluster, &self.namespace].map(|it| encode(it));
         let query = [
             ("ip", self.ip.as_deref()),
+            ("dataCenter", self.data_centre.as_deref()),
             ("label", self.label.as_deref()),
             ("messages", self.messages.as_deref()),
         ];
@@ -104,6 +87,81 @@ impl Protocol for Apollo {
         })
     }
 
+    /// Returns some of the config services that the meta server knows, in an order that spreads a fleet over them.
+    fn services(&self, meta: &Http) -> io::Result<Vec<Http>> {
+        let query = form(&[("appId", Some(&self.app)), ("ip", self.ip.as_deref())]);
+        let reply = meta.fetch(&Call::to(&format!("/services/config?{query}")))?;
+        let (200, Value::Array(mut listed)) = (reply.status, reply.json()) else {
+            return Err(meta.refusal(&reply, None));
+        };
+        fastrand::shuffle(&mut listed);
+        let services =
+            (listed.iter()).filter_map(|it| meta.for_listed(it["homepageUrl"].as_str()?));
+        Ok(services.take(MOST_SERVICES_TRIED).collect())
+    }
+}
+
+impl Protocol for Apollo {
+    fn new(host: &str, address: &Address) -> Result<Self, String> {
+        let parts = Vec::from_iter(address.path.split('/').filter(|it| !it.is_empty()));
+        let [app, cluster, namespace] = parts[..] else {
+            return Err(
+                "expected APP/CLUSTER/NAMESPACE, such as orders/default/application".into(),
+            );
+        };
+        let http = Http::new(host, address)?;
+        let is_meta = address
+            .parameter("meta")
+            .map(|it| it.to_lowercase().parse::<bool>());
+        let is_meta = is_meta
+            .transpose()
+            .map_err(|_| "\"meta\" must be true or false")?;
+        Ok(Self {
+            meta: (is_meta == Some(true)).then(|| http.clone()),
+            http,
+            has_service: false,
+            data_centre: address.parameter("dataCenter").map(Into::into),
+            app: app.into(),
+            cluster: cluster.into(),
+            namespace: namespace.into(),
+            ip: address.parameter("ip").map(Into::into),
+            label: address.parameter("label").map(Into::into),
+            secret: address.token(),
+            notification: UNKNOWN,
+            messages: None,
+            lacks_api: false,
+        })
+    }
+
+    fn read(&mut self) -> io::Result<Vec<u8>> {
+        let Some(meta) = self.meta.clone() else {
+            return self.release();
+        };
+        let is_answer = |read: &io::Result<_>| {
+            read.as_ref()
+                .err()
+                .is_none_or(|it| it.kind() == io::ErrorKind::NotFound)
+        };
+        if self.has_service
+            && let read = self.release()
+            && is_answer(&read)
+        {
+            return read;
+        }
+        let mut read = Err(io::Error::other(
+            "the meta server lists no config service, or none with TLS",
+        ));
+        for service in self.services(&meta)? {
+            (self.http, self.lacks_api) = (service, false);
+            read = self.release();
+            self.has_service = is_answer(&read);
+            if self.has_service {
+                break;
+            }
+        }
+        read
+    }
+
     fn wait(&mut self, _: Duration) -> io::Result<()> {
         // The id is forgotten after an error or a quiet minute, in case the server's ids have gone
         // backwards.
@@ -112,10 +170,14 @@ impl Protocol for Apollo {
         let query = [
             ("appId", Some(self.app.as_str())),
             ("cluster", Some(&self.cluster)),
+            ("dataCenter", self.data_centre.as_deref()),
             ("ip", self.ip.as_deref()),
             ("notifications", Some(&known)),
         ];
-        let reply = self.get("/notifications/v2", &query, HOLD)?;
+        let poll = || self.get("/notifications/v2", &query, HOLD);
+        let reply = self.http.while_alive("/health", poll);
+        self.has_service = reply.is_ok();
+        let reply = reply?;
         self.lacks_api = reply.status == 404;
         let news = &reply.json()[0];
         match (reply.status, news["notificationId"].as_i64()) {
@@ -127,24 +189,5 @@ impl Protocol for Apollo {
             .is_object()
             .then(|| news["messages"].to_string());
         Ok(())
-    }
-}
-
-fn sign(secret: &str, timestamp: &str, target: &str) -> String {
-    let mac =
-        Hmac::<Sha1>::new_from_slice(secret.as_bytes()).expect("HMAC takes a key of any length");
-    let signed = mac
-        .chain_update(format!("{timestamp}\n{target}"))
-        .finalize();
-    BASE64_STANDARD.encode(signed.into_bytes())
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_signature_matches_a_known_vector() {
-        let target = "/configs/app/default/application?releaseKey=r1";
-        let signature = super::sign("example", "1700000000000", target);
-        assert_eq!(signature, "W0Hi5nzNFMdDMFMtScFaym+RQiE=");
     }
 }

@@ -7,13 +7,12 @@ use std::time::{Duration, Instant};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use livepool_messages::feed::{Feed, OverrideLayer};
+use livepool_messages::feed::{Feed, OverrideLayer, join_layer};
 use livepool_messages::report::{Posted, ReportAnswer};
 use livepool_messages::to_json;
 
 use super::http::{Call, Http, Reply, form};
 use super::{Address, Protocol, absent, connect};
-use crate::config::overlay;
 use crate::http::encode;
 use crate::source::Source;
 
@@ -195,7 +194,7 @@ impl Schedule {
     }
 
     fn text_with(&self, layer: Option<&str>) -> Vec<u8> {
-        let text = layer.map_or_else(|| self.base.clone(), |it| overlay::join(&self.base, it));
+        let text = layer.map_or_else(|| self.base.clone(), |it| join_layer(&self.base, it));
         text.into()
     }
 

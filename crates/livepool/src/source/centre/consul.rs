@@ -59,6 +59,6 @@ impl Protocol for Consul {
     }
 
     fn wait(&mut self, timeout: Duration) -> io::Result<()> {
-        self.get(Some(timeout)).map(drop)
+        (self.http).while_alive("/v1/status/leader", || self.get(Some(timeout)).map(drop))
     }
 }

@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::http::{Call, Http, MAX_REPLY, Reply};
-use super::{Address, Protocol, absent, properties};
+use super::{Address, Protocol, absent, properties, refused};
 
 pub(crate) struct Etcd {
     http: Http,
@@ -54,6 +54,51 @@ impl Etcd {
         }
     }
 
+    fn watch(&self, timeout: Duration) -> io::Result<()> {
+        let (began, mut watch) = (Instant::now(), self.range());
+        watch["start_revision"] = self.revision.saturating_add(1).to_string().into();
+        let response = self.http.stream(&Call {
+            headers: &[
+                ("Authorization", self.token.as_deref()),
+                // This header makes a member that is cut off from its leader end the watch.
+                ("Grpc-Metadata-hasleader", Some("true")),
+            ],
+            body: Some(json!({"create_request": watch}).to_string().as_bytes()),
+            hold: timeout,
+            ..Call::to("/v3/watch")
+        })?;
+        for line in BufReader::new(response.into_body().into_reader().take(MAX_REPLY)).lines() {
+            let line = match line {
+                Err(_) if began.elapsed() >= timeout => break,
+                line => line?,
+            };
+            let result = &serde_json::from_str::<Value>(&line)?["result"];
+            // The stream stays open after a compaction or a refusal. After a restore from a
+            // snapshot, it would be silent until the revision had caught up. So each of these ends
+            // the wait.
+            let is_quiet = result["events"].is_null() && result["canceled"] != true;
+            if !is_quiet || revision(result).is_none_or(|it| it < self.revision) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes the error for an unexpected reply, with its usual cause where etcd's own words hide that.
+    fn refusal(&self, reply: &Reply) -> io::Error {
+        let error = self.http.refusal(reply, self.token.as_deref());
+        let cause = match String::from_utf8_lossy(&reply.body) {
+            text if text.contains("CommonName") => {
+                "while users are on, etcd's gateway takes only a client certificate that has no common name"
+            }
+            text if text.contains("404 page not found") => {
+                "etcd's gateway is off, as it is in 3.4 with --config-file; set enable-grpc-gateway: true"
+            }
+            _ => return error,
+        };
+        refused(format!("{cause}; {error}"))
+    }
+
     fn document(&self, pairs: &[Value]) -> io::Result<Vec<u8>> {
         // The gateway leaves an empty value out.
         let bytes = |it: &Value| {
@@ -89,7 +134,7 @@ impl Protocol for Etcd {
         let reply = self.get().inspect_err(|_| self.token = None)?;
         let answer = reply.json();
         let (200, Some(revision)) = (reply.status, revision(&answer)) else {
-            return Err(self.http.refusal(&reply, self.token.as_deref()));
+            return Err(self.refusal(&reply));
         };
         self.revision = revision;
         match answer["kvs"].as_array().filter(|it| !it.is_empty()) {
@@ -102,33 +147,7 @@ impl Protocol for Etcd {
     }
 
     fn wait(&mut self, timeout: Duration) -> io::Result<()> {
-        let (began, mut watch) = (Instant::now(), self.range());
-        watch["start_revision"] = self.revision.saturating_add(1).to_string().into();
-        let response = self.http.stream(&Call {
-            headers: &[
-                ("Authorization", self.token.as_deref()),
-                // This header makes a member that is cut off from its leader end the watch.
-                ("Grpc-Metadata-hasleader", Some("true")),
-            ],
-            body: Some(json!({"create_request": watch}).to_string().as_bytes()),
-            hold: timeout,
-            ..Call::to("/v3/watch")
-        })?;
-        for line in BufReader::new(response.into_body().into_reader().take(MAX_REPLY)).lines() {
-            let line = match line {
-                Err(_) if began.elapsed() >= timeout => break,
-                line => line?,
-            };
-            let result = &serde_json::from_str::<Value>(&line)?["result"];
-            // The stream stays open after a compaction or a refusal. After a restore from a
-            // snapshot, it would be silent until the revision had caught up. So each of these ends
-            // the wait.
-            let is_quiet = result["events"].is_null() && result["canceled"] != true;
-            if !is_quiet || revision(result).is_none_or(|it| it < self.revision) {
-                break;
-            }
-        }
-        Ok(())
+        self.http.while_alive("/version", || self.watch(timeout))
     }
 }
 

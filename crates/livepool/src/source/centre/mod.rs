@@ -14,14 +14,21 @@ mod etcd;
     feature = "console",
     feature = "consul",
     feature = "etcd",
-    feature = "nacos"
+    feature = "nacos",
+    feature = "polaris"
 ))]
 #[allow(dead_code, reason = "each centre uses a part")]
 mod http;
 #[cfg(feature = "nacos")]
 mod nacos;
+#[cfg(feature = "polaris")]
+mod polaris;
 #[cfg(any(feature = "apollo", feature = "etcd", feature = "zookeeper"))]
 mod properties;
+#[cfg(any(feature = "apollo", feature = "nacos"))]
+mod signature;
+#[cfg(any(feature = "nacos-grpc", feature = "zookeeper"))]
+mod tls;
 #[cfg(feature = "zookeeper")]
 mod zookeeper;
 
@@ -36,9 +43,12 @@ pub(super) use consul::Consul;
 pub(super) use etcd::Etcd;
 #[cfg(feature = "nacos")]
 pub(super) use nacos::Nacos;
+#[cfg(feature = "polaris")]
+pub(super) use polaris::Polaris;
 #[cfg(feature = "zookeeper")]
 pub(super) use zookeeper::ZooKeeper;
 
+use super::follow::is_refusal;
 use super::{Address, Source};
 
 /// A centre's protocol with one host. `read` and `wait` work as those of [`Source`] do.
@@ -75,17 +85,22 @@ impl<P: Protocol> Source for Cluster<P> {
 
     fn read(&mut self) -> io::Result<Vec<u8>> {
         let (count, mut failures) = (self.hosts.len(), Vec::new());
+        let mut kind = io::ErrorKind::InvalidInput;
         loop {
             let (host, protocol) = &mut self.hosts[self.current];
             match protocol.read() {
                 Err(error) if error.kind() != io::ErrorKind::NotFound && count > 1 => {
                     failures.push(format!("{host}: {error}"));
+                    // The cluster refuses only if each of its hosts does.
+                    if !is_refusal(&error) {
+                        kind = io::ErrorKind::Other;
+                    }
                 }
                 answer => return answer,
             }
             self.turn_to_next();
             if failures.len() == count {
-                return Err(io::Error::other(failures.join("; ")));
+                return Err(io::Error::new(kind, failures.join("; ")));
             }
         }
     }
@@ -113,6 +128,7 @@ impl<P: Protocol> Cluster<P> {
     }
 }
 
+#[allow(dead_code, reason = "each centre uses a part")]
 impl Address {
     /// Returns one host's share of the timeout, so that `open` has time to try the others.
     fn request_timeout(&self) -> Duration {
@@ -120,39 +136,28 @@ impl Address {
         (self.access.timeout / hosts).clamp(Duration::from_secs(1), Duration::from_secs(60))
     }
 
-    #[cfg(any(
-        feature = "apollo",
-        feature = "console",
-        feature = "consul",
-        feature = "nacos"
-    ))]
     fn parameter(&self, name: &str) -> Option<&str> {
-        let found = self.parameters.iter().find(|(key, _)| *key == name);
+        let found = self
+            .parameters
+            .iter()
+            .chain(&self.options)
+            .find(|(key, _)| *key == name);
         found.map(|(_, value)| value.as_str())
     }
 
     /// Returns the token of a centre that has no users. `TOKEN@HOST` and `anyone:TOKEN@HOST` give
     /// one too.
-    #[cfg(any(feature = "apollo", feature = "console", feature = "consul"))]
     fn token(&self) -> Option<String> {
         self.access.token.as_ref().or(self.login_secret()).cloned()
     }
 
     /// Returns the password, or the user if there is none, since the user may be a token.
-    #[cfg(any(
-        feature = "apollo",
-        feature = "console",
-        feature = "consul",
-        feature = "etcd",
-        feature = "nacos"
-    ))]
     fn login_secret(&self) -> Option<&String> {
         let (user, password) = self.access.login.as_ref()?;
         Some(if password.is_empty() { user } else { password })
     }
 
     /// Returns the user and password of a centre that has no lasting tokens.
-    #[cfg(any(feature = "etcd", feature = "nacos", feature = "zookeeper"))]
     fn login(&self) -> Result<Option<(String, String)>, String> {
         match (&self.access.login, &self.access.token) {
             (None, Some(_)) => Err("it takes a user and a password, not a token".into()),
@@ -163,4 +168,9 @@ impl Address {
 
 fn absent(what: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::NotFound, what.into())
+}
+
+/// Makes the error for an answer that would be the same if it were asked for again.
+fn refused(why: impl Into<String>) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, why.into())
 }

@@ -94,7 +94,7 @@ impl<K: Kind> Centre for Real<K> {
     }
 }
 
-fn web() -> Agent {
+pub fn web() -> Agent {
     let config = Agent::config_builder().proxy(None);
     config
         .timeout_global(Some(Duration::from_secs(20)))

@@ -2,56 +2,17 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rustls::client::WebPkiServerVerifier;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateRevocationListDer, ServerName};
-use rustls::sign::SingleCertAndKey;
-use rustls::{ClientConfig, ClientConnection, RootCertStore, Stream};
+use rustls::{ClientConnection, Stream};
 
-use crate::source::Access;
-use crate::tls;
+use super::super::refused;
+use super::super::tls::Tls;
 
 /// The limit on a frame is sixteen times what a server allows by default.
 const MAX_FRAME: usize = 16 << 20;
-
-pub(super) struct Tls {
-    config: Arc<ClientConfig>,
-    name: ServerName<'static>,
-}
-
-impl Tls {
-    pub(super) fn new(host: &str, access: &Access) -> Result<Self, String> {
-        let pem = access.roots.as_ref();
-        let pem = pem.ok_or("TLS to ZooKeeper needs root certificates; give ?ca=FILE")?;
-        let (provider, mut roots) = (tls::provider(), RootCertStore::empty());
-        roots.add_parsable_certificates(tls::certificates(pem, "root")?);
-        let verifier = WebPkiServerVerifier::builder_with_provider(roots.into(), provider.clone())
-            .with_crls(CertificateRevocationListDer::pem_slice_iter(pem).flatten())
-            .build()
-            .map_err(|error| format!("the root certificates cannot be used: {error}"))?;
-        let config = ClientConfig::builder_with_provider(provider.clone())
-            .with_safe_default_protocol_versions()
-            .map_err(|error| error.to_string())?
-            .with_webpki_verifier(verifier);
-        let config = match &access.identity {
-            Some(pair) => {
-                let identity = SingleCertAndKey::from(tls::identity(pair, &provider)?);
-                config.with_client_cert_resolver(Arc::new(identity))
-            }
-            None => config.with_no_client_auth(),
-        };
-        let name = host.rsplit_once(':').map_or(host, |(name, _port)| name);
-        let name = ServerName::try_from(name.trim_matches(['[', ']']).to_owned());
-        Ok(Self {
-            config: Arc::new(config),
-            name: name.map_err(|_| "the host's name is not valid for TLS")?,
-        })
-    }
-}
 
 pub(super) struct Link {
     socket: Socket,
@@ -115,7 +76,7 @@ impl Link {
 }
 
 pub(super) fn malformed() -> io::Error {
-    io::Error::other("the reply is not one of this config centre's")
+    refused("the reply is not one of this config centre's")
 }
 
 fn describe(error: io::Error) -> io::Error {
@@ -123,8 +84,7 @@ fn describe(error: io::Error) -> io::Error {
         ErrorKind::TimedOut => {
             io::Error::new(ErrorKind::TimedOut, "the server did not answer in time")
         }
-        // rustls reports a failed handshake as invalid data.
-        ErrorKind::InvalidData => io::Error::other(format!("cannot reach the server: {error}")),
+        _ if crate::tls::is_failure(&error) => refused(format!("cannot reach the server: {error}")),
         _ => io::Error::other("cannot reach the server"),
     }
 }

@@ -7,10 +7,11 @@ use std::collections::BTreeMap;
 use std::io;
 use std::time::{Duration, Instant};
 
-use link::Tls;
 use session::Session;
 
+use super::tls::Tls;
 use super::{Address, Protocol, absent, properties};
+use crate::source::Interrupt;
 
 pub(crate) struct ZooKeeper {
     host: String,
@@ -20,6 +21,7 @@ pub(crate) struct ZooKeeper {
     tls: Option<Tls>,
     timeout: Duration,
     session: Option<Session>,
+    interrupt: Interrupt,
 }
 
 enum Content {
@@ -64,13 +66,20 @@ impl ZooKeeper {
 impl Protocol for ZooKeeper {
     fn new(host: &str, address: &Address) -> Result<Self, String> {
         let access = &address.access;
+        if access.tls && access.roots.is_none() {
+            return Err("TLS to ZooKeeper needs root certificates; give ?ca=FILE".into());
+        }
         Ok(Self {
-            tls: access.tls.then(|| Tls::new(host, access)).transpose()?,
+            tls: access
+                .tls
+                .then(|| Tls::new(host, access, &[]))
+                .transpose()?,
             host: host.into(),
             path: format!("/{}", address.path.trim_start_matches('/')),
             login: address.login()?,
             timeout: address.request_timeout(),
             session: None,
+            interrupt: address.interrupt.clone(),
         })
     }
 
@@ -96,7 +105,10 @@ impl Protocol for ZooKeeper {
 
     fn wait(&mut self, longest: Duration) -> io::Result<()> {
         // A failed session is dropped. The next read opens a new one, and reports it if that fails.
-        self.session.take_if(|it| it.wait(longest).is_err());
+        if let Some(mut session) = self.session.take() {
+            session.wait(longest, &self.interrupt)?;
+            self.session = Some(session);
+        }
         Ok(())
     }
 }

@@ -9,7 +9,10 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use super::link::{Link, Tls, malformed};
+use super::super::refused;
+use super::super::tls::Tls;
+use super::link::{Link, malformed};
+use crate::source::Interrupt;
 
 /// The session timeout to ask for. A silent server is noticed after two fifths of what it grants.
 const SESSION_MILLIS: i32 = 10_000;
@@ -106,9 +109,9 @@ impl Session {
     }
 
     /// Keeps the session alive until a watch has fired, or for about `longest`.
-    pub(super) fn wait(&mut self, longest: Duration) -> io::Result<()> {
+    pub(super) fn wait(&mut self, longest: Duration, interrupt: &Interrupt) -> io::Result<()> {
         let end = Instant::now() + longest;
-        while !self.has_watch_fired && Instant::now() < end {
+        while !self.has_watch_fired && Instant::now() < end && !interrupt.is_raised() {
             self.link
                 .set_deadline(end.min(Instant::now() + self.heartbeat));
             match self.link.receive() {
@@ -152,12 +155,16 @@ impl Session {
                 0 | NO_NODE if xid != expected_xid => return Err(malformed()),
                 0 => return Ok(Some(reply)),
                 NO_NODE => return Ok(None),
-                NO_AUTH => "access is refused (not authorized)".into(),
-                AUTH_FAILED => "access is refused (authentication failed)".into(),
-                SASL_REQUIRED => "access is refused (the server requires SASL)".into(),
-                other => format!("the server answered with error {other}"),
+                NO_AUTH => "not authorized",
+                AUTH_FAILED => "authentication failed",
+                SASL_REQUIRED => "the server requires SASL",
+                other => {
+                    return Err(io::Error::other(format!(
+                        "the server answered with error {other}"
+                    )));
+                }
             };
-            return Err(io::Error::other(cause));
+            return Err(refused(format!("access is refused ({cause})")));
         }
     }
 }

@@ -1,0 +1,325 @@
+//! Nacos's pushes over gRPC. A push only means "read again", so no document comes this way.
+//!
+//! Nacos knows a client by its connection, so the calls and the stream of pushes share one, which a
+//! gRPC library's pool would not promise. Each message is JSON in the same protobuf envelope.
+
+use std::collections::HashMap;
+use std::error::Error;
+use std::io;
+use std::time::{Duration, Instant};
+
+use h2::client::{ResponseFuture, SendRequest};
+use h2::{RecvStream, SendStream};
+use prost::Message;
+use prost::bytes::{Buf, Bytes, BytesMut};
+use serde_json::{Value, json};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio::runtime::{self, Runtime};
+use tokio::sync::mpsc;
+use tokio::time::{error::Elapsed, sleep, timeout};
+
+use super::super::Address;
+use super::super::tls::Tls;
+use super::Key;
+use crate::source::{Backoff, Interrupt};
+
+/// The server's gRPC port is this much above its HTTP port.
+const PORT_OFFSET: u16 = 1000;
+/// The server drops a client that is silent for 20 seconds, and this also shows a server that has frozen.
+const CHECK_EVERY: Duration = Duration::from_secs(5);
+const ANSWER_WITHIN: Duration = Duration::from_secs(3);
+const RETRYING: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(60));
+const LONGEST_MESSAGE: usize = 1 << 20;
+/// The server gives this code until it has registered the stream.
+const NOT_SET_UP: u64 = 301;
+
+type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
+type Headers = Vec<(&'static str, String)>;
+
+pub(super) struct Pushes {
+    host: String,
+    tls: Option<Tls>,
+    /// The runtime runs on the source's own thread, and only while that waits.
+    open: Option<(Connection, Runtime)>,
+    retrying: Backoff,
+    next_try: Instant,
+}
+
+impl Pushes {
+    pub(super) fn new(host: &str, address: &Address) -> std::result::Result<Self, String> {
+        let (name, port) = host.rsplit_once(':').unwrap_or_default();
+        let port: u16 = match address.parameter("grpc") {
+            Some(given) => given.parse().map_err(|_| "\"grpc\" must be a port")?,
+            None => port
+                .parse()
+                .map_or(0, |it: u16| it.saturating_add(PORT_OFFSET)),
+        };
+        let access = &address.access;
+        Ok(Self {
+            host: format!("{name}:{port}"),
+            tls: (access.tls.then(|| Tls::new(host, access, &["h2"]))).transpose()?,
+            open: None,
+            retrying: Backoff::new(RETRYING),
+            next_try: Instant::now(),
+        })
+    }
+
+    /// After a failure, the document is polled for this long.
+    pub(super) fn time_to_next_try(&self) -> Duration {
+        self.next_try.saturating_duration_since(Instant::now())
+    }
+
+    /// Returns once the document's checksum may differ from `md5`, or after about `longest`.
+    pub(super) fn wait(
+        &mut self,
+        key: &Key,
+        md5: &str,
+        credentials: Headers,
+        longest: Duration,
+        interrupt: &Interrupt,
+    ) -> io::Result<()> {
+        let was_open = self.open.is_some();
+        let mut has_listened = false;
+        let listen = || -> Result<()> {
+            let (mut connection, runtime) = self.open.take().map_or_else(|| self.connect(), Ok)?;
+            runtime.block_on(async {
+                let is_stale =
+                    timeout(ANSWER_WITHIN, connection.listen(key, md5, credentials)).await??;
+                has_listened = true;
+                match is_stale {
+                    true => Ok(()),
+                    false => connection.await_push(longest, interrupt).await,
+                }
+            })?;
+            self.open = Some((connection, runtime));
+            Ok(())
+        };
+        let Err(error) = listen() else {
+            self.retrying.reset();
+            return Ok(());
+        };
+        self.next_try = Instant::now() + self.retrying.next();
+        // A port that has never answered may be behind a firewall, which says nothing of the host.
+        let kind = match (was_open || has_listened) && error.is::<Elapsed>() {
+            true => io::ErrorKind::TimedOut,
+            false => io::ErrorKind::Other,
+        };
+        Err(io::Error::new(
+            kind,
+            format!("no pushes over gRPC from {}: {error}", self.host),
+        ))
+    }
+
+    fn connect(&self) -> Result<(Connection, Runtime)> {
+        // The name is resolved here, since a runtime would start a thread for that.
+        let addresses = Vec::from_iter(std::net::ToSocketAddrs::to_socket_addrs(&self.host)?);
+        let runtime = runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
+        let open = async {
+            let socket = TcpStream::connect(&addresses[..]).await?;
+            socket.set_nodelay(true)?;
+            let Some(Tls { config, name }) = &self.tls else {
+                return Connection::open(socket, format!("http://{}", self.host)).await;
+            };
+            let secured =
+                tokio_rustls::TlsConnector::from(config.clone()).connect(name.clone(), socket);
+            Connection::open(secured.await?, format!("https://{}", self.host)).await
+        };
+        let connection = runtime.block_on(async { timeout(ANSWER_WITHIN, open).await })??;
+        Ok((connection, runtime))
+    }
+}
+
+struct Connection {
+    calls: SendRequest<Bytes>,
+    origin: String,
+    /// It has a message after a push, and is closed when the stream has ended.
+    pushed: mpsc::Receiver<()>,
+}
+
+impl Connection {
+    async fn open(
+        socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        origin: String,
+    ) -> Result<Self> {
+        let (calls, driver) = h2::client::handshake(socket).await?;
+        tokio::spawn(driver);
+        let (push, pushed) = mpsc::channel(1);
+        let connection = Self {
+            calls,
+            origin,
+            pushed,
+        };
+        connection
+            .call("ServerCheckRequest", &json!({}), Vec::new())
+            .await?;
+        let (incoming, mut outgoing) = connection.begin("BiRequestStream/requestBiStream").await?;
+        let setup = json!({"clientVersion": crate::http::USER_AGENT, "labels": {"source": "sdk", "module": "config"}});
+        outgoing.send_data(frame("ConnectionSetupRequest", &setup, Vec::new()), false)?;
+        tokio::spawn(answer_pushes(incoming, outgoing, push));
+        Ok(connection)
+    }
+
+    async fn begin(&self, method: &str) -> Result<(ResponseFuture, SendStream<Bytes>)> {
+        let request = http::Request::post(format!("{}/{method}", self.origin))
+            .header("content-type", "application/grpc")
+            .header("te", "trailers");
+        Ok((self.calls.clone().ready().await?).send_request(request.body(())?, false)?)
+    }
+
+    async fn call(&self, kind: &str, body: &Value, headers: Headers) -> Result<Value> {
+        loop {
+            let (incoming, mut outgoing) = self.begin("Request/request").await?;
+            outgoing.send_data(frame(kind, body, headers.clone()), true)?;
+            let mut frames = Frames::of(incoming).await?;
+            let (_, answer) = frames.next().await?;
+            // To drop a stream before its end would reset it, which a server takes for abuse if it happens often.
+            frames.stream.trailers().await?;
+            match (
+                answer["resultCode"].as_u64(),
+                answer["errorCode"].as_u64().unwrap_or(0),
+            ) {
+                (Some(200), _) => return Ok(answer),
+                (_, NOT_SET_UP) => sleep(Duration::from_millis(50)).await,
+                (_, code) => {
+                    return Err(format!("the server refused {kind} with code {code}").into());
+                }
+            }
+        }
+    }
+
+    /// Asks for pushes, and returns true if the document has changed already.
+    async fn listen(&mut self, key: &Key, md5: &str, credentials: Headers) -> Result<bool> {
+        // The checksum covers whatever was pushed before.
+        let _ = self.pushed.try_recv();
+        let tenant = key.namespace.as_deref().unwrap_or_default();
+        let watched =
+            json!({"dataId": key.data_id, "group": key.group, "tenant": tenant, "md5": md5});
+        let body = json!({"listen": true, "configListenContexts": [watched]});
+        let answer = self
+            .call("ConfigBatchListenRequest", &body, credentials)
+            .await?;
+        Ok(!answer["changedConfigs"][0].is_null())
+    }
+
+    async fn await_push(&mut self, longest: Duration, interrupt: &Interrupt) -> Result<()> {
+        let (began, mut checked) = (Instant::now(), Instant::now());
+        while began.elapsed() < longest && !interrupt.is_raised() {
+            if let Ok(push) = timeout(Duration::from_secs(1), self.pushed.recv()).await {
+                return Ok(push.ok_or("the server has ended the stream")?);
+            }
+            if checked.elapsed() >= CHECK_EVERY {
+                timeout(
+                    ANSWER_WITHIN,
+                    self.call("HealthCheckRequest", &json!({}), Vec::new()),
+                )
+                .await??;
+                checked = Instant::now();
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Confirms each of the server's requests, since it drops a client that does not.
+async fn answer_pushes(
+    incoming: ResponseFuture,
+    mut outgoing: SendStream<Bytes>,
+    push: mpsc::Sender<()>,
+) -> Result<()> {
+    let mut frames = Frames::of(incoming).await?;
+    loop {
+        let (kind, request) = frames.next().await?;
+        let answer = json!({"resultCode": 200, "requestId": request["requestId"]});
+        outgoing.send_data(
+            frame(&kind.replace("Request", "Response"), &answer, Vec::new()),
+            false,
+        )?;
+        match &*kind {
+            "ConfigChangeNotifyRequest" => drop(push.try_send(())),
+            "ConnectResetRequest" => return Ok(()),
+            _ => {}
+        }
+    }
+}
+
+#[derive(Message)]
+struct Payload {
+    #[prost(message, required, tag = "2")]
+    metadata: Metadata,
+    #[prost(message, required, tag = "3")]
+    body: Any,
+}
+
+#[derive(Message)]
+struct Metadata {
+    #[prost(string, tag = "3")]
+    kind: String,
+    #[prost(map = "string, string", tag = "7")]
+    headers: HashMap<String, String>,
+}
+
+#[derive(Message)]
+struct Any {
+    #[prost(bytes = "vec", tag = "2")]
+    json: Vec<u8>,
+}
+
+/// gRPC puts a flag for compression and a 32-bit length before each message.
+fn frame(kind: &str, body: &Value, headers: Headers) -> Bytes {
+    let headers = headers
+        .into_iter()
+        .map(|(name, it)| (name.into(), it))
+        .collect();
+    let payload = Payload {
+        metadata: Metadata {
+            kind: kind.into(),
+            headers,
+        },
+        body: Any {
+            json: body.to_string().into(),
+        },
+    };
+    let bytes = payload.encode_to_vec();
+    [&[0][..], &(bytes.len() as u32).to_be_bytes(), &bytes]
+        .concat()
+        .into()
+}
+
+struct Frames {
+    stream: RecvStream,
+    received: BytesMut,
+}
+
+impl Frames {
+    async fn of(response: ResponseFuture) -> Result<Self> {
+        let (stream, received) = (response.await?.into_body(), BytesMut::new());
+        Ok(Self { stream, received })
+    }
+
+    /// Returns the next message's kind and body.
+    async fn next(&mut self) -> Result<(String, Value)> {
+        loop {
+            if let Some(([_, length @ ..], rest)) = self.received.split_first_chunk::<5>() {
+                let length = u32::from_be_bytes(*length) as usize;
+                if length > LONGEST_MESSAGE {
+                    return Err("a message is over the limit of 1 MiB".into());
+                }
+                if let Some(bytes) = rest.get(..length) {
+                    let Payload { metadata, body } = Payload::decode(bytes)?;
+                    self.received.advance(5 + length);
+                    return Ok((metadata.kind, serde_json::from_slice(&body.json)?));
+                }
+            }
+            let more = self
+                .stream
+                .data()
+                .await
+                .ok_or("the server sent no answer")??;
+            self.stream.flow_control().release_capacity(more.len())?;
+            self.received.extend_from_slice(&more);
+        }
+    }
+}
