@@ -134,7 +134,7 @@ fn with_hint(error: &ConfigError, source: &Source) -> String {
     let text = format!("{error:#}");
     let is_at_top = (error.key()).is_some_and(|it| it.starts_with('"') || !it.contains('.'));
     let is_foreign = is_at_top && text.contains("unknown key") && !text.contains("did you mean");
-    match is_foreign && source.section.is_none() {
+    match (is_foreign || text.contains("declares no pool")) && source.section.is_none() {
         true => text + "\nIf livepool's keys are one section of this file, name it with --section.",
         false => text,
     }

@@ -72,6 +72,14 @@ impl Budget {
         self.spend(bytes).map(|()| self.refund(bytes))
     }
 
+    /// Begins another reading, once nothing of the last is held.
+    pub(super) fn start_over(&self) {
+        self.spent.take();
+        self.longest_text.take();
+        self.texts.take();
+        self.lists.take();
+    }
+
     pub(super) fn exceeded() -> Problem {
         let limit = MAX_MEMORY >> 20;
         Problem::new(format!(

@@ -2,11 +2,10 @@
 
 use super::Problem;
 use super::spelling::{closest, fold};
+use super::typos::code;
 use crate::settings::Setting;
 use crate::text::printable;
 
-/// Pasted from a web page or a word processor, these pass for a space, a quote or a colon.
-const LOOK_ALIKES: &str = "\u{a0}\u{200b}\u{3000}“”‘’：";
 const LONGEST_PART: usize = 100;
 
 #[rustfmt::skip]
@@ -17,34 +16,9 @@ const JAVA_POOL_KEYS: [&str; 11] = [
 ];
 
 pub(super) fn add_excerpt(mut problem: Problem, text: &str) -> Problem {
-    let code = problem.line.and_then(|line| code(text, line));
-    problem.excerpt = code.and_then(|code| without_secrets(code.trim_end()));
-    add_look_alike(problem, text)
-}
-
-pub(super) fn add_look_alike(mut problem: Problem, text: &str) -> Problem {
-    let Some(line) = problem.line else {
-        return problem;
-    };
-    // The YAML parser often reports an error one line late, so the line before is searched too.
-    let odd = [line, line.saturating_sub(1)].into_iter().find_map(|line| {
-        Some((
-            line,
-            code(text, line)?
-                .chars()
-                .find(|it| LOOK_ALIKES.contains(*it))?,
-        ))
-    });
-    if let Some((line, odd)) = odd {
-        problem.cause += &format!(" (line {line} has U+{:04X}; retype it)", u32::from(odd));
-    }
+    let line = (problem.line).and_then(|line| text.lines().nth(line.checked_sub(1)?));
+    problem.excerpt = line.and_then(|line| without_secrets(code(line).trim_end()));
     problem
-}
-
-/// Returns a line without its comment.
-fn code(text: &str, line: usize) -> Option<&str> {
-    let written = text.lines().nth(line.checked_sub(1)?)?;
-    Some(written.split_once('#').map_or(written, |(code, _)| code))
 }
 
 /// Returns a heading or the line's first key. The value is kept only if the key is about a pool's

@@ -28,6 +28,7 @@ mod section;
 mod spelling;
 mod syntax;
 mod table;
+mod typos;
 mod value;
 
 pub(crate) use alerts::AlertSettings;
@@ -66,8 +67,7 @@ impl Document {
 
     fn parse_in(environment: &Environment, name: &str, bytes: &[u8]) -> Result<Self, ConfigError> {
         let text = decode(bytes).map_err(|problem| problem.at(name))?;
-        let syntax = Syntax::of(name, &text);
-        let mut document = read(syntax, &text, environment)
+        let mut document = read_explaining(name, &text, environment, read)
             .map_err(|problem| excerpt::add_excerpt(problem, &text).at(name))?;
         document.location = name.to_owned();
         #[cfg(feature = "console")]
@@ -82,10 +82,11 @@ impl Document {
         bytes: &[u8],
     ) -> Result<Option<Self>, ConfigError> {
         let text = decode(bytes).map_err(|problem| problem.at(name))?;
-        let syntax = Syntax::of(name, &text);
+        let read =
+            |syntax, text: &str, environment: &_| section::read(section, syntax, text, environment);
         // An error gets no excerpt, since its line may have the host's values too.
-        let mut document = section::read(section, syntax, &text, &Environment::of_process())
-            .map_err(|problem| excerpt::add_look_alike(problem, &text).at(name))?;
+        let mut document = read_explaining(name, &text, &Environment::of_process(), read)
+            .map_err(|problem| problem.at(name))?;
         if let Some(document) = &mut document {
             document.location = name.to_owned();
         }
@@ -99,6 +100,21 @@ pub(crate) fn digest(text: &str) -> String {
     use base64::Engine;
     use sha2::Digest;
     base64::prelude::BASE64_URL_SAFE_NO_PAD.encode(sha2::Sha256::digest(text))
+}
+
+fn read_explaining<T>(
+    name: &str,
+    text: &str,
+    environment: &Environment,
+    read: impl Fn(Syntax, &str, &Environment) -> Result<T, Problem>,
+) -> Result<T, Problem> {
+    let syntax = Syntax::of(name, text);
+    read(syntax, text, environment).map_err(|problem| {
+        typos::explain(problem, text, syntax, |mended| {
+            environment.budget.start_over();
+            read(Syntax::of(name, mended), mended, environment).err()
+        })
+    })
 }
 
 fn read(syntax: Syntax, text: &str, environment: &Environment) -> Result<Document, Problem> {

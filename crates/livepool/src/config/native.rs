@@ -25,6 +25,13 @@ pub(super) fn read(
     environment: &Environment,
 ) -> Result<Document, Problem> {
     let resolver = Resolver::new(environment);
+    let is_foreign = |field: &Field| {
+        let is_ours = is_root_key(&field.key) || spelling::closest(&field.key, ROOT_KEYS).is_some();
+        !is_ours && advice(field, true, &ROOT_KEYS).is_none()
+    };
+    if heading.path.is_empty() && !root.is_empty() && root.iter().all(is_foreign) {
+        return Err(no_pools());
+    }
     let root = known(root, heading, &resolver, &ROOT_KEYS)?;
     if root.fields.iter().all(|(key, ..)| *key == "$schema") {
         return Err(empty());
@@ -96,6 +103,14 @@ fn read_members(
         }
     }
     Ok(())
+}
+
+/// Makes the error for a file that is all about something else.
+pub(super) fn no_pools() -> Problem {
+    Problem::new(
+        "it declares no pool: there is nothing under pools, limits, external, dynamictp, \
+         spring.dynamic.tp or spring.dynamic.thread-pool",
+    )
 }
 
 pub(super) fn empty() -> Problem {

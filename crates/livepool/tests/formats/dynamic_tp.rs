@@ -77,6 +77,7 @@ fn kinds_queues_and_policies_mean_what_they_do_in_java() {
         ("queueType: LinkedTransferQueue, queueCapacity: 7", "2..4 unbounded 60s abort"),
         ("queueType: PriorityBlockingQueue, queueCapacity: 7", "2..4 unbounded 60s abort"),
         ("executorType: eager, queueType: SynchronousQueue", "2..4 1024 60s abort"),
+        ("executorType: ordered, queueType: LinkedTransferQueue", "2..4 unbounded 60s abort"),
         ("executorType: priority, queueCapacity: 7", "2..4 unbounded 60s abort"),
         ("executorType: scheduled, keepAliveTime: 1", "2..2 unbounded 60s abort"),
         ("rejectedHandlerType: DiscardOldestPolicy", "2..4 1024 60s discard_oldest"),
@@ -102,6 +103,17 @@ fn kinds_queues_and_policies_mean_what_they_do_in_java() {
 }
 
 #[test]
+fn a_size_that_means_no_limit_is_capped() {
+    for text in [
+        "dynamictp.executors: [{threadPoolName: a, corePoolSize: 2, maximumPoolSize: 2147483647, queueType: SynchronousQueue}]",
+        "spring.dynamic.thread-pool.executors: [{thread-pool-id: a, core-pool-size: 2, maximum-pool-size: 65536, blocking-queue: SynchronousQueue}]",
+    ] {
+        assert!(pools("a.yml", text)[0].starts_with("a 2..65535 0 "));
+        assert_warns("a.yml", text, &["capped at 65535"]);
+    }
+}
+
+#[test]
 fn what_has_no_counterpart_is_named() {
     #[rustfmt::skip]
     let cases = [
@@ -111,6 +123,7 @@ fn what_has_no_counterpart_is_named() {
         ("rejectedHandlerType: LogPolicy", "\"LogPolicy\" is no built-in policy"),
         ("rejectedHandlerType: callerrunspolicy", "Java does not know the name in this letter case"),
         ("queueType: MemorySafeLinkedBlockingQueue", "free memory does not"),
+        ("notifyItems: [{type: capacity, count: 3, period: 60}]", "count: needs that many checks in a row"),
         ("maxPoolSize: 9", "unknown key; did you mean \"maximumPoolSize\"?"),
         ("queueCap: ", "queueCap: ignored: unknown key"),
         ("queueCapacity: ", "queueCapacity: ignored: it has no value"),

@@ -15,6 +15,7 @@ mod hippo4j;
 mod limits;
 mod native;
 mod spring;
+mod typos;
 
 use livepool::Document;
 

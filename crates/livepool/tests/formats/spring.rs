@@ -43,7 +43,9 @@ fn a_spring_file_with_no_pools_in_force_says_why() {
         &format!("dynamictp.enabled: true\n---\n{inactive}"),
         &[advice],
     );
-    assert_refused("a.yml", "server:\n  port: 8080", "no pools here");
+    for other in ["server:\n  port: 8080", "logging:\n  level: {root: info}"] {
+        assert_refused("a.yml", other, "a.yml: it declares no pool");
+    }
     assert_refused(
         "a.yml",
         &inactive.replace("prod", "a & b | c"),
@@ -80,4 +82,30 @@ fn convert_keeps_only_the_placeholders_that_mean_the_same() {
              queue_capacity = 7 {note}\nrejection = \"discard\" {note}\n"
         )
     );
+}
+
+#[test]
+fn yaml_that_spring_loads_is_read_or_told_how_to_be_written() {
+    let with = |more| format!("{more}\ndynamictp.executors: [{{threadPoolName: a}}]");
+    assert_eq!(
+        pools("a.yml", with("rates:\n  [/cart/**]: 20\n  [/pay/**]: 5")).len(),
+        1
+    );
+    assert!(pools("a.yml", "pools:\n  [a.b]: {max_size: 2}")[0].starts_with("a.b "));
+    for (text, advice) in [
+        (
+            "[a, b]: 1",
+            ":1: a key must be plain text; put it in quotes",
+        ),
+        (
+            "name: \"shop\"#ours",
+            ":1: invalid YAML: put a space before the #",
+        ),
+        (
+            "a: &a {x: 1}\nb: &b {y: 1}\nc:\n  <<: *a\n  <<: *b",
+            ":5: a table takes one << key; write <<: [*first",
+        ),
+    ] {
+        assert_refused("a.yml", &with(text), advice);
+    }
 }

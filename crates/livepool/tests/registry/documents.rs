@@ -186,7 +186,7 @@ fn input_past_a_stated_limit_is_refused_by_name() {
     assert!(refusal(pools(10_001)).contains("10001 pools are over the limit of 10000"));
 
     let dotted = |depth: usize| vec!["a"; depth].join(".");
-    assert!(refusal(format!("{} = 1", dotted(64))).contains("unknown key"));
+    assert!(refusal(format!("{} = 1", dotted(64))).contains("declares no pool"));
     for deep in [
         format!("{} = 1", dotted(65)),
         format!("[{}]", dotted(10_000)),

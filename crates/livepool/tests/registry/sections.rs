@@ -191,7 +191,7 @@ fn a_section_that_is_missing_or_odd_is_explained() {
         (section(""), ":2: app.livepool: the document is empty"),
         (section("{a: {max_size: 1}}"), "a pool belongs under pools"),
         (section("{pools: {a: {}, a: {}}}"), "pools.a: duplicate key"),
-        (section("{pools: {[a]: {}}}"), "name must not be empty"),
+        (section("{pools: {[a, b]: {}}}"), "name must not be empty"),
         (section("{pools: {<<: 1}}"), "\"<<\": expected a table"),
         (section("{pools: &p {a: *p}}"), "pools.a.\"\": unknown key"),
         (alias_bomb() + &mention, "the section is too large"),

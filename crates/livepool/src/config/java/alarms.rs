@@ -144,6 +144,11 @@ fn dynamic_tp_item(
             None => {}
         }
         if let Some(Bound { value, key }) = count {
+            if value > 1 && is_on {
+                let cause =
+                    "needs that many checks in a row, where dynamic-tp takes any within period";
+                item.warn(&key, cause);
+            }
             let value = alarms.check_every * (value - 1).min(1_000_000) as u32;
             builder.set_time("for", &Bound { value, key });
         }

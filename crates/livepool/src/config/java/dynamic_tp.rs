@@ -4,8 +4,8 @@ use super::entry::{Bound, Entry, Queue, time};
 use super::property::Key;
 use super::warnings::{ADAPTER, CENTRE, KnownKeys, METRICS, NAMING, SWITCH, Unused, WEB_SERVER};
 use super::{Dialect, Duplicates, alarms};
+use crate::config::Problem;
 use crate::config::spelling::fold;
-use crate::config::{Problem, value};
 use crate::settings::{Capacity, Growth, Setting};
 
 pub(super) const WEB_SERVERS: &[&str] = &["tomcatTp", "jettyTp", "undertowTp"];
@@ -98,7 +98,7 @@ const UNITS: [Unit; 7] = [
 fn read_pool(entry: &mut Entry<'_>) -> Result<(), Problem> {
     warn_of_global_spellings(entry);
     let kind = kind(entry)?;
-    let core = entry.read("corePoolSize", value::count)?;
+    let core = entry.threads("corePoolSize")?;
     if kind == Kind::Scheduled {
         // A scheduled pool runs on its core threads alone, or on one thread if it has none.
         let threads = core.as_ref().map_or(1, |core| core.value.max(1));
@@ -115,8 +115,15 @@ fn read_pool(entry: &mut Entry<'_>) -> Result<(), Problem> {
 
     let queue = match kind {
         Kind::Priority | Kind::Scheduled => Queue::Unbounded,
-        Kind::Eager | Kind::Ordered => Queue::Linked,
-        Kind::Common => match entry.queue("queueType")? {
+        Kind::Eager => Queue::Linked,
+        Kind::Common | Kind::Ordered => match entry.queue("queueType")? {
+            Some(Bound {
+                value: Err(advice),
+                key,
+            }) if kind == Kind::Ordered => {
+                entry.warn(&key, &format!("ignored: unknown queue; {advice}"));
+                Queue::Linked
+            }
             Some(Bound { value, key }) => {
                 value.map_err(|advice| key.place.problem(format!("unknown queue; {advice}")))?
             }
@@ -186,7 +193,7 @@ fn kind(entry: &Entry<'_>) -> Result<Kind, Problem> {
 
 fn set_elasticity(entry: &mut Entry<'_>) -> Result<(), Problem> {
     // dynamic-tp's default, one thread for each CPU, is livepool's too.
-    let max = entry.read("maximumPoolSize", value::count)?;
+    let max = entry.threads("maximumPoolSize")?;
     entry.set(Setting::MaxSize, max, None);
 
     let unit = entry.read("unit", |text| {

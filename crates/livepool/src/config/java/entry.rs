@@ -8,7 +8,7 @@ use crate::config::document::{Section, Written};
 use crate::config::placeholder::Resolver;
 use crate::config::spelling::{advice, fold};
 use crate::config::{Problem, Quoted, value};
-use crate::settings::{Capacity, Kind, Rejection, Setting};
+use crate::settings::{Capacity, Kind, MAX_THREADS, Rejection, Setting};
 
 /// Java's largest `int`, which is how its users say "no limit".
 const UNBOUNDED: usize = i32::MAX as usize;
@@ -187,7 +187,26 @@ impl<'a> Entry<'a> {
                 "has a placeholder with no value, which stays in the name",
             );
         }
+        if value.contains('#') {
+            self.warn(
+                &key,
+                "has a #, which starts no comment here, and so stays in the name",
+            );
+        }
         Ok(Bound { value, key })
+    }
+
+    /// Reads a number of threads. Java's users write a huge one to say "no limit".
+    pub(super) fn threads(&self, name: &str) -> Binding<'a, usize> {
+        let mut bound = self.read(name, value::count)?;
+        if let Some(Bound { value, key }) = bound.as_mut().filter(|it| it.value > MAX_THREADS) {
+            self.warn(
+                key,
+                &format!("capped at {MAX_THREADS}, the most threads that a pool can have"),
+            );
+            *value = MAX_THREADS;
+        }
+        Ok(bound)
     }
 
     /// Reads an optional text, in which a placeholder with no value stays as it is.

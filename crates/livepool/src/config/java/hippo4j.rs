@@ -54,8 +54,8 @@ const DEFAULT_CAPACITY: Capacity = Capacity::Bounded(1024);
 
 /// Where a key has no default, hippo4j keeps the value from code, and so does livepool.
 fn read_pool(entry: &mut Entry<'_>) -> Result<(), Problem> {
-    let core = entry.read("core-pool-size", value::count)?;
-    let max = entry.read("maximum-pool-size", value::count)?;
+    let core = entry.threads("core-pool-size")?;
+    let max = entry.threads("maximum-pool-size")?;
     if core.is_none() || max.is_none() {
         let cause = "a size is missing, so it comes from code or from livepool's default";
         entry.warn(entry.own, cause);

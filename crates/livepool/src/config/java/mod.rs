@@ -160,12 +160,7 @@ fn explain_absence(documents: &[Property], merged: &Property) -> Option<Problem>
     }
     let has = |key| merged.find(key).is_some();
     let is_spring = has("spring") || has("server") || has("dynamictp");
-    (is_spring && !has("pools")).then(|| {
-        Problem::new(
-            "no pools here: there is nothing under pools, dynamictp, spring.dynamic.tp or \
-             spring.dynamic.thread-pool",
-        )
-    })
+    (is_spring && !Kind::ALL.iter().any(|it| has(it.table()))).then(super::native::no_pools)
 }
 
 /// Warns of environment variables that would override the file in Spring, and do not here.

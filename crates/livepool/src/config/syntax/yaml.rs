@@ -66,6 +66,8 @@ fn explain(error: ScanError) -> Problem {
     let cause = error.info().to_string();
     let problem = if cause.contains("recursion limit") {
         too_deep()
+    } else if cause.contains("comments must be separated") {
+        Problem::new("invalid YAML: put a space before the # of a comment")
     } else {
         Problem::new(format!("invalid YAML: {}", cause.escape_default()).replace("\\'", "'"))
     };
@@ -185,6 +187,11 @@ impl Trees<'_> {
         let ended = self.unfinished.pop().unwrap_or_default();
         let node = if ended.is_table {
             if self.is_strict {
+                // Readers disagree on which of two merge keys wins.
+                if let Some(second) = ended.fields.iter().filter(|it| &*it.key == "<<").nth(1) {
+                    let cause = "a table takes one << key; write <<: [*first, *second], where the first wins";
+                    return Err(Problem::new(cause).on_line(second.line));
+                }
                 refuse_duplicates(&ended.fields, self.budget)?;
             }
             Node::Table(merge(ended.fields, self.is_strict, self.budget)?)
@@ -223,6 +230,13 @@ impl Trees<'_> {
         };
         parent.bytes = parent.bytes.saturating_add(child.bytes);
         parent.height = parent.height.max(child.height);
+        // Spring's `[/a/**]:` protects a key's odd characters, and to YAML it is a list of one.
+        if let (true, false, Node::List(items)) =
+            (parent.is_table, parent.awaits_value, &child.node)
+            && let [only] = &**items
+        {
+            child.node = only.value.clone();
+        }
         let (key, value) = match (child.node, parent.fields.last_mut()) {
             (value, Some(field)) if parent.awaits_value => {
                 (field.value, parent.awaits_value) = (value, false);
@@ -232,7 +246,11 @@ impl Trees<'_> {
             (Node::Text(key), _) => (key, Node::Null),
             (Node::Null, _) => (self.budget.text("null")?, Node::Null),
             _ if !self.is_strict => (self.budget.text("")?, Node::Null),
-            _ => return Err(Problem::new("a key must be plain text").on_line(line)),
+            _ => {
+                return Err(
+                    Problem::new("a key must be plain text; put it in quotes").on_line(line)
+                );
+            }
         };
         parent.awaits_value = parent.is_table;
         (self.budget).push(&mut parent.fields, Field { key, line, value })
