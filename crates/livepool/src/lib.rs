@@ -1,35 +1,47 @@
-//! Thread pools that behave like the JDK's `ThreadPoolExecutor`, and limits on async work. Both can
-//! be changed while they run, and show what they are doing.
+//! One place for every bound on a service's concurrency: thread pools, limits on async work, and
+//! the pools of other libraries. Each has a name, changes while it runs, and shows what it does.
 //!
 //! ```
-//! use livepool::{Pool, Rejection};
+//! use livepool::{Limit, Pool};
 //!
-//! let pool = Pool::builder("query")
-//!     .core_size(2)
-//!     .max_size(8)
-//!     .queue_capacity(100)
-//!     .rejection(Rejection::CallerRuns)
-//!     .build()?;
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! // A pool takes blocking work off the async runtime.
+//! let reports = Pool::builder("reports").max_size(8).queue_capacity(100).build()?;
+//! assert_eq!(reports.run(|| 6 * 7).await?, 42);
 //!
-//! assert_eq!(pool.submit(|| 6 * 7)?.join()?, 42);
+//! // A limit bounds async work, which stays where it is.
+//! let payments = Limit::builder("payments").max_size(32).build()?;
+//! assert_eq!(payments.run(async { 6 * 7 }).await?, 42);
 //!
-//! pool.update(|settings| settings.max_size = 32)?;
-//! assert_eq!(pool.stats().completed, 1);
-//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! payments.update(|it| it.max_size = 64)?;
+//! assert_eq!(payments.stats().completed, 1);
+//! # Ok(()) }
 //! ```
 //!
-//! Start at [`Pool`] or [`Limit`]. The `config` feature adds `Registry`, which declares them in a file,
-//! applies each edit of it, and watches other libraries' pools, and `etcd`, `nacos`, `zookeeper`, `consul`, `apollo` and `polaris` let it follow
-//! those config centres. `prometheus`, `metrics` and `opentelemetry` export a registry's metrics, and
-//! `alerts` and `email` tell people when a pool is in trouble. `admin` serves a web page and an
-//! HTTP API, and `console` joins the fleet console. The `tracing` feature carries the submitter's span into each task, and
-//! reports changes, panics and refused threads as events. `tower` makes a limit into middleware, and with
-//! `tokio`, a pool's async tasks enter their submitter's runtime.
+//! Start at [`Pool`] or [`Limit`], which need no feature and no particular runtime. The manual, with
+//! a tutorial, is in the repository's `docs` folder.
+//!
+//! # Features
+//!
+//! None is on by default, and `full` turns on all.
+//!
+//! | Feature | What it adds |
+//! |---|---|
+//! | `config` | `Registry`, which holds pools by name and applies each edit of a file to them. The features in the rows down to `console` turn it on |
+//! | `etcd`, `nacos`, `nacos-grpc`, `zookeeper`, `consul`, `apollo`, `polaris` | A config centre in place of the file |
+//! | `prometheus`, `metrics`, `opentelemetry` | Metrics |
+//! | `alerts`, `email` | Messages when a pool is in trouble |
+//! | `admin` | A web page and an HTTP API |
+//! | `console` | Joining the fleet console |
+//! | `tower` | A limit as middleware |
+//! | `tokio` | A pool's async tasks enter their submitter's runtime |
+//! | `tracing` | The submitter's span inside each task, and events for changes and panics |
 //!
 //! The features that speak TLS turn on rustls's `aws-lc-rs`. A program whose rustls has only `ring`
 //! takes their twins instead, such as `etcd-ring`, `alerts-ring` or `full-ring`.
 
 #![warn(missing_docs, missing_debug_implementations, unreachable_pub)]
+#![warn(clippy::missing_errors_doc)]
 
 #[cfg(feature = "admin")]
 mod admin;
@@ -115,6 +127,8 @@ pub use task::{Overflow, Panic, Reason, Rejected, Task, TaskError, report_failur
 
 #[cfg(all(doctest, feature = "full"))]
 #[doc = include_str!("../../../README.md")]
+#[doc = include_str!("../../../docs/tutorial.md")]
+#[doc = include_str!("../../../docs/choosing.md")]
 #[doc = include_str!("../../../docs/pool.md")]
 #[doc = include_str!("../../../docs/tasks.md")]
 #[doc = include_str!("../../../docs/groups.md")]

@@ -1,5 +1,5 @@
-//! One pool lives through rounds of the stress test and reloads of its file, while others come and
-//! go. This is one test, since it watches the whole process.
+//! A pool and a limit live through rounds of the stress tests and reloads of their file, while other
+//! pools come and go. The rounds have futures, groups and workers' states. This is one test, since it watches the whole process.
 //!
 //! It runs for at least `LIVEPOOL_SOAK_MINUTES` and `LIVEPOOL_SOAK_TASKS`, from `LIVEPOOL_SOAK_SEED`.
 
@@ -7,6 +7,8 @@
 
 #[path = "support/file.rs"]
 mod file;
+#[path = "limit/round.rs"]
+mod limit_round;
 #[path = "stress/round.rs"]
 mod round;
 mod support;
@@ -15,7 +17,7 @@ use std::alloc::System;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
-use livepool::{Pool, Registry};
+use livepool::{Limit, Pool, Registry};
 use round::Round;
 use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 use support::*;
@@ -28,8 +30,8 @@ const HEAP_ALLOWANCE: usize = 2 << 20;
 /// The workers that the two lasting pools may have, and the timer.
 const THREAD_ALLOWANCE: usize = 6 + 1 + 1;
 
-/// In every document, or that pool would go back to a worker for each CPU.
-const SIDE: &str = "[pools.side]\nmax_size = 1\n";
+/// In every document, or that pool and that limit would go back to larger sizes.
+const SIDE: &str = "[pools.side]\nmax_size = 1\n[limits.gate]\nmax_size = ";
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(format!("LIVEPOOL_SOAK_{name}")).map_or(default, |it| it.parse().unwrap())
@@ -44,10 +46,10 @@ fn usage() -> [usize; 3] {
 }
 
 fn document(random: &mut Rng) -> String {
-    let max = random.u8(1..=6);
+    let (max, permits) = (random.u8(1..=6), random.usize(1..=limit_round::LARGEST));
     let mut pick = |choices: &[&'static str]| *random.choice(choices).unwrap();
     format!(
-        "{SIDE}[pools.stress]\ncore_size = {}\nmax_size = {max}\nqueue_capacity = '{}'\nrejection = '{}'\n{}",
+        "{SIDE}{permits}\n[pools.stress]\ncore_size = {}\nmax_size = {max}\nqueue_capacity = '{}'\nrejection = '{}'\n{}",
         pick(&["0", "1"]),
         pick(&["0", "16", "1024", "unbounded"]),
         pick(&["abort", "block", "caller_runs", "discard_oldest"]),
@@ -61,7 +63,7 @@ fn document(random: &mut Rng) -> String {
 }
 
 /// Returns how many tasks it had.
-fn cycle(lasting: &Pool, random: &mut Rng) -> usize {
+fn cycle(lasting: &Pool, gate: &Limit, random: &mut Rng) -> usize {
     let mut tasks = round::whole_life(random);
     for (count, has_options) in [(20_000, true), (400_000, false)] {
         let round = Round {
@@ -70,7 +72,11 @@ fn cycle(lasting: &Pool, random: &mut Rng) -> usize {
             pause: Duration::from_micros(random.u64(100..5000)),
             shut_down_at: None,
         };
-        tasks += round.run(lasting, random);
+        let mut fork = random.fork();
+        tasks += std::thread::scope(|scope| {
+            let requests = scope.spawn(|| limit_round::run(gate, &mut fork));
+            round.run(lasting, random) + requests.join().unwrap() as usize
+        });
     }
     tasks
 }
@@ -80,10 +86,11 @@ fn nothing_is_lost_and_nothing_grows() {
     let (began, first_seed) = (Instant::now(), setting("SEED", 0));
     let (least_time, least_tasks) = (setting("MINUTES", 0) * 60, setting("TASKS", 2_000_000));
     let mut random = Rng::with_seed(first_seed);
-    let file = file::File::new(SIDE);
+    let file = file::File::new(format!("{SIDE}1"));
     let registry: Registry = file.open();
     let (lasting, side) = (round::build(&mut random), registry.get("side").unwrap());
     registry.register(lasting.clone()).unwrap();
+    let gate = registry.get_limit("gate").unwrap();
 
     let [heap, threads, files] = usage();
     let limits = [heap + HEAP_ALLOWANCE, threads + THREAD_ALLOWANCE, files];
@@ -98,7 +105,7 @@ fn nothing_is_lost_and_nothing_grows() {
             saved_at = Some(Instant::now());
         }
         let job = side.every(BRIEF, ticks.task()).unwrap();
-        tasks += cycle(&lasting, random) as u64;
+        tasks += cycle(&lasting, &gate, random) as u64;
         jobs += u64::from(job.cancel());
         becomes(None, || {
             let used = usage();

@@ -61,6 +61,8 @@ enum Command {
         #[arg(long, default_value_t = FIRST_REPORTED_SEED)]
         first_seed: u64,
     },
+    /// Compare the usual formulas for a pool's size with the best size
+    Formulas,
     /// Race an automatic limit against tower-acc
     Race,
     /// Measure what 2,000 real pools cost the timer's thread
@@ -161,6 +163,46 @@ fn survey(is_real: bool, count: usize, first_seed: u64) {
     }
 }
 
+fn run_formulas(run: Runner) {
+    println!(
+        "| Load | CPUs + 1 | 2 x CPUs | By waiting | Automatic | Best size |\n|---|--:|--:|--:|--:|--:|"
+    );
+    let names = [
+        "computing",
+        "mixed",
+        "waiting",
+        "thrashing",
+        "shedding-quickly",
+    ];
+    for named in named::all().iter().filter(|it| names.contains(&it.name)) {
+        let load = &named.load;
+        let throughput = |sizing| {
+            run(load, sizing, 0)
+                .during(named.measured.clone())
+                .throughput
+        };
+        // The third formula is CPUs x (1 + waiting / computing). A task that only waits is taken to compute for 1%.
+        let sizes = [
+            load.cpus + 1.0,
+            2.0 * load.cpus,
+            load.cpus / load.cpu_share.max(0.01),
+        ];
+        let sizings = sizes
+            .map(|it| Sizing::Fixed(it as usize))
+            .into_iter()
+            .chain([Sizing::Pool]);
+        let best = throughput(Sizing::Fixed(named.best));
+        let shares =
+            Vec::from_iter(sizings.map(|it| format!("{:.0}%", 100.0 * throughput(it) / best)));
+        println!(
+            "| {} | {} | {} |",
+            named.name,
+            shares.join(" | "),
+            named.best
+        );
+    }
+}
+
 fn run_race(run: Runner) {
     println!("| Load | AIMD | Vegas | Gradient2 | p99 |\n|---|--:|--:|--:|--:|");
     let heats = race::loads().into_iter().map(|(name, load)| {
@@ -199,6 +241,7 @@ fn main() -> std::io::Result<()> {
     match command {
         Command::Named { names, plot } => run_named(runner(threads::run), &names, plot)?,
         Command::Survey { loads, first_seed } => survey(real, loads, first_seed),
+        Command::Formulas => run_formulas(runner(threads::run)),
         Command::Race => run_race(runner(futures::run)),
         Command::Crowd => run_crowd(),
     }

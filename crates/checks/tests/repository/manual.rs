@@ -7,8 +7,10 @@ use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
 use crate::{binaries, files, read, root};
 
+const CHINESE: &str = "README.zh-CN.md";
+
 fn pages() -> impl Iterator<Item = PathBuf> {
-    let places = ["README.md", "CONTRIBUTING.md", "docs"];
+    let places = ["README.md", CHINESE, "CONTRIBUTING.md", "docs"];
     places.into_iter().flat_map(|it| files(it, "md"))
 }
 
@@ -63,6 +65,9 @@ fn every_sample_is_compiled_or_parsed() {
         for (language, text) in samples(&read(&page)) {
             let outcome: Result<(), Box<dyn std::error::Error>> = match language.as_str() {
                 "rust" | "rust,no_run" if doctests.contains(&name.replace('\\', "/")) => Ok(()),
+                "rust" | "rust,no_run" if name == CHINESE && read("README.md").contains(&text) => {
+                    Ok(())
+                }
                 // A host's own file, with livepool's settings as a section.
                 "toml" if text.contains("[livepool.") => {
                     let builder = livepool::Registry::builder("absent").section("livepool");
@@ -119,5 +124,32 @@ fn every_link_leads_somewhere() {
                 );
             }
         }
+    }
+}
+
+#[test]
+fn the_index_lists_every_page() {
+    let index = read("docs/README.md");
+    for page in files("docs", "md").filter(|it| !it.ends_with("README.md")) {
+        let name = page.file_name().unwrap().display();
+        assert!(index.contains(&format!("]({name})")), "{name}");
+    }
+}
+
+#[test]
+fn each_shipped_rule_links_to_its_part_of_the_runbook() {
+    let (rules, sections) = (
+        read("monitoring/rules.yml"),
+        anchors(&read("docs/runbook.md")),
+    );
+    for rule in rules.split("- alert: ").skip(1) {
+        let link = rule
+            .split_once("runbook_url: docs/runbook.md#")
+            .expect(rule)
+            .1;
+        assert!(
+            sections.iter().any(|it| link.lines().next() == Some(it)),
+            "{rule}"
+        );
     }
 }

@@ -8,6 +8,15 @@ use crate::text::printable;
 /// Whom a request to [`Registry::admin_service`](crate::Registry::admin_service) comes from.
 ///
 /// The host's sign-in puts one in the request's extensions. Its name goes into the history.
+///
+/// ```
+/// use livepool::Actor;
+///
+/// let mut request = axum::extract::Request::new(());
+/// request.extensions_mut().insert(Actor::operator("alice"));
+/// ```
+///
+/// Needs the features `admin` and `tower`.
 #[derive(Clone, Debug)]
 pub struct Actor {
     pub(super) name: String,

@@ -42,6 +42,14 @@ use crate::registry::Registry;
 /// A running admin server, from [`Registry::serve`]. Dropping it stops the server.
 ///
 /// It keeps a clone of the registry.
+///
+/// ```
+/// let admin = livepool::Registry::new().serve_with_token("127.0.0.1:0", "a long secret")?;
+/// println!("The page is at http://{}", admin.local_addr());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// Needs the feature `admin`.
 #[must_use = "dropping it stops the server"]
 pub struct Admin {
     address: SocketAddr,
@@ -63,6 +71,8 @@ impl Registry {
     /// read-only. On an address other than loopback, reads need that token or the one in
     /// `LIVEPOOL_READ_TOKEN`, which cannot change anything. There is no TLS.
     ///
+    /// Needs the feature `admin`.
+    ///
     /// # Errors
     /// If it cannot listen there, if the address is not loopback and there is no token, if a
     /// token has a character that is not visible ASCII, or if the two are the same.
@@ -78,6 +88,8 @@ impl Registry {
 
     /// [`serve`](Self::serve), with a token from code. An empty one is none.
     ///
+    /// Needs the feature `admin`.
+    ///
     /// # Errors
     /// As for `serve`.
     pub fn serve_with_token(&self, address: impl ToSocketAddrs, token: &str) -> io::Result<Admin> {
@@ -85,6 +97,8 @@ impl Registry {
     }
 
     /// [`serve`](Self::serve), with both tokens from code. An empty one is none.
+    ///
+    /// Needs the feature `admin`.
     ///
     /// # Errors
     /// As for `serve`.

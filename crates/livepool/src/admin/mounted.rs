@@ -24,6 +24,14 @@ const READS_AT_ONCE: usize = 2;
 /// The web page, the HTTP API and `/metrics` as a tower service, from [`Registry::admin_service`].
 ///
 /// It keeps a clone of the registry.
+///
+/// ```
+/// let registry = livepool::Registry::new();
+/// // Put your sign-in around this, to give each request an `Actor`.
+/// let app: axum::Router = axum::Router::new().nest_service("/pools", registry.admin_service());
+/// ```
+///
+/// Needs the features `admin` and `tower`.
 #[derive(Clone)]
 pub struct AdminService {
     service: Arc<Service>,
@@ -41,6 +49,8 @@ impl Registry {
     /// without one gets 401. Requests from other sites' pages get 403.
     ///
     /// The work is done on threads of its own, which exist only while it is in use.
+    ///
+    /// Needs the features `admin` and `tower`.
     pub fn admin_service(&self) -> AdminService {
         let (registry, guard) = (self.clone(), Guard::Actors);
         AdminService {

@@ -1,7 +1,11 @@
 //! The channels of an application's document, for the console to send a whole fleet's alerts through.
 
 // Only the console sees these types, and a channel holds secrets.
-#![allow(missing_docs, missing_debug_implementations)]
+#![allow(
+    missing_docs,
+    missing_debug_implementations,
+    clippy::missing_errors_doc
+)]
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;

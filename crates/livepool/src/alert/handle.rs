@@ -28,11 +28,15 @@ use crate::settings::InvalidSettings;
 /// Each option comes from the last of these that has it: the default, code's policy for every
 /// pool, the document's `[alerts]`, code's policy for the pool, and the document's. Changes apply
 /// from the next check. This handle does not keep the registry alive.
+///
+/// Needs the feature `alerts`.
 #[derive(Clone)]
 pub struct Alerts(Arc<Monitor>);
 
 impl Registry {
     /// The registry's alerts: what is firing, and their rules and channels in code.
+    ///
+    /// Needs the feature `alerts`.
     pub fn alerts(&self) -> Alerts {
         Alerts(Arc::clone(self.monitor()))
     }

@@ -20,6 +20,14 @@ const INSTANCES_NAMED: usize = 10;
 /// One message about one rule and pool. All of it was written from one snapshot.
 ///
 /// It displays as a few lines of plain text, in which no name can start a line of its own.
+///
+/// ```
+/// for alert in livepool::Registry::new().alerts().recent() {
+///     println!("{} is {}: {}", alert.rule, alert.status, alert.to_json());
+/// }
+/// ```
+///
+/// Needs the feature `alerts`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Alert {
@@ -62,6 +70,8 @@ pub struct Alert {
 }
 
 /// Whether an [`Alert`] begins or ends trouble. It displays as `firing` or `resolved`.
+///
+/// Needs the feature `alerts`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum AlertStatus {

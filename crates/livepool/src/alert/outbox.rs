@@ -24,6 +24,8 @@ const URGENT_RETRY: Duration = Duration::from_millis(250);
 /// How one channel is doing, from [`Alerts::channels`](crate::Alerts::channels).
 ///
 /// Each alert that was routed to it is in just one of `sent`, `failed`, `dropped` and `queued`.
+///
+/// Needs the feature `alerts`.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct ChannelStatus {

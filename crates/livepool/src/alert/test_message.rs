@@ -13,6 +13,10 @@ use crate::config::{AlertSettings, Document};
 impl Document {
     /// Sends one test message to each channel, all at once and with no retry, and returns each
     /// channel's name with its answer. It leaves out those that are off or that code adds.
+    ///
+    /// It blocks until each channel has answered or timed out.
+    ///
+    /// Needs the feature `alerts`.
     pub fn send_test_alert(&self) -> Vec<(String, Result<String, DeliveryError>)> {
         let sender = sender(&AlertSettings::default(), &self.alerts);
         let summary = Translated::by(Language::test);

@@ -30,6 +30,8 @@ use crate::settings::{ByCpus, InvalidSettings, Kind, Layer, Layers, MOST_CPUS, S
 /// assert!(document.to_toml().starts_with("[pools.query]"));
 /// # Ok::<(), livepool::ConfigError>(())
 /// ```
+///
+/// Needs the feature `config`.
 pub struct Document {
     pub(super) location: String,
     pub(super) defaults: Section,

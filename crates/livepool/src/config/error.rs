@@ -10,6 +10,13 @@ const LONGEST_QUOTE: usize = 80;
 ///
 /// It displays as `livepool.toml:7: pools.query.max_sise: unknown key; did you mean "max_size"?`.
 /// The alternate form, `{:#}`, adds the line at fault, without any value that may be a secret.
+///
+/// ```
+/// let error = livepool::Document::parse("a.toml", "[pools.query]\nmax_sise = 4").unwrap_err();
+/// assert_eq!((error.line(), error.key()), (Some(2), Some("pools.query.max_sise")));
+/// ```
+///
+/// Needs the feature `config`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ConfigError {
     location: String,

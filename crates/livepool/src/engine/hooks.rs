@@ -82,6 +82,13 @@ impl Hooks {
 }
 
 /// What a hook is told about a task.
+///
+/// ```
+/// let pool = livepool::Pool::builder("query")
+///     .before_task(|task| println!("{:?} from {} starts", task.name(), task.location()))
+///     .build()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct TaskInfo<'a> {
     pool_name: &'a str,

@@ -56,6 +56,16 @@ enum Phase {
 ///
 /// If it is dropped without being run, the pool starts another in its place. If that keeps
 /// failing, tasks that are left with no worker resolve as `Rejected(NoThread)`.
+///
+/// ```
+/// let pool = livepool::Pool::builder("query")
+///     .spawner(|worker| {
+///         let thread = std::thread::Builder::new().name(worker.name().into());
+///         thread.spawn(|| worker.run()).map(drop)
+///     })
+///     .build()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct WorkerThread {
     /// `None` once it has been run.
     shared: Option<Arc<Shared>>,

@@ -19,6 +19,8 @@ impl Registry {
     ///
     /// A histogram goes as the counters `NAME_bucket` and `NAME_count`, and the gauge `NAME_sum`.
     ///
+    /// Needs the feature `metrics`.
+    ///
     /// # Errors
     /// If the period is under 10 ms, or a thread cannot be started.
     pub fn export_metrics(&self, period: Duration) -> io::Result<()> {

@@ -16,6 +16,8 @@ impl Registry {
     /// The names are Prometheus's. A histogram goes as the sums `NAME_bucket`, `NAME_count` and
     /// `NAME_sum`. The SDK keeps 2,000 series of an instrument unless a view says otherwise, and
     /// each pool has 25 buckets.
+    ///
+    /// Needs the feature `opentelemetry`.
     pub fn export_opentelemetry(&self) {
         self.add_instruments(|name| name);
     }
@@ -23,6 +25,8 @@ impl Registry {
     /// Like [`export_opentelemetry`](Self::export_opentelemetry), for a provider whose reader is
     /// `opentelemetry-prometheus`. That exporter adds `_total` to every counter's name, so here the
     /// counters go without it, and Prometheus gets the usual names.
+    ///
+    /// Needs the feature `opentelemetry`.
     pub fn export_opentelemetry_for_prometheus(&self) {
         self.add_instruments(|name| name.trim_end_matches("_total"));
     }

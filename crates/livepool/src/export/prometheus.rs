@@ -10,6 +10,8 @@ use crate::registry::Registry;
 
 impl Registry {
     /// The `Content-Type` to serve [`prometheus_text`](Self::prometheus_text) with.
+    ///
+    /// Needs the feature `prometheus`.
     pub const PROMETHEUS_CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
     /// Every metric as it is now, in Prometheus's text format, for a route of your own server.
@@ -20,6 +22,8 @@ impl Registry {
     /// assert!(registry.prometheus_text().contains("livepool_max_threads{pool=\"query\"} 16\n"));
     /// # Ok::<(), livepool::RegisterError>(())
     /// ```
+    ///
+    /// Needs the feature `prometheus`.
     pub fn prometheus_text(&self) -> String {
         let mut text = String::new();
         for family in collect(self.monitor())

@@ -28,6 +28,8 @@ type Resize = Box<dyn FnMut(usize) + Send>;
 ///
 /// The callbacks run on threads of this pool alone, outside any runtime. If one panics, or takes
 /// over a second, the registry has a [warning](crate::Registry::warnings), and nothing else waits.
+///
+/// Needs the feature `config`.
 #[must_use]
 pub struct External {
     read: Read,
@@ -53,6 +55,8 @@ impl External {
     ///
     /// tokio's stable metrics leave out each worker's own queue, and the blocking pool. A
     /// `current_thread` runtime that nothing drives is not parked either, so it shows as in use.
+    ///
+    /// Needs the feature `tokio`.
     #[cfg(feature = "tokio")]
     pub fn tokio(runtime: tokio::runtime::Handle) -> Self {
         let metrics = runtime.metrics();
@@ -76,6 +80,13 @@ impl fmt::Debug for External {
 }
 
 /// What an [`External`] pool says of itself at one moment.
+///
+/// ```
+/// // Ten connections are all in use, and three callers wait for one.
+/// let usage = livepool::Usage::new(10, 10).waiting(3);
+/// ```
+///
+/// Needs the feature `config`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Usage {

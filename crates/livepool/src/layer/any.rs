@@ -33,6 +33,8 @@ impl Limit {
     /// # Ok::<(), livepool::InvalidSettings>(())
     /// # }).unwrap();
     /// ```
+    ///
+    /// Needs the feature `tower`.
     #[track_caller]
     pub fn layer_with<F, T, E>(&self, is_failure: F) -> LimitLayer<F>
     where
@@ -46,6 +48,16 @@ impl Limit {
 }
 
 /// The layer from [`Limit::layer_with`].
+///
+/// ```
+/// use tower::{ServiceBuilder, service_fn};
+///
+/// let calls = livepool::Limit::builder("calls").build()?;
+/// let client = ServiceBuilder::new()
+///     .layer(calls.layer_with(|result: &Result<u32, std::io::Error>| result.is_err()))
+///     .service(service_fn(async |id: u32| Ok::<_, std::io::Error>(id)));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct LimitLayer<F> {

@@ -56,6 +56,8 @@ impl Limit {
     /// let app: Router = Router::new().route("/", get(|| async { "hello" })).layer(inbound.layer());
     /// # Ok::<(), livepool::InvalidSettings>(())
     /// ```
+    ///
+    /// Needs the feature `tower`.
     #[track_caller]
     pub fn layer(&self) -> HttpLayer {
         HttpLayer {
@@ -68,6 +70,15 @@ impl Limit {
 }
 
 /// The layer from [`Limit::layer`].
+///
+/// ```
+/// use std::time::Duration;
+///
+/// let inbound = livepool::Limit::builder("inbound").max_size(256).build()?;
+/// let layer = inbound.layer().retry_after(Duration::from_secs(5));
+/// let app: axum::Router = axum::Router::new().layer(layer);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct HttpLayer {

@@ -5,6 +5,8 @@
 //! first polled, so a service that is only kept ready holds none, and the limit's queue is the only
 //! place where requests wait for it. The service inside must be `Clone`, because the clone that was
 //! ready goes with the request.
+//!
+//! Needs the feature `tower`.
 
 mod any;
 mod call;

@@ -99,6 +99,15 @@ impl fmt::Debug for Acquire {
 /// A share of a [`Limit`](crate::Limit). Dropping it gives it back, and counts the work as completed.
 ///
 /// If it is dropped by a panic, the work counts as panicked too.
+///
+/// ```
+/// let payments = livepool::Limit::builder("payments").max_size(1).build()?;
+/// let permit = payments.acquire_blocking()?;
+/// assert!(payments.try_acquire().is_none());
+/// permit.fail();
+/// assert_eq!((payments.stats().in_use, payments.stats().failed), (0, 1));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[must_use = "dropping a permit gives it back at once"]
 pub struct Permit {
     shared: Arc<Shared>,

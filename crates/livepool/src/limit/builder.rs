@@ -11,6 +11,14 @@ use crate::settings::{Capacity, Growth, InvalidSettings, Kind, Layer, Layers, Se
 ///
 /// [`Settings`] explains each setting and gives its default. If only one of the minimum and maximum
 /// sizes is given, the other yields to it where they would conflict.
+///
+/// ```
+/// let payments = livepool::Limit::builder("payments")
+///     .max_size(32)
+///     .queue_timeout(std::time::Duration::from_millis(200))
+///     .build()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 #[must_use]
 pub struct LimitBuilder {

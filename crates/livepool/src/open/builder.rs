@@ -22,6 +22,8 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 ///
 /// What is given here takes the place of what the URL has. A file or a source of your own ignores
 /// the options that are about a connection, so one program can take either.
+///
+/// Needs the feature `config`.
 #[must_use]
 pub struct RegistryBuilder {
     pub(super) target: Target,

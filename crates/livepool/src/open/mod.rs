@@ -38,6 +38,8 @@ impl Registry {
     /// An invalid version or a failing source changes nothing, and shows in
     /// [`last_error`](Self::last_error). [`builder`](Self::builder) has more options.
     ///
+    /// It blocks while it reads the first document.
+    ///
     /// # Errors
     /// If the document is invalid now, or cannot be read. It waits five seconds for a config centre
     /// that is down or lacks the document, and does not wait for a file.

@@ -22,6 +22,8 @@ impl Registry {
     /// thread of their own until the registry is shut down or dropped. While they fail,
     /// [`warnings`](Self::warnings) says why.
     ///
+    /// Needs the feature `console`.
+    ///
     /// # Errors
     /// If the URL is invalid. A console that is down is no error.
     pub fn report_to(&self, url: &str) -> Result<(), ConfigError> {

@@ -18,6 +18,13 @@ use crate::settings::{
 ///
 /// Hooks run under none of the pool's locks, so they may use the pool. A panic in one never costs a
 /// thread. It counts in [`hook_panics`](crate::Stats::hook_panics).
+///
+/// ```
+/// use livepool::{Growth, Pool};
+///
+/// let pool = Pool::builder("query").core_size(2).max_size(16).growth(Growth::Eager).build()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[must_use]
 pub struct Builder {
     pub(crate) name: String,

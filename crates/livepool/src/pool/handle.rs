@@ -16,6 +16,16 @@ use crate::task::{Receiver, TaskError};
 /// It always resolves: with the task's value, or with the reason why there is none. Dropping it
 /// lets the task run on, unless it is from [`Pool::run`](crate::Pool::run) or
 /// [`cancel_on_drop`](Self::cancel_on_drop).
+///
+/// ```
+/// # let pool = livepool::Pool::builder("query").build()?;
+/// let handle = pool.submit(|| 6 * 7)?;
+/// if !handle.wait(std::time::Duration::from_secs(60)) {
+///     handle.cancel();
+/// }
+/// assert_eq!(handle.join()?, 42);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Handle<T> {
     shared: Arc<Shared>,
     /// `None` if the task was never queued.
@@ -45,7 +55,7 @@ impl<T> Handle<T> {
         self
     }
 
-    /// Waits for the task's result.
+    /// Blocks until the task's result is there. Async code awaits the handle instead.
     ///
     /// On one of the same pool's workers, a task that is still queued runs here and now, as long as
     /// the stack has room. A keyed or delayed task still keeps its turn. A join inside one of the
@@ -53,6 +63,9 @@ impl<T> Handle<T> {
     ///
     /// # Panics
     /// If the result has already been taken by awaiting the handle.
+    ///
+    /// # Errors
+    /// If the task panicked or never ran. [`TaskError`] says which.
     pub fn join(mut self) -> Result<T, TaskError> {
         if !self.is_finished() && self.shared.is_inside() {
             let goal = Goal::Task(self.result.task_id());
@@ -64,7 +77,7 @@ impl<T> Handle<T> {
         self.result.receive()
     }
 
-    /// Waits at most `timeout` for the result, and returns whether it is there.
+    /// Blocks for at most `timeout` until the result is there, and returns whether it is there.
     pub fn wait(&self, timeout: Duration) -> bool {
         self.result.wait(Some(timeout))
     }

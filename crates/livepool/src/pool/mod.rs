@@ -29,6 +29,15 @@ use crate::task::{Awaited, Body, Detached, Job, Rejected, promise};
 ///
 /// Clones share the pool. Dropping the last one is [`shutdown`](Self::shutdown): the backlog still
 /// runs, and the drop does not wait for it.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let pool = livepool::Pool::builder("query").max_size(8).build()?;
+/// // Async code awaits a task, and other code joins it.
+/// assert_eq!(pool.run(|| 6 * 7).await?, 42);
+/// assert_eq!(pool.submit(|| 6 * 7)?.join()?, 42);
+/// # Ok(()) }
+/// ```
 pub struct Pool {
     pub(crate) shared: Arc<Shared>,
     owner: Arc<Owner>,
@@ -70,6 +79,9 @@ impl Pool {
     ///
     /// A panic in the task is counted, and printed by the process's panic hook.
     ///
+    /// If the pool is saturated, the call blocks under `Block`, and runs a task under `CallerRuns` and
+    /// `RunOldest`. Async code should use [`run`](Self::run), which does neither.
+    ///
     /// # Errors
     /// Gives the task back if the pool is shut down, can start no thread for it, or is saturated
     /// and its policy refuses it.
@@ -84,6 +96,8 @@ impl Pool {
     }
 
     /// Runs `task` on the pool, and returns a handle to join, await or cancel it.
+    ///
+    /// It blocks when [`execute`](Self::execute) would.
     ///
     /// # Errors
     /// As for [`execute`](Self::execute).

@@ -30,7 +30,7 @@ impl Pool {
         Arc::clone(&self.shared).close(State::Stop)
     }
 
-    /// Waits at most `timeout` for the pool to terminate, and returns whether it has: every worker
+    /// Blocks for at most `timeout` until the pool terminates, and returns whether it has: every worker
     /// has run its stop hook and left, expired tasks have been dropped, and the terminated hook has
     /// run.
     ///

@@ -15,6 +15,8 @@ use crate::sync::Mutex;
 const KEPT: usize = 1024;
 
 /// One change to one pool. It displays as `"query": max_size 8 -> 16 (from livepool.toml)`.
+///
+/// Needs the feature `config`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ChangeRecord {
@@ -44,6 +46,8 @@ impl fmt::Display for ChangeRecord {
 }
 
 /// Where a change came from.
+///
+/// Needs the feature `config`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Origin {

@@ -157,6 +157,8 @@ impl Contents {
 }
 
 /// Why a pool or a limit could not join a registry. Nothing was changed.
+///
+/// Needs the feature `config`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum RegisterError {

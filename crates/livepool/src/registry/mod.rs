@@ -60,6 +60,8 @@ use crate::sync::Mutex;
 ///
 /// Clones share the registry, and it keeps its pools alive. **Keep one**: dropping the last clone
 /// ends the watching, and pools that are held elsewhere stay as they are.
+///
+/// Needs the feature `config`.
 #[derive(Clone)]
 pub struct Registry {
     shared: Arc<Shared>,

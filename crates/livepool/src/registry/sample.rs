@@ -58,6 +58,14 @@ impl Observation {
 ///
 /// Sizes are those at the interval's end, and rates are for each second. For a limit or an external
 /// pool, read [`in_use`](Self::in_use) and [`limit`](Self::limit): what they do not report is zero here.
+///
+/// ```
+/// # let registry = livepool::Registry::new();
+/// let samples = registry.samples("query");
+/// let peak = samples.iter().map(|it| it.utilisation()).fold(0.0, f64::max);
+/// ```
+///
+/// Needs the feature `config`.
 #[derive(Clone, Copy)]
 pub struct Sample {
     // The types are narrow because each pool keeps hundreds of samples.
@@ -92,6 +100,8 @@ pub struct Sample {
 struct Spread([f32; 4]);
 
 /// How long the tasks that ended in an interval waited or ran. Percentiles are within 12.5%.
+///
+/// Needs the feature `config`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Latency {

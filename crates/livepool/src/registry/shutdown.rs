@@ -15,6 +15,15 @@ use crate::task::{Task, promise};
 ///
 /// It displays as `pool "mail": 3 queued, 1 running (src/mail.rs:40:10 for 12.0s)`. Submitters that were
 /// waiting for room are not in it: they got an error when the shutdown began.
+///
+/// ```
+/// # let registry = livepool::Registry::new();
+/// for leftovers in registry.shutdown(std::time::Duration::from_secs(10)) {
+///     eprintln!("unfinished: {leftovers}");
+/// }
+/// ```
+///
+/// Needs the feature `config`.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Leftovers {
@@ -59,6 +68,8 @@ impl Registry {
     /// watched. All stop accepting tasks at once, so first drain whatever submits to them. From
     /// then on the document creates no pool. Alerts that are still unsent are sent within the same
     /// time.
+    ///
+    /// It blocks for up to `timeout`.
     #[must_use = "dropping the leftovers cancels their queued tasks"]
     pub fn shutdown(&self, timeout: Duration) -> Vec<Leftovers> {
         let began = Instant::now();

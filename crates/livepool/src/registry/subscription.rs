@@ -12,6 +12,14 @@ use crate::task::contain;
 ///
 /// Dropping it ends the calls, those for earlier changes included. That does not wait for a call
 /// that is under way.
+///
+/// ```
+/// # let registry = livepool::Registry::new();
+/// let subscription = registry.on_change(|record| println!("{record}"));
+/// drop(subscription);
+/// ```
+///
+/// Needs the feature `config`.
 #[must_use = "dropping it ends the subscription"]
 pub struct Subscription {
     /// The history has only a weak reference, so dropping this closes the queue.

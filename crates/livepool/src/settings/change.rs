@@ -5,6 +5,13 @@ use std::fmt;
 use super::{Expiry, Layers, Settings};
 
 /// The settings that one update changed. It displays as `core_size 4 -> 8, max_size 8 -> 16`.
+///
+/// ```
+/// let pool = livepool::Pool::builder("query").max_size(8).build()?;
+/// let change = pool.update(|it| it.max_size = 16)?;
+/// assert_eq!(change.to_string(), "max_size 8 -> 16");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Change(Vec<ChangedSetting>);
 

@@ -55,6 +55,16 @@ macro_rules! settings {
         ///
         /// A field is a pool's alone unless it speaks of limits. An update that changes a field of
         /// the other kind is refused.
+        ///
+        /// ```
+        /// # let pool = livepool::Pool::builder("query").build()?;
+        /// pool.update(|it| {
+        ///     (it.core_size, it.max_size) = (4, 32);
+        ///     it.queue_timeout = Some(std::time::Duration::from_secs(1));
+        /// })?;
+        /// assert_eq!(pool.settings().max_size, 32);
+        /// # Ok::<(), Box<dyn std::error::Error>>(())
+        /// ```
         #[derive(Clone, Debug, PartialEq, Eq)]
         #[non_exhaustive]
         pub struct Settings {

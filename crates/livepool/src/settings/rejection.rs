@@ -7,6 +7,14 @@ use crate::task::{Contained, Overflow};
 
 /// What a running pool does with a task when every thread is busy, the queue is full and it cannot
 /// grow. After a shutdown, every policy returns an error.
+///
+/// ```
+/// use livepool::{Pool, Rejection};
+///
+/// // A batch job's producer should wait, where a server should refuse.
+/// let pool = Pool::builder("import").rejection(Rejection::Block).build()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Rejection {

@@ -91,6 +91,11 @@ impl Settings {
 }
 
 /// Settings that a pool or a limit cannot have. Nothing was built or changed.
+///
+/// ```
+/// let error = livepool::Pool::builder("query").max_size(0).build().unwrap_err();
+/// assert_eq!(error.key(), "max_size");
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InvalidSettings {
     pub(crate) key: &'static str,

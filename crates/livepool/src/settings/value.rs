@@ -126,6 +126,13 @@ impl fmt::Display for Value {
 }
 
 /// How many tasks a pool's queue holds, or how many may wait for room in it. A `usize` converts into it.
+///
+/// ```
+/// # let pool = livepool::Pool::builder("query").build()?;
+/// pool.update(|it| it.queue_capacity = 100.into())?;
+/// pool.update(|it| it.queue_capacity = livepool::Capacity::Unbounded)?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Capacity {
@@ -163,6 +170,13 @@ impl fmt::Display for Capacity {
 /// What a pool at or above its core size does with a task when no thread is idle.
 ///
 /// A [`Limit`](crate::Limit) is `Eager`, and gives out permits up to its maximum size, or `Auto`.
+///
+/// ```
+/// use livepool::{Growth, Pool};
+///
+/// let pool = Pool::builder("query").core_size(1).max_size(64).growth(Growth::Auto).build()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Growth {

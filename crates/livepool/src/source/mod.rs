@@ -55,6 +55,8 @@ pub(crate) use interrupt::Interrupt;
 /// assert_eq!(registry.get("query").unwrap().settings().max_size, 16);
 /// # Ok::<(), livepool::ConfigError>(())
 /// ```
+///
+/// Needs the feature `config`.
 pub trait Source: Send + 'static {
     /// Returns the name that messages and the history give the source, so it must hold no secret.
     /// An extension such as `.yaml` picks the syntax.

@@ -70,6 +70,14 @@ macro_rules! stats {
         ///
         /// The counters are exact and only grow. When no task is queued or running, `submitted` equals
         /// `completed + rejected + cancelled + expired`. A task is counted before its handle resolves.
+        ///
+        /// ```
+        /// # let pool = livepool::Pool::builder("query").build()?;
+        /// pool.submit(|| ())?.join()?;
+        /// let stats = pool.stats();
+        /// assert_eq!((stats.submitted, stats.completed, stats.rejected), (1, 1, 0));
+        /// # Ok::<(), Box<dyn std::error::Error>>(())
+        /// ```
         #[derive(Clone, Debug, Default)]
         #[non_exhaustive]
         pub struct Stats {

@@ -24,6 +24,14 @@ fn start_of(bucket: usize) -> Nanos {
 ///
 /// Every task is timed up to about a million tasks a second. Above that, short tasks are timed in
 /// batches: the count stays exact, and the distribution is an estimate.
+///
+/// ```
+/// # let pool = livepool::Pool::builder("query").build()?;
+/// if let Some(p99) = pool.stats().wait_time.quantile(0.99) {
+///     println!("One task in a hundred waits for over {p99:?}");
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct Histogram {
     counts: Box<[u64; BUCKETS]>,

@@ -9,6 +9,14 @@ use crate::settings::Kind;
 /// What a pool or a limit with [`Growth::Auto`](crate::Growth::Auto) last decided about its limit.
 ///
 /// It displays as `16 -> 32: 32 threads gave +98% throughput over 16`.
+///
+/// ```
+/// # let pool = livepool::Pool::builder("query").build()?;
+/// if let Some(decision) = pool.stats().last_move {
+///     println!("{decision} ({})", decision.reason());
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct SizeMove {

@@ -28,6 +28,8 @@ impl Pool {
     /// assert_eq!(squares?, [1, 4, 9, 16]);
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
+    ///
+    /// Each `next` blocks until its result is ready.
     #[track_caller]
     pub fn map<I, F, T>(&self, items: I, function: F) -> Map<I::IntoIter, F, T>
     where
@@ -47,6 +49,13 @@ impl Pool {
 }
 
 /// The results of [`Pool::map`].
+///
+/// ```
+/// # let pool = livepool::Pool::builder("query").build()?;
+/// let squares = pool.map(1..=3, |it| it * it).window(2);
+/// assert_eq!(squares.collect::<Result<Vec<_>, _>>()?, [1, 4, 9]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[must_use = "it does nothing until it is iterated"]
 pub struct Map<I, F, T> {
     under_way: VecDeque<Handle<T>>,

@@ -38,6 +38,9 @@ impl Pool {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// # }).unwrap();
     /// ```
+    ///
+    /// # Errors
+    /// The handle gives a [`TaskError`] if the task was refused, never ran or panicked.
     #[inline]
     #[track_caller]
     #[must_use = "dropping the handle cancels the task; use `execute` to leave a task to itself"]

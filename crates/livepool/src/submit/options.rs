@@ -37,6 +37,13 @@ impl Pool {
 /// Whatever its options, a task is under the pool's one capacity, rejection policy and statistics.
 /// A keyed or delayed task never runs on its submitter: under `CallerRuns` and `RunOldest` it waits
 /// for room, and under a custom policy it is refused.
+///
+/// ```
+/// # let pool = livepool::Pool::builder("query").build()?;
+/// let deadline = std::time::Instant::now() + std::time::Duration::from_secs(60);
+/// pool.task().name("invoice").group("acme").deadline(deadline).submit(|| ())?.join()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct TaskBuilder<'a> {

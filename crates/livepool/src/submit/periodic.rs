@@ -124,6 +124,13 @@ impl TaskBuilder<'_> {
 }
 
 /// A job that runs again and again. Dropping this lets it go on.
+///
+/// ```
+/// # let pool = livepool::Pool::builder("query").build()?;
+/// let sweep = pool.every(std::time::Duration::from_secs(60), || println!("sweeping"))?;
+/// assert!(sweep.cancel());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone)]
 pub struct Periodic(Arc<Schedule>);
 

@@ -42,6 +42,8 @@ impl Pool {
     /// # Ok::<(), livepool::InvalidSettings>(())
     /// ```
     ///
+    /// It blocks, so do not call it on a thread of an async runtime.
+    ///
     /// # Panics
     /// If `body` or a task panicked, with that panic. Also if a task never ran, because the pool was
     /// shut down or it was evicted or expired; [`try_scope`](Self::try_scope) returns that instead.
@@ -112,6 +114,14 @@ pub struct Scope<'scope, 'env: 'scope> {
 
 impl<'scope> Scope<'scope, '_> {
     /// Runs `task` on the pool. It may add more tasks to the scope.
+    ///
+    /// ```
+    /// # let pool = livepool::Pool::builder("query").build()?;
+    /// let mut rows = [3, 1, 2];
+    /// pool.scope(|scope| scope.execute(|| rows.sort()));
+    /// assert_eq!(rows, [1, 2, 3]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[track_caller]
     pub fn execute(&'scope self, task: impl FnOnce() + Send + 'scope) {
         let task: Box<dyn FnOnce() + Send + 'scope> = Box::new(task);

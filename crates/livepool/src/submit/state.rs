@@ -51,6 +51,13 @@ impl Pool {
 /// Its clones share the states, and like a clone of the pool they keep that running. Its tasks never
 /// run on a submitter: under `CallerRuns` and `RunOldest` they wait for room, and under a custom policy
 /// they are refused. A task that runs inside the join of another gets a state of its own.
+///
+/// ```
+/// # let pool = livepool::Pool::builder("query").build()?;
+/// let buffers = pool.with_state(|| Ok::<_, std::io::Error>(Vec::<u8>::with_capacity(4096)));
+/// assert!(buffers.submit(|buffer| buffer.capacity())?.join()? >= 4096);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct WithState<S> {
     factory: Arc<StateFactory>,
     pool: Pool,
@@ -152,6 +159,13 @@ impl<S> std::panic::UnwindSafe for WithState<S> {}
 impl<S> std::panic::RefUnwindSafe for WithState<S> {}
 
 /// Describes one task that borrows its worker's `S`. Made by [`WithState::task`].
+///
+/// ```
+/// # let pool = livepool::Pool::builder("query").build()?;
+/// let counts = pool.with_state(|| Ok::<_, std::io::Error>(0_u64));
+/// counts.task().name("count").priority(1).execute(|count| *count += 1)?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[must_use]
 pub struct StateTask<'a, S> {
     view: &'a WithState<S>,

@@ -30,6 +30,15 @@ impl fmt::Display for Reason {
 }
 
 /// A task that a pool refused. It has not run, and the pool never will run it.
+///
+/// ```
+/// # let pool = livepool::Pool::builder("query").build()?;
+/// pool.shutdown();
+/// let rejected = pool.submit(|| 6 * 7).unwrap_err();
+/// assert_eq!(rejected.reason(), livepool::Reason::ShutDown);
+/// assert_eq!(rejected.into_task()(), 42);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Rejected<F> {
     reason: Reason,
     // Never locked: the mutex makes the error `Sync` for any `Send` task.
@@ -72,6 +81,17 @@ impl<F> fmt::Display for Rejected<F> {
 impl<F> Error for Rejected<F> {}
 
 /// Why a task gave no value.
+///
+/// ```
+/// use livepool::TaskError;
+///
+/// fn status(error: &TaskError) -> u16 {
+///     match error {
+///         TaskError::Rejected(_) | TaskError::Expired | TaskError::Discarded => 503,
+///         _ => 500,
+///     }
+/// }
+/// ```
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum TaskError {
@@ -126,6 +146,13 @@ impl<F> From<Rejected<F>> for TaskError {
 }
 
 /// A panic caught in a task.
+///
+/// ```
+/// # let pool = livepool::Pool::builder("query").build()?;
+/// let outcome = pool.submit(|| panic!("no such user"))?.join();
+/// assert!(matches!(outcome, Err(livepool::TaskError::Panicked(it)) if it.message() == "no such user"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Panic(Box<Caught>);
 
 struct Caught {

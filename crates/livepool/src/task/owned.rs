@@ -18,6 +18,13 @@ type Settle = Box<dyn FnOnce(Job, Fate) + Send>;
 ///
 /// Dropping it resolves its handle: as [`Cancelled`](TaskError::Cancelled) if it was drained, and
 /// as [`Discarded`](TaskError::Discarded) if a handler took it.
+///
+/// ```
+/// # let pool = livepool::Pool::builder("query").build()?;
+/// // Finish the backlog on this thread.
+/// pool.shutdown_now().into_iter().for_each(livepool::Task::run);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Task {
     job: Option<Job>,
     /// `None` for a drained task, which has been counted as cancelled.
@@ -75,6 +82,13 @@ impl fmt::Debug for Task {
 /// A task that did not fit, as a [custom rejection handler](crate::Rejection::custom) sees it.
 ///
 /// If the handler leaves the task here, the submitter gets it back in an error.
+///
+/// ```
+/// let log_and_drop = livepool::Rejection::custom(|overflow| {
+///     eprintln!("{} is full", overflow.pool_name());
+///     drop(overflow.into_task());
+/// });
+/// ```
 pub struct Overflow<'a> {
     pub(crate) pool_name: &'a str,
     pub(crate) reason: Reason,

@@ -10,6 +10,7 @@ mod groups;
 mod layers;
 mod order;
 mod outcomes;
+mod round;
 mod stress;
 mod timeouts;
 

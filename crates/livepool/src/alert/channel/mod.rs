@@ -25,6 +25,17 @@ use crate::text::printable;
 /// the same shape is one.
 ///
 /// It is called on a thread that serves it alone, so it may block.
+///
+/// ```
+/// use livepool::{Alert, Registry};
+///
+/// Registry::new().alerts().add_channel("terminal", |alerts: &[Alert]| {
+///     alerts.iter().for_each(|alert| println!("{alert}"));
+///     Ok(())
+/// });
+/// ```
+///
+/// Needs the feature `alerts`.
 pub trait AlertChannel: Send + Sync + 'static {
     /// Delivers the alerts that have been raised since the last call, oldest first.
     ///
@@ -44,6 +55,16 @@ where
 }
 
 /// Why a message was not delivered. Its text is logged and shown, so it must hold no secret.
+///
+/// ```
+/// use std::time::Duration;
+/// use livepool::DeliveryError;
+///
+/// let busy = DeliveryError::temporary("HTTP 429").retry_after(Duration::from_secs(30));
+/// assert!(busy.is_temporary());
+/// ```
+///
+/// Needs the feature `alerts`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DeliveryError {
     cause: String,

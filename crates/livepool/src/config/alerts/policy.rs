@@ -22,6 +22,8 @@ use crate::settings::InvalidSettings;
 ///     .rule(AlertRule::QueueFull, early)
 ///     .rule(AlertRule::Changed, RuleOptions::new().enabled(false));
 /// ```
+///
+/// Needs the feature `alerts`.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct AlertPolicy {
@@ -30,6 +32,16 @@ pub struct AlertPolicy {
 }
 
 /// The options of one rule, for [`AlertPolicy::rule`].
+///
+/// ```
+/// use std::time::Duration;
+/// use livepool::{AlertPolicy, AlertRule, RuleOptions};
+///
+/// let tolerant = RuleOptions::new().above_count(100).within(Duration::from_secs(60));
+/// let policy = AlertPolicy::new().rule(AlertRule::Rejected, tolerant);
+/// ```
+///
+/// Needs the feature `alerts`.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct RuleOptions {

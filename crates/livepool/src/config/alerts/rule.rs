@@ -3,6 +3,8 @@
 use std::fmt;
 
 /// What an alert is about. It displays as a document spells it.
+///
+/// Needs the feature `alerts`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum AlertRule {
