@@ -1,7 +1,7 @@
 //! Which text each instance should run.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use livepool_messages::console::Standing;
 use livepool_messages::feed::{AfterOverride, Feed, OverrideLayer};
@@ -13,7 +13,6 @@ use crate::document::{self, Outline, digest};
 use crate::error::Result;
 use crate::instance::Instance;
 use crate::layer::{self, Layer};
-use crate::store::apps::App;
 use crate::store::overrides::{self, Override};
 use crate::store::versions::{self, Version};
 use crate::store::{Db, apps};
@@ -41,8 +40,8 @@ pub struct Delivery {
     pub outline: Outline,
     /// True if the released text cannot be changed by one pool's settings.
     pub is_text_only: bool,
-    /// If the console sends the alerts: the released version's channels, or why it cannot read them.
-    pub channels: Option<Result<Channels, String>>,
+    pub sends_alerts: bool,
+    channels: OnceLock<Result<Channels, String>>,
     /// The version that is being rolled out, and the instances that get it first.
     pub staged: Option<(Edition, HashSet<String>)>,
     /// Each instance's override, and those of its layers that are valid over that instance's version.
@@ -93,29 +92,30 @@ impl Delivery {
                 .is_some_and(|it| it.revision == app.revision)
             {
                 return Ok(spawn_blocking(move || {
-                    delivery
-                        .with_channels(&app)
-                        .with_overrides(&app.name, overrides)
+                    let sends_alerts = app.sends_alerts();
+                    if sends_alerts {
+                        delivery.channels(&app.name);
+                    }
+                    Self {
+                        sends_alerts,
+                        ..delivery
+                    }
+                    .with_overrides(&app.name, overrides)
                 })
                 .await?);
             }
         }
     }
 
-    fn with_channels(mut self, app: &App) -> Self {
-        let released = self.released.as_ref().filter(|_| app.sends_alerts());
-        self.channels = released.map(|it| channels::read(&app.name, &it.text));
-        self
+    /// The released version's channels, or why the console cannot read them. They outlast the
+    /// setting `sends_alerts`, so that the alerts that the console has taken still go.
+    pub fn channels(&self, app: &str) -> &Result<Channels, String> {
+        let read = |it: &Edition| channels::read(app, &it.text);
+        (self.channels).get_or_init(|| self.released.as_ref().map_or(Ok(Channels::new()), read))
     }
 
-    /// The channels that the console can send through.
-    pub fn usable_channels(&self) -> impl Iterator<Item = (&String, &Arc<Channel>)> {
-        let channels = self.channels.iter().flatten().flatten();
-        channels.filter_map(|(name, it)| Some((name, it.as_ref()?)))
-    }
-
-    pub fn channel(&self, name: &str) -> Option<&Arc<Channel>> {
-        self.channels.as_ref()?.as_ref().ok()?.get(name)?.as_ref()
+    pub fn channel(&self, app: &str, name: &str) -> Option<&Arc<Channel>> {
+        self.channels(app).as_ref().ok()?.get(name)?.as_ref()
     }
 
     fn with_overrides(mut self, app: &str, overrides: Vec<Override>) -> Self {

@@ -105,6 +105,15 @@ pub(crate) fn watch_failed(error: &io::Error) {
     event!(DEBUG, "watch failed", error = error.to_string());
 }
 
+#[cfg(feature = "nacos-grpc")]
+pub(crate) fn pushes_failed(error: &io::Error) {
+    event!(
+        WARN,
+        "no pushes over gRPC, so the document is polled",
+        error = error.to_string()
+    );
+}
+
 #[cfg(feature = "config")]
 pub(crate) fn export_failed(error: &io::Error) {
     event!(WARN, "could not write metrics", error = error.to_string());

@@ -34,7 +34,7 @@ ALTER TABLE users ADD COLUMN vouched bigint NOT NULL DEFAULT 0;
 
 ALTER TABLE apps ADD COLUMN sends_alerts bigint NOT NULL DEFAULT 0;
 -- Alerts that wait to be merged and sent. A topic is a digest of what makes two alerts the same. The
--- status 'quiet' marks until when a topic's further alerts are held, and the channel '' is every one.
+-- statuses are explained in alerts.rs, and the channel '' is every one.
 CREATE TABLE alerts (
   app text NOT NULL,
   channel text NOT NULL,
@@ -51,6 +51,7 @@ CREATE TABLE channels (
   name text NOT NULL,
   turn bigint NOT NULL,
   failing_since bigint NOT NULL,
+  gave_up bigint NOT NULL,
   error text NOT NULL,
   PRIMARY KEY (app, name)
 );

@@ -9,10 +9,15 @@ use crate::error::Result;
 
 /// The channel of a notice that has yet to be copied to each channel that takes it.
 pub const EVERY_CHANNEL: &str = "";
+/// An instance's alert that has not been sent yet.
 pub const FIRING: &str = "firing";
 pub const RESOLVED: &str = "resolved";
-/// A row with this status is no alert. Its time is the end of its topic's quiet period.
+/// An instance whose trouble has been told, and its end not yet.
+pub const OPEN: &str = "open";
+/// An instance whose trouble has been told lately. The row's time is the end of the quiet period.
 pub const QUIET: &str = "quiet";
+/// The sample of a message is chosen from this many of its alerts.
+const SAMPLES: i64 = 100;
 
 #[derive(Clone)]
 pub struct Outbox {
@@ -27,6 +32,7 @@ pub struct Group {
     pub status: String,
     pub first: Millis,
     pub last: Millis,
+    pub count: i64,
 }
 
 impl Outbox {
@@ -54,41 +60,117 @@ impl Outbox {
     }
 
     pub async fn groups(&self, db: &mut Db) -> Result<Vec<Group>> {
-        let find = "SELECT topic, status, min(time) AS first, max(time) AS last FROM alerts \
+        let find = "SELECT topic, status, min(time) AS first, max(time) AS last, count(*) AS count FROM alerts \
             WHERE app = $1 AND channel = $2 GROUP BY topic, status";
         Ok(sql!(query_as, find, &self.app, &self.channel)
             .fetch_all(db)
             .await?)
     }
 
-    /// The group's instances, and the message of the first.
-    pub async fn read<T: DeserializeOwned>(
+    pub async fn instances(&self, db: &mut Db, topic: &str, status: &str) -> Result<Vec<String>> {
+        let find = "SELECT instance FROM alerts WHERE app = $1 AND channel = $2 AND topic = $3 AND status = $4";
+        Ok(
+            sql!(query_scalar, find, &self.app, &self.channel, topic, status)
+                .fetch_all(db)
+                .await?,
+        )
+    }
+
+    /// The latest messages of that topic and status.
+    pub async fn samples<T: DeserializeOwned>(
         &self,
         db: &mut Db,
-        group: &Group,
-    ) -> Result<(Vec<String>, T)> {
-        let find = "SELECT instance FROM alerts WHERE app = $1 AND channel = $2 AND topic = $3 AND status = $4";
-        let query = sql!(
-            query_scalar,
-            find,
-            &self.app,
-            &self.channel,
-            &group.topic,
-            &group.status
-        );
-        let instances = query.fetch_all(&mut *db).await?;
+        topic: &str,
+        status: &str,
+    ) -> Result<Vec<T>> {
         let find = "SELECT message FROM alerts WHERE app = $1 AND channel = $2 AND topic = $3 AND status = $4 \
-            ORDER BY time, instance LIMIT 1";
+            ORDER BY time DESC, instance LIMIT $5";
         let query = sql!(
             query_scalar,
             find,
             &self.app,
             &self.channel,
-            &group.topic,
-            &group.status
+            topic,
+            status,
+            SAMPLES
         );
-        let message: String = query.fetch_one(db).await?;
-        Ok((instances, from_json(&message)?))
+        let messages: Vec<String> = query.fetch_all(db).await?;
+        messages.iter().map(|it| from_json(it)).collect()
+    }
+
+    pub async fn has(&self, db: &mut Db, [topic, status, instance]: [&str; 3]) -> Result<bool> {
+        let find = "SELECT 1 FROM alerts WHERE app = $1 AND channel = $2 AND topic = $3 AND status = $4 AND instance = $5";
+        let query = sql!(
+            query,
+            find,
+            &self.app,
+            &self.channel,
+            topic,
+            status,
+            instance
+        );
+        Ok(query.fetch_optional(db).await?.is_some())
+    }
+
+    pub async fn remove_one(&self, db: &mut Db, [topic, status, instance]: [&str; 3]) -> Result {
+        let delete = "DELETE FROM alerts WHERE app = $1 AND channel = $2 AND topic = $3 AND status = $4 AND instance = $5";
+        sql!(
+            query,
+            delete,
+            &self.app,
+            &self.channel,
+            topic,
+            status,
+            instance
+        )
+        .execute(db)
+        .await?;
+        Ok(())
+    }
+
+    /// Copies the topic's firing rows up to `until`, with another status and time.
+    pub async fn copy_firing(
+        &self,
+        db: &mut Db,
+        topic: &str,
+        until: Millis,
+        status: &str,
+        time: Millis,
+    ) -> Result {
+        let copy = "INSERT INTO alerts SELECT app, channel, topic, $6, instance, $7, message FROM alerts \
+            WHERE app = $1 AND channel = $2 AND topic = $3 AND status = $4 AND time <= $5 \
+            ON CONFLICT (app, channel, topic, status, instance) DO UPDATE SET time = $7";
+        sql!(
+            query,
+            copy,
+            &self.app,
+            &self.channel,
+            topic,
+            FIRING,
+            until,
+            status,
+            time
+        )
+        .execute(db)
+        .await?;
+        Ok(())
+    }
+
+    /// Notes that the channel has lost a message.
+    pub async fn give_up(&self, db: &mut Db, now: Millis) -> Result {
+        let update = "UPDATE channels SET gave_up = $3 WHERE app = $1 AND name = $2";
+        sql!(query, update, &self.app, &self.channel, now)
+            .execute(db)
+            .await?;
+        Ok(())
+    }
+
+    pub async fn has_given_up_since(&self, db: &mut Db, time: Millis) -> Result<bool> {
+        let find = "SELECT 1 FROM channels WHERE app = $1 AND name = $2 AND gave_up > $3";
+        Ok(sql!(query, find, &self.app, &self.channel, time)
+            .fetch_optional(db)
+            .await?
+            .is_some())
     }
 
     /// Deletes the topic's rows of that status up to that time.
@@ -119,7 +201,7 @@ impl Outbox {
 
     /// Takes the channel's turn if that has come, until `lease`. Returns since when it has been failing.
     pub async fn claim(&self, db: &mut Db, now: Millis, lease: Millis) -> Result<Option<Millis>> {
-        let claim = "INSERT INTO channels VALUES ($1, $2, $4, 0, '') ON CONFLICT (app, name) \
+        let claim = "INSERT INTO channels VALUES ($1, $2, $4, 0, 0, '') ON CONFLICT (app, name) \
             DO UPDATE SET turn = $4 WHERE channels.turn <= $3 RETURNING failing_since";
         Ok(
             sql!(query_scalar, claim, &self.app, &self.channel, now, lease)

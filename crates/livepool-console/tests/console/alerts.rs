@@ -12,6 +12,8 @@ crate::on_each_database! {
     one_fault_on_many_instances_is_one_message_from_two_replicas
     an_instance_sends_its_own_when_the_console_cannot
     the_console_tells_of_proposals_and_rollbacks_and_retries
+    trouble_ends_only_when_each_instance_is_known_to_be_well
+    after_a_lost_message_the_instances_send_their_own
 }
 
 /// Refuses its first `refusals` requests, and logs the others.
@@ -44,7 +46,15 @@ fn url_of(server: &Server) -> String {
 
 /// Returns once the instance has heard the answer to a report, and so knows who sends its alerts.
 fn reporting(console: &Replica, name: &str) -> Registry {
-    let registry = console.instance(name).open().unwrap();
+    reporting_through(console.port, console, name)
+}
+
+fn reporting_through(port: u16, console: &Replica, name: &str) -> Registry {
+    let registry = console
+        .instance(name)
+        .hosts([format!("127.0.0.1:{port}")])
+        .open()
+        .unwrap();
     for done in 1..=2 {
         registry.get("a").unwrap().execute(|| ()).unwrap();
         let instance = || {
@@ -156,4 +166,78 @@ fn the_console_tells_of_proposals_and_rollbacks_and_retries(database: &Database)
     becomes(json!(["proposed", "rolled_back"]), || {
         each(&json!(messages.events()), "rule")
     });
+}
+
+fn trouble_ends_only_when_each_instance_is_known_to_be_well(database: &Database) {
+    let (console, (server, messages)) = (Replica::reporting_every("100ms", database), receiver(0));
+    console.put("", alerting(&url_of(&server), 1));
+    console.ok("PUT", APP, json!({"sends_alerts": true}));
+    let told = || fields(&messages, ["status", "instances", "summary"]);
+    let cuts = Counter::default();
+    let seen = cuts.clone();
+    let relay = Relay::to(console.port, move |_| {
+        if seen.get() > 0 {
+            Fate::Lost
+        } else {
+            Fate::Passed
+        }
+    });
+    let (lost, other) = (
+        reporting_through(relay.port, &console, "lost"),
+        reporting(&console, "other"),
+    );
+    let _gate = fill(&lost);
+    becomes(json!("firing"), || told()[0][0].clone());
+
+    // It goes silent while it is in trouble. The next instance's trouble is within the quiet period, and ends.
+    cuts.add();
+    drop(lost);
+    let state = || console.get(&format!("{APP}/instances/lost"))["standing"].clone();
+    becomes(json!("silent"), state);
+    let gate = fill(&other);
+    let rows = |status| {
+        database
+            .run(&format!(
+                "SELECT instance FROM alerts WHERE status = '{status}'"
+            ))
+            .len()
+    };
+    becomes(1, || rows("firing"));
+    gate.open();
+    becomes(1, || rows("resolved"));
+    // A later message is the sign that a false end would have gone by now.
+    console.ok("PUT", APP, json!({"needs_approval": true}));
+    let _witness = reporting(&console, "witness");
+    console
+        .add_user("ada", "operator")
+        .put("", alerting(&url_of(&server), 2));
+    becomes(json!(["queue_full", "proposed"]), || {
+        each(&json!(messages.events()), "rule")
+    });
+
+    let _restarted = reporting(&console, "lost");
+    becomes(json!(["resolved", ["lost", "other"]]), || {
+        json!([told()[2][0], told()[2][1]])
+    });
+}
+
+fn after_a_lost_message_the_instances_send_their_own(database: &Database) {
+    let (calls, own) = (Counter::default(), Log::new());
+    let log = own.clone();
+    let server = Server::start(0, None, move |request| {
+        log.add(request.body.contains("\"instances\""));
+        Whole(if calls.add() == 0 { 403 } else { 200 }, String::new())
+    });
+    let console = Replica::reporting_every("100ms", database);
+    console.put("", alerting(&url_of(&server), 1));
+    console.ok("PUT", APP, json!({"sends_alerts": true}));
+    let [one, two] = ["one", "two"].map(|name| reporting(&console, name));
+    let _gate = fill(&one);
+    eventually(|| {
+        console.get(&format!("{APP}/status"))["alert_warnings"]
+            .to_string()
+            .contains("403")
+    });
+    let _gate = fill(&two);
+    becomes(vec![true, false], || own.events());
 }

@@ -44,6 +44,8 @@ pub struct Failure {
     /// For how long the message is worth trying, and the least pause that its service asks for.
     pub patience: Duration,
     pub pause: Duration,
+    /// True if some of a mail's recipients got it.
+    pub is_partial: bool,
 }
 
 /// The rules that a webhook gets for the console's own notices.
@@ -116,6 +118,19 @@ impl Channel {
         }
     }
 
+    /// Turns an alert that fired into the message that it is over, for when no instance has said so.
+    pub fn resolution_of(&self, mut fired: Relayed) -> Relayed {
+        let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
+        let alert = &mut fired.alert;
+        (alert.status, alert.time) = ("resolved".into(), time);
+        (alert.value, alert.folded, alert.stats, alert.tasks) = Default::default();
+        alert.summary = self.spec.language.no_longer_reported();
+        Relayed {
+            details: Vec::new(),
+            ..fired
+        }
+    }
+
     /// Makes one attempt with as many of the first alerts as go into a message, and returns their number.
     pub fn send(&self, waiting: Vec<Merged>) -> (usize, Result<(), Failure>) {
         let (route, alerts) = (
@@ -138,6 +153,7 @@ impl Channel {
                 cause,
                 patience,
                 pause,
+                is_partial: matches!(error.patience, Patience::WhileIdle),
             }
         };
         (count, sent.map(drop).map_err(failure))

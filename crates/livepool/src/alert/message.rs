@@ -319,7 +319,7 @@ impl Alert {
             Some(Fleet { instances, .. }) => {
                 let (named, more) = instances.split_at(instances.len().min(INSTANCES_NAMED));
                 let named = Vec::from_iter(named.iter().map(|it| Quoted(it).to_string()));
-                let named = words.instances(named.join(&words.comma()));
+                let named = words.instances(named.join(&words.list_comma()));
                 lines.push(match more.len() {
                     0 => named,
                     more => words.and_more(named, more),

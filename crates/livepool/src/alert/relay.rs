@@ -53,12 +53,17 @@ pub(super) fn relayed(alert: &Alert, words: Language) -> Relayed {
     }
 }
 
-/// A digest of where a channel's messages go, since a placeholder may have another value on the
+/// A digest of where a channel's messages go and how they are signed, since a placeholder may have another value on the
 /// console. A channel that stays inside the process has none.
 pub(super) fn destination(spec: &ChannelSpec) -> Option<String> {
     let place = match &spec.destination {
-        Destination::Chat { web, .. } | Destination::Webhook { web, .. } => web.url.clone(),
-        Destination::Mail(mail) => format!("{} {}", mail.host, mail.to.join(" ")),
+        Destination::Chat { web, secret, .. } => format!("{} {secret:?}", web.url),
+        Destination::Webhook { web, key } => format!("{} {key:?}", web.url),
+        // A digest of a password would let the console test guesses at it.
+        Destination::Mail(mail) => {
+            let login = (mail.login.as_ref()).map(|(user, password)| (user, password.is_empty()));
+            format!("{} {} {login:?} {:?}", mail.host, mail.port, mail.to)
+        }
         Destination::Log | Destination::Custom | Destination::Off => return None,
     };
     Some(digest(&format!("{} {place}", spec.language as u8)))

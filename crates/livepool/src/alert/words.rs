@@ -45,7 +45,7 @@ catalogue! {
     about(label, kind, name)        "{label}: {kind} {name}"                    "{label}：{kind} {name}"
     in_one_line(headline, summary)  "{headline}. {summary}"                     "{headline}。{summary}"
     signed(service, instance, time) "livepool in {service} on {instance}, {time}" "livepool 服务 {service}，实例 {instance}，{time}"
-    subject(headline, service)      "{headline} in {service}"                   "{headline}（服务 {service}）"
+    subject(headline, service)      "{headline} in {service}"                   "{headline}，服务 {service}"
     and_more(first, count)          "{first}, and {count} more"                 "{first}，另有 {count} 个"
     folded_in(events)               "Folded in: {events} since the last message." "自上条消息以来另有 {events}，已合并。"
     cut_short()                     "(cut short)"                               "（已截断）"
@@ -53,6 +53,7 @@ catalogue! {
     not_named(count)                "{count} not named"                         "另有 {count} 个未列出"
     no_pool()                       "(no pool)"                                 "（无对应的池）"
     comma()                         ", "                                        "，"
+    list_comma()                    ", "                                        "、"
     test()                          "This is a test of the channel. Nothing is wrong." "这是一条通道测试消息，一切正常。"
 
     // What the pool is doing.
@@ -124,6 +125,7 @@ catalogue! {
     instances(names)                "Instances: {names}"                        "实例：{names}"
     on_instance(name, summary)      "On {name}: {summary}"                      "以 {name} 为例：{summary}"
     signed_by_console(service, time) "livepool console for {service}, {time}"   "livepool 控制台，服务 {service}，{time}"
+    no_longer_reported()            "No instance reports it any more."          "已没有实例报告该问题。"
     proposed(version, author)       "Version {version} by {author} waits for approval." "{author} 提交的版本 {version} 正在等待审批。"
     held(version, author)           "The rollout of version {version} by {author} waits for a person."
                                     "{author} 提交的版本 {version} 灰度已暂停，等待人工处理。"

@@ -67,7 +67,9 @@ impl Document {
 
     fn parse_in(environment: &Environment, name: &str, bytes: &[u8]) -> Result<Self, ConfigError> {
         let text = decode(bytes).map_err(|problem| problem.at(name))?;
-        let mut document = read_explaining(name, &text, environment, read)
+        let whole = |syntax, text: &str, environment: &_| read(syntax, text, environment).map(Some);
+        let mut document = read_explaining(name, &text, environment, whole)
+            .and_then(|it| it.ok_or_else(native::empty))
             .map_err(|problem| excerpt::add_excerpt(problem, &text).at(name))?;
         document.location = name.to_owned();
         #[cfg(feature = "console")]
@@ -102,19 +104,31 @@ pub(crate) fn digest(text: &str) -> String {
     base64::prelude::BASE64_URL_SAFE_NO_PAD.encode(sha2::Sha256::digest(text))
 }
 
-fn read_explaining<T>(
+/// Reads a text, and names the typos that refuse it or change its meaning. `None` is a missing section.
+fn read_explaining(
     name: &str,
     text: &str,
     environment: &Environment,
-    read: impl Fn(Syntax, &str, &Environment) -> Result<T, Problem>,
-) -> Result<T, Problem> {
+    read: impl Fn(Syntax, &str, &Environment) -> Result<Option<Document>, Problem>,
+) -> Result<Option<Document>, Problem> {
+    let read_as = |text: &str| read(Syntax::of(name, text), text, environment);
     let syntax = Syntax::of(name, text);
-    read(syntax, text, environment).map_err(|problem| {
+    let mut document = read_as(text).map_err(|problem| {
         typos::explain(problem, text, syntax, |mended| {
             environment.budget.start_over();
-            read(Syntax::of(name, mended), mended, environment).err()
+            read_as(mended).err()
         })
-    })
+    })?;
+    for (typo, mended) in typos::unnoticed(text, syntax) {
+        match (&mut document, read_as(&mended)) {
+            (None, Ok(Some(_))) => return Err(typo),
+            (Some(it), Ok(Some(meant))) if it.to_toml() != meant.to_toml() => {
+                it.warnings.push(typo)
+            }
+            _ => {}
+        }
+    }
+    Ok(document)
 }
 
 fn read(syntax: Syntax, text: &str, environment: &Environment) -> Result<Document, Problem> {

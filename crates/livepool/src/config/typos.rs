@@ -8,6 +8,8 @@ use super::syntax::Syntax;
 
 /// Each suspect has the document read again, so a line has at most this many.
 const MOST_SUSPECTS: usize = 4;
+const NO_COMMENT: &str =
+    "in .properties, # starts no comment after a value; give the comment a line of its own";
 
 /// Returns the problem with its true cause, if that is such a mistake. `read` says what is wrong with a text.
 pub(super) fn explain(
@@ -37,19 +39,61 @@ pub(super) fn explain(
         };
         let mut suspects = look_alikes_in(line, syntax);
         if syntax == Syntax::Properties && number == at && line.contains('#') {
-            let cause = "in .properties, # starts no comment after a value; give the comment a line of its own";
-            suspects.insert(0, (code(line).into(), cause.into()));
+            suspects.insert(0, (code(line).into(), NO_COMMENT.into()));
         }
         match suspects.into_iter().find(is_cure) {
             Some((_, cause)) if number != at => return Problem::new(cause).on_line(number),
             Some((_, cause)) => {
-                problem.cause += &format!("; {cause}");
+                problem.cause += &format!(" ({cause})");
                 break;
             }
             None => {}
         }
     }
     problem
+}
+
+/// Finds such mistakes where they cause no error, and change what a document says. Returns each kind
+/// of them with the text as it was probably meant.
+pub(super) fn unnoticed(text: &str, syntax: Syntax) -> impl Iterator<Item = (Problem, String)> {
+    let in_key = move |line: &str| {
+        let key = match syntax {
+            Syntax::Yaml => &line[..line.len() - line.trim_start().len()],
+            Syntax::Properties => code(line.trim_start()).split(['=', ':']).next()?,
+            _ => return None,
+        };
+        let is_structure = |it: &char| syntax == Syntax::Yaml || "。．＝：".contains(*it);
+        let odd = key
+            .chars()
+            .filter(is_structure)
+            .find(|it| look_alike(*it).is_some())?;
+        let (name, plain) = look_alike(odd)?;
+        Some((line.replace(odd, &plain), describe(odd, &name, &plain)))
+    };
+    let in_value = move |line: &str| {
+        let is_suspect = syntax == Syntax::Properties && line.contains('#');
+        let value = code(line)
+            .strip_suffix([' ', '\t'])
+            .filter(|it| is_suspect && !it.trim().is_empty())?;
+        Some((value.to_owned(), NO_COMMENT.to_owned()))
+    };
+    let mend_all = move |mend: &dyn Fn(&str) -> Option<(String, String)>| {
+        let (cause, number) =
+            (text.lines().zip(1..)).find_map(|(it, number)| Some((mend(it)?.1, number)))?;
+        let lines = text
+            .lines()
+            .map(|it| mend(it).map_or(it.into(), |it| it.0) + "\n");
+        Some((Problem::new(cause).on_line(number), lines.collect()))
+    };
+    mend_all(&in_key).into_iter().chain(mend_all(&in_value))
+}
+
+fn describe(odd: char, name: &str, plain: &str) -> String {
+    let advice = match plain {
+        "" => "delete it".into(),
+        _ => format!("retype it as '{plain}'"),
+    };
+    format!("the line has {name} (U+{:04X}); {advice}", u32::from(odd))
 }
 
 /// Returns the line as it would be without each of its look-alikes, and then without them all, with words that name one.
@@ -62,11 +106,7 @@ fn look_alikes_in(line: &str, syntax: Syntax) -> Vec<(String, String)> {
         if syntax == Syntax::Yaml && plain == ":" {
             plain.push(' ');
         }
-        let advice = match &*plain {
-            "" => "delete it".into(),
-            _ => format!("retype it as '{plain}'"),
-        };
-        let cause = format!("the line has {name} (U+{:04X}); {advice}", u32::from(odd));
+        let cause = describe(odd, &name, &plain);
         suspects.push((line.replace(odd, &plain), cause));
         all_mended = all_mended.replace(odd, &plain);
     }
@@ -90,6 +130,7 @@ fn look_alike(odd: char) -> Option<(String, String)> {
         '“' | '”' => (format!("the curly quote {odd}"), "\""),
         '‘' | '’' => (format!("the curly quote {odd}"), "'"),
         '\u{2010}'..='\u{2014}' | '−' => (format!("the dash {odd}"), "-"),
+        '×' => (format!("the sign {odd}"), "*"),
         '。' => (format!("the full-width {odd}"), "."),
         '、' => (format!("the full-width {odd}"), ","),
         '【' => (format!("the full-width {odd}"), "["),

@@ -46,9 +46,26 @@ fn a_hash_after_a_value_in_properties_is_named() {
         hint,
     );
     assert_refused("a.properties", "limits.pay.max_size=2 # two", hint);
+    assert_warns("a.properties", &format!("{pool} # for mail"), &[hint]);
+}
+
+#[test]
+fn a_typo_that_loses_a_setting_without_an_error_gets_a_warning() {
+    let (yaml, properties) = (
+        "dynamictp:\n  executors:\n  - threadPoolName: a\n",
+        "dynamictp.executors[0].threadPoolName=a\n",
+    );
+    let indented = format!("{yaml}{}queueCapacity: 5", "\u{a0}".repeat(4));
+    assert_warns("a.yml", &indented, &[":4: the line has a no-break space"]);
+    let dotted = format!("{properties}dynamictp。executors[0].queueCapacity=5");
     assert_warns(
         "a.properties",
-        &format!("{pool} # for mail"),
-        &["has a #, which starts no comment here"],
+        &dotted,
+        &[":2: the line has the full-width 。"],
+    );
+    assert_warns(
+        "a.properties",
+        &format!("{properties}banner。text=1 # of the host"),
+        &[],
     );
 }

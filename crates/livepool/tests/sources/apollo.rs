@@ -39,18 +39,19 @@ async fn a_registry_opens_and_closes_inside_a_runtime() {
 }
 
 #[test]
-fn a_meta_server_leads_to_a_config_service_and_then_to_another() {
+fn a_meta_server_leads_to_a_config_service_and_is_not_needed_to_find_another() {
     let mut services = [3, 5].map(|size| Fake::<Apollo>::holding(&with_size(size)));
     let listed = services
         .each_ref()
         .map(|it| json!({"homepageUrl": format!("http://127.0.0.1:{}/", it.ports.first)}));
     let url = format!("apollo://HOST/shop/default/pools.yaml?meta=true&secret={SECRET}");
-    let (registry, _meta) = scripted(&url, move |request| {
+    let (registry, meta) = scripted(&url, move |request| {
         assert_eq!(request.target, "/services/config?appId=shop");
         Whole(200, json!(listed).to_string())
     });
     let registry = registry.unwrap();
     let first = size(&registry).unwrap();
+    drop(meta);
     services[usize::from(first == 5)].kill();
     await_size(&registry, 8 - first);
 }

@@ -75,6 +75,10 @@ impl Centre for WithoutV1 {
     fn start(&mut self) {
         self.real.start();
         let port = self.real.process.port();
+        crate::await_that(
+            || std::net::TcpStream::connect(("127.0.0.1", port + 1000)),
+            Result::is_ok,
+        );
         let answer =
             move |it: &Request| Self::forward(port, it).unwrap_or(Whole(502, String::new()));
         self.front = Some(Server::start(self.ports.first, None, answer));
@@ -180,9 +184,9 @@ fn without_pushes_nacos_is_polled_no_faster_than_it_is_told() {
             v3(json!({"content": with_size(3)}))
         }),
     );
-    let times = Vec::from_iter(reads.iter().take(6));
-    // Each attempt at gRPC is followed by a read too, and has put the next one off for longer.
-    assert!(times[5] - times[0] >= Duration::from_millis(1500));
+    let times = Vec::from_iter(reads.iter().take(5));
+    // The first failure of gRPC is followed by a read too.
+    assert!(times[4] - times[0] >= Duration::from_millis(2400));
 }
 
 #[cfg(feature = "nacos-grpc")]

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use crate::clock::Millis;
-use crate::store::alerts::{FIRING, Group, QUIET, RESOLVED};
+use crate::store::alerts::{FIRING, Group, OPEN, QUIET, RESOLVED};
 
-/// Returns the groups to send, the oldest first. Instances check their rules at different moments,
-/// so a topic's alerts are gathered for `gathering` before they go.
+/// Returns the messages to send, the oldest first, each as a group whose status is firing or resolved.
+/// Instances check their rules at different moments, so a topic's alerts are gathered for `gathering` before they go.
 pub(super) fn due(
     groups: &[Group],
     now: Millis,
@@ -18,18 +18,29 @@ pub(super) fn due(
         .iter()
         .for_each(|it| topics.entry(&it.topic).or_default().push(it));
     let next = |(topic, groups): (&String, Vec<&Group>)| {
-        let [firing, resolved, quiet] = [FIRING, RESOLVED, QUIET]
+        let [firing, resolved, open, quiet] = [FIRING, RESOLVED, OPEN, QUIET]
             .map(|status| groups.iter().find(|it| it.status == status).copied());
-        if let Some(firing) = firing.filter(|_| quiet.is_none_or(|it| it.last <= now)) {
-            return (firing.first + gathering <= now).then(|| firing.clone());
+        if let Some(firing) = firing {
+            // A fault that has more than doubled is news, so a large fleet gives only a few more messages.
+            if quiet.is_none_or(|it| it.last <= now || firing.count > it.count) {
+                return (firing.first + gathering <= now).then(|| firing.clone());
+            }
+            // Trouble that came back after its end was told has to be told before its own end is.
+            open?;
         }
         // An instance that has only just fired may not have reported that yet.
-        let last = firing.iter().chain(&resolved).map(|it| it.last).max()?;
-        let resolved =
-            resolved.filter(|_| last + gathering <= now && !is_firing_anywhere(topic))?;
+        let last = [firing, resolved, open]
+            .into_iter()
+            .flatten()
+            .map(|it| it.last)
+            .max()?;
+        let ended = resolved
+            .or(open)
+            .filter(|_| last + gathering <= now && !is_firing_anywhere(topic))?;
         Some(Group {
+            status: RESOLVED.into(),
             last,
-            ..resolved.clone()
+            ..ended.clone()
         })
     };
     let mut due = Vec::from_iter(topics.into_iter().filter_map(next));
@@ -41,39 +52,44 @@ pub(super) fn due(
 mod tests {
     use super::*;
 
-    fn sent(rows: &[(&str, Millis)], now: Millis, is_firing: bool) -> Option<String> {
-        let group = |&(status, time): &(&str, _)| Group {
+    /// Each row is a status, a time, and a number of instances.
+    fn sent(rows: &[(&str, Millis, i64)], now: Millis, is_firing: bool) -> String {
+        let group = |&(status, time, count): &(&str, _, _)| Group {
             topic: "a".into(),
             status: status.into(),
             first: time,
             last: time,
+            count,
         };
         let groups = Vec::from_iter(rows.iter().map(group));
         due(&groups, now, 10, |_| is_firing)
             .pop()
             .map(|it| it.status)
+            .unwrap_or_default()
     }
 
     #[test]
-    fn alerts_are_gathered_and_later_ones_wait_for_the_quiet_period() {
-        assert_eq!(sent(&[(FIRING, 0)], 9, true), None);
-        assert_eq!(sent(&[(FIRING, 0)], 10, true).unwrap(), FIRING);
-        assert_eq!(sent(&[(FIRING, 20), (QUIET, 300)], 299, true), None);
-        assert_eq!(
-            sent(&[(FIRING, 20), (QUIET, 300)], 300, true).unwrap(),
-            FIRING
-        );
+    fn alerts_are_gathered_and_later_ones_wait_for_the_quiet_period_unless_they_are_many() {
+        assert_eq!(sent(&[(FIRING, 0, 1)], 9, true), "");
+        assert_eq!(sent(&[(FIRING, 0, 1)], 10, true), FIRING);
+        assert_eq!(sent(&[(FIRING, 20, 2), (QUIET, 300, 2)], 299, true), "");
+        assert_eq!(sent(&[(FIRING, 20, 2), (QUIET, 300, 2)], 300, true), FIRING);
+        assert_eq!(sent(&[(FIRING, 20, 3), (QUIET, 300, 2)], 30, true), FIRING);
     }
 
     #[test]
     fn a_topic_is_resolved_after_it_was_told_and_once_no_instance_has_it() {
-        assert_eq!(
-            sent(&[(FIRING, 0), (RESOLVED, 1)], 99, false).unwrap(),
-            FIRING
-        );
-        assert_eq!(sent(&[(RESOLVED, 50)], 99, true), None);
-        let late = [(RESOLVED, 50), (FIRING, 90), (QUIET, 300)];
-        assert_eq!(sent(&late, 99, false), None);
-        assert_eq!(sent(&late, 100, false).unwrap(), RESOLVED);
+        assert_eq!(sent(&[(FIRING, 0, 1), (RESOLVED, 1, 1)], 99, false), FIRING);
+        assert_eq!(sent(&[(OPEN, 0, 1), (RESOLVED, 50, 1)], 99, true), "");
+        assert_eq!(sent(&[(OPEN, 0, 1)], 99, false), RESOLVED);
+        let late = [
+            (OPEN, 0, 1),
+            (RESOLVED, 50, 1),
+            (FIRING, 90, 1),
+            (QUIET, 300, 1),
+        ];
+        assert_eq!(sent(&late, 99, false), "");
+        assert_eq!(sent(&late, 100, false), RESOLVED);
+        assert_eq!(sent(&late[1..], 299, false), "");
     }
 }

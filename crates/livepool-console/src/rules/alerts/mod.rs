@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::context::Context;
 use crate::channels::PREFIX;
+use crate::clock::Millis;
 use crate::delivery::Delivery;
 use crate::error::{Error, Result};
 use crate::input::quoted;
@@ -24,6 +25,9 @@ use crate::store::{self, Db, apps};
 
 /// With this many of an application's alerts waiting, its instances send their own.
 const MOST_WAITING: i64 = 50_000;
+/// After a channel has lost a message, the instances send their own for this long. They may reach what the console cannot.
+const STAND_BACK: Millis = 15 * 60_000;
+const CHANGED: &str = "changed";
 const CHANGES_LISTED: usize = 5;
 
 /// A version that has come to need someone's eye.
@@ -49,10 +53,12 @@ fn topic_of(alert: &Alert) -> String {
 /// Stores an instance's alerts. After a refusal, the instance sends them itself.
 pub async fn receive(cx: &Context, instance: &str, handover: Handover) -> Result {
     let delivery = cx.console.delivery(&cx.app).await?;
-    let channel = delivery.channel(&handover.channel);
+    let channel = (delivery
+        .sends_alerts
+        .then(|| delivery.channel(&cx.app, &handover.channel)))
+    .flatten();
     if channel.is_none_or(|it| it.destination != handover.destination) {
-        let cause =
-            "the console does not send this channel's alerts, or has another address for it";
+        let cause = "the console does not send this channel's alerts, or has another address or secret for it";
         return Err(Error::Conflict(cause.into()));
     }
     let (store, app, channel) = (&cx.console.store, cx.app.clone(), handover.channel);
@@ -64,21 +70,32 @@ pub async fn receive(cx: &Context, instance: &str, handover: Handover) -> Result
     }
     let (outbox, now) = (Outbox { app, channel }, store.now().await?);
     let mut db = store.record().await?;
-    for mut relayed in handover.alerts {
-        // Messages name an instance as the console's page does.
-        relayed.alert.instance = instance.into();
+    if outbox.has_given_up_since(&mut db, now - STAND_BACK).await? {
+        return Err(Error::Conflict(
+            "the console has lately failed to send through this channel".into(),
+        ));
+    }
+    for (mut relayed, time) in handover.alerts.into_iter().zip(now..) {
+        // Messages name the service and the instance as the console's page does.
+        (relayed.alert.service, relayed.alert.instance) = (cx.app.clone(), instance.into());
+        let mut topic = topic_of(&relayed.alert);
         let status = if relayed.alert.status == RESOLVED {
             RESOLVED
         } else {
             FIRING
         };
+        if relayed.alert.rule == CHANGED {
+            // The same change may be made again before the first has been told.
+            while outbox.has(&mut db, [&topic, status, instance]).await? {
+                topic = store::hash(&topic);
+            }
+        } else if status == FIRING {
+            outbox
+                .remove_one(&mut db, [&topic, RESOLVED, instance])
+                .await?;
+        }
         outbox
-            .add(
-                &mut db,
-                [&topic_of(&relayed.alert), status, instance],
-                now,
-                &relayed,
-            )
+            .add(&mut db, [&topic, status, instance], time, &relayed)
             .await?;
     }
     db.commit().await
@@ -126,7 +143,7 @@ impl Notice {
 
 /// Says which channels the console cannot send through.
 pub(super) async fn warnings(db: &mut Db, app: &str, delivery: &Delivery) -> Result<Vec<String>> {
-    let channels = match &delivery.channels {
+    let channels = match delivery.sends_alerts.then(|| delivery.channels(app)) {
         None => return Ok(Vec::new()),
         Some(Err(cause)) => {
             return Ok(vec![format!(
@@ -139,7 +156,7 @@ pub(super) async fn warnings(db: &mut Db, app: &str, delivery: &Delivery) -> Res
         format!("The console sends nothing through the channel {}: it is off, or needs a variable {PREFIX}NAME for a ${{NAME}}.", quoted(name))
     });
     let failing = alerts::errors(db, app).await?.into_iter();
-    let failing = failing.filter(|(name, _)| delivery.channel(name).is_some());
+    let failing = failing.filter(|(name, _)| delivery.channel(app, name).is_some());
     let failing = failing.map(|(name, error)| {
         format!(
             "The console's last message to the channel {} failed: {error}",

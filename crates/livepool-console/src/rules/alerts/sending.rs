@@ -9,14 +9,15 @@ use sha2::{Digest, Sha256};
 use tokio::task::spawn_blocking;
 
 use super::due::due;
-use super::{Notice, topic};
+use super::{CHANGED, Notice, topic};
 use crate::channels::{Channel, Failure, Merged};
 use crate::clock::{self, Millis};
 use crate::console::Console;
 use crate::delivery::Delivery;
 use crate::error::Result;
 use crate::fleet::Fleet;
-use crate::store::alerts::{self, EVERY_CHANNEL, FIRING, Group, Outbox, QUIET, RESOLVED};
+use crate::store::Db;
+use crate::store::alerts::{self, EVERY_CHANNEL, FIRING, Group, OPEN, Outbox, QUIET, RESOLVED};
 
 /// No message holds more topics than this.
 const MOST_READ: usize = 500;
@@ -32,7 +33,7 @@ pub async fn send_what_is_due(console: &Arc<Console>) -> Result {
     let ready = alerts::ready(&mut console.store.read().await?, now).await?;
     for outbox in ready {
         let delivery = console.delivery(&outbox.app).await?;
-        let Some(channel) = delivery.channel(&outbox.channel).cloned() else {
+        let Some(channel) = delivery.channel(&outbox.app, &outbox.channel).cloned() else {
             redistribute(console, &outbox, &delivery, now).await?;
             continue;
         };
@@ -68,10 +69,9 @@ async fn redistribute(
         return db.commit().await;
     }
     for notice in outbox.take::<Notice>(&mut db).await? {
-        for (name, channel) in delivery
-            .usable_channels()
-            .filter(|(_, it)| it.takes_notices)
-        {
+        let channels = delivery.channels(&outbox.app).iter().flatten();
+        let channels = channels.filter_map(|(name, it)| Some((name, it.as_ref()?)));
+        for (name, channel) in channels.filter(|(_, it)| it.takes_notices) {
             let Notice {
                 state,
                 version,
@@ -108,14 +108,67 @@ impl Plan {
         let groups = outbox.groups(&mut db).await?;
         let fleet = console.fleet(&mut db, &outbox.app).await?;
         let firing = firing_in(&fleet);
+        let mut confirmed = Vec::new();
+        for group in due(&groups, now, gathering(console), |it| {
+            firing.contains_key(it)
+        }) {
+            if group.status == FIRING
+                || is_known_to_be_over(&mut db, outbox, &group.topic, &fleet).await?
+            {
+                confirmed.push(group);
+            }
+        }
         Ok(Self {
-            due: due(&groups, now, gathering(console), |it| {
-                firing.contains_key(it)
-            }),
+            due: confirmed,
             firing,
             fleet_size: fleet.live().count(),
         })
     }
+}
+
+/// Whether each instance that had the trouble has said that it is over, reports without it, or has left the fleet.
+async fn is_known_to_be_over(
+    db: &mut Db,
+    outbox: &Outbox,
+    topic: &str,
+    fleet: &Fleet,
+) -> Result<bool> {
+    let mut unsure = BTreeSet::from_iter(
+        (fleet.all.iter())
+            .filter(|it| fleet.is_silent(it) || it.more_pools > 0)
+            .map(|it| &it.name),
+    );
+    for name in outbox.instances(db, topic, RESOLVED).await? {
+        unsure.remove(&name);
+    }
+    let mut had_it = outbox.instances(db, topic, OPEN).await?;
+    had_it.extend(outbox.instances(db, topic, FIRING).await?);
+    Ok(!had_it.iter().any(|it| unsure.contains(it)))
+}
+
+/// Returns the instances that a message is about, and the worst of their alerts.
+async fn gather(
+    db: &mut Db,
+    outbox: &Outbox,
+    group: &Group,
+    channel: &Channel,
+) -> Result<(Vec<String>, Option<Relayed>)> {
+    let worst = |all: Vec<Relayed>| {
+        all.into_iter()
+            .max_by(|a, b| a.alert.value.total_cmp(&b.alert.value))
+    };
+    let mut names = outbox.instances(db, &group.topic, &group.status).await?;
+    let mut sample = worst(outbox.samples(db, &group.topic, &group.status).await?);
+    if group.status == RESOLVED {
+        for status in [OPEN, FIRING] {
+            names.extend(outbox.instances(db, &group.topic, status).await?);
+        }
+        if sample.is_none() {
+            sample = worst(outbox.samples(db, &group.topic, OPEN).await?)
+                .map(|it| channel.resolution_of(it));
+        }
+    }
+    Ok((names, sample))
 }
 
 fn firing_in(fleet: &Fleet) -> HashMap<String, Vec<String>> {
@@ -149,21 +202,21 @@ async fn take_turn(
     plan.due.truncate(MOST_READ);
     let (mut waiting, mut quiets) = (Vec::new(), Vec::new());
     for group in &plan.due {
-        let (mut names, sample): (_, Relayed) =
-            outbox.read(&mut store.read().await?, group).await?;
+        let (mut names, Some(sample)) =
+            gather(&mut store.read().await?, outbox, group, &channel).await?
+        else {
+            // The instance has just fired again.
+            break;
+        };
         names.extend(plan.firing.remove(&group.topic).unwrap_or_default());
         names.retain(|it| !it.is_empty());
         let id = Sha256::digest(format!(
             "{} {} {} {}",
             outbox.app, group.topic, group.status, group.first
         ));
-        // A change is told each time, so only trouble has a quiet period.
-        let is_trouble = group.status == FIRING && sample.alert.rule != "changed";
-        quiets.push(if is_trouble {
-            (sample.quiet_seconds.min(LONGEST_QUIET) * 1e3) as Millis
-        } else {
-            0
-        });
+        // A change or a notice is told each time, so only trouble has a quiet period and an end.
+        let is_trouble = sample.alert.rule != CHANGED && !names.is_empty();
+        quiets.push(is_trouble.then(|| (sample.quiet_seconds.min(LONGEST_QUIET) * 1e3) as Millis));
         waiting.push(Merged {
             id: id.iter().fold(0, |id, byte| id << 8 | u128::from(*byte)),
             sample,
@@ -196,24 +249,26 @@ async fn take_turn(
             .await?;
         return db.commit().await;
     }
-    for (group, quiet) in plan.due.iter().zip(quiets).take(count) {
-        outbox
-            .remove(&mut db, &group.topic, FIRING, group.last)
-            .await?;
-        outbox
-            .remove(&mut db, &group.topic, QUIET, Millis::MAX)
-            .await?;
-        if group.status == RESOLVED {
-            outbox
-                .remove(&mut db, &group.topic, RESOLVED, group.last)
-                .await?;
-        } else if quiet > 0 && error.is_none() {
-            outbox
-                .add(&mut db, [&group.topic, QUIET, ""], now + quiet, &())
-                .await?;
-        }
+    let is_lost = error.is_some_and(|it| !it.is_partial);
+    if is_lost {
+        outbox.give_up(&mut db, now).await?;
     }
     alerts::purge(&mut db, now).await?;
+    for (group, quiet) in plan.due.iter().zip(quiets).take(count) {
+        let Group { topic, last, .. } = group;
+        if group.status == RESOLVED {
+            outbox.remove(&mut db, topic, OPEN, *last).await?;
+            outbox.remove(&mut db, topic, RESOLVED, *last).await?;
+        } else if let (Some(quiet), false) = (quiet, is_lost) {
+            outbox
+                .copy_firing(&mut db, topic, *last, OPEN, *last)
+                .await?;
+            outbox
+                .copy_firing(&mut db, topic, *last, QUIET, now + quiet)
+                .await?;
+        }
+        outbox.remove(&mut db, topic, FIRING, *last).await?;
+    }
     let cause = error.map_or("", |it| &it.cause);
     outbox.release(&mut db, now + gap, 0, Some(cause)).await?;
     let outcome = if error.is_some() { "failed" } else { "sent" };

@@ -96,7 +96,7 @@ fn grouped(alerts: &[Arc<Alert>], named: usize, words: Language) -> String {
         let mut names = Vec::from_iter(run.iter().take(named).map(name));
         names.extend((run.len() > named).then(|| words.not_named(run.len() - named)));
         let pools = words.count(run.len() as u64, Noun::POOL);
-        words.by_rule(run[0].label(words), pools, names.join(&words.comma()))
+        words.by_rule(run[0].label(words), pools, names.join(&words.list_comma()))
     };
     let mut seen = HashSet::new();
     let mut latest = Vec::from_iter(

@@ -60,7 +60,8 @@ pub(super) fn send(
     Err(match (error.is_temporary(), count) {
         (true, 0) => DeliveryError::temporary(cause),
         (true, _) => DeliveryError::temporary(cause).with(Patience::WhileIdle),
-        (false, _) => DeliveryError::permanent(cause),
+        (false, 0) => DeliveryError::permanent(cause),
+        (false, _) => DeliveryError::permanent(cause).with(Patience::WhileIdle),
     })
 }
 
@@ -94,7 +95,10 @@ fn deliver(
         {
             match connection.command(commands::Rcpt::new(recipient.clone(), Vec::new())) {
                 Ok(_) => accepted.push(recipient),
-                Err(error) if error.status().is_some() => refusals.push((recipient, error)),
+                // With 421 the server hangs up.
+                Err(error) if error.status().is_some_and(|it| u16::from(it) != 421) => {
+                    refusals.push((recipient, error))
+                }
                 Err(error) => return Err(error),
             }
         }
@@ -109,9 +113,12 @@ fn deliver(
             reply.first_line().unwrap_or_default()
         );
         reached.append(&mut accepted);
-        // A server that takes only so many recipients at once refuses the rest with 452.
-        let is_full =
-            |(_, error): &(_, smtp::Error)| error.status().is_some_and(|it| u16::from(it) == 452);
+        // A server that takes only so many recipients at once refuses the rest with 452, or if it is old with 552.
+        let is_full = |(_, error): &(_, smtp::Error)| {
+            error
+                .status()
+                .is_some_and(|it| matches!(u16::from(it), 452 | 552))
+        };
         if !refusals.iter().any(is_full) {
             return Ok((answer, refusals));
         }

@@ -105,7 +105,13 @@ impl Client {
     }
 
     fn failure(&self, error: &ureq::Error) -> DeliveryError {
-        let cause = self.censor(&describe(error));
+        let route = if self.agent.config().proxy().is_some() {
+            " through the proxy"
+        } else {
+            ""
+        };
+        let cause =
+            self.censor(&describe(error).replacen("the server", &format!("the server{route}"), 1));
         match is_permanent(error) {
             true => DeliveryError::permanent(cause),
             false => DeliveryError::temporary(cause),

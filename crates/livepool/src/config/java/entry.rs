@@ -187,11 +187,8 @@ impl<'a> Entry<'a> {
                 "has a placeholder with no value, which stays in the name",
             );
         }
-        if value.contains('#') {
-            self.warn(
-                &key,
-                "has a #, which starts no comment here, and so stays in the name",
-            );
+        if value.starts_with(['“', '‘']) {
+            self.warn(&key, "has curly quotes, which stay in the name");
         }
         Ok(Bound { value, key })
     }

@@ -1,6 +1,6 @@
 //! Apollo's config service, by long polling.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 use std::{io, mem};
 
@@ -20,9 +20,10 @@ const MOST_SERVICES_TRIED: usize = 8;
 pub(crate) struct Apollo {
     /// The config service.
     http: Http,
-    /// The host, if it is a meta server. Then `http` is one that it has listed, while `has_service` holds.
+    /// The host, if it is a meta server. Then `http` is one of the `services` that it has listed.
     meta: Option<Http>,
-    has_service: bool,
+    /// A service that fails goes to the back.
+    services: VecDeque<Http>,
     app: String,
     cluster: String,
     namespace: String,
@@ -87,8 +88,24 @@ impl Apollo {
         })
     }
 
+    /// Returns the first answer of a config service.
+    fn try_services(&mut self, failures: &mut Vec<String>) -> Option<io::Result<Vec<u8>>> {
+        for _ in 0..self.services.len() {
+            self.http = self.services[0].clone();
+            match self.release() {
+                Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                    failures.push(format!("the config service {}: {error}", self.http.origin));
+                }
+                answer => return Some(answer),
+            }
+            self.services.rotate_left(1);
+            self.lacks_api = false;
+        }
+        None
+    }
+
     /// Returns some of the config services that the meta server knows, in an order that spreads a fleet over them.
-    fn services(&self, meta: &Http) -> io::Result<Vec<Http>> {
+    fn discover(&self, meta: &Http) -> io::Result<VecDeque<Http>> {
         let query = form(&[("appId", Some(&self.app)), ("ip", self.ip.as_deref())]);
         let reply = meta.fetch(&Call::to(&format!("/services/config?{query}")))?;
         let (200, Value::Array(mut listed)) = (reply.status, reply.json()) else {
@@ -109,7 +126,7 @@ impl Protocol for Apollo {
                 "expected APP/CLUSTER/NAMESPACE, such as orders/default/application".into(),
             );
         };
-        let http = Http::new(host, address)?;
+        let http = Http::new(host, address)?.probed_at("/health");
         let is_meta = address
             .parameter("meta")
             .map(|it| it.to_lowercase().parse::<bool>());
@@ -119,7 +136,7 @@ impl Protocol for Apollo {
         Ok(Self {
             meta: (is_meta == Some(true)).then(|| http.clone()),
             http,
-            has_service: false,
+            services: VecDeque::new(),
             data_centre: address.parameter("dataCenter").map(Into::into),
             app: app.into(),
             cluster: cluster.into(),
@@ -137,29 +154,19 @@ impl Protocol for Apollo {
         let Some(meta) = self.meta.clone() else {
             return self.release();
         };
-        let is_answer = |read: &io::Result<_>| {
-            read.as_ref()
-                .err()
-                .is_none_or(|it| it.kind() == io::ErrorKind::NotFound)
-        };
-        if self.has_service
-            && let read = self.release()
-            && is_answer(&read)
-        {
-            return read;
+        // The services that are known come first, so that the meta server may be down.
+        let mut failures = Vec::new();
+        if let Some(answer) = self.try_services(&mut failures) {
+            return answer;
         }
-        let mut read = Err(io::Error::other(
-            "the meta server lists no config service, or none with TLS",
-        ));
-        for service in self.services(&meta)? {
-            (self.http, self.lacks_api) = (service, false);
-            read = self.release();
-            self.has_service = is_answer(&read);
-            if self.has_service {
-                break;
-            }
-        }
-        read
+        self.services = self.discover(&meta)?;
+        failures.clear();
+        self.try_services(&mut failures).unwrap_or_else(|| {
+            Err(io::Error::other(match failures.is_empty() {
+                true => "the meta server lists no config service, or none with TLS".into(),
+                false => failures.join("; "),
+            }))
+        })
     }
 
     fn wait(&mut self, _: Duration) -> io::Result<()> {
@@ -174,9 +181,10 @@ impl Protocol for Apollo {
             ("ip", self.ip.as_deref()),
             ("notifications", Some(&known)),
         ];
-        let poll = || self.get("/notifications/v2", &query, HOLD);
-        let reply = self.http.while_alive("/health", poll);
-        self.has_service = reply.is_ok();
+        let reply = self.get("/notifications/v2", &query, HOLD);
+        if reply.is_err() && !self.services.is_empty() {
+            self.services.rotate_left(1);
+        }
         let reply = reply?;
         self.lacks_api = reply.status == 404;
         let news = &reply.json()[0];

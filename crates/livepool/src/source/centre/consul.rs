@@ -37,7 +37,7 @@ impl Consul {
 impl Protocol for Consul {
     fn new(host: &str, address: &Address) -> Result<Self, String> {
         Ok(Self {
-            http: Http::new(host, address)?,
+            http: Http::new(host, address)?.probed_at("/v1/status/leader"),
             key: encode_path(&address.path),
             datacenter: address.parameter("dc").map(Into::into),
             token: address.token(),
@@ -59,6 +59,6 @@ impl Protocol for Consul {
     }
 
     fn wait(&mut self, timeout: Duration) -> io::Result<()> {
-        (self.http).while_alive("/v1/status/leader", || self.get(Some(timeout)).map(drop))
+        self.get(Some(timeout)).map(drop)
     }
 }

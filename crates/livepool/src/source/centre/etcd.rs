@@ -121,7 +121,7 @@ impl Etcd {
 impl Protocol for Etcd {
     fn new(host: &str, address: &Address) -> Result<Self, String> {
         Ok(Self {
-            http: Http::new(host, address)?,
+            http: Http::new(host, address)?.probed_at("/version"),
             key: address.path.clone(),
             login: address.login()?,
             token: None,
@@ -147,7 +147,7 @@ impl Protocol for Etcd {
     }
 
     fn wait(&mut self, timeout: Duration) -> io::Result<()> {
-        self.http.while_alive("/version", || self.watch(timeout))
+        self.http.while_alive(|| self.watch(timeout))
     }
 }
 

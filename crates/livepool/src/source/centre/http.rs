@@ -16,7 +16,7 @@ use crate::sync::Mutex;
 
 /// The limit on a reply has room for the largest document, in base64 or with JSON's escapes.
 pub(super) const MAX_REPLY: u64 = 16 << 20;
-/// During a long poll, a host is asked this often whether it is alive, and has this long to answer.
+/// While a request is under way, a host is asked this often whether it is alive, and has this long to answer.
 const PROBE_EVERY: Duration = Duration::from_secs(3);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -24,11 +24,13 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
 pub(super) struct Http {
     /// An agent that has been shut down stays so, and is then replaced.
     agent: Arc<Mutex<Agent>>,
-    origin: String,
+    pub(super) origin: String,
     /// The path under which the host serves the centre, encoded. It is empty, or like `/nacos`.
     pub(super) base: String,
     /// True if there is another host to turn to.
     has_spare: bool,
+    /// A cheap path, whose answer of any kind shows that the host is alive.
+    probe: Option<&'static str>,
     timeout: Duration,
     /// These secrets are blanked in whatever the server says.
     secrets: Vec<String>,
@@ -73,9 +75,17 @@ impl Http {
                 .map(|it| format!("/{}", encode(it)))
                 .collect(),
             has_spare: access.hosts.len() > 1,
+            probe: None,
             timeout,
             secrets: secrets.cloned().collect(),
         })
+    }
+
+    pub(super) fn probed_at(self, probe: &'static str) -> Self {
+        Self {
+            probe: Some(probe),
+            ..self
+        }
     }
 
     /// Returns a client for one of the hosts that this one has listed, unless that would drop TLS.
@@ -95,16 +105,12 @@ impl Http {
         })
     }
 
-    /// Runs a long poll, and breaks it off if the host stops answering for `probe`. A host that has
-    /// frozen keeps its connections open, so the poll alone would notice only when it is overdue.
-    pub(super) fn while_alive<T>(
-        &self,
-        probe: &str,
-        poll: impl FnOnce() -> io::Result<T>,
-    ) -> io::Result<T> {
-        if !self.has_spare {
+    /// Runs a request, and breaks it off if the host stops answering and there is another. A host that has
+    /// frozen keeps its connections open, so the request alone would notice only when it is overdue.
+    pub(super) fn while_alive<T>(&self, poll: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        let Some(probe) = self.probe.filter(|_| self.has_spare) else {
             return poll();
-        }
+        };
         let (polling, ended) = mpsc::channel::<()>();
         let prober = Self {
             timeout: PROBE_TIMEOUT,
@@ -112,10 +118,7 @@ impl Http {
         };
         let watch = move || {
             while ended.recv_timeout(PROBE_EVERY) == Err(RecvTimeoutError::Timeout) {
-                if !prober
-                    .fetch(&Call::to(probe))
-                    .is_ok_and(|it| it.status < 500)
-                {
+                if prober.stream(&Call::to(probe)).is_err() {
                     let mut agent = prober.agent.lock();
                     let fresh = Agent::from(agent.config().clone());
                     std::mem::replace(&mut *agent, fresh).shutdown();
@@ -128,7 +131,7 @@ impl Http {
             let thread = thread::Builder::new().name("livepool-probe".into());
             let (watchdog, outcome) = (thread.spawn_scoped(scope, watch), poll());
             drop(polling);
-            match watchdog.is_ok_and(|it| it.join().unwrap_or(false)) {
+            match watchdog.is_ok_and(|it| it.join().unwrap_or(false)) && outcome.is_err() {
                 true => Err(io::Error::new(
                     io::ErrorKind::TimedOut,
                     "the server has stopped answering",
@@ -174,6 +177,10 @@ impl Http {
     }
 
     pub(super) fn fetch(&self, call: &Call<'_>) -> io::Result<Reply> {
+        self.while_alive(|| self.exchange(call))
+    }
+
+    fn exchange(&self, call: &Call<'_>) -> io::Result<Reply> {
         let (head, body) = self.stream(call)?.into_parts();
         let (mut reader, mut body) = (body.into_reader().take(MAX_REPLY + 1), Vec::new());
         let cut_short = |error| io::Error::other(format!("the reply was cut short: {error}"));

@@ -47,7 +47,7 @@ impl Protocol for Polaris {
             return Err("expected NAMESPACE/GROUP/FILE, such as default/orders/pools.yaml".into());
         };
         Ok(Self {
-            http: Http::new(host, address)?,
+            http: Http::new(host, address)?.probed_at("/"),
             namespace: namespace.into(),
             group: group.into(),
             file: file.into(),
@@ -89,8 +89,7 @@ impl Protocol for Polaris {
             "version": self.version.to_string(),
         });
         let body = json!({"watch_files": [file]}).to_string();
-        let poll = || self.call("/config/v1/WatchConfigFile", Some(body.as_bytes()), HOLD);
-        let reply = self.http.while_alive("/", poll)?;
+        let reply = self.call("/config/v1/WatchConfigFile", Some(body.as_bytes()), HOLD)?;
         match reply.json()["code"].as_u64() {
             Some(SUCCESS | NO_CHANGE) => Ok(()),
             _ => Err(self.http.refusal(&reply, None)),

@@ -22,6 +22,7 @@ use tokio::time::{error::Elapsed, sleep, timeout};
 use super::super::Address;
 use super::super::tls::Tls;
 use super::Key;
+use crate::events;
 use crate::source::{Backoff, Interrupt};
 
 /// The server's gRPC port is this much above its HTTP port.
@@ -37,6 +38,12 @@ const NOT_SET_UP: u64 = 301;
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 type Headers = Vec<(&'static str, String)>;
 
+pub(super) struct Listen<'a> {
+    pub(super) key: &'a Key,
+    pub(super) md5: &'a str,
+    pub(super) credentials: Headers,
+}
+
 pub(super) struct Pushes {
     host: String,
     tls: Option<Tls>,
@@ -44,6 +51,9 @@ pub(super) struct Pushes {
     open: Option<(Connection, Runtime)>,
     retrying: Backoff,
     next_try: Instant,
+    is_failing: bool,
+    /// The checksum that the server last called stale.
+    stale: Option<String>,
 }
 
 impl Pushes {
@@ -62,6 +72,8 @@ impl Pushes {
             open: None,
             retrying: Backoff::new(RETRYING),
             next_try: Instant::now(),
+            is_failing: false,
+            stale: None,
         })
     }
 
@@ -70,45 +82,50 @@ impl Pushes {
         self.next_try.saturating_duration_since(Instant::now())
     }
 
-    /// Returns once the document's checksum may differ from `md5`, or after about `longest`.
+    /// Returns once the document may have changed, or after about `longest`. Returns `None` if it
+    /// still cannot listen. A first failure is returned, so that a read shows whether the whole server is down.
     pub(super) fn wait(
         &mut self,
-        key: &Key,
-        md5: &str,
-        credentials: Headers,
+        listen: Listen<'_>,
         longest: Duration,
+        poll: Duration,
         interrupt: &Interrupt,
-    ) -> io::Result<()> {
-        let was_open = self.open.is_some();
-        let mut has_listened = false;
-        let listen = || -> Result<()> {
+    ) -> Option<io::Result<()>> {
+        let (md5, mut has_listened) = (listen.md5, false);
+        let attempt = || -> Result<()> {
             let (mut connection, runtime) = self.open.take().map_or_else(|| self.connect(), Ok)?;
             runtime.block_on(async {
-                let is_stale =
-                    timeout(ANSWER_WITHIN, connection.listen(key, md5, credentials)).await??;
+                let is_stale = timeout(ANSWER_WITHIN, connection.listen(listen)).await??;
                 has_listened = true;
+                let was_stale = std::mem::replace(&mut self.stale, is_stale.then(|| md5.into()));
                 match is_stale {
-                    true => Ok(()),
                     false => connection.await_push(longest, interrupt).await,
+                    // To read again did not help, as when HTTP and gRPC disagree on who gets a beta release.
+                    true if was_stale == self.stale => connection.await_push(poll, interrupt).await,
+                    true => Ok(()),
                 }
             })?;
             self.open = Some((connection, runtime));
             Ok(())
         };
-        let Err(error) = listen() else {
+        let outcome = attempt();
+        let was_failing = std::mem::replace(&mut self.is_failing, !has_listened);
+        let Err(error) = outcome else {
             self.retrying.reset();
-            return Ok(());
+            return Some(Ok(()));
         };
         self.next_try = Instant::now() + self.retrying.next();
-        // A port that has never answered may be behind a firewall, which says nothing of the host.
-        let kind = match (was_open || has_listened) && error.is::<Elapsed>() {
-            true => io::ErrorKind::TimedOut,
-            false => io::ErrorKind::Other,
+        // A port that never answers may be behind a firewall, which says nothing of the host.
+        let kind = if has_listened && error.is::<Elapsed>() {
+            io::ErrorKind::TimedOut
+        } else {
+            io::ErrorKind::Other
         };
-        Err(io::Error::new(
-            kind,
-            format!("no pushes over gRPC from {}: {error}", self.host),
-        ))
+        let error = io::Error::new(kind, format!("{}: {error}", self.host));
+        if !has_listened && !was_failing {
+            events::pushes_failed(&error);
+        }
+        (has_listened || !was_failing).then_some(Err(error))
     }
 
     fn connect(&self) -> Result<(Connection, Runtime)> {
@@ -120,12 +137,13 @@ impl Pushes {
         let open = async {
             let socket = TcpStream::connect(&addresses[..]).await?;
             socket.set_nodelay(true)?;
+            let ip = socket.local_addr()?.ip().to_string();
             let Some(Tls { config, name }) = &self.tls else {
-                return Connection::open(socket, format!("http://{}", self.host)).await;
+                return Connection::open(socket, format!("http://{}", self.host), ip).await;
             };
             let secured =
                 tokio_rustls::TlsConnector::from(config.clone()).connect(name.clone(), socket);
-            Connection::open(secured.await?, format!("https://{}", self.host)).await
+            Connection::open(secured.await?, format!("https://{}", self.host), ip).await
         };
         let connection = runtime.block_on(async { timeout(ANSWER_WITHIN, open).await })??;
         Ok((connection, runtime))
@@ -135,6 +153,8 @@ impl Pushes {
 struct Connection {
     calls: SendRequest<Bytes>,
     origin: String,
+    /// The server goes by this address to say who gets a beta release.
+    ip: String,
     /// It has a message after a push, and is closed when the stream has ended.
     pushed: mpsc::Receiver<()>,
 }
@@ -143,6 +163,7 @@ impl Connection {
     async fn open(
         socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
         origin: String,
+        ip: String,
     ) -> Result<Self> {
         let (calls, driver) = h2::client::handshake(socket).await?;
         tokio::spawn(driver);
@@ -150,6 +171,7 @@ impl Connection {
         let connection = Self {
             calls,
             origin,
+            ip: ip.clone(),
             pushed,
         };
         connection
@@ -157,8 +179,11 @@ impl Connection {
             .await?;
         let (incoming, mut outgoing) = connection.begin("BiRequestStream/requestBiStream").await?;
         let setup = json!({"clientVersion": crate::http::USER_AGENT, "labels": {"source": "sdk", "module": "config"}});
-        outgoing.send_data(frame("ConnectionSetupRequest", &setup, Vec::new()), false)?;
-        tokio::spawn(answer_pushes(incoming, outgoing, push));
+        outgoing.send_data(
+            frame("ConnectionSetupRequest", &setup, Vec::new(), &ip),
+            false,
+        )?;
+        tokio::spawn(answer_pushes(incoming, outgoing, push, ip));
         Ok(connection)
     }
 
@@ -172,7 +197,7 @@ impl Connection {
     async fn call(&self, kind: &str, body: &Value, headers: Headers) -> Result<Value> {
         loop {
             let (incoming, mut outgoing) = self.begin("Request/request").await?;
-            outgoing.send_data(frame(kind, body, headers.clone()), true)?;
+            outgoing.send_data(frame(kind, body, headers.clone(), &self.ip), true)?;
             let mut frames = Frames::of(incoming).await?;
             let (_, answer) = frames.next().await?;
             // To drop a stream before its end would reset it, which a server takes for abuse if it happens often.
@@ -191,7 +216,14 @@ impl Connection {
     }
 
     /// Asks for pushes, and returns true if the document has changed already.
-    async fn listen(&mut self, key: &Key, md5: &str, credentials: Headers) -> Result<bool> {
+    async fn listen(
+        &mut self,
+        Listen {
+            key,
+            md5,
+            credentials,
+        }: Listen<'_>,
+    ) -> Result<bool> {
         // The checksum covers whatever was pushed before.
         let _ = self.pushed.try_recv();
         let tenant = key.namespace.as_deref().unwrap_or_default();
@@ -228,13 +260,19 @@ async fn answer_pushes(
     incoming: ResponseFuture,
     mut outgoing: SendStream<Bytes>,
     push: mpsc::Sender<()>,
+    ip: String,
 ) -> Result<()> {
     let mut frames = Frames::of(incoming).await?;
     loop {
         let (kind, request) = frames.next().await?;
         let answer = json!({"resultCode": 200, "requestId": request["requestId"]});
         outgoing.send_data(
-            frame(&kind.replace("Request", "Response"), &answer, Vec::new()),
+            frame(
+                &kind.replace("Request", "Response"),
+                &answer,
+                Vec::new(),
+                &ip,
+            ),
             false,
         )?;
         match &*kind {
@@ -259,6 +297,8 @@ struct Metadata {
     kind: String,
     #[prost(map = "string, string", tag = "7")]
     headers: HashMap<String, String>,
+    #[prost(string, tag = "8")]
+    client_ip: String,
 }
 
 #[derive(Message)]
@@ -268,7 +308,7 @@ struct Any {
 }
 
 /// gRPC puts a flag for compression and a 32-bit length before each message.
-fn frame(kind: &str, body: &Value, headers: Headers) -> Bytes {
+fn frame(kind: &str, body: &Value, headers: Headers, ip: &str) -> Bytes {
     let headers = headers
         .into_iter()
         .map(|(name, it)| (name.into(), it))
@@ -277,6 +317,7 @@ fn frame(kind: &str, body: &Value, headers: Headers) -> Bytes {
         metadata: Metadata {
             kind: kind.into(),
             headers,
+            client_ip: ip.into(),
         },
         body: Any {
             json: body.to_string().into(),

@@ -6,7 +6,7 @@
 mod grpc;
 
 use std::io;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use md5::{Digest, Md5};
 
@@ -55,8 +55,8 @@ impl Nacos {
         ])
     }
 
-    /// Returns the headers that say who asks. They are the same over HTTP and gRPC.
-    fn credentials(&self) -> Vec<(&'static str, String)> {
+    /// Returns the headers that say who asks. An access key signs the time, after whatever `resource` has.
+    fn credentials(&self, resource: &[&String]) -> Vec<(&'static str, String)> {
         let mut headers = Vec::new();
         if let Some(token) = &self.token {
             headers.push(("Authorization", format!("Bearer {token}")));
@@ -64,7 +64,7 @@ impl Nacos {
         }
         if let Some((key, secret)) = &self.access_key {
             let now = timestamp();
-            let signed = self.key.namespace.iter().chain([&self.key.group, &now]);
+            let signed = resource.iter().copied().chain([&now]);
             let signature = sign(
                 secret,
                 &Vec::from_iter(signed.map(String::as_str)).join("+"),
@@ -79,7 +79,9 @@ impl Nacos {
     }
 
     fn fetch(&self, call: &Call<'_>) -> io::Result<Reply> {
-        let credentials = self.credentials();
+        let credentials = self.credentials(&Vec::from_iter(
+            self.key.namespace.iter().chain([&self.key.group]),
+        ));
         let credentials = credentials.iter().map(|(name, it)| (*name, Some(&**it)));
         let headers = &Vec::from_iter(credentials.chain(call.headers.iter().copied()));
         self.http.fetch(&Call { headers, ..*call })
@@ -174,6 +176,17 @@ impl Nacos {
         }
     }
 
+    #[cfg(feature = "nacos-grpc")]
+    fn await_push(&mut self, longest: Duration, pause: Duration) -> Option<io::Result<()>> {
+        let listen = grpc::Listen {
+            key: &self.key,
+            md5: self.md5.as_deref().unwrap_or_default(),
+            // A listen may cover many documents, so Nacos's own client signs none of their names.
+            credentials: self.credentials(&[]),
+        };
+        self.pushes.wait(listen, longest, pause, &self.interrupt)
+    }
+
     fn refusal(&self, reply: &Reply) -> io::Error {
         self.http.refusal(reply, self.token.as_deref())
     }
@@ -203,7 +216,7 @@ impl Protocol for Nacos {
             return Err("livepool was built without its \"nacos-grpc\" feature".into());
         }
         Ok(Self {
-            http: Http::under("/nacos", host, address)?,
+            http: Http::under("/nacos", host, address)?.probed_at("/v1/console/server/state"),
             key: Key {
                 data_id: address.path.clone(),
                 group: address.parameter("group").unwrap_or("DEFAULT_GROUP").into(),
@@ -230,20 +243,23 @@ impl Protocol for Nacos {
 
     fn wait(&mut self, timeout: Duration) -> io::Result<()> {
         if self.has_v1 {
-            return (self.http).while_alive("/v1/console/server/state", || self.long_poll(timeout));
+            return self.long_poll(timeout);
         }
         // The pauses differ a little, so that a fleet does not move in step.
-        let pause = self.poll.mul_f64(1.0 - fastrand::f64() / 5.0);
-        #[cfg(feature = "nacos-grpc")]
-        let pause = match self.pushes.time_to_next_try() {
-            Duration::ZERO => {
-                let (md5, credentials) =
-                    (self.md5.as_deref().unwrap_or_default(), self.credentials());
-                return (self.pushes).wait(&self.key, md5, credentials, timeout, &self.interrupt);
-            }
-            time => pause.min(time),
-        };
-        self.interrupt.sleep(pause);
+        let poll_at = Instant::now() + self.poll.mul_f64(1.0 - fastrand::f64() / 5.0);
+        while let Some(pause) = poll_at.checked_duration_since(Instant::now())
+            && !self.interrupt.is_raised()
+        {
+            #[cfg(feature = "nacos-grpc")]
+            let pause = match self.pushes.time_to_next_try() {
+                Duration::ZERO => match self.await_push(timeout, pause) {
+                    Some(outcome) => return outcome,
+                    None => continue,
+                },
+                time => pause.min(time),
+            };
+            self.interrupt.sleep(pause);
+        }
         Ok(())
     }
 }
