@@ -75,10 +75,8 @@ impl Centre for WithoutV1 {
     fn start(&mut self) {
         self.real.start();
         let port = self.real.process.port();
-        crate::await_that(
-            || std::net::TcpStream::connect(("127.0.0.1", port + 1000)),
-            Result::is_ok,
-        );
+        let has_grpc = || std::net::TcpStream::connect(("127.0.0.1", port + 1000)).is_ok();
+        crate::await_that(has_grpc, |it| *it);
         let answer =
             move |it: &Request| Self::forward(port, it).unwrap_or(Whole(502, String::new()));
         self.front = Some(Server::start(self.ports.first, None, answer));
