@@ -241,9 +241,12 @@ pub async fn ready(db: &mut Db, now: Millis) -> Result<Vec<Outbox>> {
         .collect())
 }
 
+/// Counts the alerts that wait to be sent.
 pub async fn count(db: &mut Db, app: &str) -> Result<i64> {
-    let count = "SELECT count(*) FROM alerts WHERE app = $1";
-    Ok(sql!(query_scalar, count, app).fetch_one(db).await?)
+    let count = "SELECT count(*) FROM alerts WHERE app = $1 AND status IN ($2, $3)";
+    Ok(sql!(query_scalar, count, app, FIRING, RESOLVED)
+        .fetch_one(db)
+        .await?)
 }
 
 /// Each channel whose last attempt failed, and why.

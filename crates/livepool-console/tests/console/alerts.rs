@@ -114,8 +114,8 @@ fn one_fault_on_many_instances_is_one_message_from_two_replicas(database: &Datab
 fn an_instance_sends_its_own_when_the_console_cannot(database: &Database) {
     let (mut console, (server, messages)) =
         (Replica::reporting_every("100ms", database), receiver(0));
-    let told = || fields(&messages, ["status", "instance", "instances"]);
-    // The console has another address for the channel than the instances have.
+    let told = || fields(&messages, ["status", "rule", "instances"]);
+    // Only the console's messages list instances. Here it has another address for the channel than the instances have.
     console
         .command
         .env("LIVEPOOL_ALERT_HOOK", url_of(&server) + "?other");
@@ -123,16 +123,14 @@ fn an_instance_sends_its_own_when_the_console_cannot(database: &Database) {
     console.put("", alerting(&format!("${{HOOK:{}}}", url_of(&server)), 1));
     console.ok("PUT", APP, json!({"sends_alerts": true}));
     let one = reporting(&console, "one");
-    one.alerts().set_instance("itself");
     let _gate = fill(&one);
-    becomes(json!([["firing", "itself", null]]), told);
+    becomes(json!([["firing", "queue_full", null]]), told);
 
     console.put("", alerting(&url_of(&server), 1));
     let two = reporting(&console, "two");
-    two.alerts().set_instance("alone");
     console.kill();
     let _gate = fill(&two);
-    becomes(json!(["firing", "alone", null]), || told()[1].clone());
+    becomes(json!(["firing", "queue_full", null]), || told()[1].clone());
 }
 
 fn the_console_tells_of_proposals_and_rollbacks_and_retries(database: &Database) {
