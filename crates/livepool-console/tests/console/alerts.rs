@@ -16,12 +16,16 @@ crate::on_each_database! {
     after_a_lost_message_the_instances_send_their_own
 }
 
-/// Refuses its first `refusals` requests, and logs the others.
-fn receiver(refusals: usize) -> (Server, Log<Value>) {
-    let (messages, calls) = (Log::new(), Counter::default());
+fn receiver() -> (Server, Log<Value>) {
+    receiver_unless(|| false)
+}
+
+/// Logs the requests that it does not refuse.
+fn receiver_unless(is_busy: impl Fn() -> bool + Send + Sync + 'static) -> (Server, Log<Value>) {
+    let messages = Log::new();
     let log = messages.clone();
     let server = Server::start(0, None, move |request| {
-        if calls.add() < refusals {
+        if is_busy() {
             return Whole(503, "busy".into());
         }
         log.add(serde_json::from_str(&request.body).unwrap());
@@ -30,12 +34,12 @@ fn receiver(refusals: usize) -> (Server, Log<Value>) {
     (server, messages)
 }
 
-/// The pool `a` is `queue_full` while it holds two tasks.
+/// The pool `a` is `queue_full` once it is filled, and not while one task passes through.
 fn alerting(url: &str, max_size: usize) -> String {
     format!(
         "[alerts]\ncheck_every = '20ms'\nrules.changed.enabled = false\nrules.busy.enabled = false\n\
          rules.stalled.enabled = false\nrules.queue_full.for = '0s'\n\
-         [alerts.channels.ops]\nkind = 'webhook'\nurl = '{url}'\n{}queue_capacity = 1\n",
+         [alerts.channels.ops]\nkind = 'webhook'\nurl = '{url}'\n{}queue_capacity = 2\n",
         document(max_size)
     )
 }
@@ -72,7 +76,7 @@ fn reporting_through(port: u16, console: &Replica, name: &str) -> Registry {
 fn fill(registry: &Registry) -> crate::support::Gate {
     let pool = registry.get("a").unwrap();
     let gate = crate::support::occupy(&pool, 1);
-    pool.execute(|| ()).unwrap();
+    (0..2).for_each(|_| pool.execute(|| ()).unwrap());
     gate
 }
 
@@ -87,7 +91,7 @@ fn fields(messages: &Log<Value>, names: [&str; 3]) -> Value {
 
 fn one_fault_on_many_instances_is_one_message_from_two_replicas(database: &Database) {
     let replicas = [(); 2].map(|()| Replica::reporting_every("1s", database));
-    let (server, messages) = receiver(0);
+    let (server, messages) = receiver();
     replicas[0].put("", alerting(&url_of(&server), 1));
     replicas[0].ok("PUT", APP, json!({"sends_alerts": true}));
     let fleet = std::thread::scope(|scope| {
@@ -113,7 +117,7 @@ fn one_fault_on_many_instances_is_one_message_from_two_replicas(database: &Datab
 
 fn an_instance_sends_its_own_when_the_console_cannot(database: &Database) {
     let (mut console, (server, messages)) =
-        (Replica::reporting_every("100ms", database), receiver(0));
+        (Replica::reporting_every("100ms", database), receiver());
     let told = || fields(&messages, ["status", "rule", "instances"]);
     // Only the console's messages list instances. Here it has another address for the channel than the instances have.
     console
@@ -134,7 +138,12 @@ fn an_instance_sends_its_own_when_the_console_cannot(database: &Database) {
 }
 
 fn the_console_tells_of_proposals_and_rollbacks_and_retries(database: &Database) {
-    let (console, (server, messages)) = (Replica::reporting_every("100ms", database), receiver(2));
+    let recoveries = Counter::default();
+    let seen = recoveries.clone();
+    let (console, (server, messages)) = (
+        Replica::reporting_every("100ms", database),
+        receiver_unless(move || seen.get() == 0),
+    );
     let warnings = || console.get(&format!("{APP}/status"))["alert_warnings"].to_string();
     console.put("", alerting("${HOOK:}", 1));
     console.ok("PUT", APP, json!({"sends_alerts": true}));
@@ -145,6 +154,7 @@ fn the_console_tells_of_proposals_and_rollbacks_and_retries(database: &Database)
     let [ada, bob] = ["ada", "bob"].map(|it| console.add_user(it, "administrator"));
     ada.put("reason=peak", alerting(&url_of(&server), 2));
     eventually(|| warnings().contains("HTTP 503: busy"));
+    recoveries.add();
     becomes(1, || messages.events().len());
     let text = messages.events()[0]["text"].to_string();
     for part in [
@@ -167,7 +177,7 @@ fn the_console_tells_of_proposals_and_rollbacks_and_retries(database: &Database)
 }
 
 fn trouble_ends_only_when_each_instance_is_known_to_be_well(database: &Database) {
-    let (console, (server, messages)) = (Replica::reporting_every("100ms", database), receiver(0));
+    let (console, (server, messages)) = (Replica::reporting_every("100ms", database), receiver());
     console.put("", alerting(&url_of(&server), 1));
     console.ok("PUT", APP, json!({"sends_alerts": true}));
     let told = || fields(&messages, ["status", "instances", "summary"]);
