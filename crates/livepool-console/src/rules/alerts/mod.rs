@@ -7,7 +7,9 @@
 mod due;
 mod sending;
 
-use livepool_messages::alert::{Alert, Handover};
+use std::collections::HashMap;
+
+use livepool_messages::alert::{Handover, Relayed};
 use livepool_messages::console::VersionState;
 use livepool_messages::to_json;
 pub use sending::send_what_is_due;
@@ -45,9 +47,31 @@ fn topic(rule: &str, pool: Option<&str>, more: &[[&str; 3]]) -> String {
     store::hash(&to_json(&(rule, pool, more)))
 }
 
-fn topic_of(alert: &Alert) -> String {
-    let changes = alert.changes.iter().map(|it| [&*it.key, &it.old, &it.new]);
-    topic(&alert.rule, alert.pool.as_deref(), &Vec::from_iter(changes))
+async fn topics_of(
+    db: &mut Db,
+    outbox: &Outbox,
+    instance: &str,
+    alerts: &[Relayed],
+) -> Result<Vec<String>> {
+    let (mut topics, mut latest) = (Vec::new(), HashMap::<_, String>::new());
+    for Relayed { alert, .. } in alerts {
+        let changes = Vec::from_iter(alert.changes.iter().map(|it| [&*it.key, &it.old, &it.new]));
+        let first = topic(&alert.rule, alert.pool.as_deref(), &changes);
+        if alert.rule != CHANGED {
+            topics.push(first);
+            continue;
+        }
+        // The same change may be made again before it has been told, so each repeat gets the next topic of a chain.
+        let mut next = latest
+            .get(&first)
+            .map_or(first.clone(), |it| store::hash(it));
+        while outbox.has(db, [&next, FIRING, instance]).await? {
+            next = store::hash(&next);
+        }
+        latest.insert(first, next.clone());
+        topics.push(next);
+    }
+    Ok(topics)
 }
 
 /// Stores an instance's alerts. After a refusal, the instance sends them itself.
@@ -69,27 +93,24 @@ pub async fn receive(cx: &Context, instance: &str, handover: Handover) -> Result
         )));
     }
     let (outbox, now) = (Outbox { app, channel }, store.now().await?);
-    let mut db = store.record().await?;
+    let mut db = store.read().await?;
     if outbox.has_given_up_since(&mut db, now - STAND_BACK).await? {
-        return Err(Error::Conflict(
-            "the console has lately failed to send through this channel".into(),
-        ));
+        let cause = "the console has lately failed to send through this channel";
+        return Err(Error::Conflict(cause.into()));
     }
-    for (mut relayed, time) in handover.alerts.into_iter().zip(now..) {
+    let topics = topics_of(&mut db, &outbox, instance, &handover.alerts).await?;
+    drop(db);
+
+    let mut db = store.record().await?;
+    for ((mut relayed, topic), time) in handover.alerts.into_iter().zip(topics).zip(now..) {
         // Messages name the service and the instance as the console's page does.
         (relayed.alert.service, relayed.alert.instance) = (cx.app.clone(), instance.into());
-        let mut topic = topic_of(&relayed.alert);
         let status = if relayed.alert.status == RESOLVED {
             RESOLVED
         } else {
             FIRING
         };
-        if relayed.alert.rule == CHANGED {
-            // The same change may be made again before the first has been told.
-            while outbox.has(&mut db, [&topic, status, instance]).await? {
-                topic = store::hash(&topic);
-            }
-        } else if status == FIRING {
+        if status == FIRING {
             outbox
                 .remove_one(&mut db, [&topic, RESOLVED, instance])
                 .await?;
