@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use livepool::for_console::Draft;
+use livepool_messages::feed::join_layer;
 use livepool_messages::to_json;
 
 use crate::clock::{self, Millis};
@@ -28,7 +28,17 @@ pub fn ends(entry: &Override) -> BTreeSet<Millis> {
 
 /// The document with these values laid over it.
 pub fn overlaid<'a>(base: &str, values: impl Iterator<Item = &'a Value>) -> String {
-    Draft::overlaid(base, &text_of(values))
+    join_layer(base, &text_of(values))
+}
+
+/// The values by pool and key.
+pub fn edits_of<'a>(values: impl Iterator<Item = &'a Value>) -> Edits {
+    let mut edits = Edits::new();
+    for it in values {
+        let settings = edits.entry(it.pool.clone()).or_default();
+        settings.insert(it.key.clone(), Some(it.value.clone()));
+    }
+    edits
 }
 
 fn text_of<'a>(values: impl Iterator<Item = &'a Value>) -> String {
@@ -42,14 +52,10 @@ impl Layer {
     pub fn until(ends: Millis, entry: &Override, base: &str, rewrites: bool) -> Result<Self> {
         let values = entry.at(ends - 1);
         let text = text_of(values.clone());
-        let whole = Draft::overlaid(base, &text);
+        let whole = join_layer(base, &text);
         document::check_edited(&entry.app, &whole)?;
-        let (mut edits, mut kinds) = (Edits::new(), Kinds::new());
-        for it in values {
-            kinds.insert(it.pool.clone(), it.kind);
-            let settings = edits.entry(it.pool.clone()).or_default();
-            settings.insert(it.key.clone(), Some(it.value.clone()));
-        }
+        let kinds = Kinds::from_iter(values.clone().map(|it| (it.pool.clone(), it.kind)));
+        let edits = edits_of(values);
         let edited = rewrites.then(|| document::edit(&entry.app, base, &edits, &kinds).ok());
         Ok(Self {
             ends,

@@ -44,7 +44,7 @@ pub struct Alert {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Handover {
     pub channel: String,
-    /// A digest of the channel's address and language. The console takes the alerts only if it has the same.
+    /// A digest of the channel's address, secret and language. The console takes the alerts only if it has the same.
     pub destination: String,
     pub alerts: Vec<Relayed>,
 }

@@ -40,7 +40,6 @@ fn http_stays_in_web_and_sql_in_store() {
         "document",
         "document::edit",
         "input",
-        "layer",
         "totals",
         "web::page",
     ];

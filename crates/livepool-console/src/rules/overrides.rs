@@ -15,7 +15,7 @@ use super::pools::PoolEdit;
 use super::{apps, hold, refusals};
 use crate::clock;
 use crate::delivery::Delivery;
-use crate::document::{Edits, Outline};
+use crate::document::Outline;
 use crate::error::{Error, Result};
 use crate::fleet::Fleet;
 use crate::input::{label, quoted};
@@ -209,11 +209,8 @@ fn compare(
 
 /// Returns `None` once every value has ended.
 pub(super) fn view(entry: &Override, fits: bool) -> Option<InstanceOverride> {
-    let (values, mut pools) = (entry.at(clock::now()), Edits::new());
-    for it in values.clone() {
-        let settings = pools.entry(it.pool.clone()).or_default();
-        settings.insert(it.key.clone(), Some(it.value.clone()));
-    }
+    let values = entry.at(clock::now());
+    let pools = layer::edits_of(values.clone());
     let reasons = values
         .clone()
         .map(|it| &it.reason)

@@ -82,11 +82,6 @@ impl Draft {
         Document::parse_in(&Environment::knowing(variables), name, text.as_bytes())
     }
 
-    /// Returns the text of a document with an override's layer over it, which `read` also takes.
-    pub fn overlaid(document: &str, layer: &str) -> String {
-        livepool_messages::feed::join_layer(document, layer)
-    }
-
     /// Decodes a document's bytes to text.
     ///
     /// # Errors

@@ -5,6 +5,7 @@
 //! database, sends, and deletes them. So a message goes once, or twice if its replica dies just then.
 
 mod due;
+mod plan;
 mod sending;
 
 use std::collections::HashMap;
@@ -86,14 +87,14 @@ pub async fn receive(cx: &Context, instance: &str, handover: Handover) -> Result
         return Err(Error::Conflict(cause.into()));
     }
     let (store, app, channel) = (&cx.console.store, cx.app.clone(), handover.channel);
-    let waiting = alerts::count(&mut store.read().await?, &app).await?;
+    let (outbox, now) = (Outbox { app, channel }, store.now().await?);
+    let mut db = store.read().await?;
+    let waiting = alerts::count(&mut db, &outbox.app).await?;
     if waiting + handover.alerts.len() as i64 > MOST_WAITING {
         return Err(Error::Conflict(format!(
             "{MOST_WAITING} alerts wait to be sent already"
         )));
     }
-    let (outbox, now) = (Outbox { app, channel }, store.now().await?);
-    let mut db = store.read().await?;
     if outbox.has_given_up_since(&mut db, now - STAND_BACK).await? {
         let cause = "the console has lately failed to send through this channel";
         return Err(Error::Conflict(cause.into()));

@@ -1,21 +1,19 @@
 //! One replica's turn at a channel.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use livepool_messages::alert::Relayed;
 use sha2::{Digest, Sha256};
 use tokio::task::spawn_blocking;
 
-use super::due::due;
-use super::{CHANGED, Notice, topic};
+use super::plan::{Plan, gather, gathering};
+use super::{CHANGED, Notice};
 use crate::channels::{Channel, Failure, Merged};
 use crate::clock::{self, Millis};
 use crate::console::Console;
 use crate::delivery::Delivery;
 use crate::error::Result;
-use crate::fleet::Fleet;
 use crate::store::Db;
 use crate::store::alerts::{self, EVERY_CHANNEL, FIRING, Group, OPEN, Outbox, QUIET, RESOLVED};
 
@@ -91,105 +89,6 @@ async fn redistribute(
     db.commit().await
 }
 
-fn gathering(console: &Console) -> Millis {
-    clock::millis(2 * console.report_every)
-}
-
-struct Plan {
-    due: Vec<Group>,
-    /// The live instances whose latest report has each topic firing.
-    firing: HashMap<String, Vec<String>>,
-    fleet_size: usize,
-}
-
-impl Plan {
-    async fn make(console: &Console, outbox: &Outbox, now: Millis) -> Result<Self> {
-        let mut db = console.store.read().await?;
-        let groups = outbox.groups(&mut db).await?;
-        let fleet = console.fleet(&mut db, &outbox.app).await?;
-        let firing = firing_in(&fleet);
-        let mut confirmed = Vec::new();
-        for group in due(&groups, now, gathering(console), |it| {
-            firing.contains_key(it)
-        }) {
-            if group.status == FIRING
-                || is_known_to_be_over(&mut db, outbox, &group.topic, &fleet).await?
-            {
-                confirmed.push(group);
-            }
-        }
-        Ok(Self {
-            due: confirmed,
-            firing,
-            fleet_size: fleet.live().count(),
-        })
-    }
-}
-
-/// Whether each instance that had the trouble has said that it is over, reports without it, or has left the fleet.
-async fn is_known_to_be_over(
-    db: &mut Db,
-    outbox: &Outbox,
-    topic: &str,
-    fleet: &Fleet,
-) -> Result<bool> {
-    let mut unsure = BTreeSet::from_iter(
-        (fleet.all.iter())
-            .filter(|it| fleet.is_silent(it) || it.more_pools > 0)
-            .map(|it| &it.name),
-    );
-    for name in outbox.instances(db, topic, RESOLVED).await? {
-        unsure.remove(&name);
-    }
-    let mut had_it = outbox.instances(db, topic, OPEN).await?;
-    had_it.extend(outbox.instances(db, topic, FIRING).await?);
-    Ok(!had_it.iter().any(|it| unsure.contains(it)))
-}
-
-/// Returns the instances that a message is about, and the worst of their alerts.
-async fn gather(
-    db: &mut Db,
-    outbox: &Outbox,
-    group: &Group,
-    channel: &Channel,
-) -> Result<(Vec<String>, Option<Relayed>)> {
-    let worst = |all: Vec<Relayed>| {
-        all.into_iter()
-            .max_by(|a, b| a.alert.value.total_cmp(&b.alert.value))
-    };
-    let mut names = outbox.instances(db, &group.topic, &group.status).await?;
-    let mut sample = worst(outbox.samples(db, &group.topic, &group.status).await?);
-    if group.status == RESOLVED {
-        for status in [OPEN, FIRING] {
-            names.extend(outbox.instances(db, &group.topic, status).await?);
-        }
-        if sample.is_none() {
-            sample = worst(outbox.samples(db, &group.topic, OPEN).await?)
-                .map(|it| channel.resolution_of(it));
-        }
-    }
-    Ok((names, sample))
-}
-
-fn firing_in(fleet: &Fleet) -> HashMap<String, Vec<String>> {
-    let mut firing = HashMap::<_, Vec<_>>::new();
-    for instance in fleet.live() {
-        let pools = instance.pools.iter();
-        let of_pools =
-            pools.flat_map(|pool| pool.firing.iter().map(|it| (&**it, Some(&*pool.name))));
-        let of_source = (!instance.error.is_empty()).then_some(("source_failing", None));
-        for subject in of_pools.chain(of_source) {
-            firing
-                .entry(subject)
-                .or_default()
-                .push(instance.name.clone());
-        }
-    }
-    (firing.into_iter())
-        .map(|((rule, pool), names)| (topic(rule, pool, &[]), names))
-        .collect()
-}
-
 async fn take_turn(
     console: &Console,
     outbox: &Outbox,
@@ -255,19 +154,13 @@ async fn take_turn(
     }
     alerts::purge(&mut db, now).await?;
     for (group, quiet) in plan.due.iter().zip(quiets).take(count) {
-        let Group { topic, last, .. } = group;
-        if group.status == RESOLVED {
-            outbox.remove(&mut db, topic, OPEN, *last).await?;
-            outbox.remove(&mut db, topic, RESOLVED, *last).await?;
-        } else if let (Some(quiet), false) = (quiet, is_lost) {
-            outbox
-                .copy_firing(&mut db, topic, *last, OPEN, *last)
-                .await?;
-            outbox
-                .copy_firing(&mut db, topic, *last, QUIET, now + quiet)
-                .await?;
-        }
-        outbox.remove(&mut db, topic, FIRING, *last).await?;
+        settle(
+            &mut db,
+            outbox,
+            group,
+            quiet.filter(|_| !is_lost).map(|it| now + it),
+        )
+        .await?;
     }
     let cause = error.map_or("", |it| &it.cause);
     outbox.release(&mut db, now + gap, 0, Some(cause)).await?;
@@ -286,4 +179,22 @@ async fn take_turn(
         );
     }
     db.commit().await
+}
+
+/// Deletes the alerts that a message was made of. With `quiet_until`, their trouble stays open.
+async fn settle(
+    db: &mut Db,
+    outbox: &Outbox,
+    group: &Group,
+    quiet_until: Option<Millis>,
+) -> Result {
+    let Group { topic, last, .. } = group;
+    if group.status == RESOLVED {
+        outbox.remove(db, topic, OPEN, *last).await?;
+        outbox.remove(db, topic, RESOLVED, *last).await?;
+    } else if let Some(until) = quiet_until {
+        outbox.copy_firing(db, topic, *last, OPEN, *last).await?;
+        outbox.copy_firing(db, topic, *last, QUIET, until).await?;
+    }
+    outbox.remove(db, topic, FIRING, *last).await
 }
