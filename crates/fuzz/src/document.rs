@@ -1,10 +1,11 @@
-//! A document, with its placeholders, values and dialects. `SYNTAX` is its file's extension.
+//! A document, with its placeholders, values and dialects: whole, under an override's layer, and as a
+//! host's section. `SYNTAX` is its file's extension.
 
 #![no_main]
 
 use std::sync::LazyLock;
 
-use livepool::for_console::Draft;
+use livepool::for_console::{Draft, fuzz_section};
 use livepool::{ConfigError, Document};
 
 static NAME: LazyLock<String> =
@@ -25,6 +26,17 @@ fn assert_converts(document: &Document) {
     }
 }
 
+fn assert_sound(document: &Document) {
+    (document.warnings().iter()).for_each(|it| assert_printable(it));
+    if document.members().next().is_some() {
+        let again = Document::parse("fuzz.toml", document.to_toml()).unwrap();
+        assert_eq!(
+            Vec::from_iter(again.members()),
+            Vec::from_iter(document.members())
+        );
+    }
+}
+
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok(text) = Draft::decode(&NAME, bytes) {
         let _ = Draft::read(&NAME, &text, |_, document| {
@@ -32,20 +44,11 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             Ok::<_, ConfigError>(())
         });
     }
-    match Document::parse(&NAME, bytes) {
-        Err(error) => assert_printable(&error.to_string()),
-        Ok(document) => {
-            document
-                .warnings()
-                .iter()
-                .for_each(|it| assert_printable(it));
-            if document.pools().next().is_some() {
-                let again = Document::parse("fuzz.toml", document.to_toml()).unwrap();
-                assert_eq!(
-                    Vec::from_iter(again.pools()),
-                    Vec::from_iter(document.pools())
-                );
-            }
+    let whole = Document::parse(&NAME, bytes).map(Some);
+    for read in [whole, fuzz_section(&NAME, "app.pools", bytes)] {
+        match read {
+            Err(error) => assert_printable(&error.to_string()),
+            Ok(document) => document.iter().for_each(assert_sound),
         }
     }
 });

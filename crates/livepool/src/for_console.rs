@@ -85,3 +85,12 @@ pub fn fuzz_query(
     let _ = (query.flag("dry_run"), query.number("version"));
     query.get("for", |it| read_duration(it, allowed)).ok()?
 }
+
+/// Lets the fuzzer read a section without a file.
+pub fn fuzz_section(
+    name: &str,
+    section: &str,
+    bytes: &[u8],
+) -> Result<Option<Document>, config::ConfigError> {
+    Document::parse_section(name, section, bytes)
+}

@@ -1,17 +1,14 @@
 //! Nacos's pushes over gRPC. A push only means "read again", so no document comes this way.
 //!
 //! Nacos knows a client by its connection, so the calls and the stream of pushes share one, which a
-//! gRPC library's pool would not promise. Each message is JSON in the same protobuf envelope.
+//! gRPC library's pool would not promise.
 
-use std::collections::HashMap;
-use std::error::Error;
 use std::io;
 use std::time::{Duration, Instant};
 
 use h2::client::{ResponseFuture, SendRequest};
 use h2::{RecvStream, SendStream};
-use prost::Message;
-use prost::bytes::{Buf, Bytes, BytesMut};
+use prost::bytes::{Bytes, BytesMut};
 use serde_json::{Value, json};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
@@ -22,6 +19,7 @@ use tokio::time::{error::Elapsed, sleep, timeout};
 use super::super::Address;
 use super::super::tls::Tls;
 use super::Key;
+use super::envelope::{Headers, Result, frame, take_message};
 use crate::events;
 use crate::source::{Backoff, Interrupt};
 
@@ -31,12 +29,8 @@ const PORT_OFFSET: u16 = 1000;
 const CHECK_EVERY: Duration = Duration::from_secs(5);
 const ANSWER_WITHIN: Duration = Duration::from_secs(3);
 const RETRYING: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(60));
-const LONGEST_MESSAGE: usize = 1 << 20;
 /// The server gives this code until it has registered the stream.
 const NOT_SET_UP: u64 = 301;
-
-type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
-type Headers = Vec<(&'static str, String)>;
 
 pub(super) struct Listen<'a> {
     pub(super) key: &'a Key,
@@ -283,52 +277,6 @@ async fn answer_pushes(
     }
 }
 
-#[derive(Message)]
-struct Payload {
-    #[prost(message, required, tag = "2")]
-    metadata: Metadata,
-    #[prost(message, required, tag = "3")]
-    body: Any,
-}
-
-#[derive(Message)]
-struct Metadata {
-    #[prost(string, tag = "3")]
-    kind: String,
-    #[prost(map = "string, string", tag = "7")]
-    headers: HashMap<String, String>,
-    #[prost(string, tag = "8")]
-    client_ip: String,
-}
-
-#[derive(Message)]
-struct Any {
-    #[prost(bytes = "vec", tag = "2")]
-    json: Vec<u8>,
-}
-
-/// gRPC puts a flag for compression and a 32-bit length before each message.
-fn frame(kind: &str, body: &Value, headers: Headers, ip: &str) -> Bytes {
-    let headers = headers
-        .into_iter()
-        .map(|(name, it)| (name.into(), it))
-        .collect();
-    let payload = Payload {
-        metadata: Metadata {
-            kind: kind.into(),
-            headers,
-            client_ip: ip.into(),
-        },
-        body: Any {
-            json: body.to_string().into(),
-        },
-    };
-    let bytes = payload.encode_to_vec();
-    [&[0][..], &(bytes.len() as u32).to_be_bytes(), &bytes]
-        .concat()
-        .into()
-}
-
 struct Frames {
     stream: RecvStream,
     received: BytesMut,
@@ -343,16 +291,8 @@ impl Frames {
     /// Returns the next message's kind and body.
     async fn next(&mut self) -> Result<(String, Value)> {
         loop {
-            if let Some(([_, length @ ..], rest)) = self.received.split_first_chunk::<5>() {
-                let length = u32::from_be_bytes(*length) as usize;
-                if length > LONGEST_MESSAGE {
-                    return Err("a message is over the limit of 1 MiB".into());
-                }
-                if let Some(bytes) = rest.get(..length) {
-                    let Payload { metadata, body } = Payload::decode(bytes)?;
-                    self.received.advance(5 + length);
-                    return Ok((metadata.kind, serde_json::from_slice(&body.json)?));
-                }
+            if let Some(message) = take_message(&mut self.received)? {
+                return Ok(message);
             }
             let more = self
                 .stream

@@ -3,6 +3,8 @@
 //! Only v1 has a long poll. Without it, a change is pushed over gRPC, or else found by polling.
 
 #[cfg(feature = "nacos-grpc")]
+mod envelope;
+#[cfg(feature = "nacos-grpc")]
 mod grpc;
 
 use std::io;
