@@ -76,6 +76,17 @@ impl Means<'_> {
         self.of(|it| it.waiting) > 0.5
     }
 
+    /// Leaves out the calm before an overload, which would make the overload look smaller.
+    pub(super) fn since_saturated(self) -> Self {
+        let onset = self.0.chunks(1).position(|it| Means(it).is_saturated());
+        let since = Self(&self.0[onset.unwrap_or(0)..]);
+        if since.throughput() > 0.0 {
+            since
+        } else {
+            self
+        }
+    }
+
     /// A queue counts as saturation only if threads are busy, since tasks may wait for a delay or a key.
     pub(super) fn is_saturated(self) -> bool {
         let is_queueing =

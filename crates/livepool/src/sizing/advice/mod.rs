@@ -2,6 +2,8 @@
 
 mod downstream;
 mod means;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 
@@ -85,6 +87,7 @@ pub(crate) fn advise(evidence: &Evidence<'_>) -> Vec<Advice> {
     } else if latest.is_saturated() && latest.throughput() == 0.0 {
         found.push(evidence.unexplained(latest));
     } else if latest.is_saturated() {
+        let latest = latest.since_saturated();
         let cause = evidence
             .cpu_bound(latest)
             .or_else(|| evidence.shared())
@@ -275,9 +278,12 @@ impl Evidence<'_> {
     fn short_of_threads(&self, latest: Means<'_>) -> Option<Advice> {
         let (settings, threads) = (self.settings, latest.of(|it| it.threads));
         let (max, is_queue_first) = (settings.max_size, settings.growth == Growth::QueueFirst);
+        // A pool that queues first grows in one leap, which a mean would hide.
+        let most = latest.0.iter().map(|it| it.threads).fold(0.0, f64::max);
+        let reached = if is_queue_first { most } else { threads };
         if latest.busy() < 0.5 * threads {
             return None;
-        } else if threads < 0.9 * max as f64 {
+        } else if reached < 0.9 * max as f64 {
             let text = format!(
                 "It has {threads:.0} threads while {:.0} tasks wait, and does not reach max_size {max}: it grows \
                  only when its queue is full. Set growth to eager.",
@@ -318,9 +324,15 @@ impl Evidence<'_> {
         } else {
             "max_size"
         };
+        let caveat = match latest.of(|it| it.rejected) > 0.0 {
+            true => {
+                " Fewer will do if refused callers try again, since each try counts as an arrival."
+            }
+            false => "",
+        };
         let text = format!(
             "Too few {unit}s: {arrivals:.0} tasks arrive a second and each takes {}; {need}, and it has {max}. \
-             Raise {sizes} to {wanted}.",
+             Raise {sizes} to {wanted}.{caveat}",
             time(run_time)
         );
         let core = is_queue_first.then_some(Setting::CoreSize(wanted));
