@@ -26,6 +26,9 @@ use crate::task::{Receiver, TaskError};
 /// assert_eq!(handle.join()?, 42);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+///
+/// # Panics
+/// If it is polled again after it has given its result.
 pub struct Handle<T> {
     shared: Arc<Shared>,
     /// `None` if the task was never queued.
@@ -110,6 +113,21 @@ impl<T> Handle<T> {
     #[must_use = "dropping the handle now cancels the task"]
     pub fn cancel_on_drop(mut self) -> Self {
         self.cancel_on_drop = true;
+        self
+    }
+
+    /// Makes dropping the handle let the task run on. After [`Pool::run`](crate::Pool::run), that is
+    /// what `spawn_blocking` does. Only the handle tells of a refusal, so keep it if you need to know.
+    ///
+    /// ```
+    /// # let pool = livepool::Pool::builder("cache").build()?;
+    /// let (sender, saved) = std::sync::mpsc::channel();
+    /// pool.run(move || sender.send("saved")).detach_on_drop();
+    /// assert_eq!(saved.recv()?, "saved");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn detach_on_drop(mut self) -> Self {
+        self.cancel_on_drop = false;
         self
     }
 }

@@ -17,6 +17,7 @@ impl Pool {
     /// the pool is saturated, and under a custom policy it is refused.
     ///
     /// With the feature `tokio`, each poll is inside the caller's tokio runtime, if there is one.
+    /// Without that feature, tokio's timers, sockets and `spawn` panic inside the future.
     ///
     /// ```
     /// # futures_lite::future::block_on(async {

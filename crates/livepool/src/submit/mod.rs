@@ -27,9 +27,11 @@ impl Pool {
     ///
     /// It never blocks or runs the task on the caller: under `CallerRuns`, `RunOldest` and `Block`
     /// the task waits for room, if [`max_waiting`](crate::Settings::max_waiting) allows. A refusal resolves the handle as
-    /// [`Rejected`](TaskError::Rejected). **Dropping the handle cancels the task.**
+    /// [`Rejected`](TaskError::Rejected). **Dropping the handle cancels the task,** unless you call
+    /// [`detach_on_drop`](Handle::detach_on_drop).
     ///
     /// With the feature `tokio`, the task runs inside the caller's tokio runtime, if there is one.
+    /// Without that feature, `Handle::current` and `tokio::spawn` panic inside the task.
     ///
     /// ```
     /// # futures_lite::future::block_on(async {
@@ -43,7 +45,7 @@ impl Pool {
     /// The handle gives a [`TaskError`] if the task was refused, never ran or panicked.
     #[inline]
     #[track_caller]
-    #[must_use = "dropping the handle cancels the task; use `execute` to leave a task to itself"]
+    #[must_use = "dropping the handle cancels the task; call `detach_on_drop` to let it run on"]
     pub fn run<F, T>(&self, task: F) -> Handle<T>
     where
         F: FnOnce() -> T + Send + 'static,
@@ -70,9 +72,12 @@ impl Pool {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// # }).unwrap();
     /// ```
+    ///
+    /// # Errors
+    /// The handle's outer error is the pool's, as for `run`. The inner one is the task's own.
     #[inline]
     #[track_caller]
-    #[must_use = "dropping the handle cancels the task; use `execute` to leave a task to itself"]
+    #[must_use = "dropping the handle cancels the task; call `detach_on_drop` to let it run on"]
     pub fn try_run<F, T, E>(&self, task: F) -> Handle<Result<T, E>>
     where
         F: FnOnce() -> Result<T, E> + Send + 'static,

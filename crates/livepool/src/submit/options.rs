@@ -120,7 +120,7 @@ impl TaskBuilder<'_> {
         self
     }
 
-    /// [`Pool::execute`] with these options.
+    /// [`Pool::execute`] with these options. Like that, it may block while the pool is saturated.
     ///
     /// # Errors
     /// As for [`Pool::execute`].
@@ -133,7 +133,7 @@ impl TaskBuilder<'_> {
         self.execute_body(task)
     }
 
-    /// [`Pool::submit`] with these options.
+    /// [`Pool::submit`] with these options. Like that, it may block while the pool is saturated.
     ///
     /// # Errors
     /// As for [`Pool::execute`].
@@ -149,7 +149,7 @@ impl TaskBuilder<'_> {
 
     /// [`Pool::run`] with these options.
     #[track_caller]
-    #[must_use = "dropping the handle cancels the task; use `execute` to leave a task to itself"]
+    #[must_use = "dropping the handle cancels the task; call `detach_on_drop` to let it run on"]
     #[inline]
     pub fn run<F, T>(self, task: F) -> Handle<T>
     where
@@ -164,7 +164,7 @@ impl TaskBuilder<'_> {
 
     /// [`Pool::try_run`] with these options.
     #[track_caller]
-    #[must_use = "dropping the handle cancels the task; use `execute` to leave a task to itself"]
+    #[must_use = "dropping the handle cancels the task; call `detach_on_drop` to let it run on"]
     #[inline]
     pub fn try_run<F, T, E>(self, task: F) -> Handle<Result<T, E>>
     where

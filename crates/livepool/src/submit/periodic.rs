@@ -27,6 +27,7 @@ impl Pool {
     ///
     /// It never overlaps itself, skips the ticks that it misses, and goes on after a panic. Each
     /// tick is submitted like [`run`](Self::run), and one that is rejected or expires is skipped.
+    /// A period of zero runs the job back to back.
     ///
     /// ```
     /// # let pool = livepool::Pool::builder("upkeep").build()?;

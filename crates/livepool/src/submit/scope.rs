@@ -62,7 +62,7 @@ impl Pool {
         }
     }
 
-    /// As [`scope`](Self::scope), but a task's failure is an error.
+    /// As [`scope`](Self::scope), but a task's failure is an error. It blocks until all have ended.
     ///
     /// # Errors
     /// With the first task that panicked or never ran, once all have ended.
@@ -113,7 +113,8 @@ pub struct Scope<'scope, 'env: 'scope> {
 }
 
 impl<'scope> Scope<'scope, '_> {
-    /// Runs `task` on the pool. It may add more tasks to the scope.
+    /// Runs `task` on the pool. It may add more tasks to the scope. This call may block while the
+    /// pool is saturated.
     ///
     /// ```
     /// # let pool = livepool::Pool::builder("query").build()?;

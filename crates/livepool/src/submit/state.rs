@@ -65,7 +65,8 @@ pub struct WithState<S> {
 }
 
 impl<S: 'static> WithState<S> {
-    /// [`Pool::execute`] for a task that borrows its worker's state.
+    /// [`Pool::execute`] for a task that borrows its worker's state. Like that, it may block while
+    /// the pool is saturated.
     ///
     /// # Errors
     /// As for [`Pool::execute`].
@@ -78,7 +79,8 @@ impl<S: 'static> WithState<S> {
         self.task().execute(task)
     }
 
-    /// [`Pool::submit`] for a task that borrows its worker's state.
+    /// [`Pool::submit`] for a task that borrows its worker's state. Like that, it may block while
+    /// the pool is saturated.
     ///
     /// # Errors
     /// As for [`Pool::execute`].
@@ -94,7 +96,7 @@ impl<S: 'static> WithState<S> {
 
     /// [`Pool::run`] for a task that borrows its worker's state.
     #[track_caller]
-    #[must_use = "dropping the handle cancels the task; use `execute` to leave a task to itself"]
+    #[must_use = "dropping the handle cancels the task; call `detach_on_drop` to let it run on"]
     #[inline]
     pub fn run<F, T>(&self, task: F) -> Handle<T>
     where
@@ -106,7 +108,7 @@ impl<S: 'static> WithState<S> {
 
     /// [`Pool::try_run`] for a task that borrows its worker's state.
     #[track_caller]
-    #[must_use = "dropping the handle cancels the task; use `execute` to leave a task to itself"]
+    #[must_use = "dropping the handle cancels the task; call `detach_on_drop` to let it run on"]
     #[inline]
     pub fn try_run<F, T, E>(&self, task: F) -> Handle<Result<T, E>>
     where
@@ -215,7 +217,8 @@ impl<'a, S: 'static> StateTask<'a, S> {
         self.with(|it| it.wait_for_room(timeout))
     }
 
-    /// [`TaskBuilder::execute`] for a task that borrows its worker's state.
+    /// [`TaskBuilder::execute`] for a task that borrows its worker's state. Like that, it may block
+    /// while the pool is saturated.
     ///
     /// # Errors
     /// As for [`Pool::execute`].
@@ -229,7 +232,8 @@ impl<'a, S: 'static> StateTask<'a, S> {
         self.options.execute_body(body).map_err(given_back)
     }
 
-    /// [`TaskBuilder::submit`] for a task that borrows its worker's state.
+    /// [`TaskBuilder::submit`] for a task that borrows its worker's state. Like that, it may block
+    /// while the pool is saturated.
     ///
     /// # Errors
     /// As for [`Pool::execute`].
@@ -246,7 +250,7 @@ impl<'a, S: 'static> StateTask<'a, S> {
 
     /// [`TaskBuilder::run`] for a task that borrows its worker's state.
     #[track_caller]
-    #[must_use = "dropping the handle cancels the task; use `execute` to leave a task to itself"]
+    #[must_use = "dropping the handle cancels the task; call `detach_on_drop` to let it run on"]
     #[inline]
     pub fn run<F, T>(self, task: F) -> Handle<T>
     where
@@ -263,7 +267,7 @@ impl<'a, S: 'static> StateTask<'a, S> {
 
     /// [`TaskBuilder::try_run`] for a task that borrows its worker's state.
     #[track_caller]
-    #[must_use = "dropping the handle cancels the task; use `execute` to leave a task to itself"]
+    #[must_use = "dropping the handle cancels the task; call `detach_on_drop` to let it run on"]
     #[inline]
     pub fn try_run<F, T, E>(self, task: F) -> Handle<Result<T, E>>
     where

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::error::Error;
 use std::fmt;
+use std::io;
 use std::sync::{Mutex, PoisonError};
 
 /// Why a pool refused a task.
@@ -138,6 +139,27 @@ impl fmt::Display for TaskError {
 }
 
 impl Error for TaskError {}
+
+/// Lets `?` pass the error on from a function that returns `io::Result`.
+///
+/// ```
+/// use livepool::{Pool, TaskError};
+///
+/// async fn read(files: &Pool) -> std::io::Result<Vec<u8>> {
+///     files.run(|| std::fs::read("Cargo.toml")).await?
+/// }
+///
+/// let files = Pool::builder("files").build()?;
+/// files.shutdown();
+/// let error = futures_lite::future::block_on(read(&files)).unwrap_err();
+/// assert!(matches!(error.downcast(), Ok(TaskError::Rejected(_))));
+/// # Ok::<(), livepool::InvalidSettings>(())
+/// ```
+impl From<TaskError> for io::Error {
+    fn from(error: TaskError) -> Self {
+        Self::other(error)
+    }
+}
 
 impl<F> From<Rejected<F>> for TaskError {
     fn from(rejected: Rejected<F>) -> Self {

@@ -60,6 +60,25 @@ fn run_awaits_room_in_order_and_never_uses_the_caller() {
 }
 
 #[test]
+fn a_detached_task_outlives_its_handle_in_the_queue_and_while_it_awaits_room() {
+    for policy in WAITING_POLICIES {
+        let (pool, log) = (
+            sized(1, 1, 1).rejection(policy).build().unwrap(),
+            Log::new(),
+        );
+        let gate = occupy(&pool, 1);
+        for n in 0..3 {
+            let mut handle = pool.run(log.task(n)).detach_on_drop();
+            assert!(block_on(poll_once(&mut handle)).is_none());
+        }
+        assert_eq!((pool.stats().queued, pool.stats().waiting), (1, 2));
+        gate.open();
+        becomes(vec![0, 1, 2], || log.events());
+        assert_eq!(finish(&pool).cancelled, 0);
+    }
+}
+
+#[test]
 fn the_other_policies_apply_to_run_as_usual() {
     let pool = sized(1, 1, 1).build().unwrap();
     let (gate, oldest) = (occupy(&pool, 1), pool.run(|| {}));
