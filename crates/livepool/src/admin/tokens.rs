@@ -57,7 +57,7 @@ impl Tokens {
     pub(super) fn check_change(&self, request: &Parts) -> Result<(), Refusal> {
         let cause = match self.change {
             None => {
-                "the server is read-only, since it has no token for changes; set LIVEPOOL_TOKEN"
+                "the server is read-only, since it has no token for changes; set LIVEPOOL_TOKEN in the service's own environment, and restart it"
             }
             Some(_) if self.may_change(request)? => return Ok(()),
             Some(_) => "this token is read-only",

@@ -14,10 +14,11 @@ const LONGEST_QUOTE: usize = 80;
 /// ```
 /// let error = livepool::Document::parse("a.toml", "[pools.query]\nmax_sise = 4").unwrap_err();
 /// assert_eq!((error.line(), error.key()), (Some(2), Some("pools.query.max_sise")));
+/// assert_eq!(format!("{error:?}"), error.to_string());
 /// ```
 ///
 /// Needs the feature `config`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct ConfigError {
     location: String,
     problem: Box<Problem>,
@@ -56,6 +57,13 @@ impl fmt::Display for ConfigError {
             write!(f, "\n{margin} |\n{line} | {text}\n{margin} |")?;
         }
         Ok(())
+    }
+}
+
+/// This is what a `main` that returns the error prints, so it is the message too.
+impl fmt::Debug for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self}")
     }
 }
 

@@ -58,6 +58,8 @@ impl Limit {
 ///     .service(service_fn(async |id: u32| Ok::<_, std::io::Error>(id)));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+///
+/// Needs the feature `tower`.
 #[derive(Clone)]
 #[must_use]
 pub struct LimitLayer<F> {

@@ -79,6 +79,8 @@ impl Limit {
 /// let app: axum::Router = axum::Router::new().layer(layer);
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
+///
+/// Needs the feature `tower`.
 #[derive(Clone)]
 #[must_use]
 pub struct HttpLayer {

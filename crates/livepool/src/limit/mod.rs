@@ -92,6 +92,16 @@ impl Limit {
     /// Waits for a permit. The request joins the queue when the future is first polled, and leaves
     /// it if the future is dropped.
     ///
+    /// Unlike a semaphore, a limit refuses under load, so **always check the result**. Without the
+    /// `?` here, the work would go ahead with no permit.
+    ///
+    /// ```
+    /// async fn save(disk: &livepool::Limit) -> std::io::Result<()> {
+    ///     let _permit = disk.acquire().await?;
+    ///     Ok(())
+    /// }
+    /// ```
+    ///
     /// # Errors
     /// `Rejected` if the queue is full or the limit is shut down, `Expired` after the queue timeout,
     /// and `Cancelled` after [`shutdown_now`](Self::shutdown_now).

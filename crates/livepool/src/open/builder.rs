@@ -123,7 +123,7 @@ impl RegistryBuilder {
 
     /// The text of a document to start from if neither the source nor the cache has a good one.
     /// An empty text starts with no pools. A text that lacks the [`section`](Self::section) is read
-    /// whole.
+    /// whole. While it stands in, its alert channels are the only ones, so give it one to hear of that.
     pub fn fallback(mut self, document: impl Into<String>) -> Self {
         self.fallback = Some(document.into());
         self

@@ -63,7 +63,7 @@ fn wired(location: String, follower: Option<Follower>) -> Registry {
 }
 
 impl Document {
-    /// Reads, once, the document at a location that [`Registry::open`] takes.
+    /// Reads, once, the document at a location that [`Registry::open`] takes. It blocks meanwhile.
     ///
     /// # Errors
     /// If it is invalid, or cannot be read within five seconds.
@@ -82,7 +82,7 @@ impl Document {
 }
 
 impl RegistryBuilder {
-    /// Opens the registry, as [`Registry::open`] does.
+    /// Opens the registry, as [`Registry::open`] does. It blocks while it reads the document.
     ///
     /// If it starts from the cache or the fallback, [`Registry::warnings`] says so and
     /// [`Registry::last_error`] says why, until the source has a good document.

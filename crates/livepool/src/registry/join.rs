@@ -188,7 +188,11 @@ impl fmt::Display for RegisterError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NameTaken(name) => {
-                write!(f, "the registry already has a live pool {}", Quoted(name))
+                write!(
+                    f,
+                    "the name {} is in use in the registry already",
+                    Quoted(name)
+                )
             }
             Self::AlreadyRegistered(name) => {
                 write!(f, "pool {} is already in a registry", Quoted(name))

@@ -33,6 +33,14 @@ impl Registry {
     /// Builds a pool whose values lie above the document's `[defaults]` and below its entry. The
     /// document need not declare it. If it does, this completes and returns that same pool.
     ///
+    /// ```no_run
+    /// use livepool::{Pool, Registry};
+    ///
+    /// let registry = Registry::open("livepool.toml")?;
+    /// let reports = registry.pool(Pool::builder("reports").core_size(4).max_size(4))?;
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Errors
     /// If code has already described a live pool of that name, the settings are invalid, or the
     /// builder has hooks and the declared pool has already been used.

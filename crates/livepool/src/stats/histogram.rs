@@ -50,7 +50,8 @@ impl Histogram {
     }
 
     /// The duration that the given fraction of tasks did not exceed, to within 12.5%: 0.5 is the
-    /// median and 1.0 the longest. `None` if the histogram is empty.
+    /// median and 1.0 the longest. A fraction outside 0 to 1 counts as the nearer end, so the p99 is
+    /// 0.99 and not 99. `None` if the histogram is empty.
     pub fn quantile(&self, fraction: f64) -> Option<Duration> {
         let count = self.count();
         let rank = ((fraction * count as f64).ceil() as u64).min(count).max(1);
