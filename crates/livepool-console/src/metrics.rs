@@ -115,3 +115,30 @@ impl Metrics {
             .unwrap_or_default()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_recorded_surface_has_every_metric_and_its_labels() {
+        let metrics = Metrics::default();
+        // A metric with labels is listed only once it has a series.
+        metrics.requests.with_label_values(&[""; 3]);
+        metrics.request_seconds.with_label_values(&[""; 2]);
+        metrics.instances.with_label_values(&[""]);
+        metrics.job_failures.with_label_values(&[""]);
+        metrics.alerts.with_label_values(&[""]);
+        let line = |family: &prometheus::proto::MetricFamily| {
+            let labels = family.get_metric()[0].get_label();
+            let labels = Vec::from_iter(labels.iter().map(|it| it.name()));
+            format!(
+                "{} {:?} {labels:?}\n",
+                family.name(),
+                family.get_field_type()
+            )
+        };
+        let listing = String::from_iter(metrics.registry.gather().iter().map(line));
+        expect_test::expect_file!["../../../surface/console-metrics.txt"].assert_eq(&listing);
+    }
+}
