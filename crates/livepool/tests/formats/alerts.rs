@@ -40,6 +40,29 @@ fn each_syntax_converts_to_the_same_toml_with_its_placeholders() {
 }
 
 #[test]
+fn a_repeated_key_that_the_reader_accepts_converts_to_valid_toml() {
+    const OFF: &str = "alerts.channels.ops.kind=slack\nalerts.channels.ops.enabled=false";
+    for (key, ends, expected) in [
+        ("alerts.mention", ["[0]", "[0]"], "mention"),
+        (
+            "pools.p.alerts.rules.busy.mention",
+            ["[1]", "[1]"],
+            "mention",
+        ),
+        ("alerts.channels.ops.mention", ["[0]", "[1]"], "mention"),
+        ("alerts.channels.ops.url", [".x", ".x"], "url"),
+    ] {
+        let text = format!("{OFF}\n{key}{}=a\n{key}{}=b", ends[0], ends[1]);
+        let toml = parse("a.properties", &text).to_toml();
+        assert!(
+            toml.contains(&format!(r#"{expected} = ["a", "b"]"#)),
+            "{toml}"
+        );
+        assert_eq!(parse("a.toml", &toml).to_toml(), toml);
+    }
+}
+
+#[test]
 fn a_mistake_is_refused_with_its_key() {
     const MAIL: &str = "channels.m = { kind = 'email', host = 'h', from = 'a@b', to = 'c@d'";
     #[rustfmt::skip]

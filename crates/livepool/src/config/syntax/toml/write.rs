@@ -44,7 +44,14 @@ impl Write for Toml<'_> {
 impl Toml<'_> {
     /// Writes a table. `keys` is its path from the root.
     fn table<'f>(&mut self, keys: &mut Vec<&'f str>, fields: &'f [Field]) -> fmt::Result {
-        let is_value = |it: &&Field| matches!(it.value, Node::Text(_) | Node::List(_));
+        // No key of a channel takes a table, but one that is off may hold anything, unchecked.
+        let is_channel =
+            matches!(keys[..], ["alerts", it, _] if it.eq_ignore_ascii_case("channels"));
+        let is_value = |it: &&Field| match &it.value {
+            Node::Null => false,
+            Node::Text(_) | Node::List(_) => true,
+            Node::Table(items) => is_channel || is_indexed_list(items),
+        };
         for (index, field) in fields.iter().filter(is_value).enumerate() {
             if index == 0 {
                 self.write_str(if self.bytes.is_empty() { "[" } else { "\n[" })?;
@@ -56,7 +63,7 @@ impl Toml<'_> {
             }
             self.line(field)?;
         }
-        for field in fields {
+        for field in fields.iter().filter(|it| !is_value(it)) {
             if let Node::Table(inner) = &field.value {
                 keys.push(&field.key);
                 self.table(keys, inner)?;
@@ -72,17 +79,23 @@ impl Toml<'_> {
         match &field.value {
             Node::Text(text) if is_bare(text) => self.write_str(text)?,
             Node::Text(text) => self.value(&**text)?,
-            Node::List(items) => {
+            Node::List(items) | Node::Table(items) => {
                 let texts = items.iter().filter_map(|item| match &item.value {
                     Node::Text(text) => Some(&**text),
                     _ => None,
                 });
                 self.value(Vec::from_iter(texts))?;
             }
-            Node::Null | Node::Table(_) => {}
+            Node::Null => {}
         }
         self.newline()
     }
+}
+
+/// In `.properties`, a list is a table whose keys are indices. They may repeat, as TOML's keys may not.
+fn is_indexed_list(items: &[Field]) -> bool {
+    let is_item = |it: &Field| it.key.parse::<usize>().is_ok() && matches!(it.value, Node::Text(_));
+    !items.is_empty() && items.iter().all(is_item)
 }
 
 fn is_bare(text: &str) -> bool {
