@@ -72,6 +72,10 @@ where
         loop {
             // The job has a task of its own, so that a panic does not end this loop.
             let outcome = tokio::spawn(run(Arc::clone(&console))).await;
+            // The database is closed under a job that is running when the console stops.
+            if console.store.is_closed() {
+                return;
+            }
             let cause = outcome
                 .map_err(Error::from)
                 .flatten()

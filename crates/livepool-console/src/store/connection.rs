@@ -118,6 +118,10 @@ impl Connections {
         };
         let _ = timeout(SLOW, close).await;
     }
+
+    pub(super) fn is_closed(&self) -> bool {
+        self.pool.is_closed()
+    }
 }
 
 fn late() -> sqlx::Error {

@@ -112,6 +112,10 @@ impl Store {
     pub async fn close(&self) {
         self.connections.close().await;
     }
+
+    pub fn is_closed(&self) -> bool {
+        self.connections.is_closed()
+    }
 }
 
 /// What is stored in place of a token, or of a key that may be any text.

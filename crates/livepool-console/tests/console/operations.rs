@@ -104,6 +104,7 @@ fn sigterm_ends_the_polls_finishes_a_change_and_leaves_one_whole_file() {
     eventually(|| TcpStream::connect(console.host()).is_err());
     assert_eq!(change.finish(&document(5)), 200);
     assert!(console.wait());
+    assert!(!console.output().contains("ERROR"), "{}", console.output());
 
     let copy = Database::sqlite();
     let file = |it: &Database| it.url.replace("sqlite://", "");
