@@ -22,6 +22,11 @@ pub struct WithoutV1 {
 }
 
 impl WithoutV1 {
+    /// Returns the ports for HTTP and for gRPC.
+    pub fn ports(&self) -> (u16, u16) {
+        (self.ports.first, self.real.process.port() + 1000)
+    }
+
     fn forward(port: u16, request: &Request) -> Option<Response> {
         let v1 = format!("http://127.0.0.1:{port}/nacos/v1");
         let sent = match request.path() {
@@ -66,7 +71,7 @@ impl Centre for WithoutV1 {
     }
 
     fn url(&self, secret: &str) -> String {
-        let (port, grpc) = (self.ports.first, self.real.process.port() + 1000);
+        let (port, grpc) = self.ports();
         format!(
             "nacos://admin:{secret}@127.0.0.1:{port}/pools.yaml?group=SHOP&namespace=test&poll=1h&grpc={grpc}"
         )

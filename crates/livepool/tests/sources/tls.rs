@@ -119,6 +119,40 @@ fn zookeeper_is_followed_over_tls() {
     await_size(&registry, 5);
 }
 
+#[cfg(feature = "nacos-grpc")]
+#[test]
+#[ignore = "needs r-nacos"]
+fn nacos_pushes_over_grpc_with_tls() {
+    let (authority, centre) = (
+        Authority::new(),
+        crate::nacos::WithoutV1::holding(&with_size(3)),
+    );
+    let (http, grpc) = centre.ports();
+    let (http, last_request) = eavesdrop(http);
+    let mut for_grpc = authority.server("127.0.0.1", true);
+    for_grpc.alpn_protocols = vec![b"h2".into()];
+    let url = (centre.url(SECRET)).replace(
+        &format!("grpc={grpc}"),
+        &format!("grpc={}", terminate_tls(for_grpc, grpc)),
+    );
+    let (certificate, key) = authority.issue("shop");
+    let registry = Registry::builder(url)
+        .hosts([format!(
+            "127.0.0.1:{}",
+            terminate_tls(authority.server("127.0.0.1", true), http)
+        )])
+        .root_certificates(authority.0.pem())
+        .client_certificate(certificate.pem(), key.serialize_pem())
+        .timeout(PATIENCE)
+        .open()
+        .unwrap();
+    // Once the reads have ended, only a push can bring the change.
+    let silence = || last_request.lock().unwrap().elapsed();
+    await_that(silence, |it| *it > Duration::from_secs(2));
+    centre.write(Some(&with_size(5)));
+    await_size(&registry, 5);
+}
+
 #[cfg(feature = "zookeeper")]
 #[test]
 fn zookeeper_checks_the_servers_name_and_presents_a_client_certificate() {
