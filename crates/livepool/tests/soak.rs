@@ -1,5 +1,6 @@
 //! A pool and a limit live through rounds of the stress tests and reloads of their file, while other
-//! pools come and go. The rounds have futures, groups and workers' states. This is one test, since it watches the whole process.
+//! pools come and go. The rounds have futures, groups and workers' states. This is one test, since it
+//! watches the whole process.
 //!
 //! It runs for at least `LIVEPOOL_SOAK_MINUTES` and `LIVEPOOL_SOAK_TASKS`, from `LIVEPOOL_SOAK_SEED`.
 
@@ -25,8 +26,10 @@ use support::*;
 #[global_allocator]
 static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 
-/// For the queue's spare blocks, the shelf's tables and the history of changes, all of them bounded.
-const HEAP_ALLOWANCE: usize = 2 << 20;
+/// For the queue's spare blocks, the shelf's tables and the samples, all of them bounded.
+const HEAP_ALLOWANCE: usize = 1 << 20;
+/// The history keeps 1,024 changes by code, and as many by documents.
+const RECORD_ALLOWANCE: usize = 2 * 1024;
 /// The workers that the two lasting pools may have, and the timer.
 const THREAD_ALLOWANCE: usize = 6 + 1 + 1;
 
@@ -37,12 +40,27 @@ fn setting(name: &str, default: u64) -> u64 {
     std::env::var(format!("LIVEPOOL_SOAK_{name}")).map_or(default, |it| it.parse().unwrap())
 }
 
-/// Bytes of heap, threads and file descriptors. Only Linux shows the last two.
-fn usage() -> [usize; 3] {
+fn heap_bytes() -> usize {
     let heap = ALLOCATOR.stats();
+    heap.bytes_allocated.saturating_sub(heap.bytes_deallocated)
+}
+
+/// Bytes of heap outside the history, records in it, threads and file descriptors. Only Linux shows
+/// the last two.
+///
+/// The history is counted apart, since it takes a quarter of an hour to fill, and would hide a slow
+/// leak meanwhile. A copy of it shows its size.
+fn usage(registry: &Registry) -> [usize; 4] {
+    let heap = heap_bytes();
+    let history = registry.history();
+    let history_bytes = heap_bytes().saturating_sub(heap);
     let count = |folder| std::fs::read_dir(folder).map_or(0, Iterator::count);
-    let bytes = heap.bytes_allocated.saturating_sub(heap.bytes_deallocated);
-    [bytes, count("/proc/self/task"), count("/proc/self/fd")]
+    [
+        heap.saturating_sub(history_bytes),
+        history.len(),
+        count("/proc/self/task"),
+        count("/proc/self/fd"),
+    ]
 }
 
 fn document(random: &mut Rng) -> String {
@@ -92,8 +110,13 @@ fn nothing_is_lost_and_nothing_grows() {
     registry.register(lasting.clone()).unwrap();
     let gate = registry.get_limit("gate").unwrap();
 
-    let [heap, threads, files] = usage();
-    let limits = [heap + HEAP_ALLOWANCE, threads + THREAD_ALLOWANCE, files];
+    let [heap, _, threads, files] = usage(&registry);
+    let limits = [
+        heap + HEAP_ALLOWANCE,
+        RECORD_ALLOWANCE,
+        threads + THREAD_ALLOWANCE,
+        files,
+    ];
     let (mut tasks, mut jobs, mut saved_at) = (0, 0, None::<Instant>);
     let ticks = Counter::default();
     for seed in first_seed + 1.. {
@@ -108,13 +131,13 @@ fn nothing_is_lost_and_nothing_grows() {
         tasks += cycle(&lasting, &gate, random) as u64;
         jobs += u64::from(job.cancel());
         becomes(None, || {
-            let used = usage();
+            let used = usage(&registry);
             (used.iter().zip(limits).any(|(used, limit)| *used > limit)).then_some((used, limits))
         });
         let seconds = began.elapsed().as_secs();
         println!(
-            "seed {seed}: {seconds} s, {tasks} tasks; heap, threads, files: {:?}",
-            usage()
+            "seed {seed}: {seconds} s, {tasks} tasks; heap, records, threads, files: {:?}",
+            usage(&registry)
         );
         if seconds >= least_time && tasks >= least_tasks {
             break;

@@ -87,10 +87,10 @@ impl Records {
             Origin::Document(_) => 1,
             Origin::Code => 2,
         }];
+        // The oldest goes first, or the queue would double its room for one record too many.
+        let dropped = (alike.len() == KEPT).then(|| alike.pop_front()).flatten();
         alike.push_back(record);
-        if alike.len() > KEPT
-            && let Some(dropped) = alike.pop_front().filter(|it| !it.is_undone)
-        {
+        if let Some(dropped) = dropped.filter(|it| !it.is_undone) {
             self.seal_before(&dropped);
         }
     }
