@@ -8,6 +8,7 @@ mod cli;
 mod console;
 mod console_layers;
 mod features;
+mod fresh_machine;
 mod imports;
 mod manual;
 mod messages;

@@ -220,15 +220,7 @@ pub fn measure(seeds: Range<u64>) -> BTreeMap<String, Rates> {
         let may_harm = seed % 2 == 1;
         let scenario = Scenario::draw(seed, may_harm);
         let (is_harmful, is_gross) = if may_harm {
-            let f = format!("/tmp/labt/truth/{seed}");
-            match std::fs::read(&f) {
-                Ok(b) => (b[0] > 0, b[1] > 0),
-                _ => {
-                    let t = scenario.true_harm();
-                    std::fs::write(&f, [t.0 as u8, t.1 as u8]).unwrap();
-                    t
-                }
-            }
+            scenario.true_harm()
         } else {
             (false, false)
         };
